@@ -44,17 +44,21 @@ class World:
         shutil.copy(GUESTS / "policy.yaml", root / "workspace")
         for guest in ("py-echo", "py-imports", "py-sum"):
             self.command("install", GUESTS / guest)
-        self.install_built(ROOT / "neurons/echo")
-        self.install_built(ROOT / "tests/guests/probe", "capabilities: ['fs-read:.']")
+        # Another process calls the twin, so that the two do not share a journal.
+        for name in ("echo", "echo-twin"):
+            self.install_built(ROOT / "neurons/echo", name)
+        self.install_built(ROOT / "tests/guests/probe", "probe", "capabilities: ['fs-read:.']")
         self.host = neuron_host.Host()
 
-    def install_built(self, crate: Path, extra: str = "") -> None:
+    def install_built(self, crate: Path, name: str, extra: str = "") -> None:
         """Installs a Rust neuron as it was last built, with `extra` lines in its manifest."""
-        copy = self.root / crate.name
+        copy = self.root / name
         copy.mkdir()
-        for name in ("body.wasm", "birth.yaml"):
-            shutil.copy(crate / name, copy)
-        (copy / "manifest.yaml").write_text((crate / "manifest.yaml").read_text() + extra)
+        for file in ("body.wasm", "birth.yaml"):
+            shutil.copy(crate / file, copy)
+        manifest = (crate / "manifest.yaml").read_text()
+        renamed = manifest.replace(f"name: {crate.name}", f"name: {name}", 1)
+        (copy / "manifest.yaml").write_text(renamed + extra)
         self.command("install", copy)
 
     def command(self, *arguments: str | Path) -> Any:

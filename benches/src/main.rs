@@ -8,6 +8,7 @@ mod report;
 mod samples;
 mod server;
 mod subjects;
+mod turns;
 #[path = "../../tests/guests/wat/mod.rs"]
 mod wat_guests;
 #[path = "../../tests/guests/probe/src/work.rs"]
@@ -53,6 +54,7 @@ fn main() -> ExitCode {
             let setup = HostSetup { compiler: Some(world::compiler()), shipped_python: None };
             return neuron_cli::main(env::args_os().collect(), setup).into();
         }
+        Some(turns::COMMAND) => runtime().block_on(turns::serve()),
         Some(memory::CHILD) => runtime().block_on(memory::child()),
         _ => runtime().block_on(measure(Arguments::parse())),
     }

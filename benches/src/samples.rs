@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 /// Durations, in microseconds.
-#[derive(Default)]
+#[derive(Default, serde::Serialize)]
 pub struct Samples(Vec<f64>);
 
 impl Samples {

@@ -73,7 +73,7 @@ def test_values_survive_and_familiar_types_are_converted(host):
         RED = "red"
 
     install(host)
-    exact = {"big": [2**200, -(2**63) - 1, 2**63], "f": [0.1, 1e300, 2.0], "s": 'é😀\0"\n\\'}
+    exact = {"big": [2**2000, -(2**63) - 1, 2**63], "f": [0.1, 1e300, 2.0], "s": 'é😀\0"\n\\'}
     exact |= {"flags": [True, False, None], "empty": [{}, []]}
     assert repr(host.invoke("doer", exact).unwrap()) == repr(exact)
     reordered = OrderedDict(a=1, b=2)
@@ -99,7 +99,7 @@ def test_input_that_json_cannot_hold_is_refused_with_its_place(host):
         (object(), "`object` has no JSON form"),
         ("\ud800", "surrogates"),
         ({(1, 2): 3}, "a key must be"),
-        (2**2000, "bits"),
+        (10**5000, "4300 digits"),
         (cycle, "contains itself"),
         (wide, "larger than 32 MiB"),
     ]:

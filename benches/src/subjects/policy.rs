@@ -41,7 +41,7 @@ pub async fn measure(report: &mut Report) {
 fn decide(world: &World, round: usize, decided: &mut Samples, admitted: &mut Samples) {
     let needs = [Need::from_input("path", Effect::FsRead(world.file("logs/today.jsonl")))];
     let target = Reached { name: "log-parser", kind: Kind::Neuron(Digest([1; 32])), needs: &needs };
-    let (input, trace) = (json!({ "path": "logs/today.jsonl" }), format!("trace-{round}"));
+    let (input, trace) = (json!({ "path": "logs/today.jsonl" }).into(), format!("trace-{round}"));
     let call = Call { trace: Some(&trace), ..Call::new(DEFAULT_SENDER, target, &input) };
 
     let governance = world.host.governance();

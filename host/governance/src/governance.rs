@@ -108,6 +108,11 @@ impl Governance {
         *checks = checks.iter().cloned().chain([check]).collect();
     }
 
+    /// Reads ahead what a first decision needs. A failure is left for that decision to meet.
+    pub fn preload(&self) {
+        drop(self.snapshot());
+    }
+
     pub(crate) fn now(&self) -> Timestamp {
         self.setup.clock.now()
     }

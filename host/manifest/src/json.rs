@@ -1,40 +1,45 @@
 //! JSON that reaches its reader exactly as its writer spelled it.
 
+mod index;
+mod keys;
+
+use std::borrow::Borrow;
 use std::fmt;
 use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
-use serde::de::{self, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use jsonschema::json::{Array, JsonTextNode, Node, Object};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
 
-use crate::{Error, Result, text};
+use self::index::Index;
+use crate::{Result, text};
 
-/// A JSON value with its text.
+/// A JSON value with its text. Clones share both.
 ///
-/// The host judges the parsed value and passes the text on, so integers beyond 64 bits survive.
+/// The host judges the text and passes it on, so integers beyond 64 bits survive.
 /// A repeated key is refused, since the host and a guest might each pick another of its values.
 /// The text is always one line.
-#[derive(Clone, Debug)]
-pub struct Json {
-    text: String,
-    value: Value,
+#[derive(Clone)]
+pub struct Json(Arc<Shared>);
+
+struct Shared {
+    index: Index,
+    /// Built on first use: it takes ten times as long as the index, and a call needs none.
+    value: OnceLock<Value>,
 }
 
 impl Json {
     /// Parses a value nested at most 128 deep.
     pub fn parse(text: impl Into<String>) -> Result<Self> {
-        let mut text = text.into();
-        let Unambiguous(value) = serde_json::from_str(&text)
-            .or_else(|cause| {
-                clamp_integers(&text).map_or(Err(cause), |text| serde_json::from_str(&text))
-            })
-            .map_err(|cause| Error::usage(format!("invalid JSON: {cause}")))?;
-        if text.as_bytes().contains(&b'\n') || text.as_bytes().contains(&b'\r') {
+        let mut index = Index::new(text.into());
+        index.root()?;
+        if memchr::memchr2(b'\n', b'\r', index.text().as_bytes()).is_some() {
             // Valid JSON has line breaks between tokens only.
-            text = text.split(['\n', '\r']).map(str::trim).collect();
+            index = Index::new(index.text().split(['\n', '\r']).map(str::trim).collect());
         }
-        Ok(Self { text, value })
+        Ok(Self(Arc::new(Shared { index, value: OnceLock::new() })))
     }
 
     /// Parses a file's or a request's bytes, which may start with a byte-order mark.
@@ -44,33 +49,59 @@ impl Json {
 
     /// The text.
     pub fn text(&self) -> &str {
-        &self.text
+        self.0.index.text()
     }
 
     /// The parsed value.
     pub fn value(&self) -> &Value {
-        &self.value
+        self.0.value.get_or_init(|| self.root().map(to_value).unwrap_or_default())
+    }
+
+    /// Whether it is an object.
+    pub fn is_object(&self) -> bool {
+        self.text().trim_start().starts_with('{')
+    }
+
+    /// The value of one top-level field, or null, without parsing the others.
+    pub fn field(&self, name: &str) -> Value {
+        let found = self.root().ok().and_then(|root| root.as_object()?.get(&name.to_owned()));
+        found.map(to_value).unwrap_or_default()
     }
 
     /// Gives up the text.
     pub fn into_text(self) -> String {
-        self.text
+        Arc::try_unwrap(self.0)
+            .map_or_else(|shared| shared.index.text().to_owned(), |own| own.index.into_text())
     }
 
     /// Gives up the parsed value.
-    pub fn into_value(self) -> Value {
-        self.value
+    pub fn into_value(mut self) -> Value {
+        self.value();
+        let own = Arc::get_mut(&mut self.0).and_then(|own| own.value.take());
+        own.unwrap_or_else(|| self.value().clone())
     }
 
     /// Appends a spelling with sorted keys and no spaces, which equal values share.
     pub fn write_canonical(&self, out: &mut Vec<u8>) {
-        serde_json::to_writer(out, &Sorted(&self.value)).expect("a vector takes any JSON value");
+        match self.root() {
+            Ok(root) => serde_json::to_writer(out, &Sorted(root)).expect("a vector takes any JSON"),
+            Err(_) => out.extend(self.text().bytes()),
+        }
     }
+
+    /// Fails only for one made from a `Value` whose text [`Json::parse`] would refuse.
+    pub(crate) fn root(&self) -> Result<JsonTextNode<'_>> {
+        self.0.index.root()
+    }
+}
+
+fn to_value(node: JsonTextNode<'_>) -> Value {
+    node.to_value().into_owned()
 }
 
 impl From<Value> for Json {
     fn from(value: Value) -> Self {
-        Self { text: value.to_string(), value }
+        Self(Arc::new(Shared { index: Index::new(value.to_string()), value: value.into() }))
     }
 }
 
@@ -78,32 +109,45 @@ impl Deref for Json {
     type Target = Value;
 
     fn deref(&self) -> &Value {
-        &self.value
+        self.value()
+    }
+}
+
+impl Borrow<Value> for Json {
+    fn borrow(&self) -> &Value {
+        self.value()
     }
 }
 
 impl PartialEq for Json {
     fn eq(&self, other: &Self) -> bool {
-        self.value == other.value
+        self.value() == other.value()
     }
 }
 
 impl PartialEq<Value> for Json {
     fn eq(&self, other: &Value) -> bool {
-        self.value == *other
+        self.value() == other
+    }
+}
+
+impl fmt::Debug for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Json").field(&format_args!("{self}")).finish()
     }
 }
 
 impl fmt::Display for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
+        f.write_str(self.text())
     }
 }
 
 /// Writes the text as it is. For `serde_json` only.
 impl Serialize for Json {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let raw: &RawValue = serde_json::from_str(&self.text).map_err(serde::ser::Error::custom)?;
+        let raw: &RawValue =
+            serde_json::from_str(self.text()).map_err(serde::ser::Error::custom)?;
         raw.serialize(serializer)
     }
 }
@@ -116,105 +160,23 @@ impl<'de> Deserialize<'de> for Json {
     }
 }
 
-/// The text with each integer too long for a float, such as 200 factorial, replaced by a huge one
-/// that fits. None if there is no such integer.
-fn clamp_integers(text: &str) -> Option<String> {
-    const MAX_DIGITS: usize = f64::MAX_10_EXP as usize;
-    let (mut clamped, mut copied) = (String::new(), 0);
-    let (mut at, bytes) = (0, text.as_bytes());
-    while let Some(&byte) = bytes.get(at) {
-        let token = &bytes[at..];
-        let length = if byte == b'"' {
-            let mut escaped = false;
-            let end = token[1..].iter().position(|&c| {
-                let ends = c == b'"' && !escaped;
-                escaped = c == b'\\' && !escaped;
-                ends
-            });
-            end? + 2
-        } else if byte.is_ascii_digit() {
-            token.iter().take_while(|c| c.is_ascii_digit() || b".eE+-".contains(c)).count()
-        } else {
-            1
-        };
-        if length > MAX_DIGITS && byte != b'0' && token[..length].iter().all(u8::is_ascii_digit) {
-            // Padded, so that the place of any other fault stays true.
-            clamped.extend([&text[copied..at], "1e308", &" ".repeat(length - 5)]);
-            copied = at + length;
-        }
-        at += length;
-    }
-    (copied > 0).then(|| clamped + &text[copied..])
-}
-
-struct Sorted<'a>(&'a Value);
+struct Sorted<'a>(JsonTextNode<'a>);
 
 impl Serialize for Sorted<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Value::Object(map) => {
-                let mut entries: Vec<_> =
-                    map.iter().map(|(key, value)| (key, Sorted(value))).collect();
-                entries.sort_unstable_by_key(|(key, _)| *key);
-                serializer.collect_map(entries)
-            }
-            Value::Array(items) => serializer.collect_seq(items.iter().map(Sorted)),
-            scalar => scalar.serialize(serializer),
+        if let Some(object) = self.0.as_object() {
+            let mut entries = Vec::with_capacity(object.len());
+            entries.extend(object.members().map(|(key, value)| (key, Sorted(value))));
+            entries.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
+            serializer.collect_map(entries)
+        } else if let Some(array) = self.0.as_array() {
+            serializer.collect_seq(array.elements().map(Sorted))
+        } else if let Some(text) = self.0.as_string() {
+            serializer.serialize_str(&text)
+        } else if let Some(number) = self.0.as_number() {
+            number.serialize(serializer)
+        } else {
+            self.0.as_boolean().serialize(serializer)
         }
-    }
-}
-
-/// A `Value` in which no object repeats a key.
-struct Unambiguous(Value);
-
-impl<'de> Deserialize<'de> for Unambiguous {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(UnambiguousVisitor).map(Self)
-    }
-}
-
-struct UnambiguousVisitor;
-
-macro_rules! visit_scalars {
-    ($($method:ident: $type:ty),*) => {
-        $(fn $method<E>(self, scalar: $type) -> Result<Value, E> {
-            Ok(scalar.into())
-        })*
-    };
-}
-
-impl<'de> Visitor<'de> for UnambiguousVisitor {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a JSON value")
-    }
-
-    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
-
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
-        let mut items = Vec::new();
-        while let Some(Unambiguous(item)) = seq.next_element()? {
-            items.push(item);
-        }
-        Ok(Value::Array(items))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
-        let mut map = Map::new();
-        while let Some((key, Unambiguous(value))) = entries.next_entry::<String, _>()? {
-            match map.entry(key) {
-                serde_json::map::Entry::Vacant(slot) => slot.insert(value),
-                serde_json::map::Entry::Occupied(taken) => {
-                    let key = text::excerpt(taken.key(), 64);
-                    return Err(de::Error::custom(format_args!("the key `{key}` appears twice")));
-                }
-            };
-        }
-        Ok(Value::Object(map))
     }
 }

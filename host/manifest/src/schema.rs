@@ -5,12 +5,13 @@ mod faults;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use jsonschema::{Draft, PatternOptions, ValidationError, ValidationOptions, Validator};
+use jsonschema::json::JsonText;
+use jsonschema::{Draft, PatternOptions, Retrieve, ValidationError, ValidationOptions, Validator};
 use serde::Serialize;
 use serde_json::Value;
 
 use self::faults::FaultFinder;
-use crate::{Error, ErrorClass, Result, text};
+use crate::{Error, ErrorClass, Json, Result, text};
 
 /// The longest path that Linux takes.
 const MAX_PATH_BYTES: usize = 4096;
@@ -25,7 +26,7 @@ const MAX_PATTERN_BYTES: usize = 64 << 20;
 #[derive(Clone)]
 pub struct Schema {
     source: Value,
-    validator: Arc<Validator>,
+    validator: Arc<Validator<JsonText>>,
     /// Made when a value first fails.
     finder: Arc<OnceLock<Option<FaultFinder>>>,
 }
@@ -54,7 +55,8 @@ impl Schema {
     }
 
     /// Checks a value. The error has `class`, `input_schema` or `output_schema`, and names it.
-    pub fn check(&self, value: &Value, class: ErrorClass) -> Result<()> {
+    pub fn check(&self, value: &Json, class: ErrorClass) -> Result<()> {
+        let value = value.root().map_err(|error| error.with_class(class))?;
         if self.validator.is_valid(value) {
             return Ok(());
         }
@@ -71,9 +73,9 @@ impl Schema {
     }
 }
 
-fn options(schema: &Value) -> ValidationOptions<'static> {
+fn options(schema: &Value) -> ValidationOptions<'static, Arc<dyn Retrieve>, JsonText> {
     let share = MAX_PATTERN_BYTES / count_patterns(schema).max(8);
-    jsonschema::options()
+    jsonschema::options_for()
         .with_draft(Draft::Draft202012)
         .offline()
         .with_pattern_options(PatternOptions::regex().size_limit(share).dfa_size_limit(share))

@@ -3,9 +3,8 @@
 use std::iter;
 use std::path::PathBuf;
 
-use neuron_manifest::{Capability, Digest, Effect, EffectClass};
+use neuron_manifest::{Capability, Digest, Effect, EffectClass, Json};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::{Autonomy, MicroEuros, Provenance, Reversibility, Selector};
 
@@ -29,7 +28,7 @@ pub struct Call<'a> {
     /// All that the target's `may_call` leads to, at any depth, each once.
     pub callees: &'a [Reached<'a>],
     /// The target's input.
-    pub input: &'a Value,
+    pub input: &'a Json,
     /// The operator's `--allow` for this call.
     pub allow: &'a [Selector],
     /// The effects of the proposal that was just consumed for this call.
@@ -38,7 +37,7 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     /// A call before its run, with no callees and nothing approved.
-    pub fn new(sender: &'a str, target: Reached<'a>, input: &'a Value) -> Self {
+    pub fn new(sender: &'a str, target: Reached<'a>, input: &'a Json) -> Self {
         Self {
             stage: Stage::Run,
             sender,

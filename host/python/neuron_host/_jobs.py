@@ -35,7 +35,7 @@ class Jobs:
 
     def run(self, job: _native.Job) -> CallResult:
         try:
-            return CallResult(job.wait(_SIGNAL_CHECK_MS) or self._keep_waiting(job))
+            return CallResult(job.poll() or self._keep_waiting(job))
         except BaseException:
             job.cancel()
             raise

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias, final
+from typing import Any, TypeAlias, final
 
 _Path: TypeAlias = str | PathLike[str]
 _Keywords: TypeAlias = Mapping[str, object]
@@ -19,7 +19,7 @@ def note_fork() -> None: ...
 class RawResult:
     @property
     def ok(self) -> bool: ...
-    def value(self) -> str: ...
+    def value(self) -> Any: ...
     def json(self) -> str: ...
 
 @final

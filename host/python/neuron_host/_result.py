@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal, Protocol, cast
+from typing import Any, Literal, Protocol
 
 from ._errors import ApprovalRequiredError, NeuronHostError, exception_for
 from ._records import ErrorInfo, Log, Proposal, Record, Usage
@@ -13,15 +13,13 @@ Outcome = Literal[
     "success", "error", "invalid", "denied", "approval_required", "timeout", "quota_exceeded"
 ]
 
-# The host has checked the text, so the layers of Python above the scanner have nothing to add.
-_scan = cast(Any, json.JSONDecoder()).scan_once
 _UNREAD: Any = object()
 
 
 class _Raw(Protocol):
     @property
     def ok(self) -> bool: ...
-    def value(self) -> str: ...
+    def value(self) -> Any: ...
     def json(self) -> str: ...
 
 
@@ -42,7 +40,7 @@ class CallResult(Mapping[str, Any]):
     def value(self) -> Any:
         """What the neuron returned; `None` unless `ok`."""
         if self._value is _UNREAD:
-            self._value = _scan(self._raw.value(), 0)[0]
+            self._value = self._raw.value()
         return self._value
 
     @property
@@ -116,7 +114,7 @@ class CallResult(Mapping[str, Any]):
         return f"CallResult(outcome={self.outcome!r}, {key}={self[key]!r})"
 
     def __reduce__(self) -> tuple[type[CallResult], tuple[_Raw]]:
-        return CallResult, (_Copy(self._raw.ok, self._raw.value(), self._raw.json()),)
+        return CallResult, (_Copy(self._raw.ok, self._raw.json()),)
 
     def _read(self) -> dict[str, Any]:
         if self._fields is _UNREAD:
@@ -148,11 +146,11 @@ class CallResult(Mapping[str, Any]):
 class _Copy:
     """A result that was pickled, as for another process."""
 
-    def __init__(self, ok: bool, value: str, whole: str) -> None:
-        self.ok, self._value, self._whole = ok, value, whole
+    def __init__(self, ok: bool, whole: str) -> None:
+        self.ok, self._whole = ok, whole
 
-    def value(self) -> str:
-        return self._value
+    def value(self) -> Any:
+        return json.loads(self._whole).get("value")
 
     def json(self) -> str:
         return self._whole

@@ -12,8 +12,6 @@ use serde::Serialize;
 
 /// As deep as the host parses.
 const MAX_DEPTH: usize = 127;
-/// Integers pass as text, but the host must be able to judge them as floats.
-const MAX_INTEGER_BITS: u64 = 1023;
 
 /// A value's text, or why it has none. Parsing it needs no GIL.
 pub struct Encoded(Result<String>);
@@ -115,7 +113,7 @@ impl Writer {
     fn object(&mut self, dict: &Bound<'_, PyDict>, depth: usize) -> Written {
         self.verbatim("{")?;
         // A copy, since a conversion runs Python code, during which the dict may change.
-        for (index, (key, item)) in dict.copy()?.iter().enumerate() {
+        for (index, (key, item)) in Vec::from_iter(dict).into_iter().enumerate() {
             if index > 0 {
                 self.0.push(b',');
             }
@@ -152,9 +150,6 @@ impl Writer {
     fn integer(&mut self, integer: &Bound<'_, PyInt>) -> Written {
         if let Ok(small) = integer.extract::<i64>() {
             return self.scalar(small);
-        }
-        if integer.call_method0("bit_length")?.extract::<u64>()? > MAX_INTEGER_BITS {
-            return Err(Fault::new(format!("the integer has over {MAX_INTEGER_BITS} bits")));
         }
         // Not its own `repr`, which a subclass may have changed.
         let digits = integer.py().get_type::<PyInt>().call_method1("__repr__", (integer,))?;

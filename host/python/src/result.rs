@@ -1,5 +1,6 @@
 //! A result that Python reads as little of as it needs.
 
+use jiter::{PythonParse, StringCacheMode};
 use neuron_host::manifest::Context;
 use neuron_host::{CallResult, Error, Json, Result};
 use pyo3::exceptions::PyValueError;
@@ -17,9 +18,12 @@ impl RawResult {
         self.0.ok
     }
 
-    /// The value as JSON, with no space before it.
-    fn value(&self) -> &str {
-        self.0.value.as_ref().map_or("null", |value| value.text().trim_start())
+    /// A fresh copy of the value.
+    fn value<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let text = self.0.value.as_ref().map_or("null", Json::text).as_bytes();
+        // A cache of all strings would keep what neurons returned for the life of the process.
+        let parser = PythonParse { cache_mode: StringCacheMode::Keys, ..PythonParse::default() };
+        parser.python_parse(py, text).map_err(|error| jiter::map_json_error(text, &error))
     }
 
     /// The whole result as JSON.

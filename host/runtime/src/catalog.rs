@@ -30,9 +30,7 @@ pub struct ToolDefinition {
 impl Host {
     /// The neurons to offer to this sender: awake, and not always denied at its level.
     pub async fn offered(&self, options: &CallOptions) -> Result<Vec<ToolDefinition>> {
-        let listed = self.blocking(|host| host.registry().load_all()).await?;
-        let awake = listed.into_iter().filter(|status| status.state.is_offered());
-        let names: Vec<String> = awake.map(|status| status.name).collect();
+        let names = self.blocking(|host| host.registry().awake()).await?;
         self.definitions(&names, options).await
     }
 

@@ -87,12 +87,12 @@ pub(crate) fn field_capabilities(
 /// The `$FIELD` capabilities, with the real paths that this input gives them.
 pub(crate) fn input_needs(
     manifest: &Manifest,
-    input: &Value,
+    input: &Json,
     anchors: &Anchors,
 ) -> Result<Vec<Need>> {
     let mut needs = Vec::new();
     for (field, effect) in field_capabilities(manifest) {
-        for path in paths_in(field, &input[field])? {
+        for path in paths_in(field, &input.field(field))? {
             let real = anchors
                 .resolve_given(path)
                 .map_err(|error| error.at(format_args!("the input field `{field}`")))?;

@@ -156,7 +156,7 @@ impl Creation {
             kind: Kind::Neuron(self.bundle.digest()),
             needs: &needs,
         };
-        let input = json!({ "name": manifest.name, "version": manifest.version, "purpose": manifest.purpose });
+        let input = json!({ "name": manifest.name, "version": manifest.version, "purpose": manifest.purpose }).into();
         judge(&Call {
             stage: Stage::Install {
                 capabilities: &manifest.capabilities,

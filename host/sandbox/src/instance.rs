@@ -1,5 +1,7 @@
 //! One store, from arming its limits to taking it apart.
 
+use std::pin::pin;
+
 use neuron_manifest::{Context, Result};
 use wasmtime::Store;
 
@@ -43,7 +45,7 @@ impl<'a> Instance<'a> {
             .fuel_async_yield_interval(Some(FUEL_BETWEEN_CHECKS))
             .and_then(|()| store.set_fuel(self.tank))
             .host_context(|| "cannot meter the call")?;
-        let ended = store.data().meter.clone().drive(guest(store)).await?;
+        let ended = store.data().meter.clone().drive(pin!(guest(store))).await?;
         let state = store.data();
         let returned = ended.map_err(|cause| classify(&cause, state.allowance.fuel))?;
         // Code without a loop or a call can overspend between two of the guest's own checks.

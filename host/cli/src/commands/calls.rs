@@ -76,7 +76,10 @@ fn invoke(session: &Session, name: &str, call: Call) -> Result<Outcome> {
     let (input, options) = call.read()?;
     let (host, output) = (session.host()?, &session.output);
     let result = interruptible(async {
-        prompt::settle(&host, output, host.invoke_with(name, input, options).await).await
+        // This thread would otherwise idle while another reads and verifies the neuron.
+        let preload = async { host.governance().preload() };
+        let (result, ()) = tokio::join!(biased; host.invoke_with(name, input, options), preload);
+        prompt::settle(&host, output, result).await
     })?;
     output.call(&result, Continues::OnApproval)
 }

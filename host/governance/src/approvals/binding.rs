@@ -19,7 +19,7 @@ pub(super) fn of(call: &Call<'_>, key: &Key) -> [u8; 32] {
     };
     let callees = sorted(call.callees.iter().map(|callee| party(callee).to_string()));
     let terms = json!([stage, call.sender, call.autonomy, party(&call.target), callees]);
-    key.mac("approval binding", format!("{terms}{}", call.input).as_bytes())
+    key.mac("approval binding", format!("{terms}{}", call.input.value()).as_bytes())
 }
 
 fn party(reached: &Reached<'_>) -> Value {

@@ -82,7 +82,7 @@ fn however_a_proposal_closes_its_input_is_erased() {
         let workspace = Workspace::new("");
         let (governance, plain) = (workspace.open(), workspace.reader());
         let input = json!({ "short": "canary", "long": "canary ".repeat(5000) });
-        let reader = Neuron { input: input.clone(), ..plain.clone() };
+        let reader = Neuron { input: input.clone().into(), ..plain.clone() };
         let continuation =
             Continuation { payload: input.clone(), preview: input, ..staging("ticket") };
         let proposal = propose_with(&governance, &reader.call("ada"), continuation).unwrap();

@@ -14,7 +14,7 @@ fn denials_asks_and_dry_run_hits_are_audited_without_their_input() {
     );
     let governance = workspace.open();
     let input = json!({ "text": "canary" });
-    let echo = Neuron { input: input.clone(), ..Neuron::new("echo") };
+    let echo = Neuron { input: input.clone().into(), ..Neuron::new("echo") };
     denied(decide(&governance, &echo.call("ada")));
     allowed(decide(&governance, &echo.call("bob")));
     assert!(asks(&governance, &Neuron { input, ..workspace.reader() }.call("ada")));

@@ -13,7 +13,7 @@ fn a_batch_covers_other_inputs_for_ten_minutes() {
     let (running, reader) = (workspace.open(), workspace.reader());
     approve(&workspace.open(), &propose(&running, &reader.call("ada")), Answer::Batch);
 
-    let next = Neuron { input: json!({ "n": 2 }), ..reader };
+    let next = Neuron { input: json!({ "n": 2 }).into(), ..reader };
     workspace.advance(599);
     assert_eq!(allowed(decide(&running, &next.call("ada"))).decision.via, Via::Batch);
     assert!(running.try_admit(&next.call("ada"), None).is_some(), "a batch is served inline");

@@ -130,7 +130,7 @@ fn an_approval_fits_no_other_call() {
     let redirected =
         Neuron::new("reader").needing(Effect::FsRead(workspace.root.join("home/logs/x")));
     for (change, call) in [
-        ("input", Call { input: &json!({ "n": 2 }), ..shown }),
+        ("input", Call { input: &json!({ "n": 2 }).into(), ..shown }),
         ("sender", Call { sender: "bob", ..shown }),
         ("level", Call { autonomy: Some(Autonomy::Full), ..shown }),
         ("stage", Call { stage: Stage::Commit(&[]), ..shown }),

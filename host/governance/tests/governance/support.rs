@@ -9,10 +9,10 @@ use jiff::{SignedDuration, Timestamp};
 use neuron_governance::{
     Answer, Answered, Approval, Continuation, Governance, Pass, Proposal, Ruling, Setup,
 };
-use neuron_manifest::{Clock, Digest, Effect, EffectClass, Error, ErrorClass, Key, Result};
+use neuron_manifest::{Clock, Digest, Effect, EffectClass, Error, ErrorClass, Json, Key, Result};
 use neuron_policy::{Call, Kind, MicroEuros, Need, Reached, Reversibility, ToolTraits, TrustScore};
 use neuron_store::{Audit, AuditEntry, AuditFilter};
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::TempDir;
 
 /// 2027-01-15 08:00 UTC, which is 10:00 in the workspace's zone.
@@ -126,7 +126,7 @@ pub struct Neuron {
     pub digest: Digest,
     pub tool: Option<ToolTraits>,
     pub needs: Vec<Need>,
-    pub input: Value,
+    pub input: Json,
 }
 
 impl Neuron {
@@ -136,7 +136,7 @@ impl Neuron {
             digest: Digest([1; 32]),
             tool: None,
             needs: Vec::new(),
-            input: json!({ "n": 1 }),
+            input: json!({ "n": 1 }).into(),
         }
     }
 

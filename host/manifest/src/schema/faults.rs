@@ -7,6 +7,7 @@
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+use jsonschema::json::{JsonText, JsonTextNode};
 use jsonschema::{Keyword, ValidationError, Validator};
 use serde_json::{Value, json};
 
@@ -21,7 +22,7 @@ thread_local! {
 }
 
 /// A schema's counting copy.
-pub(super) struct FaultFinder(Validator);
+pub(super) struct FaultFinder(Validator<JsonText>);
 
 impl FaultFinder {
     pub fn new(schema: &Value) -> Option<Self> {
@@ -35,7 +36,7 @@ impl FaultFinder {
     }
 
     /// Up to `most` faults. If there are too many to collect, the first alone, or none.
-    pub fn find<'a>(&'a self, value: &'a Value, most: usize) -> Vec<ValidationError<'a>> {
+    pub fn find<'a>(&'a self, value: JsonTextNode<'a>, most: usize) -> Vec<ValidationError<'a>> {
         within_budget(|| self.0.iter_errors(value).take(most).collect())
             .or_else(|| within_budget(|| self.0.validate(value).err().into_iter().collect()))
             .unwrap_or_default()
@@ -71,16 +72,19 @@ struct Counter {
     weight: usize,
 }
 
-impl<'i> Keyword<'i> for Counter {
-    fn validate(&self, _: &'i Value) -> Result<(), ValidationError<'i>> {
+impl<'i> Keyword<'i, JsonText> for Counter {
+    fn validate(&self, _: JsonTextNode<'i>) -> Result<(), ValidationError<'i>> {
         Ok(())
     }
 
-    fn is_valid(&self, _: &'i Value) -> bool {
+    fn is_valid(&self, _: JsonTextNode<'i>) -> bool {
         true
     }
 
-    fn iter_errors(&self, _: &'i Value) -> Box<dyn Iterator<Item = ValidationError<'i>> + 'i> {
+    fn iter_errors(
+        &self,
+        _: JsonTextNode<'i>,
+    ) -> Box<dyn Iterator<Item = ValidationError<'i>> + 'i> {
         VISITS.set(VISITS.get() + self.weight);
         if VISITS.get() > MAX_VISITS {
             resume_unwind(Box::new(()));

@@ -132,9 +132,9 @@ fn a_ceiling_refuses_what_is_written_and_lowers_what_is_not() {
 #[test]
 fn schemas_assert_formats_and_reach_for_nothing() {
     let schema = Schema::new(json!({"properties": {"at": {"format": "date-time"}}})).unwrap();
-    schema.check(&json!({"at": "2026-01-01T00:00:00Z"}), ErrorClass::InputSchema).unwrap();
+    schema.check(&json!({"at": "2026-01-01T00:00:00Z"}).into(), ErrorClass::InputSchema).unwrap();
     let error =
-        schema.check(&json!({"at": "x".repeat(9999)}), ErrorClass::InputSchema).unwrap_err();
+        schema.check(&json!({"at": "x".repeat(9999)}).into(), ErrorClass::InputSchema).unwrap_err();
     assert!(
         error.message.contains("`/at`")
             && error.message.contains("date-time")
@@ -154,7 +154,7 @@ fn schemas_assert_formats_and_reach_for_nothing() {
 #[test]
 fn a_schema_that_refers_to_itself_cannot_exhaust_the_stack() {
     let cycle = json!({"$defs": {"a": {"$ref": "#/$defs/b"}, "b": {"allOf": [{"$ref": "#/$defs/a"}]}}, "$ref": "#/$defs/a", "type": "object"});
-    let verdict =
-        Schema::new(cycle).and_then(|schema| schema.check(&json!(1), ErrorClass::InputSchema));
+    let verdict = Schema::new(cycle)
+        .and_then(|schema| schema.check(&json!(1).into(), ErrorClass::InputSchema));
     assert!(verdict.is_err());
 }

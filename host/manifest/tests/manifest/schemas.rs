@@ -4,7 +4,7 @@ use neuron_manifest::{ErrorClass, Schema};
 use serde_json::{Map, Value, json};
 
 fn misfit(schema: Value, value: Value) -> String {
-    Schema::new(schema).unwrap().check(&value, ErrorClass::InputSchema).unwrap_err().message
+    Schema::new(schema).unwrap().check(&value.into(), ErrorClass::InputSchema).unwrap_err().message
 }
 
 #[test]

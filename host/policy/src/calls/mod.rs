@@ -7,6 +7,7 @@ mod weighing;
 mod zone;
 
 use neuron_manifest::ErrorClass;
+use serde_json::Value;
 
 pub use self::ask::describe;
 pub(crate) use self::ask::quoted;
@@ -102,7 +103,8 @@ impl Policy {
             sender: call.sender,
             claimed_sender: call.claimed_sender,
             tool: call.target.name,
-            args: call.input,
+            // Only an added check reads them, and a large input is slow to build.
+            args: if facts.checks.is_empty() { &Value::Null } else { call.input },
             trace: call.trace,
             call: Some(call),
         };

@@ -3,6 +3,7 @@
 //! Matching is lopsided on purpose: a rule that restricts matches if any part of the call fits
 //! it, and a rule that allows matches only if every part does.
 
+use std::borrow::Borrow;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -73,7 +74,8 @@ pub(crate) enum Input<'a> {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Arguments<'a> {
-    pub value: &'a Value,
+    /// Built only if a rule looks into it.
+    pub value: &'a dyn Borrow<Value>,
     /// Give the real paths of a neuron's `$FIELD` arguments.
     pub needs: &'a [Need],
     /// The real paths of a tool's arguments, by key.
@@ -143,7 +145,7 @@ impl CommandArg {
 
 impl ArgMatch {
     fn fits(&self, arguments: &Arguments<'_>, allows: bool) -> bool {
-        let mut selected = leaves(arguments.value, &|key| self.key.matches(key));
+        let mut selected = leaves(arguments.value.borrow(), &|key| self.key.matches(key));
         let command = arguments.command.filter(|command| self.key.matches(command.key));
         let command_fits = command.map(|command| self.accepts(&command.invocation.to_string()));
         let paths: Vec<_> =

@@ -143,7 +143,7 @@ fn a_callee_is_no_way_round_a_rule() {
 #[test]
 fn a_rule_sees_where_the_path_of_a_field_leads() {
     let case = Case {
-        input: json!({"path": "src/out/tax.pdf"}),
+        input: json!({"path": "src/out/tax.pdf"}).into(),
         ..Case::needing(&["path=fs-read:~/Documents/tax.pdf"])
     };
     let under = |glob, effect| {

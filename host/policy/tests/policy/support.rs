@@ -4,7 +4,7 @@ use std::path::{Component, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
-use neuron_manifest::{Digest, Effect, Floor, Result};
+use neuron_manifest::{Digest, Effect, Floor, Json, Result};
 use neuron_policy::*;
 use serde_json::{Value, json};
 
@@ -107,7 +107,7 @@ pub struct Case {
     pub trace: Option<&'static str>,
     pub autonomy: Option<Autonomy>,
     pub provenance: Provenance,
-    pub input: Value,
+    pub input: Json,
     pub allow: Vec<Selector>,
     pub approved: Vec<Effect>,
     pub checks: Vec<Arc<dyn Check>>,
@@ -131,7 +131,7 @@ impl Case {
             trace: None,
             autonomy: None,
             provenance: Provenance::Untrusted,
-            input: json!({}),
+            input: json!({}).into(),
             allow: Vec::new(),
             approved: Vec::new(),
             checks: Vec::new(),

@@ -222,7 +222,9 @@ fn a_relative_glob_restricts_every_spelling_of_its_paths() {
         let args = json!({"path": path, "cwd": "~/repo"});
         assert_eq!(judge(&policy(rules), "owner", "edit", args).effect, effect, "{path}");
     }
-    let call =
-        Case { input: json!({"path": "./keep/a"}), ..Case::needing(&["path=fs-read:keep/a"]) };
+    let call = Case {
+        input: json!({"path": "./keep/a"}).into(),
+        ..Case::needing(&["path=fs-read:keep/a"])
+    };
     assert_eq!(call.under(rules).verdict, Deny);
 }

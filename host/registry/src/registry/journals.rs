@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use neuron_manifest::{Clock, Result};
 use neuron_store::AuditEvent;
-use neuron_store::journal::{Journal, Keeper, Totals};
+use neuron_store::journal::{Filter, Journal, Keeper, Totals};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -111,13 +111,9 @@ impl Registry {
     pub(super) fn totals(&self, name: &str, dir: &Path) -> Result<Totals> {
         let journal = self.journal_at(name, dir);
         let read_at = Timestamp::now();
-        let stamps = [
-            Stamp::of_content(journal.path()),
-            Stamp::of_content(&journal.path().with_extension("sqlite-wal")),
-        ];
-        let counted = self.totals_cache().by_name.get(name).copied();
-        if let Some(counted) = counted.filter(|counted| counted.stamps == stamps) {
-            return Ok(counted.totals);
+        let stamps = stamps_of(&journal);
+        if let Some(totals) = self.known_totals(name, stamps) {
+            return Ok(totals);
         }
         let totals = journal.totals()?;
         if stamps.iter().flatten().all(|stamp| stamp.vouches_for(read_at)) {
@@ -126,6 +122,22 @@ impl Registry {
             cache.changed = true;
         }
         Ok(totals)
+    }
+
+    /// When the latest call in a journal started, which takes reading one row at most.
+    pub(super) fn last_call(&self, name: &str, dir: &Path) -> Result<Option<Timestamp>> {
+        let journal = self.journal_at(name, dir);
+        if let Some(totals) = self.known_totals(name, stamps_of(&journal)) {
+            return Ok(totals.last_invocation);
+        }
+        let (newest, mut started_at) = (Filter { limit: Some(1), ..Filter::default() }, None);
+        journal.scan(&newest, |call| started_at = Some(call.started_at))?;
+        Ok(started_at)
+    }
+
+    fn known_totals(&self, name: &str, stamps: [Option<Stamp>; 2]) -> Option<Totals> {
+        let counted = self.totals_cache().by_name.get(name).copied()?;
+        (counted.stamps == stamps).then_some(counted.totals)
     }
 
     /// Leaves the totals of these neurons, given in order, for the next process.
@@ -185,4 +197,8 @@ impl Keeper for JournalKeeper {
             .chain(latest_removed)
             .find(|dir| dir.is_dir())
     }
+}
+
+fn stamps_of(journal: &Journal) -> [Option<Stamp>; 2] {
+    [journal.path(), &journal.path().with_extension("sqlite-wal")].map(Stamp::of_content)
 }

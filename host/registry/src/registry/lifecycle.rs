@@ -119,22 +119,22 @@ impl Registry {
         cached: &Cached,
         last_call: Option<Timestamp>,
     ) -> Result<bool> {
-        let now = self.clock.now();
-        let is_idle = |life: &Life| {
-            let idle_since = last_call.map_or(life.since, |last_call| last_call.max(life.since));
-            life.state.is_offered() && now.duration_since(idle_since) >= DORMANT_AFTER
-        };
-        if !is_idle(&cached.life) {
+        if !self.is_idle(&cached.life, last_call) {
             return Ok(false);
         }
         let lock = self.workspace.lock()?;
         let mut loaded = self.load_locked(name, &lock)?;
-        if is_idle(&loaded.life) {
+        if self.is_idle(&loaded.life, last_call) {
             let reason = format!("no call for {} days", DORMANT_AFTER.as_hours() / 24);
-            let life = loaded.life.becoming(State::Dormant, &reason, now);
+            let life = loaded.life.becoming(State::Dormant, &reason, self.clock.now());
             self.change_life(name, &mut loaded, life, None, &lock)?;
         }
         Ok(true)
+    }
+
+    pub(super) fn is_idle(&self, life: &Life, last_call: Option<Timestamp>) -> bool {
+        let idle_since = last_call.map_or(life.since, |last_call| last_call.max(life.since));
+        life.state.is_offered() && self.clock.now().duration_since(idle_since) >= DORMANT_AFTER
     }
 
     /// Stores `life`, and audits it if its state or reason is new.

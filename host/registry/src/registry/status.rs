@@ -64,6 +64,23 @@ impl Registry {
         self.for_all(Self::status)
     }
 
+    /// The names of the neurons that agents are offered. Unlike a status, it counts no calls.
+    pub fn awake(&self) -> Result<Vec<String>> {
+        self.workspace.signing_keys()?;
+        let is_awake = |name: &str| -> Result<bool> {
+            let mut cached = self.describe(name)?;
+            if self.is_idle(&cached.life, cached.life.last_call)
+                && let Ok(last_call) = self.last_call(name, &cached.place.dir)
+                && self.retire_if_idle(name, &cached, last_call.max(cached.life.last_call))?
+            {
+                cached = self.refresh(name, Keep::Description)?;
+            }
+            Ok(cached.life.state.is_offered())
+        };
+        let awake = |name: &String| is_awake(name).unwrap_or(false).then(|| name.clone());
+        Ok(parallel::map(&self.names()?, awake).into_iter().flatten().collect())
+    }
+
     /// [`Self::verify`] for every neuron.
     pub fn verify_all(&self) -> Result<Vec<Status>> {
         self.for_all(Self::verify)

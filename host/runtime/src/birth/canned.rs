@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use neuron_files::{Anchors, Grant, View};
 use neuron_manifest::birth::{BirthTest, CallReply, HttpReplies, HttpReply};
-use neuron_manifest::{Bundle, Error, ErrorClass, Manifest, Result, text};
+use neuron_manifest::{Bundle, Error, ErrorClass, Json, Manifest, Result, text};
 use neuron_net::Permissions;
 use neuron_sandbox::{
     Callee, CtxError, ErrorKind, HttpRequest, HttpResponse, Pending, Reply, Services,
@@ -35,7 +35,7 @@ pub(super) struct Canned {
 }
 
 /// What the manifest grants for this input.
-pub(super) fn grants(manifest: &Manifest, input: &Value, anchors: &Anchors) -> Result<Vec<Grant>> {
+pub(super) fn grants(manifest: &Manifest, input: &Json, anchors: &Anchors) -> Result<Vec<Grant>> {
     let mut needs = contract::fixed_needs(manifest, anchors)?;
     needs.extend(contract::input_needs(manifest, input, anchors)?);
     Ok(contract::grants(&needs))

@@ -7,7 +7,7 @@
 
 use std::future::poll_fn;
 use std::mem;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
@@ -117,8 +117,10 @@ impl Meter {
     }
 
     /// Polls `guest` until it is done or its time is up.
-    pub(crate) async fn drive<F: Future>(self: Arc<Self>, guest: F) -> Result<F::Output> {
-        let mut guest = pin!(guest);
+    pub(crate) async fn drive<F: Future>(
+        self: Arc<Self>,
+        mut guest: Pin<&mut F>,
+    ) -> Result<F::Output> {
         let waker = Waker::from(self.clone());
         let mut deadline =
             Alarm::at(self.deadline.checked_sub(WAKE_AHEAD).unwrap_or(self.deadline));

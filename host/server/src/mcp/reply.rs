@@ -1,6 +1,6 @@
 //! The one result shape, as MCP results and errors.
 
-use neuron_host::{CallResult, Error, Json};
+use neuron_host::{CallResult, Error};
 use rmcp::model::{CallToolResult, ContentBlock, ErrorCode, ErrorData, MetaObject};
 use serde_json::json;
 
@@ -16,7 +16,7 @@ pub(super) fn value(mut result: CallResult, allowed: Structured) -> CallToolResu
     let texts = [value.text().to_owned()].into_iter().chain(result.warnings);
     let mut reply = CallToolResult::success(texts.map(ContentBlock::text).collect());
     let is_wrapped = allowed == Structured::Objects && !value.is_object();
-    let value = exact::protect(value);
+    let value = exact::stand_in(value.into_text());
     reply.structured_content = Some(if is_wrapped {
         serde_json::Map::from_iter([(WRAPPER_FIELD.to_owned(), value)]).into()
     } else {
@@ -30,7 +30,7 @@ pub(super) fn value(mut result: CallResult, allowed: Structured) -> CallToolResu
 /// For a fixed tool: the whole result, with its logs and usage.
 pub(super) fn whole(result: &CallResult) -> CallToolResult {
     let (mut reply, text) = as_text(result);
-    reply.structured_content = Json::parse(text).ok().map(exact::protect);
+    reply.structured_content = Some(exact::stand_in(text));
     reply
 }
 

@@ -1,6 +1,7 @@
 //! A neuron's journal: one row for each call, in a file that any SQLite client can read.
 
 mod amend;
+mod burst;
 mod file;
 mod id;
 mod insert;

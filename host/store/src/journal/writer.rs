@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 
+use super::burst::Burst;
 use super::file::{self, Fault, Identity};
 use super::{Record, Shared, insert};
 use crate::db;
@@ -26,6 +27,7 @@ pub(super) struct Writer {
     path: PathBuf,
     pub(super) identity: Option<Identity>,
     logged_pages: usize,
+    burst: Burst,
 }
 
 impl Writer {
@@ -51,12 +53,14 @@ impl Writer {
             path: path.to_owned(),
             identity: Identity::of(path),
             logged_pages: 0,
+            burst: Burst::new(),
         })
     }
 
     /// Inserts without waiting for other processes.
     pub(super) fn insert(&mut self, record: &Record, journal: &Arc<Shared>) -> Result<(), Fault> {
-        self.logged_pages += insert::insert(&self.connection, record)?;
+        self.logged_pages += self.write(|connection| insert::insert(connection, record))?;
+        self.burst.note_insert(&self.connection, journal);
         if self.logged_pages >= CHECKPOINT_PAGES
             && !journal.checkpointing.swap(true, Ordering::AcqRel)
         {
@@ -68,11 +72,27 @@ impl Writer {
 
     /// Updates a record's row, or inserts it if the row was pruned or set aside meanwhile.
     pub(super) fn conclude(&mut self, record: &Record, journal: &Arc<Shared>) -> Result<(), Fault> {
-        if !insert::conclude(&self.connection, record)? {
+        if !self.write(|connection| insert::conclude(connection, record))? {
             return self.insert(record, journal);
         }
         self.logged_pages += 1;
         Ok(())
+    }
+
+    /// Lets go of the lock that a burst keeps, and tells whether there was one.
+    pub(super) fn release(&mut self) -> bool {
+        self.burst.release(&self.connection)
+    }
+
+    fn write<T>(
+        &mut self,
+        change: impl Fn(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, Fault> {
+        Ok(match change(&self.connection) {
+            // Once another connection has written, a kept lock is on a snapshot too old to add to.
+            Err(error) if db::is_busy(&error) && self.release() => change(&self.connection)?,
+            result => result?,
+        })
     }
 }
 
@@ -105,11 +125,18 @@ fn checkpoint(journal: &Shared, path: &Path) -> Result<(), Fault> {
     let run = |mode: &str| {
         connection.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |_| Ok(()))
     };
+    let pause = || {
+        let mut writer = journal.writer.lock();
+        writer.as_mut().map(Writer::release);
+        writer
+    };
     // The second pass covers what arrived during the first, which leaves little for the pause.
-    run("PASSIVE")?;
-    run("PASSIVE")?;
+    for _ in 0..2 {
+        drop(pause());
+        run("PASSIVE")?;
+    }
     // A log starts over only if nothing is added between a checkpoint and the next write.
-    let _paused = journal.writer.lock();
+    let _paused = pause();
     run("RESTART")?;
     // That next write syncs the log's header, so it is made here and not by a call.
     connection.execute_batch("PRAGMA application_id = 0")?;

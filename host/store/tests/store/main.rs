@@ -3,6 +3,7 @@
 mod audit;
 mod db;
 mod journal;
+mod journal_bursts;
 mod journal_faults;
 mod kv;
 mod windows;

@@ -28,7 +28,8 @@ fn mutated_manifests_are_read_or_refused() {
     corpus.push(manifest("limits", quotas).into_bytes());
     fuzz(400, &corpus, |bytes| match Manifest::parse(bytes) {
         Ok(manifest) => {
-            let _ = manifest.input_schema.check(&json!({ "path": 1 }), ErrorClass::InputSchema);
+            let _ =
+                manifest.input_schema.check(&json!({ "path": 1 }).into(), ErrorClass::InputSchema);
             drop((manifest.warnings(), manifest.quotas.spec()));
             true
         }
