@@ -7,17 +7,7 @@ use neuron_host::governance::ProposalStatus;
 use neuron_host::{Answer, Autonomy, CallOptions, CallResult, Clock, ErrorClass, Host, Outcome};
 use serde_json::json;
 
-use crate::harness::{World, class, probe_bundle, value};
-
-fn id(result: CallResult) -> String {
-    result
-        .proposal
-        .as_ref()
-        .unwrap_or_else(|| panic!("no proposal: {result:?}"))
-        .proposal
-        .id
-        .clone()
-}
+use crate::harness::{World, class, probe_bundle, proposal_id, value};
 
 async fn approve(host: &Host, id: &str) -> CallResult {
     host.answer(id, "owner", Answer::Once, "test")
@@ -48,7 +38,7 @@ async fn write(world: &World, text: &str) -> CallResult {
 async fn an_approval_runs_its_call_once_in_any_host() {
     let world = World::new();
     reader(&world).await;
-    let id = id(read(&world).await);
+    let id = proposal_id(read(&world).await);
     let other = Host::open(world.options()).unwrap();
     assert!(other.answer(&id, "mallory", Answer::Once, "test").await.is_err());
     assert_eq!(value(approve(&other, &id).await), json!(["a"]));
@@ -67,20 +57,20 @@ async fn an_approval_of_what_has_changed_since_runs_nothing() {
     let world = World::on(clock.clone());
     reader(&world).await;
 
-    let before_upgrade = id(read(&world).await);
+    let before_upgrade = proposal_id(read(&world).await);
     world.probe("reader", "capabilities: ['fs-read:$root']\ntags: [new]").await;
     assert_eq!(class(&approve(world.host(), &before_upgrade).await), ErrorClass::Approval);
 
-    let before_denial = id(read(&world).await);
+    let before_denial = proposal_id(read(&world).await);
     world.policy("forbidden: ['~/notes']");
     assert_eq!(class(&approve(world.host(), &before_denial).await), ErrorClass::Forbidden);
     world.policy("");
 
-    let expired = id(read(&world).await);
+    let expired = proposal_id(read(&world).await);
     clock.advance(SignedDuration::from_mins(11));
     assert_eq!(class(&approve(world.host(), &expired).await), ErrorClass::Approval);
 
-    let before_redirection = id(read(&world).await);
+    let before_redirection = proposal_id(read(&world).await);
     std::fs::rename(world.path("home/notes"), world.path("home/elsewhere")).unwrap();
     std::os::unix::fs::symlink("elsewhere", world.path("home/notes")).unwrap();
     assert_eq!(class(&approve(world.host(), &before_redirection).await), ErrorClass::Approval);
@@ -93,10 +83,18 @@ async fn a_batch_lasts_ten_minutes_and_a_standing_grant_one_version() {
     let clock = Clock::manual(Timestamp::now());
     let world = World::on(clock.clone());
     reader(&world).await;
-    world.host().answer(&id(read(&world).await), "owner", Answer::Batch, "test").await.unwrap();
+    world
+        .host()
+        .answer(&proposal_id(read(&world).await), "owner", Answer::Batch, "test")
+        .await
+        .unwrap();
     assert!(read(&world).await.ok);
     clock.advance(SignedDuration::from_mins(11));
-    world.host().answer(&id(read(&world).await), "owner", Answer::Always, "test").await.unwrap();
+    world
+        .host()
+        .answer(&proposal_id(read(&world).await), "owner", Answer::Always, "test")
+        .await
+        .unwrap();
     clock.advance(SignedDuration::from_hours(100));
     assert!(read(&world).await.ok);
     world.probe("reader", "capabilities: ['fs-read:$root']\ntags: [new]").await;
@@ -115,7 +113,7 @@ async fn a_write_is_approved_as_a_diff_and_committed_without_running_again() {
         "{shown_to_agent}"
     );
     let invocation = asked.invocation_id.clone();
-    let id = id(asked);
+    let id = proposal_id(asked);
     assert!(
         world
             .host()
@@ -153,12 +151,12 @@ async fn a_rejected_or_outdated_change_is_not_written() {
     assert!(
         world
             .host()
-            .answer(&id(write(&world, "rejected").await), "owner", Answer::Reject, "test")
+            .answer(&proposal_id(write(&world, "rejected").await), "owner", Answer::Reject, "test")
             .await
             .unwrap()
             .is_none()
     );
-    let outdated = id(write(&world, "outdated").await);
+    let outdated = proposal_id(write(&world, "outdated").await);
     world.write("home/notes/a", "edited meanwhile");
     assert_eq!(class(&approve(world.host(), &outdated).await), ErrorClass::Conflict);
     assert_eq!(world.read("home/notes/a").unwrap(), "edited meanwhile");
@@ -237,7 +235,7 @@ async fn an_agent_installs_only_an_inert_new_neuron_without_asking() {
     assert!(create("inert", "").await.ok);
     assert_eq!(create("inert", "tags: [replaced]").await.outcome, Outcome::ApprovalRequired);
 
-    let id = id(create("caller", "may_call: [wanted]").await);
+    let id = proposal_id(create("caller", "may_call: [wanted]").await);
     assert_eq!(class(&world.steps("caller", json!([])).await), ErrorClass::NotFound);
     assert_eq!(value(approve(world.host(), &id).await)["name"], "caller");
     assert_eq!(create("wanted", "").await.outcome, Outcome::ApprovalRequired);
@@ -267,7 +265,7 @@ async fn a_committed_change_is_a_success_even_if_its_row_was_pruned() {
     let world = World::new();
     world.write("home/notes/a", "old");
     world.probe("writer", "capabilities: ['fs-write:~/notes']").await;
-    let id = id(write(&world, "new").await);
+    let id = proposal_id(write(&world, "new").await);
     assert_eq!(world.host().registry().prune("writer", Timestamp::now(), "owner").unwrap(), 1);
     value(approve(world.host(), &id).await);
     assert_eq!(world.read("home/notes/a").unwrap(), "new");
@@ -278,7 +276,7 @@ async fn a_staged_change_is_not_committed_after_an_upgrade() {
     let world = World::new();
     world.write("home/notes/a", "old");
     world.probe("writer", "capabilities: ['fs-write:~/notes']").await;
-    let id = id(write(&world, "new").await);
+    let id = proposal_id(write(&world, "new").await);
     world.probe("writer", "capabilities: ['fs-write:~/notes']\ntags: [new]").await;
     assert_eq!(class(&approve(world.host(), &id).await), ErrorClass::Approval);
     assert_eq!(world.read("home/notes/a").unwrap(), "old");
@@ -289,7 +287,7 @@ async fn an_approved_change_is_committed_and_reported_when_its_approver_goes_awa
     let world = World::new();
     world.write("home/notes/a", "old");
     world.probe("writer", "capabilities: ['fs-write:~/notes']").await;
-    let id = id(write(&world, "new").await);
+    let id = proposal_id(write(&world, "new").await);
     tokio::select! {
         biased;
         _ = approve(world.host(), &id) => panic!("an answer waits for the disk"),

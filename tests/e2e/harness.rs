@@ -88,6 +88,13 @@ impl World {
         query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
     }
 
+    /// Keeps every commit waiting until the file is dropped.
+    pub fn hold_commits(&self) -> fs::File {
+        let lock = fs::File::open(self.write("workspace/state/file-changes/lock", "")).unwrap();
+        lock.lock().unwrap();
+        lock
+    }
+
     /// The binary, in this world, with `home` as its current directory.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(NEURON);
@@ -145,4 +152,13 @@ pub fn value(result: CallResult) -> Value {
 #[track_caller]
 pub fn class(result: &CallResult) -> ErrorClass {
     result.error.as_ref().unwrap_or_else(|| panic!("no error: {result:?}")).class
+}
+
+/// The id of the proposal that a call must have ended in.
+#[track_caller]
+pub fn proposal_id(result: CallResult) -> String {
+    match result.proposal {
+        Some(pending) => pending.proposal.id,
+        None => panic!("no proposal: {result:?}"),
+    }
 }

@@ -1,12 +1,14 @@
 """The Python package: threads, event loops, cancellation, signals, forks and exit."""
 
 import asyncio
+import fcntl
 import gc
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -137,6 +139,39 @@ def test_ctrl_c_stops_the_guest_and_journals_it(host, world, endless, way):
         process.send_signal(signal.SIGINT)
         assert process.stdout.read() == "cancelled\n"
     assert process.returncode == 0
+
+
+@pytest.mark.parametrize("way", ["host.invoke(*call)", "asyncio.run(interrupted())"])
+def test_an_interruption_during_a_commit_waits_and_carries_the_result(host, world, way):
+    install(host, capabilities=["fs-write:."])
+    path = host.workspace / "files/a"
+    source = f"""
+        import asyncio, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        call = "doer", {{"op": "write", "path": {str(path)!r}, "text": "x"}}
+
+        async def interrupted():
+            loop = asyncio.get_running_loop()
+            loop.add_signal_handler(signal.SIGINT, asyncio.current_task().cancel)
+            await host.ainvoke(*call)
+
+        try:
+            {way}
+        except (KeyboardInterrupt, asyncio.CancelledError) as interruption:
+            print(host.journal("doer")[0].outcome, interruption.neuron_result.outcome)
+    """
+    ledger = host.workspace / "state/file-changes"
+    ledger.mkdir(exist_ok=True)
+    with (ledger / "lock").open("a") as commits:
+        fcntl.flock(commits, fcntl.LOCK_EX)
+        process = subprocess.Popen(**script(world, source), stdout=subprocess.PIPE)
+        while not host.journal("doer"):
+            assert process.poll() is None
+            time.sleep(0.005)
+        process.send_signal(signal.SIGINT)
+        time.sleep(0.1)
+    assert process.communicate(timeout=60)[0] == "success success\n"
+    assert path.read_text() == "x"
 
 
 def test_the_interpreter_exits_with_calls_in_flight(host, world, endless):

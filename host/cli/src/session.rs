@@ -6,14 +6,14 @@ use std::thread;
 use std::time::Duration;
 
 use neuron_host::manifest::Context;
-use neuron_host::{Error, ErrorClass, Host, HostOptions, Result};
+use neuron_host::{Error, ErrorClass, Host, HostOptions, Result, run_until};
 use tokio::runtime;
 use tokio::sync::oneshot;
 
 use crate::output::Output;
 use crate::{HostSetup, signals};
 
-/// How long an interrupted command waits for a commit or a journal row that is being written.
+/// How long an interrupted command waits for the work that it leaves on other threads.
 pub const GRACE: Duration = Duration::from_secs(10);
 
 pub struct Session {
@@ -47,22 +47,18 @@ impl Session {
     }
 }
 
-/// Runs `work` on this thread. SIGINT or SIGTERM drops it, and the error is `cancelled`.
+/// Runs `work` on this thread. SIGINT or SIGTERM drops it, and the error is `cancelled`; but a
+/// change that has begun is awaited, and keeps its result.
 pub fn interruptible<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .host_context(|| "cannot start a runtime")?;
     let ended = runtime.block_on(async {
-        let interrupted = signals::interrupted()?;
-        tokio::select! {
-            biased;
-            done = work => done,
-            signal = interrupted => Err(
-                Error::new(ErrorClass::Cancelled, format!("interrupted by {signal}"))
-                    .hint("nothing is left half done; `neuron journal NAME` says how a call ended"),
-            ),
-        }
+        run_until(signals::interrupted()?, work).await.unwrap_or_else(|signal| {
+            Err(Error::new(ErrorClass::Cancelled, format!("interrupted by {signal}"))
+                .hint("nothing is left half done; `neuron journal NAME` says how a call ended"))
+        })
     });
     match &ended {
         Ok(_) => runtime.shutdown_background(),

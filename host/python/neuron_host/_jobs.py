@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import itertools
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -36,8 +37,8 @@ class Jobs:
     def run(self, job: _native.Job) -> CallResult:
         try:
             return CallResult(job.wait(_SIGNAL_CHECK_MS) or self._keep_waiting(job))
-        except BaseException:
-            job.cancel()
+        except BaseException as interruption:
+            _interrupt(job, interruption)
             raise
 
     async def arun(self, job: _native.Job) -> CallResult:
@@ -45,8 +46,8 @@ class Jobs:
             await asyncio.sleep(0)
         try:
             return CallResult(job.poll() or await self._hand_over(job))
-        except BaseException:
-            job.cancel()
+        except BaseException as interruption:
+            _interrupt(job, interruption)
             raise
 
     def _keep_waiting(self, job: _native.Job) -> _native.RawResult:
@@ -82,6 +83,22 @@ class Jobs:
         finally:
             listener.waiting.pop(job.id, None)
             tools.stop()
+
+
+def _interrupt(job: _native.Job, interruption: BaseException) -> None:
+    """Stops a job. If that comes too late, the exception carries the job's result."""
+    job.cancel()
+    raw = job.collect()
+    if raw is None:
+        return
+    result = CallResult(raw)
+    if result.error is None or result.error.error_class != "cancelled":
+        vars(interruption)["neuron_result"] = result
+        if sys.version_info >= (3, 11):
+            interruption.add_note(
+                f"the host's work had gone too far to stop, and ended as `{result.outcome}`: "
+                "see this exception's `neuron_result`"
+            )
 
 
 class _Listener:

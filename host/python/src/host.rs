@@ -273,7 +273,7 @@ impl Host {
         &self,
         work: impl FnOnce(&neuron_host::Host) -> Result<T> + Send + 'static,
     ) -> Job {
-        self.job(|host| async move { host.blocking(|host| reporting(&work(host)?)).await })
+        self.job(|host| async move { host.changing(|host| reporting(&work(host)?)).await })
     }
 }
 

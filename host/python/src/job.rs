@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use neuron_host::{CallResult, Error, ErrorClass};
-use parking_lot::Mutex;
+use neuron_host::{CallResult, Error, ErrorClass, Stoppable};
+use parking_lot::{Mutex, MutexGuard};
 use pyo3::prelude::*;
 use tokio::runtime::Handle;
 
@@ -37,9 +37,9 @@ struct Work {
 
 enum State {
     /// The waker is that of the latest poll.
-    Running(BoxFuture<'static, RawResult>, Option<Waker>),
+    Running(Stoppable<BoxFuture<'static, RawResult>>, Option<Waker>),
+    /// Kept, since a signal can make Python lose the result that it was just given.
     Finished(RawResult),
-    Collected,
 }
 
 impl Job {
@@ -50,7 +50,7 @@ impl Job {
         });
         Self(Arc::new(Work {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-            state: Mutex::new(State::Running(guarded.boxed(), None)),
+            state: Mutex::new(State::Running(Stoppable::new(guarded.boxed()), None)),
             tool_events: Arc::default(),
         }))
     }
@@ -121,7 +121,8 @@ impl Job {
         self.0.tool_events.take()
     }
 
-    /// Stops it, unless it has ended. A guest's journal row is written before this returns.
+    /// Stops it, unless it has ended. A guest's journal row, and a change that has begun, are
+    /// written before this returns.
     fn cancel(&self, py: Python<'_>) {
         if !runtime::is_inherited() {
             py.detach(|| self.0.cancel());
@@ -143,7 +144,7 @@ impl Work {
     fn poll(self: &Arc<Self>, cx: &mut Context<'_>) -> Poll<()> {
         let state = &mut *self.state.lock();
         let State::Running(future, waker) = state else { return Poll::Ready(()) };
-        let polled = self.tool_events.hearing(|| future.as_mut().poll(cx));
+        let polled = self.tool_events.hearing(|| future.poll_unpin(cx));
         let Poll::Ready(result) = polled else {
             if waker.replace(cx.waker().clone()).is_none() {
                 UNFINISHED.lock().insert(self.id, Arc::downgrade(self));
@@ -158,21 +159,32 @@ impl Work {
     }
 
     fn collect(&self) -> Option<RawResult> {
-        let state = &mut *self.state.lock();
-        if matches!(state, State::Running(..)) {
-            return None;
-        }
-        match mem::replace(state, State::Collected) {
-            State::Finished(result) => Some(result),
-            _ => None,
+        match &*self.state.lock() {
+            State::Running(..) => None,
+            State::Finished(result) => Some(result.clone()),
         }
     }
 
-    fn cancel(&self) {
-        let state = &mut *self.state.lock();
-        let State::Running(_, waker) = state else { return };
-        let waker = waker.take();
+    fn cancel(self: &Arc<Self>) {
+        let mut state = self.state.lock();
+        if matches!(*state, State::Finished(_)) {
+            return;
+        }
         let _inside = runtime::handle().map(Handle::enter);
+        // Whoever polled last may be polling still, so its waker stays and the lock is let go.
+        while let State::Running(future, Some(waker)) = &*state
+            && !future.can_stop()
+        {
+            let waker = waker.clone();
+            MutexGuard::unlocked(&mut state, || {
+                std::thread::sleep(Duration::from_millis(1));
+                if self.poll(&mut Context::from_waker(&waker)).is_ready() {
+                    waker.wake();
+                }
+            });
+        }
+        let State::Running(_, waker) = &mut *state else { return };
+        let waker = waker.take();
         *state =
             State::Finished(Error::new(ErrorClass::Cancelled, "the call was cancelled").into());
         if let Some(waker) = waker {

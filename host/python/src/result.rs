@@ -1,5 +1,7 @@
 //! A result that Python reads as little of as it needs.
 
+use std::sync::Arc;
+
 use neuron_host::manifest::Context;
 use neuron_host::{CallResult, Error, Json, Result};
 use pyo3::exceptions::PyValueError;
@@ -8,7 +10,8 @@ use serde::Serialize;
 
 /// Every job ends in the one result shape, whether or not it called a neuron.
 #[pyclass(frozen, module = "neuron_host._native")]
-pub struct RawResult(Box<CallResult>);
+#[derive(Clone)]
+pub struct RawResult(Arc<CallResult>);
 
 #[pymethods]
 impl RawResult {
@@ -24,13 +27,13 @@ impl RawResult {
 
     /// The whole result as JSON.
     fn json(&self) -> PyResult<String> {
-        serde_json::to_string(&self.0).map_err(|error| PyValueError::new_err(error.to_string()))
+        serde_json::to_string(&*self.0).map_err(|error| PyValueError::new_err(error.to_string()))
     }
 }
 
 impl From<CallResult> for RawResult {
     fn from(result: CallResult) -> Self {
-        Self(Box::new(result))
+        Self(Arc::new(result))
     }
 }
 

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use crate::call::{Next, Parked, Paused, Root, Subject, release};
 use crate::recording::bundle_from;
 use crate::result::Ending;
-use crate::{CallOptions, CallResult, Host};
+use crate::{CallOptions, CallResult, Host, uninterrupted};
 
 impl Host {
     /// Decides a proposal as `sender`, who must be its requester, on the named channel.
@@ -90,7 +90,7 @@ impl Host {
         channel: &str,
     ) -> Result<Option<CallResult>> {
         let (id, sender, channel) = (id.to_owned(), sender.to_owned(), channel.to_owned());
-        let answered = self.blocking(move |host| {
+        let answered = self.changing(move |host| {
             let answered = host.governance().answer(&id, &sender, answer, &channel);
             host.sweep();
             let Answered::Approved(approval) = answered? else { return Ok(None) };
@@ -117,14 +117,16 @@ impl Host {
             let result = resumed.unwrap_or_else(CallResult::from);
             let result =
                 if kind == ProposalKind::Run { host.observed(&neuron, result) } else { result };
-            host.blocking(move |_| {
+            host.changing(move |_| {
                 outcome.store(&result);
                 Ok(result)
             })
             .await
         };
         if kind == ProposalKind::Commit {
-            tokio::spawn(continued).map(|ended| ended.host_context(|| "the commit failed")?).boxed()
+            uninterrupted(tokio::spawn(continued))
+                .map(|ended| ended.host_context(|| "the commit failed")?)
+                .boxed()
         } else {
             continued.boxed()
         }

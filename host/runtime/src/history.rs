@@ -28,12 +28,12 @@ impl Host {
     /// If any has changed since, nothing is restored and the error is `conflict`.
     pub async fn undo(&self, invocation: &str, sender: &str) -> Result<Vec<PathBuf>> {
         let (id, sender) = (invocation.parse::<InvocationId>()?, sender.to_owned());
-        self.blocking(move |host| {
+        self.changing(move |host| {
             let paths = host.0.ledger.undo(&id.to_string(), &sender)?;
             let event = AuditEvent::new("invocation.undone", host.clock().now()).sender(&sender);
-            host.workspace()
-                .audit()?
-                .record(event.detail(json!({ "invocation_id": id, "paths": paths.len() })))?;
+            let event = event.detail(json!({ "invocation_id": id, "paths": paths.len() }));
+            (host.workspace().audit().and_then(|audit| audit.record(event)))
+                .map_err(|error| error.at("the undo took effect, but is not in the audit log"))?;
             Ok(paths)
         })
         .await
@@ -49,7 +49,7 @@ impl Host {
     /// A cost replaces the one in the journal, and the budget is charged for any increase.
     pub async fn annotate(&self, invocation: &str, sender: &str, notes: Notes) -> Result<()> {
         let (id, sender) = (invocation.parse::<InvocationId>()?, sender.to_owned());
-        self.blocking(move |host| {
+        self.changing(move |host| {
             let annotation = notes.annotation(&host.0.input_key)?;
             let (call, journal) = host.own_row(id, &sender)?;
             journal.annotate(id, &annotation)?;

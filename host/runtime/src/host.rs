@@ -111,6 +111,14 @@ impl Host {
             .host_context(|| "a background task failed")?
     }
 
+    /// As [`Host::blocking`], for a change: [`run_until`](crate::run_until) waits for its result.
+    pub async fn changing<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        crate::uninterrupted(self.blocking(work)).await
+    }
+
     /// A verified, callable neuron.
     pub(crate) async fn neuron(&self, name: &str) -> Result<Arc<Neuron>> {
         if let Some(neuron) = self.registry().cached(name) {

@@ -44,7 +44,7 @@ impl Host {
     pub async fn install_bundle(&self, bundle: Bundle, by: &str) -> Result<InstallReport> {
         let report = self.vet(&bundle).await?;
         let by = by.to_owned();
-        self.blocking(move |host| {
+        self.changing(move |host| {
             Ok(host.describe_install(host.registry().install(&bundle, &by)?, report))
         })
         .await
@@ -85,7 +85,7 @@ impl Host {
         }
         // Before any ask, so that nobody is shown a neuron that fails its own tests.
         let report = self.vet(&creation.bundle).await?;
-        let ending = self.blocking(move |host| creation.finish(host, &ruling, report)).await;
+        let ending = self.changing(move |host| creation.finish(host, &ruling, report)).await;
         Ok(CallResult { trace_id, ..CallResult::new(ending) })
     }
 

@@ -27,6 +27,7 @@ mod recording;
 mod replay;
 mod result;
 mod secrets;
+mod stop;
 mod tool;
 
 pub use birth::{TestOutcome, TestReport};
@@ -39,6 +40,7 @@ pub use options::{CallOptions, DEFAULT_SENDER, HostOptions, Notes};
 pub use prompt::prompt_text;
 pub use replay::Replay;
 pub use result::{CallResult, PendingProposal};
+pub use stop::{Stoppable, run_until, uninterrupted};
 pub use tool::{Tool, ToolCall, ToolReply};
 
 pub use neuron_files::{Action, Change, Preview};

@@ -201,3 +201,37 @@ fn a_signal_cancels_the_call_and_drops_its_writes() {
     assert_eq!(column(&world.succeeds(&["journal", "probe"]), "error_class"), ["cancelled"; 2]);
     assert!(!draft.exists());
 }
+
+#[test]
+fn a_signal_during_a_commit_leaves_the_real_result() {
+    let world = World::new();
+    world.install_scribe();
+    let input = append();
+    let (_, asked) = world.json(&["invoke", "scribe", "--input", &input]);
+    let id = asked["proposal"]["id"].as_str().unwrap();
+    let is_approved = || world.host().governance().pending(None).unwrap().is_empty();
+    let has_row = || world.journal::<String>("scribe", "SELECT outcome FROM invocations").len() > 1;
+    let commands: [(&[&str], &dyn Fn() -> bool); 2] = [
+        (&["approvals", "approve", id], &is_approved),
+        (&["invoke", "scribe", "--input", &input, "--allow", "fs-write"], &has_row),
+    ];
+    for (arguments, has_begun) in commands {
+        let held = world.hold_commits();
+        let mut command = world.command(arguments);
+        command.arg("--json").stdin(Stdio::null()).stdout(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        while !has_begun() {
+            assert_eq!(child.try_wait().unwrap(), None, "it ended before its commit");
+            thread::sleep(Duration::from_millis(5));
+        }
+        let kill = format!("kill -INT {}", child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        thread::sleep(Duration::from_millis(100));
+        drop(held);
+
+        let output = child.wait_with_output().unwrap();
+        let result: Value = serde_json::from_slice(&output.stdout).unwrap();
+        assert_eq!((output.status.code(), &result["ok"]), (Some(0), &json!(true)), "{result}");
+    }
+    assert_eq!(world.tally(), "first\nmore\nmore\n");
+}

@@ -10,7 +10,7 @@ use neuron_server::ServeOptions;
 use serde_json::{Value, json};
 
 use self::mock::{Mock, TOKEN};
-use crate::harness::World;
+use crate::harness::{World, proposal_id};
 use crate::http::rig::{Served, WRITER, append, options};
 
 const ADA: i64 = 1001;
@@ -57,15 +57,9 @@ impl Scene {
     }
 
     async fn propose(&self, options: CallOptions, steps: Value) -> String {
-        let result =
-            self.world.host().invoke_with("probe", json!({ "steps": steps }), options).await;
-        result
-            .proposal
-            .as_ref()
-            .unwrap_or_else(|| panic!("no proposal: {result:?}"))
-            .proposal
-            .id
-            .clone()
+        proposal_id(
+            self.world.host().invoke_with("probe", json!({ "steps": steps }), options).await,
+        )
     }
 
     /// Has Ada's agent ask to append `text`, and gives the proposal's id and its message.

@@ -159,7 +159,7 @@ async fn steps(
         Ruling::Denied(error) => return Err(error),
         Ruling::Ask(decision) => {
             let subject = subject.clone();
-            return host.blocking(move |_| pause::before_run(&subject, &decision)).await;
+            return host.changing(move |_| pause::before_run(&subject, &decision)).await;
         }
     };
     warn(&pass, warnings);
@@ -259,7 +259,7 @@ async fn steps(
             };
             let subject = subject.clone();
             let (ending, warning) = host
-                .blocking(move |host| Ok(entry.record_around(host, || staged.settle(&subject))))
+                .changing(move |host| Ok(entry.record_around(host, || staged.settle(&subject))))
                 .await?;
             warnings.extend(warning);
             if matches!(ending, Ok(Ending::Asked(_))) {

@@ -236,7 +236,9 @@ impl Entry {
         {
             return ending;
         }
-        host.blocking(move |host| self.record_now(host, ending)).await
+        let is_root = self.record.depth == 0;
+        let record = move |host: &Host| self.record_now(host, ending);
+        if is_root { host.changing(record).await } else { host.blocking(record).await }
     }
 
     /// Writes the row, waiting for storage.

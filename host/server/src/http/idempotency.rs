@@ -84,7 +84,7 @@ impl Keyed {
             Claim::Done(result) => replay(&result),
             Claim::Fresh(claim) => {
                 let result = call.await;
-                host.blocking(move |host| Ok(keep(host, claim, &result))).await
+                host.changing(move |host| Ok(keep(host, claim, &result))).await
             }
         }
     }

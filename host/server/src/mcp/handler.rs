@@ -157,7 +157,8 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         // Dropping the call stops the guest.
-        context.ct.run_until_cancelled(self.call(request, &context)).await.unwrap_or_else(|| {
+        let call = self.call(request, &context);
+        neuron_host::run_until(context.ct.cancelled(), call).await.unwrap_or_else(|()| {
             let cancelled = Error::new(ErrorClass::Cancelled, "the call was cancelled");
             Ok(reply::value(cancelled.into(), Structured::Objects).into())
         })

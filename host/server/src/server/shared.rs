@@ -4,7 +4,9 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
 use neuron_host::governance::{Progress, TokenInfo};
-use neuron_host::{Answer, CallOptions, CallResult, Error, ErrorClass, Host, Result};
+use neuron_host::{
+    Answer, CallOptions, CallResult, Error, ErrorClass, Host, Result, run_until, uninterrupted,
+};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -64,14 +66,14 @@ impl Shared {
         }
     }
 
-    /// Starts a task that a shutdown waits for, and ends once the grace is over.
+    /// Starts a task that a shutdown waits for, and ends once the grace is over, unless it is committing.
     pub fn spawn<T: Send + 'static>(
         &self,
         work: impl Future<Output = T> + Send + 'static,
     ) -> JoinHandle<Option<T>> {
         let (running, halted) = (self.tasks.subscribe(), self.halted.child_token());
         tokio::spawn(async move {
-            let output = halted.run_until_cancelled(work).await;
+            let output = run_until(halted.cancelled(), work).await.ok();
             drop(running);
             output
         })
@@ -87,7 +89,8 @@ impl Shared {
             let _job = job;
             work.await
         });
-        match task.await {
+        // The task stops by itself, and its client is to hear how.
+        match uninterrupted(task).await {
             Ok(Some(result)) => result,
             Ok(None) => Err(Error::new(ErrorClass::Cancelled, "the server shut down")),
             Err(_) => Err(Error::host("a background task failed")),

@@ -2,8 +2,8 @@
 
 use axum::Json;
 use axum::body::Bytes;
-use neuron_host::CallResult;
 use neuron_host::policy::{BudgetStatus, MicroEuros, Purpose};
+use neuron_host::{CallResult, uninterrupted};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -43,7 +43,8 @@ pub async fn report_cost(
     let cost = MicroEuros::from_eur(cost_eur)?;
     let counter = shared.0.clone();
     let report = async move {
-        let budget = counter.blocking(move |host| host.governance().report_cost(cost)).await;
+        let budget =
+            uninterrupted(counter.blocking(move |host| host.governance().report_cost(cost))).await;
         budget.map_or_else(CallResult::from, |budget| neuron_host::Json::from(json!(budget)).into())
     };
     idempotency.reply(&shared, body, report).await
