@@ -1,10 +1,11 @@
 //! Turning the paths that people write into real ones.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use neuron_manifest::{Error, ErrorClass, Result};
+use neuron_manifest::Result;
 
 use crate::error::Fault;
 use crate::limits::{MAX_DEPTH, MAX_NAME_BYTES, MAX_PATH_BYTES};
@@ -23,6 +24,10 @@ struct Starts {
     root: PathBuf,
 }
 
+/// The links that some paths led through when they were resolved.
+#[derive(Clone, Debug, Default)]
+pub struct Links(pub(crate) BTreeSet<String>);
+
 impl Anchors {
     /// From the user's home, the workspace's `files/` and the caller's directory, all absolute.
     pub fn new(home: &Path, files: &Path, cwd: &Path) -> Self {
@@ -38,21 +43,31 @@ impl Anchors {
 
     /// The real path of one in a manifest or policy, where a relative path starts at `files/`.
     pub fn resolve_declared(&self, spelled: &str) -> Result<PathBuf> {
-        self.resolve(spelled, &self.0.files)
+        self.trace_declared(spelled, &mut Links::default())
     }
 
     /// The real path of one in a call, where a relative path starts at the caller's directory.
     pub fn resolve_given(&self, spelled: &str) -> Result<PathBuf> {
-        self.resolve(spelled, &self.0.cwd)
+        self.trace_given(spelled, &mut Links::default())
     }
 
-    fn resolve(&self, spelled: &str, start: &str) -> Result<PathBuf> {
-        let unusable = |fault: Fault| -> Error {
-            fault.during("use the path", spelled).error.with_class(ErrorClass::Usage)
-        };
+    /// As [`Self::resolve_declared`], adding the links on the way to `links`.
+    pub fn trace_declared(&self, spelled: &str, links: &mut Links) -> Result<PathBuf> {
+        self.resolve(spelled, &self.0.files, links)
+    }
+
+    /// As [`Self::resolve_given`], adding the links on the way to `links`.
+    pub fn trace_given(&self, spelled: &str, links: &mut Links) -> Result<PathBuf> {
+        self.resolve(spelled, &self.0.cwd, links)
+    }
+
+    fn resolve(&self, spelled: &str, start: &str, links: &mut Links) -> Result<PathBuf> {
+        let unusable = |fault: Fault| fault.unusable(spelled);
         let absolute = self.expand_from(spelled, start).map_err(unusable)?;
-        let landing = path::follow(&absolute, true, |path| {
-            fs::read_link(self.on_machine(path)).ok().map(|target| path::to_text(&target))
+        let landing = path::follow(&absolute, true, |path, _| {
+            let target = fs::read_link(self.on_machine(path)).ok()?;
+            links.0.insert(path.to_owned());
+            Some(path::to_text(&target))
         });
         if landing.lost {
             return Err(unusable(Fault::Invalid("it leads through too many links".into())));
@@ -110,6 +125,16 @@ impl Anchors {
 
     pub(crate) fn starts(&self) -> [&str; 3] {
         [&self.0.home, &self.0.files, &self.0.cwd]
+    }
+
+    /// How many of the first names of `absolute` spell one of the anchors.
+    pub(crate) fn anchored_names(&self, absolute: &str) -> usize {
+        let depth = |start| {
+            let mut written = path::names(absolute);
+            path::names(start)
+                .try_fold(0, |depth, name| (written.next()? == name).then_some(depth + 1))
+        };
+        self.starts().into_iter().filter_map(depth).max().unwrap_or(0)
     }
 
     /// The machine's own path for an absolute one.

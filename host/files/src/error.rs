@@ -87,6 +87,11 @@ impl From<Errno> for Fault {
 }
 
 impl Fault {
+    /// For a path that is to become a grant.
+    pub fn unusable(self, spelled: &str) -> Error {
+        self.during("use the path", spelled).error.with_class(ErrorClass::Usage)
+    }
+
     pub fn during(self, verb: &str, spelled: &str) -> FileError {
         use FileErrorKind::{Invalid, Io, Refused};
         let (kind, error) = match self {

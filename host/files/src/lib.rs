@@ -22,7 +22,7 @@ mod touched;
 mod tree;
 mod view;
 
-pub use anchors::Anchors;
+pub use anchors::{Anchors, Links};
 pub use changes::Changes;
 pub use error::{FileError, FileErrorKind, FileResult};
 pub use grant::{Access, Grant};

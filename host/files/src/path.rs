@@ -111,15 +111,20 @@ pub(crate) struct Landing {
 }
 
 /// Resolves `..` and links, one name at a time. What does not exist counts as a directory.
+///
+/// `read_link` is also told the name's position in `absolute`, or none if a link supplied it.
 pub(crate) fn follow(
     absolute: &str,
     follow_last: bool,
-    mut read_link: impl FnMut(&str) -> Option<String>,
+    mut read_link: impl FnMut(&str, Option<usize>) -> Option<String>,
 ) -> Landing {
     let mut ahead: Vec<Cow<str>> = names(absolute).rev().map(Cow::Borrowed).collect();
     let mut path = String::from("/");
     let mut hops = 0;
+    let (written, mut unread) = (ahead.len(), ahead.len());
     while let Some(name) = ahead.pop() {
+        let position = (ahead.len() < unread).then(|| written - unread);
+        unread = unread.min(ahead.len());
         if name == ".." {
             path.truncate(parent(&path).len());
             continue;
@@ -129,7 +134,7 @@ pub(crate) fn follow(
             return Landing { path, lost: true };
         }
         if (follow_last || !ahead.is_empty())
-            && let Some(target) = read_link(&path)
+            && let Some(target) = read_link(&path, position)
         {
             hops += 1;
             path.truncate(if target.starts_with('/') { 1 } else { parent(&path).len() });
@@ -141,5 +146,5 @@ pub(crate) fn follow(
 
 /// `absolute` with its `..` folded, as if there were no links.
 pub(crate) fn fold(absolute: &str) -> String {
-    follow(absolute, false, |_| None).path
+    follow(absolute, false, |_, _| None).path
 }

@@ -5,17 +5,17 @@ mod edit;
 mod file;
 mod open;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use neuron_manifest::Floor;
+use neuron_manifest::{Error, Floor};
 use parking_lot::Mutex;
 
 pub use browse::{Entry, Walker};
 pub use file::File;
 pub use open::OpenMode;
 
-use crate::anchors::Anchors;
+use crate::anchors::{Anchors, Links};
 use crate::changes::Changes;
 use crate::disk::Disk;
 use crate::error::Fault;
@@ -34,6 +34,8 @@ pub struct View {
     anchors: Anchors,
     floor: Arc<Floor>,
     grants: Vec<Grant>,
+    /// The links outside the grants by which those were named.
+    links: Links,
     staging_area: Arc<Path>,
     /// Shared with callees and open files, and made on first use.
     tree: OnceLock<Arc<Mutex<Tree>>>,
@@ -72,9 +74,9 @@ impl View {
         floor: Arc<Floor>,
         grants: Vec<Grant>,
     ) -> Self {
-        let tree = OnceLock::new();
+        let (tree, links) = Default::default();
         let (frame, savepoint, makes_parents) = (0, None, false);
-        Self { anchors, floor, grants, staging_area, tree, frame, savepoint, makes_parents }
+        Self { anchors, floor, grants, links, staging_area, tree, frame, savepoint, makes_parents }
     }
 
     /// A callee's view, with its own grants and all that was staged so far.
@@ -89,12 +91,29 @@ impl View {
             anchors: self.anchors.clone(),
             floor: self.floor.clone(),
             grants,
+            links: self.links.clone(),
             staging_area: self.staging_area.clone(),
             tree: self.tree.clone(),
             frame,
             savepoint: Some(tree.overlay.savepoint()),
             makes_parents: false,
         }
+    }
+
+    /// Lets the call follow the links that its grants were resolved through, in place of its caller's.
+    #[must_use]
+    pub fn through(mut self, links: Links) -> Self {
+        self.links = links;
+        self
+    }
+
+    /// As [`Anchors::trace_given`], for a path that this call chose: it follows only the links
+    /// that the call itself may.
+    pub fn trace(&self, spelled: &str, links: &mut Links) -> Result<PathBuf, Error> {
+        let absolute = self.anchors.expand(spelled).map_err(|fault| fault.unusable(spelled))?;
+        let note = |link: &str| links.0.extend([link.to_owned()]);
+        let landing = self.follow(&mut self.tree().lock(), &absolute, true, note);
+        Ok(path::to_os(&landing.path).into_owned())
     }
 
     /// Makes a successful callee's writes this call's own.
@@ -150,6 +169,10 @@ impl View {
         self.grants.iter().any(|grant| grant.access == access && grant.covers(real))
     }
 
+    fn is_in_sight(&self, real: &str) -> bool {
+        self.grants.iter().any(|grant| grant.covers(real))
+    }
+
     fn forbids(&self, real: &str) -> Option<String> {
         self.floor.forbids(&path::to_os(real)).or_else(|| {
             let held = real.contains(HOLDING_PREFIX)
@@ -177,9 +200,28 @@ impl View {
         if !follow_last && !absolute.contains("/..") && tree.is_plain_dir(path::parent(absolute)) {
             return Landing { path: absolute.to_owned(), lost: false };
         }
-        // A link in a forbidden place is as secret as a file there.
-        path::follow(absolute, follow_last, |path| {
-            tree.read_link(path).filter(|_| self.forbids(path).is_none())
+        self.follow(tree, absolute, follow_last, |_| ())
+    }
+
+    /// A name that the guest chose counts as a link only where the guest may know of one, so that
+    /// no outcome depends on what lies outside its grants.
+    fn follow(
+        &self,
+        tree: &mut Tree,
+        absolute: &str,
+        follow_last: bool,
+        mut note: impl FnMut(&str),
+    ) -> Landing {
+        let anchored = self.anchors.anchored_names(absolute);
+        path::follow(absolute, follow_last, |path, position| {
+            let is_chosen = position.is_some_and(|position| position >= anchored);
+            if is_chosen && !self.is_in_sight(path) && !self.links.0.contains(path) {
+                return None;
+            }
+            // A link in a forbidden place is as secret as a file there.
+            let target = tree.read_link(path).filter(|_| self.forbids(path).is_none())?;
+            note(path);
+            Some(target)
         })
     }
 
@@ -220,8 +262,8 @@ impl View {
     /// Speaks of the path as it was written, unless a link within the grants led astray.
     fn refusal(&self, access: Access, absolute: &str, real: &str) -> Fault {
         let written = path::fold(absolute);
-        let in_sight = |path: &str| self.grants.iter().any(|grant| grant.covers(path));
-        let judged = if in_sight(&written) || in_sight(real) { real } else { &written };
+        let judged =
+            if self.is_in_sight(&written) || self.is_in_sight(real) { real } else { &written };
         match self.forbids(judged) {
             Some(rule) => Fault::Forbidden(rule),
             None => Fault::Ungranted(access, self.anchors.abbreviate(&written)),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use neuron_files::{Access, Anchors, Grant};
+use neuron_files::{Access, Anchors, Grant, Links};
 use neuron_manifest::{
     Capability, Effect, Error, ErrorClass, Json, Manifest, PathSpec, Result, text,
 };
@@ -52,13 +52,17 @@ pub(crate) fn callee_input(input: &str) -> Result<Json> {
 }
 
 /// The capabilities that are the same for every call, with their real paths.
-pub(crate) fn fixed_needs(manifest: &Manifest, anchors: &Anchors) -> Result<Vec<Need>> {
+pub(crate) fn fixed_needs(
+    manifest: &Manifest,
+    anchors: &Anchors,
+    links: &mut Links,
+) -> Result<Vec<Need>> {
     let effect = |capability: &Capability| match capability {
         Capability::FsRead(PathSpec::Fixed(path)) => {
-            Some(anchors.resolve_declared(path).map(Effect::FsRead))
+            Some(anchors.trace_declared(path, links).map(Effect::FsRead))
         }
         Capability::FsWrite(PathSpec::Fixed(path)) => {
-            Some(anchors.resolve_declared(path).map(Effect::FsWrite))
+            Some(anchors.trace_declared(path, links).map(Effect::FsWrite))
         }
         Capability::FsRead(PathSpec::Field(_)) | Capability::FsWrite(PathSpec::Field(_)) => None,
         Capability::Http(host) => Some(Ok(Effect::Http(host.clone()))),
@@ -88,13 +92,12 @@ pub(crate) fn field_capabilities(
 pub(crate) fn input_needs(
     manifest: &Manifest,
     input: &Value,
-    anchors: &Anchors,
+    mut resolve: impl FnMut(&str) -> Result<PathBuf>,
 ) -> Result<Vec<Need>> {
     let mut needs = Vec::new();
     for (field, effect) in field_capabilities(manifest) {
         for path in paths_in(field, &input[field])? {
-            let real = anchors
-                .resolve_given(path)
+            let real = resolve(path)
                 .map_err(|error| error.at(format_args!("the input field `{field}`")))?;
             needs.push(Need::from_input(field, effect(real)));
         }

@@ -150,7 +150,7 @@ impl Creation {
 
     fn ask<T>(&self, host: &Host, judge: impl FnOnce(&Call<'_>) -> Result<T>) -> Result<T> {
         let Self { manifest, options, .. } = self;
-        let needs = contract::fixed_needs(manifest, &host.0.anchors)?;
+        let needs = contract::fixed_needs(manifest, &host.0.anchors, &mut Default::default())?;
         let target = Reached {
             name: &manifest.name,
             kind: Kind::Neuron(self.bundle.digest()),

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use neuron_files::{Access, FileErrorKind, OpenMode};
+use neuron_files::{Access, Anchors, FileErrorKind, OpenMode};
 use neuron_manifest::ErrorClass::{Capability, Forbidden};
 
 use crate::support::*;
@@ -53,11 +53,24 @@ fn a_refusal_is_the_same_whatever_exists_outside() {
     let missing = refusals();
     world.put("out/x", "a file");
     assert_eq!(refusals(), missing);
-    for target in [world.path(".ssh"), "x".into(), world.path("elsewhere")] {
+    for target in [world.path(".ssh"), "x".into(), world.path("elsewhere"), world.path("in")] {
         fs::remove_file(world.path("out/x")).unwrap();
         world.link("out/x", target);
         assert_eq!(refusals(), missing);
     }
+}
+
+#[test]
+fn a_home_that_is_a_link_and_a_link_that_leads_through_another_are_followed() {
+    let mut world = World::new();
+    world.put("real/in/a", "a").link("moved", "real").link("other", "real");
+    world.link("real/in/absolute", world.path("other/in/a"));
+    let home = world.path("moved");
+    world.anchors = Anchors::new(&home, &home, &home);
+    let view = world.view(&[&format!("r:{}", world.path("real/in").display())]);
+    assert_eq!(read(&view, "~/in/a").unwrap(), "a");
+    assert_eq!(read(&view, "in/absolute").unwrap(), "a");
+    assert_eq!(class(read(&view, "~/../other/in/a")), Capability);
 }
 
 #[test]

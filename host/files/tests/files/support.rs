@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use neuron_files::{
-    Access, Anchors, Entry, File, FileErrorKind, FileResult, Grant, Ledger, OpenMode, View,
+    Access, Anchors, Entry, File, FileErrorKind, FileResult, Grant, Ledger, Links, OpenMode, View,
 };
 use neuron_manifest::{Clock, ErrorClass, Floor, Result};
 use tempfile::TempDir;
@@ -107,7 +107,12 @@ impl World {
     }
 
     pub fn view(&self, grants: &[&str]) -> View {
+        let mut links = Links::default();
+        for entry in grants {
+            self.anchors.trace_given(entry.split_once(':').unwrap().1, &mut links).unwrap();
+        }
         View::new(self.anchors.clone(), self.floor.clone(), self.grants(grants), &self.ledger)
+            .through(links)
     }
 
     pub fn commit(&self, view: View) -> Result<()> {

@@ -36,8 +36,9 @@ pub(super) struct Canned {
 
 /// What the manifest grants for this input.
 pub(super) fn grants(manifest: &Manifest, input: &Value, anchors: &Anchors) -> Result<Vec<Grant>> {
-    let mut needs = contract::fixed_needs(manifest, anchors)?;
-    needs.extend(contract::input_needs(manifest, input, anchors)?);
+    // A scratch tree has no links.
+    let mut needs = contract::fixed_needs(manifest, anchors, &mut Default::default())?;
+    needs.extend(contract::input_needs(manifest, input, |path| anchors.resolve_given(path))?);
     Ok(contract::grants(&needs))
 }
 

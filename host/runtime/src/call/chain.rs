@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use neuron_files::Anchors;
+use neuron_files::{Anchors, Links};
 use neuron_manifest::{Capability, Context, Error, Manifest, Result};
 use neuron_policy::{Kind, Need, Reached, Selector};
 use neuron_registry::Neuron;
@@ -24,6 +24,8 @@ pub(crate) enum Target {
 pub(crate) struct Pinned {
     pub target: Target,
     pub needs: Vec<Need>,
+    /// Those that the paths of `needs` were named through.
+    pub links: Links,
 }
 
 pub(crate) struct Chain {
@@ -39,8 +41,9 @@ pub(crate) struct Chain {
 
 impl Pinned {
     pub fn neuron(host: &Host, neuron: Arc<Neuron>) -> Result<Self> {
-        let needs = contract::fixed_needs(neuron.manifest(), &host.0.anchors)?;
-        Ok(Self { target: Target::Neuron(neuron), needs })
+        let mut links = Links::default();
+        let needs = contract::fixed_needs(neuron.manifest(), &host.0.anchors, &mut links)?;
+        Ok(Self { target: Target::Neuron(neuron), needs, links })
     }
 
     async fn named(host: &Host, name: &str) -> Result<Self> {
@@ -48,7 +51,7 @@ impl Pinned {
             .map(Target::BuiltIn)
             .or_else(|| host.tool(name).map(Target::Tool))
         {
-            Some(target) => Ok(Self { target, needs: Vec::new() }),
+            Some(target) => Ok(Self { target, needs: Vec::new(), links: Links::default() }),
             None => Self::neuron(host, host.neuron(name).await?),
         }
     }

@@ -197,6 +197,7 @@ async fn steps(
             (None, files.nested(grants), allowance.narrow(&quotas), frame.callee(neuron, id))
         }
     };
+    let files = files.through(subject.pinned.links.clone());
     let mut row = Row::begin(&subject, &frame, &pass.decision, origin.frame(), &allowance, usage);
     row.watch(&frame, &files);
     let tape =

@@ -28,13 +28,18 @@ impl Subject {
         caller: Option<&View>,
     ) -> Result<Arc<Self>> {
         let mut withheld = None;
+        let mut links = std::mem::take(&mut pinned.links);
         let needs = match pinned.manifest() {
             Some(manifest) => {
                 contract::check_input(manifest, &input)?;
-                contract::input_needs(manifest, &input, &chain.anchors)?
+                contract::input_needs(manifest, &input, |path| match caller {
+                    Some(caller) => caller.trace(path, &mut links),
+                    None => chain.anchors.trace_given(path, &mut links),
+                })?
             }
             None => contract::check_shape(&input).map(|()| Vec::new())?,
         };
+        pinned.links = links;
         for need in needs {
             match (caller, contract::file_access(&need.effect)) {
                 (Some(caller), Some((access, path))) if !caller.reaches(access, path) => {
