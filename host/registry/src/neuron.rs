@@ -19,6 +19,7 @@ pub struct Neuron {
     dir: PathBuf,
     journal: Journal,
     storage: String,
+    kv_id: String,
     /// None if it is not installed.
     state: Mutex<Option<State>>,
     slot: OnceLock<Box<dyn Any + Send + Sync>>,
@@ -40,6 +41,7 @@ impl Neuron {
             dir,
             journal,
             storage,
+            kv_id: String::new(),
             state: Mutex::new(state),
             slot: OnceLock::new(),
         }
@@ -47,6 +49,10 @@ impl Neuron {
 
     pub(crate) fn stored_in(self, storage: String) -> Self {
         Self { storage, ..self }
+    }
+
+    pub(crate) fn with_kv_id(self, kv_id: String) -> Self {
+        Self { kv_id, ..self }
     }
 
     /// Its name.
@@ -77,6 +83,11 @@ impl Neuron {
     /// Its directory, relative to `neurons/`.
     pub fn storage(&self) -> &str {
         &self.storage
+    }
+
+    /// Tells its kv store from that of a namesake installed after its removal.
+    pub fn kv_id(&self) -> &str {
+        &self.kv_id
     }
 
     /// Its journal, which all its versions share.

@@ -3,7 +3,7 @@
 mod transaction;
 
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use neuron_manifest::{Context, Error, ErrorClass, Result, text};
@@ -27,6 +27,9 @@ pub const MAX_KEYS_PER_CALL: usize = 100_000;
 /// The most that one call may stage, and the most that the keys it reads may add up to.
 pub const MAX_BYTES_PER_CALL: usize = 32 << 20;
 
+/// In a neuron's directory: what tells its store from that of an earlier neuron of the same name.
+pub const ID_FILE: &str = "kv.id";
+
 /// How many databases stay open, at three descriptors each.
 const OPEN_DATABASES: usize = 16;
 
@@ -39,6 +42,16 @@ const MIGRATIONS: &[&str] = &["
     );
     CREATE TABLE totals (sender TEXT PRIMARY KEY, bytes INTEGER NOT NULL) WITHOUT ROWID;
 "];
+
+/// The id of the store in `dir`. It is empty for a directory that was made without one.
+pub fn id_in(dir: &Path) -> Result<String> {
+    let path = dir.join(ID_FILE);
+    match std::fs::read(&path) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(String::new()),
+        read => (read.map(|id| String::from_utf8_lossy(&id).into_owned()))
+            .host_context(|| format!("cannot read `{}`", path.display())),
+    }
+}
 
 /// The stores of a workspace's neurons. A neuron is named by its directory beneath `neurons/`.
 ///
@@ -69,6 +82,8 @@ impl Kv {
             return Ok(staged.map(str::to_owned));
         }
         let value = self.db(neuron).read(|db| stored(db, call.sender(), key))?;
+        // After the read, so that no removal can come between the two.
+        self.require_present(neuron, call.store_id(neuron))?;
         call.remember(neuron, key, value.as_deref())?;
         Ok(value)
     }
@@ -79,9 +94,8 @@ impl Kv {
         let sender = call.sender();
         let mut inverse = KvTransaction::new(sender);
         for (neuron, section) in call.sections() {
-            if !section.writes.is_empty() && self.is_removed(neuron) {
-                let message = format!("`{neuron}` was removed meanwhile; nothing was written");
-                return Err(Error::new(ErrorClass::Conflict, message));
+            if !section.writes.is_empty() {
+                self.require_present(neuron, section.store_id.as_deref())?;
             }
             let survey =
                 self.db(neuron).read(|db| Survey::of(Some(db), sender, section).map(Some))?;
@@ -97,7 +111,7 @@ impl Kv {
     /// Stores the writes durably, in one transaction for each neuron. Repeating it changes nothing.
     pub fn apply(&self, call: &KvTransaction) -> Result<()> {
         for (neuron, section) in call.sections() {
-            if !section.writes.is_empty() && !self.is_removed(neuron) {
+            if !section.writes.is_empty() && self.is_present(neuron, section.store_id.as_deref())? {
                 self.db(neuron).write(|db| store(db, call.sender(), section))?;
             }
         }
@@ -110,8 +124,21 @@ impl Kv {
     }
 
     /// A directory is never made for an installed neuron: it would pass for a broken one.
-    fn is_removed(&self, neuron: &str) -> bool {
-        !neuron.starts_with('.') && !self.neurons_dir.join(neuron).is_dir()
+    fn is_present(&self, neuron: &str, store_id: Option<&str>) -> Result<bool> {
+        let dir = self.neurons_dir.join(neuron);
+        Ok(match store_id {
+            _ if neuron.starts_with('.') => true,
+            None => dir.is_dir(),
+            Some(id) => id_in(&dir)? == id && (!id.is_empty() || dir.is_dir()),
+        })
+    }
+
+    fn require_present(&self, neuron: &str, store_id: Option<&str>) -> Result<()> {
+        if self.is_present(neuron, store_id)? {
+            return Ok(());
+        }
+        let message = format!("`{neuron}` was removed meanwhile; nothing was written");
+        Err(Error::new(ErrorClass::Conflict, message))
     }
 
     fn db(&self, neuron: &str) -> Arc<LazyDb> {
@@ -146,6 +173,7 @@ impl Survey {
     fn of(db: Option<&Transaction>, sender: &str, section: &Section) -> rusqlite::Result<Self> {
         let get = |key: &str| db.map_or(Ok(None), |db| stored(db, sender, key));
         let mut survey = Self::default();
+        survey.inverse.store_id.clone_from(&section.store_id);
         for (key, seen) in &section.reads {
             if fingerprint(get(key)?.as_deref()) != *seen {
                 return Ok(Self { changed_key: Some(key.clone()), ..survey });

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use neuron_manifest::{Bundle, Digest, Error, ErrorClass, Manifest, Result, text};
+use neuron_manifest::{Bundle, Capability, Digest, Error, ErrorClass, Manifest, Result, text};
+use neuron_store::kv;
 use parking_lot::Mutex;
 
 use super::Registry;
@@ -126,11 +127,17 @@ impl Registry {
         let (digest, signature_ok) =
             (files.bundle.as_ref().map(Bundle::digest), files.signature_ok());
         let callable = files.problem.is_none() && life.state.is_callable();
+        let kv_id = match &files.manifest {
+            Some(manifest) if manifest.capabilities.contains(&Capability::Kv) => {
+                kv::id_in(&place.dir)?
+            }
+            _ => String::new(),
+        };
 
         let mut cache = self.cache.write();
         let held = cache.get(name).and_then(|cached| cached.neuron.clone());
         let neuron = match (
-            held.filter(|held| Some(held.digest()) == digest),
+            held.filter(|held| Some(held.digest()) == digest && held.kv_id() == kv_id),
             files.bundle,
             &files.manifest,
         ) {
@@ -139,13 +146,16 @@ impl Registry {
                 Some(held)
             }
             (None, Some(bundle), Some(manifest)) if callable && keep == Keep::Body => {
-                Some(Arc::new(Neuron::new(
-                    bundle,
-                    Arc::clone(manifest),
-                    place.dir.clone(),
-                    journal,
-                    Some(life.state),
-                )))
+                Some(Arc::new(
+                    Neuron::new(
+                        bundle,
+                        Arc::clone(manifest),
+                        place.dir.clone(),
+                        journal,
+                        Some(life.state),
+                    )
+                    .with_kv_id(kv_id),
+                ))
             }
             _ => None,
         };

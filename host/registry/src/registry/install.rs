@@ -6,6 +6,7 @@ use neuron_manifest::{
     BUILT_INS, Bundle, Capability, Context, Digest, Error, ErrorClass, Manifest, Result, check_name,
 };
 use neuron_store::journal::Journal;
+use neuron_store::kv;
 use serde::Serialize;
 use serde_json::json;
 
@@ -244,6 +245,11 @@ fn create(staging: &Path, dir: &Path, bundle: &Bundle, signature: &str, life: &L
     disk::remove_dir(staging)?;
     disk::create_dir(staging)?;
     Journal::create(staging)?;
+    let mut kv_id = [0; 16];
+    getrandom::fill(&mut kv_id).map_err(|cause| Error::host(format!("no randomness: {cause}")))?;
+    // Not flushed: no call outlives a power cut.
+    std::fs::write(staging.join(kv::ID_FILE), hex::encode(kv_id))
+        .host_context(|| format!("cannot write in `{}`", staging.display()))?;
     versions::write(staging, bundle, signature, life)?;
     disk::move_dir(staging, dir)
 }

@@ -16,7 +16,15 @@ fn an_install_lays_out_a_signed_directory() {
     names.sort();
     assert_eq!(
         names,
-        ["body.py", "fixtures", "journal.sqlite", "manifest.yaml", "signature.hmac", "state.json"]
+        [
+            "body.py",
+            "fixtures",
+            "journal.sqlite",
+            "kv.id",
+            "manifest.yaml",
+            "signature.hmac",
+            "state.json"
+        ]
     );
     let key = site.registry.workspace().signing_key().unwrap();
     assert_eq!(

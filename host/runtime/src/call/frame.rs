@@ -100,8 +100,9 @@ impl Frame {
         reply.map(|reply| reply.value)
     }
 
-    fn use_kv(&self) -> Reply<()> {
+    fn use_kv(&mut self) -> Reply<()> {
         contract::check_kv(self.neuron.manifest())?;
+        self.kv.bind(self.neuron.storage(), self.neuron.kv_id());
         self.trail.used(Effect::Kv);
         Ok(())
     }

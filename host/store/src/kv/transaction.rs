@@ -34,6 +34,9 @@ pub struct KvTransaction {
 /// The part that concerns one neuron.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Section {
+    /// The one store that it may use; if none, whichever has the name.
+    #[serde(default)]
+    pub store_id: Option<Arc<str>>,
     pub reads: BTreeMap<Arc<str>, Fingerprint>,
     /// `None` deletes.
     pub writes: BTreeMap<Arc<str>, Option<Arc<str>>>,
@@ -62,6 +65,13 @@ impl KvTransaction {
     pub fn new(sender: &str) -> Self {
         let (read, written) = Default::default();
         Self { format: FORMAT, sender: sender.into(), sections: BTreeMap::new(), read, written }
+    }
+
+    /// Keeps its reads and writes for `neuron` to the store with [this id](super::id_in).
+    pub fn bind(&mut self, neuron: &str, store_id: &str) {
+        if self.store_id(neuron).is_none() {
+            self.section(neuron).store_id = Some(store_id.into());
+        }
     }
 
     /// Stages a value, given as JSON text.
@@ -114,6 +124,10 @@ impl KvTransaction {
 
     pub(super) fn sender(&self) -> &str {
         &self.sender
+    }
+
+    pub(super) fn store_id(&self, neuron: &str) -> Option<&str> {
+        self.sections.get(neuron)?.store_id.as_deref()
     }
 
     pub(super) fn sections(&self) -> impl Iterator<Item = (&str, &Section)> {

@@ -3,7 +3,9 @@
 use std::fs;
 
 use neuron_manifest::{ErrorClass, Result};
-use neuron_store::kv::{MAX_BYTES_PER_CALL, MAX_KEY_BYTES, MAX_STORED_BYTES, MAX_VALUE_BYTES};
+use neuron_store::kv::{
+    ID_FILE, MAX_BYTES_PER_CALL, MAX_KEY_BYTES, MAX_STORED_BYTES, MAX_VALUE_BYTES, id_in,
+};
 use neuron_store::{Kv, KvTransaction};
 use tempfile::TempDir;
 
@@ -142,4 +144,31 @@ fn a_successor_shares_nothing_with_a_neuron_that_wrote_only_once() {
     assert_eq!(get(&kv, "k").as_deref(), Some("2"));
     let archived = kv.get(&mut KvTransaction::new("ann"), "archived", "k").unwrap();
     assert_eq!(archived.as_deref(), Some("1"));
+}
+
+#[test]
+fn a_bound_transaction_and_its_inverse_leave_a_successor_alone() {
+    let (dir, kv) = store();
+    let mut call = KvTransaction::new("ann");
+    call.bind("one", &id_in(&dir.path().join("one")).unwrap());
+    call.set("one", "k", "1").unwrap();
+    let inverse = commit(&kv, &call).unwrap();
+    fs::rename(dir.path().join("one"), dir.path().join("archived")).unwrap();
+    fs::create_dir(dir.path().join("one")).unwrap();
+    fs::write(dir.path().join("one").join(ID_FILE), "next").unwrap();
+    set(&kv, "k", "1").unwrap();
+    for late in [&call, &inverse] {
+        assert_eq!(commit(&kv, late).unwrap_err().class, ErrorClass::Conflict);
+        kv.apply(late).unwrap();
+    }
+    assert_eq!(get(&kv, "k").as_deref(), Some("1"));
+}
+
+#[test]
+fn writes_that_were_staged_without_a_store_id_still_commit() {
+    let (_dir, kv) = store();
+    let staged =
+        r#"{"format":1,"sender":"ann","sections":{"one":{"reads":{},"writes":{"k":"1"}}}}"#;
+    commit(&kv, &KvTransaction::decode(staged).unwrap()).unwrap();
+    assert_eq!(get(&kv, "k").as_deref(), Some("1"));
 }
