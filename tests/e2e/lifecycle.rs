@@ -8,6 +8,7 @@ use neuron_host::{AuditFilter, Autonomy, CallOptions, ErrorClass, Host, Notes, S
 use serde_json::json;
 
 use crate::harness::{World, bundle, class, manifest, probe_bundle, value};
+use crate::http::rig::Gate;
 
 #[tokio::test]
 async fn a_changed_file_means_quarantine() {
@@ -202,4 +203,57 @@ async fn a_run_is_annotated_in_its_own_journal_beside_an_installed_namesake() {
     let notes = Notes { gap_pre: Some(0.5), ..Notes::default() };
     world.host().annotate(&ran.invocation_id, "owner", notes).await.unwrap();
     assert_eq!(world.journal::<f64>(".runs/probe", "SELECT gap_pre FROM invocations"), [0.5]);
+}
+
+#[tokio::test]
+async fn a_call_in_flight_reaches_no_kv_of_a_namesake_installed_after_a_removal() {
+    let set = |value| json!({ "op": "kv_set", "key": "k", "value": value });
+    let get = json!({ "op": "kv_get", "key": "k" });
+    let extra = "capabilities: [kv]\nmay_call: [gate]";
+    for (late, is_removed) in [(set("old"), true), (get.clone(), true), (set("old"), false)] {
+        let world = World::new();
+        let mut gate = Gate::register(world.host());
+        world.probe("probe", extra).await;
+        let in_flight = world.steps("probe", json!([{ "op": "call", "name": "gate" }, late]));
+        let replace = async {
+            let _waiting = gate.arrival().await;
+            let other = Host::open(world.options()).unwrap();
+            if is_removed {
+                other.registry().remove("probe", true, "owner").unwrap();
+            }
+            let extra = if is_removed { extra } else { "capabilities: [kv]" };
+            other.install_bundle(probe_bundle("probe", extra), "owner").await.unwrap();
+            value(world.steps("probe", json!([set("new")])).await);
+        };
+        let (ended, ()) = tokio::join!(in_flight, replace);
+
+        let expected = if is_removed { (Some(ErrorClass::Conflict), "new") } else { (None, "old") };
+        let stored = value(world.steps("probe", json!([get])).await);
+        assert_eq!((ended.error.map(|error| error.class), stored[0].as_str().unwrap()), expected);
+    }
+}
+
+#[tokio::test]
+async fn dry_runs_earn_no_trust_and_count_in_no_success_rate() {
+    let world = World::new();
+    world.probe("inner", "capabilities: ['fs-read:.']").await;
+    world.probe("outer", "capabilities: ['fs-read:.']\nmay_call: [inner]").await;
+    let input = json!({ "steps": [{ "op": "call", "name": "inner" }] });
+    let notes = Notes { cost_eur: Some(0.25), ..Notes::default() };
+    let dry_run = CallOptions { dry_run: true, notes, ..CallOptions::default() };
+    value(world.host().invoke_with("outer", input.clone(), dry_run).await);
+    let registry = world.host().registry();
+    for calls in [0, 1] {
+        for name in ["outer", "inner"] {
+            let (stats, status) =
+                (registry.stats(name, None).unwrap(), registry.status(name).unwrap());
+            let samples = stats.trust.iter().map(|score| score.samples).sum();
+            let counts = [stats.calls, stats.successes, status.calls, status.successes, samples];
+            assert_eq!(counts, [calls; 5], "{name}");
+        }
+        value(world.host().invoke("outer", input.clone()).await);
+    }
+    assert_eq!(registry.stats("outer", None).unwrap().cost_cents, 25.0);
+    let verdicts = world.journal::<String>("outer", "SELECT verdict FROM invocations");
+    assert_eq!(verdicts, ["dry_run", "allow", "allow"]);
 }

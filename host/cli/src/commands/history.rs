@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
 use neuron_host::registry::Call;
-use neuron_host::registry::journal::{Entry, Filter};
+use neuron_host::registry::journal::{DRY_RUN, Entry, Filter};
 use neuron_host::{DEFAULT_SENDER, Host, Outcome, Result};
 use serde_json::json;
 
@@ -168,6 +168,7 @@ fn replay(session: &Session, host: &Host, call: &Past, against: Option<&Path>) -
 fn ending(entry: &Entry) -> String {
     match &entry.error_class {
         Some(class) => format!("{} ({class})", entry.outcome),
+        None if entry.verdict.as_deref() == Some(DRY_RUN) => format!("{} (dry run)", entry.outcome),
         None => entry.outcome.clone(),
     }
 }

@@ -20,7 +20,7 @@ const MICROS: i64 = 1_000_000;
 /// What a neuron's journal adds up to.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Stats {
-    /// All calls.
+    /// All calls but dry runs.
     pub calls: u64,
     /// Those that succeeded.
     pub successes: u64,
@@ -116,6 +116,11 @@ impl Registry {
         let mut unused = Unused::new(capabilities, self.workspace());
         let (mut stats, mut peak, mut points) = (Stats::default(), Usage::default(), Vec::new());
         self.journal(name)?.scan(&Filter { since, ..Filter::default() }, |sample| {
+            // The money that a dry run spends is real, and nothing else about it is.
+            stats.cost_cents += sample.cost_cents;
+            if sample.dry_run {
+                return;
+            }
             stats.count(&sample);
             peak = peak.max_each(sample.usage);
             unused.observe(&sample);
@@ -147,7 +152,6 @@ impl Registry {
 impl Stats {
     fn count(&mut self, sample: &Sample<'_>) {
         self.calls += 1;
-        self.cost_cents += sample.cost_cents;
         tally(&mut self.outcomes, sample.outcome);
         if let Some(class) = sample.error_class {
             tally(&mut self.error_classes, class);

@@ -49,7 +49,12 @@ impl Registry {
     pub fn trust_of(&self, name: &str, digest: Digest) -> Result<Vec<TrustScore>> {
         let now = self.clock().now();
         let mut by_class = BTreeMap::new();
-        let filter = Filter { digest: Some(digest), limit: Some(MAX_SAMPLES), ..Filter::default() };
+        let filter = Filter {
+            digest: Some(digest),
+            without_dry_runs: true,
+            limit: Some(MAX_SAMPLES),
+            ..Filter::default()
+        };
         self.journal(name)?.scan(&filter, |sample| {
             let Some(succeeded) = verdict_on(&sample) else { return };
             let weight = 0.5_f64.powf(days_between(sample.started_at, now) / HALF_LIFE_DAYS);

@@ -141,7 +141,11 @@ impl<'a> Row<'a> {
         record.input_hash = Some(chain.host.0.input_key.mac("input", &input));
         let rule = decision.rule.as_deref().map(str::to_owned);
         record.decision = Some(journal::Decision {
-            verdict: decision.verdict.as_str(),
+            verdict: if chain.options.dry_run {
+                journal::DRY_RUN
+            } else {
+                decision.verdict.as_str()
+            },
             via: decision.via.as_str(),
             rule,
         });

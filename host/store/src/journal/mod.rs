@@ -23,7 +23,7 @@ use self::file::{Fault, Identity};
 pub use self::id::InvocationId;
 pub use self::insert::MAX_TOUCHED_PER_CLASS;
 pub use self::query::{Entry, Filter};
-pub use self::record::{Annotation, Caller, Decision, Record, Usage};
+pub use self::record::{Annotation, Caller, DRY_RUN, Decision, Record, Usage};
 pub use self::scan::{Sample, Totals};
 use self::writer::Writer;
 use crate::db;

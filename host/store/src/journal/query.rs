@@ -6,7 +6,7 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::Serialize;
 
 use super::insert::text_of;
-use super::{InvocationId, Journal, Usage};
+use super::{DRY_RUN, InvocationId, Journal, Usage};
 
 /// SQL for a call's wall time. A row that another client added may have `duration_ms` alone.
 pub(super) const DURATION_US: &str =
@@ -32,6 +32,8 @@ pub struct Filter {
     pub sender: Option<String>,
     /// Only this bundle.
     pub digest: Option<Digest>,
+    /// Only calls that were no dry runs.
+    pub without_dry_runs: bool,
     /// Only calls that started at or after this time.
     pub since: Option<Timestamp>,
     /// Only calls that started before this time.
@@ -138,6 +140,7 @@ pub(super) fn select(
         ("outcome", "=", filter.outcome.map(|outcome| outcome.as_str())),
         ("sender", "=", filter.sender.as_deref()),
         ("digest", "=", digest.as_deref()),
+        ("verdict", "IS NOT", filter.without_dry_runs.then_some(DRY_RUN)),
         (&started_at, ">=", since.as_deref()),
         (&started_at, "<", until.as_deref()),
     ];

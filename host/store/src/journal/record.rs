@@ -106,10 +106,13 @@ impl Usage {
     }
 }
 
+/// The verdict that marks the row of a dry run.
+pub const DRY_RUN: &str = "dry_run";
+
 /// The policy's decision on a call.
 #[derive(Clone, Debug)]
 pub struct Decision {
-    /// `allow`, `deny` or `approve_required`.
+    /// `allow`, or [`DRY_RUN`] for a call that was allowed to run and commit nothing.
     pub verdict: &'static str,
     /// The step that decided.
     pub via: &'static str,

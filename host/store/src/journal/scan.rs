@@ -5,7 +5,7 @@ use neuron_manifest::{Outcome, Result};
 use serde::{Deserialize, Serialize};
 
 use super::query::{DURATION_US, list, select, time, time_in, usage};
-use super::{Filter, Journal, Usage};
+use super::{DRY_RUN, Filter, Journal, Usage};
 
 /// The measurable part of a row, borrowed from the database.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +24,8 @@ pub struct Sample<'a> {
     pub utility: Option<f64>,
     /// Its cost, in euro cents.
     pub cost_cents: f64,
+    /// Whether it was a dry run.
+    pub dry_run: bool,
     effect_classes: Option<&'a str>,
     touched: Option<&'a str>,
 }
@@ -48,7 +50,7 @@ impl Sample<'_> {
 /// A journal in three figures.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Totals {
-    /// All rows.
+    /// All calls but dry runs.
     pub calls: u64,
     /// Those that succeeded.
     pub successes: u64,
@@ -61,7 +63,8 @@ impl Journal {
     pub fn scan(&self, filter: &Filter, mut visit: impl FnMut(Sample<'_>)) -> Result<()> {
         let columns = format!(
             "{}, outcome, error_class, gap_pre - gap_post, cost_cents, {DURATION_US}, \
-             cpu_us, fuel, peak_memory_bytes, output_bytes, written_bytes, effect_classes, touched",
+             cpu_us, fuel, peak_memory_bytes, output_bytes, written_bytes, effect_classes, touched, \
+             verdict",
             time_in("started_at")
         );
         self.with_connection(|connection| {
@@ -77,6 +80,7 @@ impl Journal {
                     usage: usage(row, 6)?,
                     effect_classes: text(11)?,
                     touched: text(12)?,
+                    dry_run: text(13)? == Some(DRY_RUN),
                 });
                 Ok(())
             })
@@ -85,13 +89,20 @@ impl Journal {
 
     /// Counts the calls and finds the latest.
     pub fn totals(&self) -> Result<Totals> {
+        self.totals_by(None)
+    }
+
+    /// As [`Self::totals`], for one sender or for all.
+    pub fn totals_by(&self, sender: Option<&str>) -> Result<Totals> {
         self.with_connection(|connection| {
             let count = format!(
-                "SELECT calls, successes, {} FROM (SELECT count(*) AS calls, max(started_at) AS latest, \
-                 count(*) FILTER (WHERE outcome = 'success') AS successes FROM invocations)",
+                "SELECT calls, successes, {} FROM (SELECT max(started_at) AS latest, \
+                 count(*) FILTER (WHERE verdict IS NOT ?1) AS calls, \
+                 count(*) FILTER (WHERE verdict IS NOT ?1 AND outcome = 'success') AS successes \
+                 FROM invocations WHERE ?2 IS NULL OR sender = ?2)",
                 time_in("latest")
             );
-            connection.query_row(&count, [], |row| {
+            connection.query_row(&count, (DRY_RUN, sender), |row| {
                 Ok(Totals {
                     calls: row.get(0).map(i64::unsigned_abs)?,
                     successes: row.get(1).map(i64::unsigned_abs)?,
