@@ -34,6 +34,8 @@ pub struct Call<'a> {
     pub allow: &'a [Selector],
     /// The effects of the proposal that was just consumed for this call.
     pub approved: &'a [Effect],
+    /// The scope toward whose escalation an earlier stage of this call was counted.
+    pub struck_in: Option<&'a str>,
 }
 
 impl<'a> Call<'a> {
@@ -51,6 +53,7 @@ impl<'a> Call<'a> {
             input,
             allow: &[],
             approved: &[],
+            struck_in: None,
         }
     }
 

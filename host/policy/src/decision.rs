@@ -45,6 +45,11 @@ pub struct Decision {
 }
 
 impl Decision {
+    /// The scope toward whose escalation this decision counts.
+    pub fn strikes(&self) -> Option<&str> {
+        self.would_block.as_ref().filter(|held| held.escalates).map(|held| &*held.scope)
+    }
+
     pub(crate) fn new(verdict: Verdict, via: Via, reason: impl Into<Cow<'static, str>>) -> Self {
         Self {
             verdict,

@@ -74,7 +74,11 @@ impl Host {
             .blocking(move |host| {
                 creation.name_is_new = !host.registry().name_is_taken(&creation.manifest.name)?;
                 let ruling = creation.ask(host, |call| match approval {
-                    Some(approval) => host.governance().resume(*approval, call, None),
+                    Some(approval) => {
+                        let struck_in = Paused::struck_in(&approval).map(str::to_owned);
+                        let call = Call { struck_in: struck_in.as_deref(), ..*call };
+                        host.governance().resume(*approval, &call, None)
+                    }
                     None => host.governance().admit(call, None),
                 })?;
                 Ok((creation, ruling))

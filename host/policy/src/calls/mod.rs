@@ -6,6 +6,8 @@ mod refusals;
 mod weighing;
 mod zone;
 
+use std::borrow::Cow;
+
 use neuron_manifest::ErrorClass;
 
 pub use self::ask::describe;
@@ -83,7 +85,8 @@ impl Policy {
         trail: &mut Trail,
     ) -> Result<Decision, Refusal> {
         self.ensure_readable(trail)?;
-        let (autonomy, standing) = self.place(call.sender, call.autonomy, facts.escalated);
+        let escalated = escalations_binding(call, facts.escalated);
+        let (autonomy, standing) = self.place(call.sender, call.autonomy, &escalated);
         trail.note("sender", None, || {
             format!(
                 "`{}` is {autonomy}, in scope `{}` ({})",
@@ -143,5 +146,14 @@ impl Policy {
             "rules",
             Some(denial.hinting(error.hint.as_deref().unwrap_or("repair policy.yaml"))),
         )
+    }
+}
+
+/// A call that `dry_run` let through is not stopped later by the escalation that it counted
+/// toward. Each nested call is a new act, or one call could break a rule without end.
+fn escalations_binding<'a>(call: &Call<'_>, escalated: &'a [String]) -> Cow<'a, [String]> {
+    match call.struck_in.filter(|_| !matches!(call.stage, Stage::Nested)) {
+        Some(own) => escalated.iter().filter(|scope| *scope != own).cloned().collect(),
+        None => escalated.into(),
     }
 }

@@ -1,6 +1,6 @@
 //! What a root call shares with all its callees: who asks, and everything that they can reach.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use neuron_files::{Anchors, Links};
 use neuron_manifest::{Capability, Context, Error, Manifest, Result};
@@ -35,6 +35,8 @@ pub(crate) struct Chain {
     pub annotation: Annotation,
     pub allow: Vec<Selector>,
     pub anchors: Anchors,
+    /// See [`Call::struck_in`](neuron_policy::Call::struck_in).
+    pub struck_in: OnceLock<String>,
     /// All that `may_call` leads to. One that cannot be had fails only when it is called.
     callees: Vec<(String, Result<Pinned>)>,
 }
@@ -120,7 +122,8 @@ impl Chain {
         };
         let allow = options.allow.iter().map(selector).collect::<Result<_>>()?;
         let annotation = options.notes.annotation(&host.0.input_key)?;
-        Ok(Self { host: host.clone(), options, annotation, allow, anchors, callees })
+        let struck_in = OnceLock::new();
+        Ok(Self { host: host.clone(), options, annotation, allow, anchors, struck_in, callees })
     }
 
     pub fn trace(&self) -> &str {

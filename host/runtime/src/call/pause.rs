@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use neuron_governance::Continuation;
+use neuron_governance::{Approval, Continuation};
 use neuron_manifest::birth::Content;
 use neuron_manifest::{Context, Error, Result};
 use neuron_policy::{Call, Decision, Stage};
@@ -12,6 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::{Parked, Subject};
 use crate::result::Ending;
 use crate::{CallOptions, Host, PendingProposal};
+
+/// In a payload, beside the fields of [`Paused`]: see [`Call::struck_in`].
+const STRUCK_IN: &str = "struck_in";
 
 /// The payload of a proposal.
 #[derive(Serialize, Deserialize)]
@@ -32,6 +35,11 @@ pub(crate) enum Next {
 }
 
 impl Paused {
+    /// The scope toward whose escalation the approved call was counted.
+    pub fn struck_in(approval: &Approval) -> Option<&str> {
+        approval.payload[STRUCK_IN].as_str()
+    }
+
     pub(super) fn of(subject: &Subject, next: Next) -> Self {
         Self {
             options: subject.chain.options.clone(),
@@ -59,7 +67,8 @@ pub(crate) fn propose(
     if matches!(call.stage, Stage::Nested) {
         return Err(Error::host("a nested call cannot wait for approval"));
     }
-    let payload = serde_json::to_value(paused).host_context(|| "cannot store the proposal")?;
+    let mut payload = serde_json::to_value(paused).host_context(|| "cannot store the proposal")?;
+    payload[STRUCK_IN] = call.struck_in.or(decision.strikes()).into();
     let proposal = host.governance().propose(call, decision, Continuation { payload, ..shown })?;
     host.sweep();
     Ok(Ending::Asked(Box::new(PendingProposal {

@@ -7,6 +7,7 @@ use neuron_governance::{Approval, Ruling};
 use neuron_manifest::{Json, Result};
 use neuron_policy::{Call, Need, Stage};
 
+use super::Paused;
 use super::chain::{Chain, Pinned};
 use crate::contract;
 
@@ -78,6 +79,7 @@ impl Subject {
             provenance: options.provenance,
             callees: &callees,
             allow: &self.chain.allow,
+            struck_in: self.chain.struck_in.get().map(String::as_str),
             ..Call::new(&options.sender, self.pinned.reached(), &self.input)
         })
     }
@@ -106,9 +108,20 @@ impl Subject {
     /// Decides, waiting for storage. `approval` is a proposal that was just consumed for this call.
     pub fn decide_now(&self, stage: Stage<'_>, approval: Option<Box<Approval>>) -> Result<Ruling> {
         let governance = self.chain.host.governance();
-        self.ask(stage, |call| match approval {
+        self.note_strike(approval.as_deref().and_then(Paused::struck_in));
+        let ruling = self.ask(stage, |call| match approval {
             Some(approval) => governance.resume(*approval, call, self.hourly_limit()),
             None => governance.admit(call, self.hourly_limit()),
-        })
+        })?;
+        if let Ruling::Allowed(pass) = &ruling {
+            self.note_strike(pass.decision.strikes());
+        }
+        Ok(ruling)
+    }
+
+    fn note_strike(&self, scope: Option<&str>) {
+        if let Some(scope) = scope {
+            self.chain.struck_in.get_or_init(|| scope.to_owned());
+        }
     }
 }
