@@ -99,6 +99,8 @@ pub struct SenderView {
     pub mode: Mode,
     /// The Telegram user who decides for it.
     pub telegram: Option<i64>,
+    /// Whether the costs that its tokens report count against the budget.
+    pub reports_costs: bool,
 }
 
 impl Policy {
@@ -150,6 +152,7 @@ impl Policy {
             scope: standing.scope().name.to_string(),
             mode: standing.mode(),
             telegram: self.telegram_user(sender),
+            reports_costs: self.reports_costs(sender),
         }
     }
 }

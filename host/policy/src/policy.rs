@@ -39,6 +39,7 @@ pub(crate) struct Sender {
     pub autonomy: Option<Autonomy>,
     pub scope: usize,
     pub telegram: Option<i64>,
+    pub reports_costs: bool,
 }
 
 /// How to reach Telegram. The bot's token is a secret, and is not kept in the policy.
@@ -116,6 +117,11 @@ impl Policy {
     /// A sender's level, where neither a token nor `--autonomy` fixes one.
     pub fn autonomy(&self, sender: &str) -> Autonomy {
         self.place(sender, None, &[]).0
+    }
+
+    /// Whether a cost that this sender reports with a token counts against everyone's budget.
+    pub fn reports_costs(&self, sender: &str) -> bool {
+        self.senders.get(sender).is_some_and(|sender| sender.reports_costs)
     }
 
     /// Whether trust scores can change any decision.

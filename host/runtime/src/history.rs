@@ -48,13 +48,24 @@ impl Host {
     ///
     /// A cost replaces the one in the journal, and the budget is charged for any increase.
     pub async fn annotate(&self, invocation: &str, sender: &str, notes: Notes) -> Result<()> {
+        self.annotate_with(invocation, sender, notes, true).await
+    }
+
+    /// As [`Host::annotate`], but without `charges_cost` a cost is only journalled.
+    pub async fn annotate_with(
+        &self,
+        invocation: &str,
+        sender: &str,
+        notes: Notes,
+        charges_cost: bool,
+    ) -> Result<()> {
         let (id, sender) = (invocation.parse::<InvocationId>()?, sender.to_owned());
         self.changing(move |host| {
             let annotation = notes.annotation(&host.0.input_key)?;
             let (call, journal) = host.own_row(id, &sender)?;
             journal.annotate(id, &annotation)?;
             let before = MicroEuros::from_eur(call.entry.cost_cents / 100.0)?;
-            match notes.cost()?.filter(|cost| *cost > before) {
+            match notes.cost()?.filter(|cost| charges_cost && *cost > before) {
                 Some(cost) => {
                     host.governance().report_cost(MicroEuros(cost.0 - before.0)).map(drop)
                 }

@@ -82,6 +82,8 @@ pub struct CallOptions {
     pub from_tool: bool,
     /// What the journal should know about the call.
     pub notes: Notes,
+    /// Whether a cost in `notes` counts against the budget, and is not only journalled.
+    pub charges_cost: bool,
 }
 
 impl Default for CallOptions {
@@ -105,6 +107,7 @@ impl CallOptions {
             record: false,
             from_tool: false,
             notes: Notes::default(),
+            charges_cost: true,
         }
     }
 

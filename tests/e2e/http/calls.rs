@@ -1,14 +1,18 @@
 //! Invoking, and acting on past calls.
 
+use std::time::Duration;
+
 use neuron_host::Autonomy;
 use neuron_host::governance::Role;
+use neuron_server::ServeOptions;
 use reqwest::Method;
 use serde_json::json;
 
-use super::rig::{Gate, Served, WRITER, append, eventually, send};
+use super::rig::{Gate, Served, WRITER, append, eventually, options, send};
 use crate::harness::World;
 
 const OUTCOMES: &str = "SELECT coalesce(error_class, outcome) FROM invocations";
+const ADA_REPORTS_COSTS: &str = "senders: { ada: { reports_costs: true } }";
 
 #[tokio::test]
 async fn the_body_is_the_input_and_the_token_is_the_sender() {
@@ -198,6 +202,7 @@ async fn undo_and_notes_are_each_senders_own() {
 #[tokio::test]
 async fn reported_costs_move_the_budget_and_the_tier() {
     let world = World::new();
+    world.policy(ADA_REPORTS_COSTS);
     let served = Served::start(&world).await;
     let agent = served.agent("ada");
     assert_eq!(agent.get("/v1/tier?purpose=reason").await.at("/tier"), "frontier");
@@ -248,4 +253,71 @@ async fn metrics_count_every_call_and_hold_no_text_of_a_client() {
     );
     let text = agent.get("/metrics").await.text;
     assert!(!text.contains("made-up") && text.ends_with("# EOF\n"), "{text}");
+}
+
+#[tokio::test]
+async fn a_commit_that_outlasts_a_shutdowns_grace_is_answered() {
+    for key in [None, Some("k")] {
+        let world = World::new();
+        world.probe("probe", WRITER).await;
+        let impatient = ServeOptions { shutdown_grace: Duration::ZERO, ..options() };
+        let served = Served::with(world.host().clone(), impatient).await;
+        let held = world.hold_commits();
+        let request = served.agent("ada").probe("", append("out", "x"));
+        let request = key.into_iter().fold(request, |to, key| to.header("idempotency-key", key));
+        let reply = tokio::spawn(send(request));
+        eventually("the commit", async || world.journal::<String>("probe", OUTCOMES).pop()).await;
+        let stopped = tokio::spawn(served.stop());
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        drop(held);
+
+        assert_eq!(reply.await.unwrap().status, 200);
+        assert_eq!(world.read("workspace/files/out").unwrap(), "x");
+        stopped.await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn only_a_sender_that_the_policy_names_moves_the_shared_budget() {
+    let world = World::new();
+    world.probe("probe", "").await;
+    let served = Served::start(&world).await;
+    for client in [served.agent("ada"), served.approver("ada")] {
+        let report = client.post("/v1/costs", json!({ "cost_eur": 6 })).await;
+        assert_eq!(report.refusal(), (403, "policy"));
+        assert!(report.at("/error/hint").contains("reports_costs"));
+
+        let call = send(client.probe("?cost_eur=6", json!([]))).await;
+        assert!(call.at("/warnings/0").contains("reports_costs"));
+        let row = format!("/v1/invocations/{}", call.at("/invocation_id"));
+        assert_eq!(client.get(&row).await.body["cost_cents"], 600.0);
+        let noted = client.post(&format!("{row}/annotate"), json!({ "cost_eur": 7 })).await;
+        assert_eq!(noted.body["cost_cents"], 700.0);
+        assert_eq!(client.get("/v1/budget").await.body["spent_today_eur"], 0.0);
+    }
+
+    world.policy(ADA_REPORTS_COSTS);
+    let ada = served.agent("ada");
+    let call = send(ada.probe("?cost_eur=0.25", json!([]))).await;
+    let annotate = format!("/v1/invocations/{}/annotate", call.at("/invocation_id"));
+    ada.post(&annotate, json!({ "cost_eur": 0.5 })).await;
+    assert_eq!(ada.get("/v1/budget").await.body["spent_today_eur"], 0.5);
+    assert_eq!(served.agent("bob").post("/v1/costs", json!({ "cost_eur": 1 })).await.status, 403);
+}
+
+#[tokio::test]
+async fn a_description_has_no_path_and_counts_only_the_senders_own_calls() {
+    let world = World::new();
+    world.probe("probe", "").await;
+    let served = Served::start(&world).await;
+    let (ada, bob) = (served.agent("ada"), served.agent("bob"));
+    ada.steps(json!([])).await;
+    ada.steps(json!([{ "op": "fail", "message": "no" }])).await;
+
+    let (own, other) = (ada.get("/v1/neurons/probe").await, bob.get("/v1/neurons/probe").await);
+    assert_eq!((&own.body["calls"], &own.body["successes"]), (&json!(2), &json!(1)));
+    assert!(own.body["last_invocation"].is_string());
+    assert_eq!((&other.body["calls"], &other.body["successes"]), (&json!(0), &json!(0)));
+    assert!(other.body["last_invocation"].is_null());
+    assert!(!own.text.contains(world.path("workspace").to_str().unwrap()), "{own:?}");
 }

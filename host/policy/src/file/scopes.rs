@@ -73,7 +73,7 @@ impl<'a> Tree<'a> {
         let mut senders = BTreeMap::new();
         let mut telegram_users = HashMap::new();
         for (name, sender) in written {
-            let SenderFile { autonomy, scope, telegram, mode, escalation, rules } =
+            let SenderFile { autonomy, scope, telegram, reports_costs, mode, escalation, rules } =
                 sender.unwrap_or_default();
             let bind = |user| match telegram_users.insert(user, name.clone()) {
                 _ if user <= 0 => Err(Error::usage(format!("`{user}` is not a Telegram user id"))
@@ -95,14 +95,19 @@ impl<'a> Tree<'a> {
             } else {
                 namesake.unwrap_or(self.find(scope)?)
             };
-            senders.insert(name, Sender { autonomy, scope, telegram });
+            senders.insert(name, Sender { autonomy, scope, telegram, reports_costs });
         }
         // A scope that would govern nobody was written for the sender of its name.
         let parents = self.scopes.iter().filter_map(|scope| scope.parent);
         let used: HashSet<_> =
             parents.chain(senders.values().map(|sender| sender.scope)).chain([0]).collect();
         for (name, &scope) in self.numbers.iter().filter(|(_, scope)| !used.contains(scope)) {
-            senders.entry(name.clone()).or_insert(Sender { autonomy: None, scope, telegram: None });
+            senders.entry(name.clone()).or_insert(Sender {
+                autonomy: None,
+                scope,
+                telegram: None,
+                reports_costs: false,
+            });
         }
         Ok(senders)
     }

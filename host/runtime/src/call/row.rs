@@ -169,7 +169,7 @@ impl<'a> Row<'a> {
             neuron: frame.neuron.clone(),
             record,
             started: Instant::now(),
-            reported_cost,
+            reported_cost: reported_cost.filter(|_| chain.options.charges_cost),
             dry_run: chain.options.dry_run,
         };
         Self {

@@ -7,6 +7,7 @@ use neuron_host::registry::Call;
 use neuron_host::{Autonomy, Error, ErrorClass, Host, Result};
 use serde_json::{Value, json};
 
+use super::budget::refusal_of_costs;
 use crate::http::Reply;
 use crate::http::extract::{self, App, Caller, NoParams, Params, Segment};
 
@@ -40,7 +41,9 @@ pub async fn annotate(
     _: Params<NoParams>,
     body: Bytes,
 ) -> Reply<Json<Call>> {
-    shared.host.annotate(&id, &token.sender, extract::fields(&shared, body).await?).await?;
+    let notes = extract::fields(&shared, body).await?;
+    let charges_cost = refusal_of_costs(&shared, &token.sender).await?.is_none();
+    shared.host.annotate_with(&id, &token.sender, notes, charges_cost).await?;
     invocation(shared, token, Segment(id)).await
 }
 

@@ -6,6 +6,7 @@ use neuron_host::governance::Role;
 use neuron_host::{CallOptions, Notes};
 use serde::Deserialize;
 
+use super::budget::refusal_of_costs;
 use crate::http::extract::{self, App, Caller, Params, Segment};
 use crate::http::idempotency::Idempotency;
 use crate::http::{Reply, trace};
@@ -34,7 +35,12 @@ pub async fn invoke(
 ) -> Reply {
     let input = extract::json(&shared, body.clone()).await?;
     let Manner { dry_run, trace, goal, gap_pre, gap_post, cost_eur } = manner;
+    let uncharged = match cost_eur {
+        Some(_) => refusal_of_costs(&shared, &token.sender).await?,
+        None => None,
+    };
     let options = CallOptions {
+        charges_cost: uncharged.is_none(),
         dry_run,
         trace: trace.or_else(|| trace::from_headers(&headers)),
         notes: Notes { goal, gap_pre, gap_post, cost_eur },
@@ -42,7 +48,8 @@ pub async fn invoke(
     };
     let (host, role) = (shared.host.clone(), token.role);
     let call = async move {
-        let result = host.invoke_with(&name, input, options).await;
+        let mut result = host.invoke_with(&name, input, options).await;
+        result.warnings.extend(uncharged.map(|refusal| format!("{refusal:#}")));
         if role == Role::Approver { result } else { result.for_agent() }
     };
     idempotency.reply(&shared, body, call).await

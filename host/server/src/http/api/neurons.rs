@@ -6,6 +6,8 @@ use axum::Json;
 use axum::body::Bytes;
 use axum::http::HeaderMap;
 use neuron_host::manifest::birth::Content;
+use neuron_host::registry::Status;
+use neuron_host::registry::journal::Totals;
 use neuron_host::{Bundle, CallOptions, Error, Result, ToolDefinition};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -44,9 +46,20 @@ pub async fn list(
     Ok(Json(offered))
 }
 
-pub async fn describe(shared: App, Segment(name): Segment) -> Reply<Json<Value>> {
-    let status = shared.blocking(move |host| host.registry().status(&name)).await?;
+/// Its counts are this sender's own, and where it lies is the operator's business.
+pub async fn describe(shared: App, token: Caller, Segment(name): Segment) -> Reply<Json<Value>> {
+    let status = shared.blocking(move |host| {
+        let status = host.registry().status(&name)?;
+        // A journal that cannot be read is the status's `problem` already.
+        let Totals { calls, successes, last_invocation } =
+            host.registry().journal(&name)?.totals_by(Some(&token.sender)).unwrap_or_default();
+        Ok(Status { calls, successes, last_invocation, ..status })
+    });
+    let status = status.await?;
     let mut description = json!(status);
+    if let Some(fields) = description.as_object_mut() {
+        fields.retain(|field, _| field != "path");
+    }
     description["manifest"] = json!(status.manifest);
     Ok(Json(description))
 }
