@@ -1,7 +1,9 @@
 //! Birth tests gate an install, and never touch the real machine.
 
+use std::time::Duration;
+
 use neuron_artifacts::PROBE;
-use neuron_host::{Error, ErrorClass, InstallReport};
+use neuron_host::{CallOptions, Error, ErrorClass, Host, HostOptions, InstallReport};
 
 use crate::harness::{World, bundle, manifest};
 
@@ -91,4 +93,24 @@ async fn a_neuron_that_fails_any_check_is_not_installed() {
         assert!(error.class == class && error.message.contains(cause), "{error:?}");
         assert!(world.host().registry().names().unwrap().is_empty());
     }
+}
+
+#[tokio::test]
+async fn the_tests_of_a_neuron_share_one_time_limit() {
+    let world = World::new();
+    let max_birth_time = Duration::from_millis(100);
+    let host = Host::open(HostOptions { max_birth_time, ..world.options() }).unwrap();
+    let manifest = manifest("newborn", "quotas: { wall_time_s: 0.2 }");
+    let birth = "- { input: { steps: [{ op: spin }] }, expect: { error: wall_time } }\n".repeat(20);
+    let files = [
+        ("manifest.yaml", manifest.as_bytes()),
+        ("body.wasm", PROBE.wasm),
+        ("birth.yaml", birth.as_bytes()),
+    ];
+    let error = host.create(bundle(&files), CallOptions::default()).await.error.unwrap();
+    assert!(
+        error.class == ErrorClass::BirthTest && error.message.contains("0.2 s in all"),
+        "{error:?}"
+    );
+    assert!(host.registry().names().unwrap().is_empty());
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use neuron_files::{Anchors, Attachments, Ledger};
 use neuron_governance::{Governance, InForce, Setup};
@@ -38,6 +39,7 @@ pub(crate) struct Parts {
     pub anchors: Anchors,
     pub input_key: Key,
     pub clock: Clock,
+    pub max_birth_time: Duration,
 }
 
 impl Host {
@@ -55,6 +57,7 @@ impl Host {
             Arc::new(Secrets::new(workspace.state().join("secrets"), workspace.secrets_key()?));
         Ok(Self(Arc::new(Parts {
             governance: governance(&workspace, &registry, &anchors, &clock)?,
+            max_birth_time: options.max_birth_time,
             programs: Programs::new(workspace.cache(), options),
             http: Client::new(secrets.clone()),
             tools: RwLock::default(),

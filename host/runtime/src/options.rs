@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use neuron_manifest::{Clock, Error, Key, Result, text};
 use neuron_policy::{Autonomy, MicroEuros, Provenance};
@@ -14,6 +15,8 @@ use serde::{Deserialize, Serialize};
 pub const DEFAULT_SENDER: &str = "owner";
 
 const MAX_LABEL_BYTES: usize = 256;
+/// As long as the default policy lets one call take.
+const MAX_BIRTH_TIME: Duration = Duration::from_secs(600);
 
 /// How to open a [`Host`](crate::Host).
 #[derive(Clone)]
@@ -29,6 +32,8 @@ pub struct HostOptions {
     pub max_calls: u32,
     /// How many more wait before the host answers `overloaded`.
     pub max_queued: u32,
+    /// How long a neuron's birth tests may take together, unless one call of it may take longer.
+    pub max_birth_time: Duration,
     /// A directory that holds the CPython component ready-made.
     pub shipped_python: Option<PathBuf>,
     /// Told about steps that take seconds.
@@ -44,6 +49,7 @@ impl HostOptions {
             compiler: None,
             max_calls: 64,
             max_queued: 4096,
+            max_birth_time: MAX_BIRTH_TIME,
             shipped_python: None,
             progress: Arc::new(|step| tracing::info!("{step}")),
         }

@@ -4,7 +4,7 @@ mod canned;
 mod expect;
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use neuron_files::{Scratch, View};
 use neuron_manifest::birth::BirthTest;
@@ -110,10 +110,16 @@ impl Host {
             quotas,
         };
         let declared = declared.into_iter().map(|test| Test::Declared(Box::new(test)));
-        let mut tests = Vec::new();
-        for test in declared.chain(compiled.tests.into_iter().map(Test::Python)).collect::<Vec<_>>()
-        {
-            tests.push(bench.run(test).await?);
+        let all: Vec<_> = declared.chain(compiled.tests.into_iter().map(Test::Python)).collect();
+        let (count, limit) = (all.len(), self.0.max_birth_time.max(bench.quotas.wall_time));
+        let (started, mut tests) = (Instant::now(), Vec::new());
+        for test in all {
+            // A timeout alone would miss tests that end without ever waiting.
+            let ran = match limit.checked_sub(started.elapsed()) {
+                Some(left) => tokio::time::timeout(left, bench.run(test)).await.ok(),
+                None => None,
+            };
+            tests.push(ran.ok_or_else(|| out_of_time(limit, tests.len(), count))??);
             if until == Until::FirstFailure && tests.last().is_some_and(|test| !test.ok) {
                 break;
             }
@@ -125,6 +131,14 @@ impl Host {
             warnings,
         })
     }
+}
+
+fn out_of_time(limit: Duration, ended: usize, count: usize) -> Error {
+    let seconds = limit.as_secs_f64();
+    let message = format!(
+        "the birth tests may take {seconds} s in all, and {ended} of {count} had ended by then"
+    );
+    Error::new(ErrorClass::BirthTest, message).hint("keep fewer tests, or give them less to do")
 }
 
 impl Bench<'_> {
