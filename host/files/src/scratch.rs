@@ -9,7 +9,7 @@ use neuron_manifest::{Context, Error, Floor, Result};
 use tempfile::TempDir;
 
 use crate::limits::MAX_READ_BYTES;
-use crate::{Access, Anchors, FileErrorKind, Grant, OpenMode, View, path};
+use crate::{Access, Anchors, Entry, FileErrorKind, Grant, OpenMode, View, path};
 
 /// A temporary directory that stands for `/`, so that every path lands inside it.
 ///
@@ -61,6 +61,11 @@ impl Scratch {
         let mut view = self.view(floor, everywhere.into());
         view.makes_parents = true;
         view
+    }
+
+    /// What the call of `view` left at a path, whatever its grants.
+    pub fn stat(&self, view: &View, spelled: &str) -> Option<Entry> {
+        view.nested(vec![Grant::new(Access::Read, "/")]).stat(spelled).ok()
     }
 
     /// A file as the call of `view` left it, whatever its grants; `None` if there is none.

@@ -59,6 +59,9 @@ pub struct Expect {
     /// Contents by path; null for a file that must not exist.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, Option<Content>>,
+    /// Values by kv key; null for one that must be absent or null.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub kv: Map<String, Value>,
 }
 
 /// The bytes of a file or a body.

@@ -1,11 +1,9 @@
-//! Runs a recorded call again without touching the world, or turns it into a birth test.
+//! Runs a recorded call again without touching the world.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use neuron_files::View;
-use neuron_manifest::birth::{BirthTest, CallReply, Content, Expect, HttpReplies, HttpReply};
-use neuron_manifest::{Bundle, Json, Result, yaml};
+use neuron_manifest::{Bundle, Json, Result};
 use neuron_registry::journal::InvocationId;
 use neuron_sandbox::{Allowance, Call, Entry, NoServices, Tape, Taping, Usage};
 use serde::Serialize;
@@ -89,42 +87,7 @@ impl Host {
         })
     }
 
-    /// One of this sender's recorded calls as an entry for `birth.yaml`.
-    ///
-    /// It holds the input and all that the call read, so look it over before sharing it.
-    pub async fn replay_as_test(&self, invocation: &str, sender: &str) -> Result<String> {
-        let (id, recording, tape) = self.recording(invocation, sender).await?;
-        let expect = match recording.ending {
-            Ok(value) => {
-                Expect { value: Some(Json::parse(value)?.into_value()), ..Expect::default() }
-            }
-            Err(error) => Expect { error: Some(error.class), ..Expect::default() },
-        };
-        let directories = tape
-            .directories()
-            .into_iter()
-            .map(|path| (format!("{}/", path.trim_end_matches('/')), None));
-        let files = tape
-            .files_read()
-            .into_iter()
-            .map(|(path, bytes)| (path.to_string(), Some(Content::of(bytes))));
-        yaml::write(&[BirthTest {
-            name: format!("recorded call {id}"),
-            input: Json::parse(tape.input())?.as_object().cloned().unwrap_or_default(),
-            files: directories.chain(files).collect(),
-            replies: canned_calls(&tape)?,
-            http: canned_requests(&tape),
-            kv: tape
-                .kv_read()
-                .into_iter()
-                .map(|(key, json)| Ok((key.to_string(), Json::parse(json)?.into_value())))
-                .collect::<Result<_>>()?,
-            expect,
-            ..BirthTest::default()
-        }])
-    }
-
-    async fn recording(
+    pub(crate) async fn recording(
         &self,
         invocation: &str,
         sender: &str,
@@ -134,38 +97,4 @@ impl Host {
             self.blocking(move |host| Recording::load(host, id, &sender)).await?;
         Ok((id, recording, tape))
     }
-}
-
-fn canned_calls(tape: &Tape) -> Result<BTreeMap<String, Vec<CallReply>>> {
-    let mut canned = BTreeMap::<_, Vec<_>>::new();
-    for (name, _, reply) in tape.calls() {
-        canned.entry(name.to_owned()).or_default().push(match reply {
-            Ok(value) => CallReply::Value { value: Json::parse(value.as_str())?.into_value() },
-            Err(failure) => CallReply::Error { error: failure.error.clone() },
-        });
-    }
-    Ok(canned)
-}
-
-/// A request that failed is left out, and so fails in the test too.
-fn canned_requests(tape: &Tape) -> BTreeMap<String, HttpReplies> {
-    let mut canned = BTreeMap::<_, Vec<_>>::new();
-    for (request, response) in
-        tape.requests().filter_map(|(request, reply)| Some((request, reply.as_ref().ok()?)))
-    {
-        canned
-            .entry(format!("{} {}", request.method.to_uppercase(), request.url))
-            .or_default()
-            .push(HttpReply {
-                status: Some(response.status),
-                headers: response
-                    .headers
-                    .iter()
-                    .map(|(name, value)| (name.clone(), value.as_str().into()))
-                    .collect(),
-                body: Some(Content::of(response.body.clone())),
-                json: None,
-            });
-    }
-    canned.into_iter().map(|(key, replies)| (key, HttpReplies::InOrder(replies))).collect()
 }

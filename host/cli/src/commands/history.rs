@@ -113,6 +113,8 @@ impl Command {
             }
             Self::Replay { call: Past { invocation, who }, as_test: true, .. } => {
                 let test = interruptible(host.replay_as_test(&invocation, &who.sender))?;
+                let remarks = test.lines().map_while(|line| line.strip_prefix("# "));
+                remarks.for_each(|remark| output.warn(remark));
                 output.report_file(&json!({ "test": test }), &test)
             }
             Self::Replay { call, against, .. } => replay(session, &host, &call, against.as_deref()),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use neuron_files::{Anchors, Grant, View};
 use neuron_manifest::birth::{BirthTest, CallReply, HttpReplies, HttpReply};
-use neuron_manifest::{Bundle, Error, ErrorClass, Manifest, Result, text};
+use neuron_manifest::{Bundle, Error, ErrorClass, Json, Manifest, Result, text};
 use neuron_net::Permissions;
 use neuron_sandbox::{
     Callee, CtxError, ErrorKind, HttpRequest, HttpResponse, Pending, Reply, Services,
@@ -64,6 +64,13 @@ impl Canned {
 
     pub fn for_python_test(self) -> Self {
         Self { outer_files: Some(Vec::new()), ..self }
+    }
+
+    /// What the store holds for `key`, or null.
+    pub fn stored(&self, key: &str) -> Result<Value> {
+        self.kv
+            .get(key)
+            .map_or(Ok(Value::Null), |json| Json::parse(json.as_str()).map(Json::into_value))
     }
 
     fn answer_call(&mut self, callee: Callee<'_>) -> Reply<String> {

@@ -50,6 +50,11 @@ pub(super) fn file(path: &str, expected: Option<&[u8]>, found: Option<&[u8]>) ->
     )))
 }
 
+pub(super) fn stored(key: &str, expected: &Value, found: &Value) -> Result<()> {
+    difference(expected, found, "")
+        .map_or(Ok(()), |difference| Err(failure(format!("in the kv key `{key}`, {difference}"))))
+}
+
 /// The first place at which two values differ. As in JSON Schema, `1` and `1.0` are equal.
 fn difference(expected: &Value, found: &Value, place: &str) -> Option<String> {
     let at = if place.is_empty() { String::new() } else { format!("at `{place}`, ") };

@@ -2,6 +2,7 @@
 
 mod canned;
 mod expect;
+mod recorded;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,7 +13,7 @@ use neuron_manifest::{
     BIRTH_PY, BIRTH_YAML, Bundle, Error, ErrorClass, FIXTURES, Floor, Json, Manifest, Quotas,
     Result,
 };
-use neuron_sandbox::{Allowance, Call, Entry, Finished, Log, Program, Taping, Usage};
+use neuron_sandbox::{Allowance, Call, Entry, Finished, Log, Program, Tape, Taping, Usage};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -77,6 +78,14 @@ struct Bench<'a> {
     program: Program,
     floor: Arc<Floor>,
     quotas: Quotas,
+}
+
+/// What the call of a declared test left behind.
+struct Aftermath {
+    ending: Result<Json>,
+    files: View,
+    services: Canned,
+    tape: Option<Tape>,
 }
 
 impl Host {
@@ -183,6 +192,25 @@ impl Bench<'_> {
         scratch: &Scratch,
         logs: &mut Vec<Log>,
     ) -> Result<()> {
+        let Aftermath { ending, files, services, .. } =
+            self.perform(test, scratch, Taping::Off, logs).await?;
+        expect::ending(&test.expect, ending)?;
+        for (path, content) in &test.expect.files {
+            let expected =
+                content.as_ref().map(|content| content.bytes(Some(self.bundle))).transpose()?;
+            expect::file(path, expected.as_deref(), scratch.read(&files, path)?.as_deref())?;
+        }
+        (test.expect.kv.iter())
+            .try_for_each(|(key, value)| expect::stored(key, value, &services.stored(key)?))
+    }
+
+    async fn perform(
+        &self,
+        test: &BirthTest,
+        scratch: &Scratch,
+        tape: Taping,
+        logs: &mut Vec<Log>,
+    ) -> Result<Aftermath> {
         for (path, content) in &test.files {
             if path.ends_with('/') {
                 scratch.create_dir(&scratch.anchors().resolve_given(path)?)?;
@@ -197,36 +225,26 @@ impl Bench<'_> {
                 )?;
             }
         }
-        let canned = Canned::new(self.manifest.clone(), test, self.bundle)?;
+        let canned = || Canned::new(self.manifest.clone(), test, self.bundle);
+        // A failed call's writes are dropped, here as anywhere.
+        let failed = |error| {
+            let files = scratch.view(self.floor.clone(), Vec::new());
+            Ok(Aftermath { ending: Err(error), files, services: canned()?, tape: None })
+        };
         let input = Json::from(Value::Object(test.input.clone()));
         let grants = contract::check_input(&self.manifest, &input)
             .and_then(|()| canned::grants(&self.manifest, &input, scratch.anchors()));
-        let (ending, files) = match grants {
-            Err(error) => (Err(error), None),
-            Ok(grants) => {
-                let ran = self
-                    .call(
-                        Entry::Run,
-                        input.text(),
-                        scratch.view(self.floor.clone(), grants),
-                        canned,
-                    )
-                    .await;
-                *logs = ran.logs;
-                let ending =
-                    ran.result.and_then(|text| contract::check_output(&self.manifest, text));
-                // A failed call's writes are dropped, here as anywhere.
-                let files = ending.is_ok().then_some(ran.files);
-                (ending, files)
-            }
+        let files = match grants {
+            Ok(grants) => scratch.view(self.floor.clone(), grants),
+            Err(error) => return failed(error),
         };
-        expect::ending(&test.expect, ending)?;
-        let files = files.unwrap_or_else(|| scratch.view(self.floor.clone(), Vec::new()));
-        test.expect.files.iter().try_for_each(|(path, content)| {
-            let expected =
-                content.as_ref().map(|content| content.bytes(Some(self.bundle))).transpose()?;
-            expect::file(path, expected.as_deref(), scratch.read(&files, path)?.as_deref())
-        })
+        let ran = self.call(Entry::Run, input.text(), files, canned()?, tape).await;
+        *logs = ran.logs;
+        let Finished { files, services, tape, .. } = ran;
+        match ran.result.and_then(|text| contract::check_output(&self.manifest, text)) {
+            Ok(value) => Ok(Aftermath { ending: Ok(value), files, services, tape }),
+            Err(error) => failed(error),
+        }
     }
 
     async fn run_python(&self, name: &str, scratch: &Scratch, logs: &mut Vec<Log>) -> Result<()> {
@@ -238,7 +256,13 @@ impl Bench<'_> {
         let canned = Canned::new(self.manifest.clone(), &BirthTest::default(), self.bundle)?
             .for_python_test();
         let ran = self
-            .call(Entry::Test(name), "{}", scratch.setup_view(self.floor.clone()), canned)
+            .call(
+                Entry::Test(name),
+                "{}",
+                scratch.setup_view(self.floor.clone()),
+                canned,
+                Taping::Off,
+            )
             .await;
         *logs = ran.logs;
         ran.result.map(drop)
@@ -250,15 +274,10 @@ impl Bench<'_> {
         input: &str,
         files: View,
         services: Canned,
+        tape: Taping,
     ) -> Finished<Canned> {
-        let call = Call {
-            input,
-            entry,
-            allowance: Allowance::new(&self.quotas),
-            files,
-            services,
-            tape: Taping::Off,
-        };
+        let call =
+            Call { input, entry, allowance: Allowance::new(&self.quotas), files, services, tape };
         Box::pin(self.program.run(call, &mut Usage::default())).await
     }
 }

@@ -26,6 +26,13 @@ impl Contents {
         })
     }
 
+    fn is_whole(&self, tape: &Tape) -> bool {
+        let covered = self.reads.iter().try_fold(0, |end: u64, (&start, &at)| {
+            (start <= end).then(|| end.max(start + bytes_at(tape, at).len() as u64))
+        });
+        self.size.is_some() && covered >= self.size
+    }
+
     fn length(&self, tape: &Tape) -> u64 {
         let ends = self
             .reads
@@ -80,6 +87,11 @@ impl<'a> Tree<'a> {
         let mut files = std::mem::take(&mut self.files);
         files.retain(|path, _| !self.is_changed(path));
         files
+    }
+
+    pub(super) fn incomplete_files(self) -> BTreeSet<String> {
+        let incomplete = self.files.into_iter().filter(|(_, file)| !file.is_whole(self.tape));
+        incomplete.map(|(path, _)| path).collect()
     }
 
     /// Whole files, padded to their sizes for as long as that stays within a tape's own limit.

@@ -1,5 +1,6 @@
 //! Recording all that a call learns from outside, and answering a later call from the recording.
 
+mod changes;
 mod contents;
 mod deck;
 mod exchange;
@@ -99,6 +100,11 @@ impl Tape {
     /// Bytes that it never read are zeros. Files that it made itself are left out.
     pub fn files_read(&self) -> BTreeMap<String, Vec<u8>> {
         contents::Tree::of(self).files()
+    }
+
+    /// Those of [`Self::files_read`] that the call did not read from start to end.
+    pub fn files_read_in_part(&self) -> BTreeSet<String> {
+        contents::Tree::of(self).incomplete_files()
     }
 
     /// The directories that the call found.
