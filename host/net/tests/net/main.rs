@@ -7,3 +7,6 @@ mod permissions;
 mod redirects;
 mod secrets;
 mod store;
+// Elsewhere the roots are the keychain's, to which a test cannot add.
+#[cfg(target_os = "linux")]
+mod tls;
