@@ -1,11 +1,10 @@
 //! The one error type, and the classes and outcomes that every interface reports.
 
 use std::fmt;
-use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{serde_as_text, text};
+use crate::words;
 
 /// The result of anything in this project that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -105,49 +104,7 @@ impl<T, E: fmt::Display> Context<T> for Result<T, E> {
     }
 }
 
-macro_rules! named_enum {
-    ($(#[$doc:meta])* $name:ident, $noun:literal { $($variant:ident = $text:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum $name {
-            $(#[doc = concat!("`", $text, "`")] $variant,)*
-        }
-
-        impl $name {
-            /// Every value.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// The public name.
-            pub fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $text,)*
-                }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-
-        impl FromStr for $name {
-            type Err = crate::Error;
-
-            fn from_str(name: &str) -> Result<Self> {
-                match name {
-                    $($text => Ok(Self::$variant),)*
-                    _ => Err(crate::Error::usage(format!("unknown {} `{name}`", $noun))
-                        .hint(text::suggest(name, [$($text),*]))),
-                }
-            }
-        }
-
-        serde_as_text!($name);
-    };
-}
-
-named_enum! {
+words! {
     /// How a call ended.
     Outcome, "outcome" {
         Success = "success",
@@ -174,7 +131,7 @@ impl Outcome {
     }
 }
 
-named_enum! {
+words! {
     /// The kind of an [`Error`].
     ErrorClass, "error class" {
         Neuron = "neuron",

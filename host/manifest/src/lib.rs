@@ -15,6 +15,8 @@ mod quotas;
 mod schema;
 mod signature;
 pub mod text;
+mod trust;
+mod words;
 pub mod yaml;
 
 pub use bundle::{
@@ -31,6 +33,7 @@ pub use manifest::{AGENT_TOOLS, BUILT_INS, Manifest, check_name};
 pub use quotas::{QuotaSpec, Quotas};
 pub use schema::Schema;
 pub use signature::{Digest, Key};
+pub use trust::TrustScore;
 
 /// Serialises a type as its `Display` text, and reads it back with `FromStr`.
 macro_rules! serde_as_text {
@@ -43,10 +46,7 @@ macro_rules! serde_as_text {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let text = String::deserialize(deserializer)?;
-                text.parse().map_err(|error: crate::Error| {
-                    serde::de::Error::custom(format_args!("{error:#}"))
-                })
+                crate::text::parsed(deserializer)
             }
         }
     };

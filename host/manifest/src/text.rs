@@ -79,3 +79,13 @@ pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         None => format!("use one of `{}`", candidates.join("`, `")),
     }
 }
+
+/// Deserialises a type from its text, with the hint in any error.
+pub fn parsed<'de, T, D>(deserializer: D) -> Result<T, D::Error>
+where
+    T: std::str::FromStr<Err = crate::Error>,
+    D: serde::Deserializer<'de>,
+{
+    let text: String = serde::Deserialize::deserialize(deserializer)?;
+    text.parse().map_err(|error| serde::de::Error::custom(format_args!("{error:#}")))
+}

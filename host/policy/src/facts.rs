@@ -4,8 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use neuron_manifest::{Digest, Effect, EffectClass, Floor, Result};
-use serde::Serialize;
+use neuron_manifest::{Digest, Effect, Floor, Result, TrustScore};
 
 use crate::{Call, Check, Selector, Spending};
 
@@ -98,17 +97,4 @@ impl Consent {
             && call.digests().all(|digest| self.digests.contains(&digest))
             && self.digests.iter().all(|bound| call.digests().any(|digest| digest == *bound))
     }
-}
-
-/// How well one version of a neuron has done with one class of effect.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct TrustScore {
-    /// The version.
-    pub digest: Digest,
-    /// The class.
-    pub effect_class: EffectClass,
-    /// From 0 to 1.
-    pub value: f64,
-    /// How many calls it rests on.
-    pub samples: u64,
 }

@@ -1,53 +1,6 @@
 //! The small closed sets of words that policies and decisions are written in.
 
-use std::fmt;
-use std::str::FromStr;
-
-use neuron_manifest::Error;
-use serde::{Deserialize, Serialize};
-
-/// Declares an enum whose variants each have one spelling, in files, JSON and messages alike.
-macro_rules! words {
-    ($(#[$doc:meta])* $name:ident, $noun:literal {
-        $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)+
-    }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub enum $name {
-            $($(#[$variant_doc])* #[serde(rename = $word)] $variant,)+
-        }
-
-        impl $name {
-            /// Every value, in order.
-            pub const ALL: &[Self] = &[$(Self::$variant),+];
-
-            /// The word as users write and read it.
-            pub const fn as_str(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $word,)+
-                }
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-
-        impl FromStr for $name {
-            type Err = Error;
-
-            fn from_str(text: &str) -> Result<Self, Error> {
-                match text {
-                    $($word => Ok(Self::$variant),)+
-                    _ => Err(Error::usage(format!("unknown {} `{text}`", $noun))
-                        .hint(format!("use one of: {}", [$($word),+].join(", ")))),
-                }
-            }
-        }
-    };
-}
+use neuron_manifest::words;
 
 words! {
     /// How much a sender may do without asking.

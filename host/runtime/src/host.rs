@@ -9,7 +9,6 @@ use neuron_files::{Anchors, Attachments, Ledger};
 use neuron_governance::{Governance, InForce, Setup};
 use neuron_manifest::{Clock, Context, Floor, Key, Result};
 use neuron_net::{Client, Secrets};
-use neuron_policy::TrustScore;
 use neuron_registry::{Neuron, Registry, Workspace};
 use neuron_store::{Kv, KvTransaction};
 use parking_lot::RwLock;
@@ -167,15 +166,10 @@ fn governance(
         trust: Box::new(move |name, digest| {
             // A neuron that is not installed has earned nothing.
             let Ok(neuron) = registry.get(name) else { return Ok(Vec::new()) };
-            let scores =
-                registry.trust(&neuron)?.into_iter().filter(|score| score.digest == digest);
-            Ok(scores
-                .map(|score| TrustScore {
-                    digest,
-                    effect_class: score.effect_class,
-                    value: score.value,
-                    samples: score.samples,
-                })
+            Ok(registry
+                .trust(&neuron)?
+                .into_iter()
+                .filter(|score| score.digest == digest)
                 .collect())
         }),
     }))

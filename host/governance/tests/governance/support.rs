@@ -72,6 +72,7 @@ impl Workspace {
                     effect_class: EffectClass::FsRead,
                     value,
                     samples: 50,
+                    last_outcome_at: jiff::Timestamp::UNIX_EPOCH,
                 }])
             }),
         })

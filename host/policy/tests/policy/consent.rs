@@ -21,7 +21,13 @@ fn batch() -> Consent {
 }
 
 fn score(name: &str, value: f64) -> TrustScore {
-    TrustScore { digest: digest(name), effect_class: EffectClass::FsRead, value, samples: 50 }
+    TrustScore {
+        digest: digest(name),
+        effect_class: EffectClass::FsRead,
+        value,
+        samples: 50,
+        last_outcome_at: NOW,
+    }
 }
 
 #[test]

@@ -67,6 +67,7 @@ fn random_case(rng: &mut Rng) -> Case {
         effect_class: EffectClass::FsRead,
         value: rng.f64(),
         samples: 9,
+        last_outcome_at: NOW,
     };
     case.trust = NAMES.map(score).to_vec();
     let written = [&case.target].into_iter().chain(&case.callees).flat_map(|party| &party.needs);

@@ -15,7 +15,6 @@ pub use self::graph::{Edge, Graph, Node};
 pub use self::search::Match;
 pub use self::stats::{Bucket, Latency, QuotaUse, Stats, Utility};
 pub use self::trace::Call;
-pub use self::trust::TrustScore;
 use crate::parallel;
 
 /// Asks each journal. One that cannot be read is logged and left out.

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use neuron_manifest::{Capability, Outcome, Quotas, Result};
+use neuron_manifest::{Capability, Outcome, Quotas, Result, TrustScore};
 use neuron_store::journal::{Filter, Sample, Usage};
 use serde::Serialize;
 
-use super::TrustScore;
 use super::unused::Unused;
 use crate::Registry;
 

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use neuron_manifest::{Digest, EffectClass, ErrorClass, Outcome, Result};
+use neuron_manifest::{Digest, EffectClass, ErrorClass, Outcome, Result, TrustScore};
 use neuron_store::journal::{Filter, Sample};
-use serde::Serialize;
 
 use super::days_between;
 use crate::{Neuron, Registry};
@@ -16,21 +15,6 @@ const HALF_LIFE_DAYS: f64 = 30.0;
 const DOUBT: f64 = 2.0;
 /// Only the latest calls are read, which bounds the cost of an ask.
 const MAX_SAMPLES: usize = 10_000;
-
-/// The record of one digest with one class of effect.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct TrustScore {
-    /// The version that earned it.
-    pub digest: Digest,
-    /// The kind of effect.
-    pub effect_class: EffectClass,
-    /// From 0 towards 1. With no new calls it falls back to 0.
-    pub value: f64,
-    /// How many outcomes it rests on.
-    pub samples: u64,
-    /// When the latest of them was.
-    pub last_outcome_at: Timestamp,
-}
 
 struct Evidence {
     for_it: f64,
