@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use neuron_files::{Anchors, Attachments, Ledger};
 use neuron_governance::{Governance, InForce, Setup};
 use neuron_manifest::{Clock, Context, Floor, Key, Result};
 use neuron_net::{Client, Secrets};
-use neuron_policy::TrustScore;
 use neuron_registry::{Neuron, Registry, Workspace};
 use neuron_store::{Kv, KvTransaction};
 use parking_lot::RwLock;
@@ -38,6 +38,7 @@ pub(crate) struct Parts {
     pub anchors: Anchors,
     pub input_key: Key,
     pub clock: Clock,
+    pub max_birth_time: Duration,
 }
 
 impl Host {
@@ -55,6 +56,7 @@ impl Host {
             Arc::new(Secrets::new(workspace.state().join("secrets"), workspace.secrets_key()?));
         Ok(Self(Arc::new(Parts {
             governance: governance(&workspace, &registry, &anchors, &clock)?,
+            max_birth_time: options.max_birth_time,
             programs: Programs::new(workspace.cache(), options),
             http: Client::new(secrets.clone()),
             tools: RwLock::default(),
@@ -111,6 +113,14 @@ impl Host {
             .host_context(|| "a background task failed")?
     }
 
+    /// As [`Host::blocking`], for a change: [`run_until`](crate::run_until) waits for its result.
+    pub async fn changing<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        crate::uninterrupted(self.blocking(work)).await
+    }
+
     /// A verified, callable neuron.
     pub(crate) async fn neuron(&self, name: &str) -> Result<Arc<Neuron>> {
         if let Some(neuron) = self.registry().cached(name) {
@@ -156,15 +166,10 @@ fn governance(
         trust: Box::new(move |name, digest| {
             // A neuron that is not installed has earned nothing.
             let Ok(neuron) = registry.get(name) else { return Ok(Vec::new()) };
-            let scores =
-                registry.trust(&neuron)?.into_iter().filter(|score| score.digest == digest);
-            Ok(scores
-                .map(|score| TrustScore {
-                    digest,
-                    effect_class: score.effect_class,
-                    value: score.value,
-                    samples: score.samples,
-                })
+            Ok(registry
+                .trust(&neuron)?
+                .into_iter()
+                .filter(|score| score.digest == digest)
                 .collect())
         }),
     }))

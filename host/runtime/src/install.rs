@@ -44,7 +44,7 @@ impl Host {
     pub async fn install_bundle(&self, bundle: Bundle, by: &str) -> Result<InstallReport> {
         let report = self.vet(&bundle).await?;
         let by = by.to_owned();
-        self.blocking(move |host| {
+        self.changing(move |host| {
             Ok(host.describe_install(host.registry().install(&bundle, &by)?, report))
         })
         .await
@@ -74,7 +74,11 @@ impl Host {
             .blocking(move |host| {
                 creation.name_is_new = !host.registry().name_is_taken(&creation.manifest.name)?;
                 let ruling = creation.ask(host, |call| match approval {
-                    Some(approval) => host.governance().resume(*approval, call, None),
+                    Some(approval) => {
+                        let struck_in = Paused::struck_in(&approval).map(str::to_owned);
+                        let call = Call { struck_in: struck_in.as_deref(), ..*call };
+                        host.governance().resume(*approval, &call, None)
+                    }
                     None => host.governance().admit(call, None),
                 })?;
                 Ok((creation, ruling))
@@ -85,7 +89,7 @@ impl Host {
         }
         // Before any ask, so that nobody is shown a neuron that fails its own tests.
         let report = self.vet(&creation.bundle).await?;
-        let ending = self.blocking(move |host| creation.finish(host, &ruling, report)).await;
+        let ending = self.changing(move |host| creation.finish(host, &ruling, report)).await;
         Ok(CallResult { trace_id, ..CallResult::new(ending) })
     }
 
@@ -150,7 +154,7 @@ impl Creation {
 
     fn ask<T>(&self, host: &Host, judge: impl FnOnce(&Call<'_>) -> Result<T>) -> Result<T> {
         let Self { manifest, options, .. } = self;
-        let needs = contract::fixed_needs(manifest, &host.0.anchors)?;
+        let needs = contract::fixed_needs(manifest, &host.0.anchors, &mut Default::default())?;
         let target = Reached {
             name: &manifest.name,
             kind: Kind::Neuron(self.bundle.digest()),

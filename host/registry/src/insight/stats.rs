@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use neuron_manifest::{Capability, Outcome, Quotas, Result};
+use neuron_manifest::{Capability, Outcome, Quotas, Result, TrustScore};
 use neuron_store::journal::{Filter, Sample, Usage};
 use serde::Serialize;
 
-use super::TrustScore;
 use super::unused::Unused;
 use crate::Registry;
 
@@ -20,7 +19,7 @@ const MICROS: i64 = 1_000_000;
 /// What a neuron's journal adds up to.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Stats {
-    /// All calls.
+    /// All calls but dry runs.
     pub calls: u64,
     /// Those that succeeded.
     pub successes: u64,
@@ -116,6 +115,11 @@ impl Registry {
         let mut unused = Unused::new(capabilities, self.workspace());
         let (mut stats, mut peak, mut points) = (Stats::default(), Usage::default(), Vec::new());
         self.journal(name)?.scan(&Filter { since, ..Filter::default() }, |sample| {
+            // The money that a dry run spends is real, and nothing else about it is.
+            stats.cost_cents += sample.cost_cents;
+            if sample.dry_run {
+                return;
+            }
             stats.count(&sample);
             peak = peak.max_each(sample.usage);
             unused.observe(&sample);
@@ -147,7 +151,6 @@ impl Registry {
 impl Stats {
     fn count(&mut self, sample: &Sample<'_>) {
         self.calls += 1;
-        self.cost_cents += sample.cost_cents;
         tally(&mut self.outcomes, sample.outcome);
         if let Some(class) = sample.error_class {
             tally(&mut self.error_classes, class);

@@ -36,8 +36,9 @@ pub(super) struct Canned {
 
 /// What the manifest grants for this input.
 pub(super) fn grants(manifest: &Manifest, input: &Json, anchors: &Anchors) -> Result<Vec<Grant>> {
-    let mut needs = contract::fixed_needs(manifest, anchors)?;
-    needs.extend(contract::input_needs(manifest, input, anchors)?);
+    // A scratch tree has no links.
+    let mut needs = contract::fixed_needs(manifest, anchors, &mut Default::default())?;
+    needs.extend(contract::input_needs(manifest, input, |path| anchors.resolve_given(path))?);
     Ok(contract::grants(&needs))
 }
 
@@ -63,6 +64,13 @@ impl Canned {
 
     pub fn for_python_test(self) -> Self {
         Self { outer_files: Some(Vec::new()), ..self }
+    }
+
+    /// What the store holds for `key`, or null.
+    pub fn stored(&self, key: &str) -> Result<Value> {
+        self.kv
+            .get(key)
+            .map_or(Ok(Value::Null), |json| Json::parse(json.as_str()).map(Json::into_value))
     }
 
     fn answer_call(&mut self, callee: Callee<'_>) -> Reply<String> {

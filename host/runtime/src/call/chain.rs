@@ -1,8 +1,8 @@
 //! What a root call shares with all its callees: who asks, and everything that they can reach.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use neuron_files::Anchors;
+use neuron_files::{Anchors, Links};
 use neuron_manifest::{Capability, Context, Error, Manifest, Result};
 use neuron_policy::{Kind, Need, Reached, Selector};
 use neuron_registry::Neuron;
@@ -24,6 +24,8 @@ pub(crate) enum Target {
 pub(crate) struct Pinned {
     pub target: Target,
     pub needs: Vec<Need>,
+    /// Those that the paths of `needs` were named through.
+    pub links: Links,
 }
 
 pub(crate) struct Chain {
@@ -33,14 +35,17 @@ pub(crate) struct Chain {
     pub annotation: Annotation,
     pub allow: Vec<Selector>,
     pub anchors: Anchors,
+    /// See [`Call::struck_in`](neuron_policy::Call::struck_in).
+    pub struck_in: OnceLock<String>,
     /// All that `may_call` leads to. One that cannot be had fails only when it is called.
     callees: Vec<(String, Result<Pinned>)>,
 }
 
 impl Pinned {
     pub fn neuron(host: &Host, neuron: Arc<Neuron>) -> Result<Self> {
-        let needs = contract::fixed_needs(neuron.manifest(), &host.0.anchors)?;
-        Ok(Self { target: Target::Neuron(neuron), needs })
+        let mut links = Links::default();
+        let needs = contract::fixed_needs(neuron.manifest(), &host.0.anchors, &mut links)?;
+        Ok(Self { target: Target::Neuron(neuron), needs, links })
     }
 
     async fn named(host: &Host, name: &str) -> Result<Self> {
@@ -48,7 +53,7 @@ impl Pinned {
             .map(Target::BuiltIn)
             .or_else(|| host.tool(name).map(Target::Tool))
         {
-            Some(target) => Ok(Self { target, needs: Vec::new() }),
+            Some(target) => Ok(Self { target, needs: Vec::new(), links: Links::default() }),
             None => Self::neuron(host, host.neuron(name).await?),
         }
     }
@@ -117,7 +122,8 @@ impl Chain {
         };
         let allow = options.allow.iter().map(selector).collect::<Result<_>>()?;
         let annotation = options.notes.annotation(&host.0.input_key)?;
-        Ok(Self { host: host.clone(), options, annotation, allow, anchors, callees })
+        let struck_in = OnceLock::new();
+        Ok(Self { host: host.clone(), options, annotation, allow, anchors, struck_in, callees })
     }
 
     pub fn trace(&self) -> &str {

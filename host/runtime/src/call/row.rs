@@ -141,7 +141,11 @@ impl<'a> Row<'a> {
         record.input_hash = Some(chain.host.0.input_key.mac("input", &input));
         let rule = decision.rule.as_deref().map(str::to_owned);
         record.decision = Some(journal::Decision {
-            verdict: decision.verdict.as_str(),
+            verdict: if chain.options.dry_run {
+                journal::DRY_RUN
+            } else {
+                decision.verdict.as_str()
+            },
             via: decision.via.as_str(),
             rule,
         });
@@ -165,7 +169,7 @@ impl<'a> Row<'a> {
             neuron: frame.neuron.clone(),
             record,
             started: Instant::now(),
-            reported_cost,
+            reported_cost: reported_cost.filter(|_| chain.options.charges_cost),
             dry_run: chain.options.dry_run,
         };
         Self {
@@ -236,7 +240,9 @@ impl Entry {
         {
             return ending;
         }
-        host.blocking(move |host| self.record_now(host, ending)).await
+        let is_root = self.record.depth == 0;
+        let record = move |host: &Host| self.record_now(host, ending);
+        if is_root { host.changing(record).await } else { host.blocking(record).await }
     }
 
     /// Writes the row, waiting for storage.

@@ -7,6 +7,7 @@ use neuron_governance::{Approval, Ruling};
 use neuron_manifest::{Json, Result};
 use neuron_policy::{Call, Need, Stage};
 
+use super::Paused;
 use super::chain::{Chain, Pinned};
 use crate::contract;
 
@@ -28,13 +29,18 @@ impl Subject {
         caller: Option<&View>,
     ) -> Result<Arc<Self>> {
         let mut withheld = None;
+        let mut links = std::mem::take(&mut pinned.links);
         let needs = match pinned.manifest() {
             Some(manifest) => {
                 contract::check_input(manifest, &input)?;
-                contract::input_needs(manifest, &input, &chain.anchors)?
+                contract::input_needs(manifest, &input, |path| match caller {
+                    Some(caller) => caller.trace(path, &mut links),
+                    None => chain.anchors.trace_given(path, &mut links),
+                })?
             }
             None => contract::check_shape(&input).map(|()| Vec::new())?,
         };
+        pinned.links = links;
         for need in needs {
             match (caller, contract::file_access(&need.effect)) {
                 (Some(caller), Some((access, path))) if !caller.reaches(access, path) => {
@@ -73,6 +79,7 @@ impl Subject {
             provenance: options.provenance,
             callees: &callees,
             allow: &self.chain.allow,
+            struck_in: self.chain.struck_in.get().map(String::as_str),
             ..Call::new(&options.sender, self.pinned.reached(), &self.input)
         })
     }
@@ -101,9 +108,20 @@ impl Subject {
     /// Decides, waiting for storage. `approval` is a proposal that was just consumed for this call.
     pub fn decide_now(&self, stage: Stage<'_>, approval: Option<Box<Approval>>) -> Result<Ruling> {
         let governance = self.chain.host.governance();
-        self.ask(stage, |call| match approval {
+        self.note_strike(approval.as_deref().and_then(Paused::struck_in));
+        let ruling = self.ask(stage, |call| match approval {
             Some(approval) => governance.resume(*approval, call, self.hourly_limit()),
             None => governance.admit(call, self.hourly_limit()),
-        })
+        })?;
+        if let Ruling::Allowed(pass) = &ruling {
+            self.note_strike(pass.decision.strikes());
+        }
+        Ok(ruling)
+    }
+
+    fn note_strike(&self, scope: Option<&str>) {
+        if let Some(scope) = scope {
+            self.chain.struck_in.get_or_init(|| scope.to_owned());
+        }
     }
 }
