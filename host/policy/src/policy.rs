@@ -39,7 +39,7 @@ pub(crate) struct Sender {
     pub autonomy: Option<Autonomy>,
     pub scope: usize,
     pub telegram: Option<i64>,
-    pub reports_costs: bool,
+    pub reports_costs: Option<bool>,
 }
 
 /// How to reach Telegram. The bot's token is a secret, and is not kept in the policy.
@@ -121,7 +121,7 @@ impl Policy {
 
     /// Whether a cost that this sender reports with a token counts against everyone's budget.
     pub fn reports_costs(&self, sender: &str) -> bool {
-        self.senders.get(sender).is_some_and(|sender| sender.reports_costs)
+        self.senders.get(sender).and_then(|sender| sender.reports_costs).unwrap_or(true)
     }
 
     /// Whether trust scores can change any decision.

@@ -12,7 +12,6 @@ use super::rig::{Gate, Served, WRITER, append, eventually, options, send};
 use crate::harness::World;
 
 const OUTCOMES: &str = "SELECT coalesce(error_class, outcome) FROM invocations";
-const ADA_REPORTS_COSTS: &str = "senders: { ada: { reports_costs: true } }";
 
 #[tokio::test]
 async fn the_body_is_the_input_and_the_token_is_the_sender() {
@@ -202,7 +201,6 @@ async fn undo_and_notes_are_each_senders_own() {
 #[tokio::test]
 async fn reported_costs_move_the_budget_and_the_tier() {
     let world = World::new();
-    world.policy(ADA_REPORTS_COSTS);
     let served = Served::start(&world).await;
     let agent = served.agent("ada");
     assert_eq!(agent.get("/v1/tier?purpose=reason").await.at("/tier"), "frontier");
@@ -278,8 +276,9 @@ async fn a_commit_that_outlasts_a_shutdowns_grace_is_answered() {
 }
 
 #[tokio::test]
-async fn only_a_sender_that_the_policy_names_moves_the_shared_budget() {
+async fn a_sender_that_the_policy_distrusts_cannot_move_the_shared_budget() {
     let world = World::new();
+    world.policy("senders: { ada: { reports_costs: false } }");
     world.probe("probe", "").await;
     let served = Served::start(&world).await;
     for client in [served.agent("ada"), served.approver("ada")] {
@@ -296,13 +295,11 @@ async fn only_a_sender_that_the_policy_names_moves_the_shared_budget() {
         assert_eq!(client.get("/v1/budget").await.body["spent_today_eur"], 0.0);
     }
 
-    world.policy(ADA_REPORTS_COSTS);
-    let ada = served.agent("ada");
-    let call = send(ada.probe("?cost_eur=0.25", json!([]))).await;
+    let bob = served.agent("bob");
+    let call = send(bob.probe("?cost_eur=0.25", json!([]))).await;
     let annotate = format!("/v1/invocations/{}/annotate", call.at("/invocation_id"));
-    ada.post(&annotate, json!({ "cost_eur": 0.5 })).await;
-    assert_eq!(ada.get("/v1/budget").await.body["spent_today_eur"], 0.5);
-    assert_eq!(served.agent("bob").post("/v1/costs", json!({ "cost_eur": 1 })).await.status, 403);
+    bob.post(&annotate, json!({ "cost_eur": 0.5 })).await;
+    assert_eq!(bob.get("/v1/budget").await.body["spent_today_eur"], 0.5);
 }
 
 #[tokio::test]

@@ -35,7 +35,10 @@ fn a_commit_is_reviewed_approved_elsewhere_and_its_outcome_fetched() {
 
     let elsewhere = workspace.open();
     let review = elsewhere.review(&proposal.id, Some("ada")).unwrap();
-    assert_eq!((review.input, review.preview), (writer.input.clone(), json!("-private line")));
+    assert_eq!(
+        (review.input, review.preview),
+        (writer.input.value().clone(), json!("-private line"))
+    );
     let approval = approve(&elsewhere, &proposal, Answer::Once);
     assert_eq!(approval.payload, json!({ "result": 7 }));
     allowed(elsewhere.resume(approval, &commit, None).unwrap());

@@ -17,7 +17,7 @@ fn denials_asks_and_dry_run_hits_are_audited_without_their_input() {
     let echo = Neuron { input: input.clone().into(), ..Neuron::new("echo") };
     denied(decide(&governance, &echo.call("ada")));
     allowed(decide(&governance, &echo.call("bob")));
-    assert!(asks(&governance, &Neuron { input, ..workspace.reader() }.call("ada")));
+    assert!(asks(&governance, &Neuron { input: input.into(), ..workspace.reader() }.call("ada")));
 
     let entries = workspace.audited("policy");
     let events: Vec<_> = entries.iter().map(|entry| entry.event.as_str()).collect();

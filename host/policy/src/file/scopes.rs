@@ -106,7 +106,7 @@ impl<'a> Tree<'a> {
                 autonomy: None,
                 scope,
                 telegram: None,
-                reports_costs: false,
+                reports_costs: None,
             });
         }
         Ok(senders)

@@ -63,7 +63,7 @@ pub(super) struct SenderFile {
     pub autonomy: Option<Autonomy>,
     pub scope: Option<Spanned<String>>,
     pub telegram: Option<Spanned<i64>>,
-    pub reports_costs: bool,
+    pub reports_costs: Option<bool>,
     pub mode: Option<Mode>,
     pub escalation: Option<bool>,
     pub rules: Option<Vec<Spanned<RuleFile>>>,

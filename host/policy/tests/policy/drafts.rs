@@ -56,7 +56,10 @@ fn the_stakes_are_those_of_the_whole_call() {
 fn previews_hide_secrets_and_keep_the_rest() {
     let input = json!({"to": "a@example.com", "max_tokens": 5, "headers": {"X-Api-Key": "k"}, "rows": [{"password": 1}]});
     let expected = json!({"to": "a@example.com", "max_tokens": 5, "headers": {"X-Api-Key": "[redacted]"}, "rows": [{"password": "[redacted]"}]});
-    assert_eq!(draft(&Case { input, ..Case::needing(&["secret:a"]) }, "").args_preview, expected);
+    assert_eq!(
+        draft(&Case { input: input.into(), ..Case::needing(&["secret:a"]) }, "").args_preview,
+        expected
+    );
 
     for (text, shown) in [
         ("https://h.example/a?token=abc&page=2", "https://h.example/a?token=[redacted]&page=2"),

@@ -129,8 +129,11 @@ fn a_callee_is_no_way_round_a_rule() {
     let calling = |name| Case::needing(&[]).calling(neuron(name, &[])).under(rules);
     assert_eq!(["banned", "mail", "post"].map(|name| calling(name).verdict), [Deny, Allow, Ask]);
 
-    let nested =
-        |name, input| Case { stage: Stage::Nested, input, ..Case::of(neuron(name, &["secret:a"])) };
+    let nested = |name, input| Case {
+        stage: Stage::Nested,
+        input: neuron_manifest::Json::from(input),
+        ..Case::of(neuron(name, &["secret:a"]))
+    };
     assert_eq!(nested("mail", json!({"to": "a@rival.example"})).under(rules).verdict, Deny);
     assert_eq!(nested("mail", json!({"to": "a@example.com"})).under(rules).verdict, Allow);
     assert_eq!(nested("post", json!({"public": true})).under(rules).verdict, Allow);

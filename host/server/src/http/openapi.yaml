@@ -220,7 +220,7 @@ paths:
     post:
       operationId: reportCost
       summary: Count money that the runtime has spent
-      description: Denied unless the policy gives the sender `reports_costs`.
+      description: Denied if the policy turns off the sender's `reports_costs`.
       parameters: [{ $ref: "#/components/parameters/IdempotencyKey" }]
       requestBody:
         required: true
@@ -462,7 +462,7 @@ components:
         goal: { type: string, description: What the call is for. The journal keeps a keyed hash of it. }
         gap_pre: { type: number, description: The distance from the goal before the call. }
         gap_post: { type: number, description: The distance after it. }
-        cost_eur: { type: number, minimum: 0, description: "What the call cost. It counts against the budget if the policy gives the sender `reports_costs`." }
+        cost_eur: { type: number, minimum: 0, description: "What the call cost. It counts against the budget unless the policy turns off the sender's `reports_costs`." }
     Budget:
       type: object
       required: [spent_today_eur, soft_cap_eur, hard_cap_eur, soft_hit, hard_hit]

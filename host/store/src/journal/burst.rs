@@ -48,8 +48,9 @@ impl Burst {
     /// Lets the lock go, and tells whether it was held.
     pub(super) fn release(&mut self, connection: &Connection) -> bool {
         if self.holds_lock {
-            // Finalises the unfinished statement.
-            connection.flush_prepared_statement_cache();
+            if let Ok(unfinished) = connection.prepare_cached(UNFINISHED) {
+                unfinished.discard();
+            }
             (self.began, self.inserts) = (Instant::now(), 0);
         }
         std::mem::take(&mut self.holds_lock)

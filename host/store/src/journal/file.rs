@@ -11,8 +11,8 @@ use rusqlite::{Connection, ErrorCode};
 
 use crate::db::{self, Durability};
 
-/// Smaller pages log fewer bytes but split more often: inserts are no faster, and scans are slower.
-pub(super) const PAGE_BYTES: usize = 4096;
+/// Of a new journal. Each insert logs a whole page, and smaller ones than these split too often.
+pub(super) const PAGE_BYTES: usize = 2048;
 
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
 

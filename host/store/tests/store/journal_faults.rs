@@ -122,8 +122,8 @@ fn busy_writers_lose_nothing_and_their_log_starts_over() {
             });
         }
     });
-    // Each row logs a page of 4 KiB at least.
-    assert!(log_bytes(dir.path()) < 2 * CALLS * 4096, "{}", log_bytes(dir.path()));
+    // Each row logs a page of 2 KiB at least.
+    assert!(log_bytes(dir.path()) < 2 * CALLS * 2048, "{}", log_bytes(dir.path()));
     assert_eq!(journals[0].totals().unwrap().calls, 3 * CALLS);
 }
 

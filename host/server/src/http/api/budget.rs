@@ -60,9 +60,8 @@ pub(super) async fn refusal_of_costs(shared: &Shared, sender: &str) -> Result<Op
     let in_force = shared.blocking(|host| host.governance().in_force()).await?;
     Ok((!in_force.policy.reports_costs(sender)).then(|| {
         let message = format!("a cost that `{sender}` reports does not count against the budget");
-        let hint = format!(
-            "the operator can give `{sender}` `reports_costs: true` under `senders` in policy.yaml"
-        );
+        let hint =
+            format!("the operator can take `reports_costs: false` from `{sender}` in policy.yaml");
         Error::new(ErrorClass::Policy, message).hint(hint)
     }))
 }
