@@ -63,6 +63,19 @@ fn a_flood_of_denials_is_cut_short_and_silences_nobody_else() {
 }
 
 #[test]
+fn a_runtimes_own_check_reads_the_input() {
+    let workspace = Workspace::new("");
+    let governance = workspace.open();
+    governance.add_check(Arc::new(|action: &Action<'_>| {
+        let violation = Violation { law: Law::NoHarm, reason: "house rule".into() };
+        (action.args["to"] == "all").then_some(violation)
+    }));
+    let sent_to = |to| Neuron { input: json!({ "to": to }).into(), ..Neuron::new("mail") };
+    denied(decide(&governance, &sent_to("all").call("ada")));
+    allowed(decide(&governance, &sent_to("bob").call("ada")));
+}
+
+#[test]
 fn a_runtimes_own_check_denies_or_only_audits_by_its_law() {
     let workspace = Workspace::new("");
     let governance = workspace.open();

@@ -46,6 +46,23 @@ fn use_and_idleness_move_a_neuron_and_each_move_is_audited_once() {
 }
 
 #[test]
+fn only_neurons_in_use_are_awake() {
+    let site = Site::with(&["edited", "idle", "stopped", "used"]);
+    site.set("stopped", Quarantined);
+    site.edit("edited/body.py", body(2));
+    assert_eq!(site.another_host().awake().unwrap(), ["idle", "used"]);
+
+    site.call("used");
+    site.pass_days(20);
+    site.call("used");
+    site.pass_days(20);
+    assert_eq!(site.another_host().awake().unwrap(), ["used"]);
+    assert_eq!(changes(&site).last().unwrap(), "newborn > dormant > no call for 30 days");
+    site.pass_days(10);
+    assert!(site.another_host().awake().unwrap().is_empty());
+}
+
+#[test]
 fn waking_does_not_make_an_unproven_neuron_active() {
     let site = Site::with(&["echo"]);
     for (succeeds, woken) in [(false, Newborn), (true, Active)] {
