@@ -42,6 +42,17 @@ async fn a_link_outside_the_capabilities_shows_neither_directly_nor_through_a_ca
 }
 
 #[tokio::test]
+async fn a_loop_of_links_grants_a_callee_nothing() {
+    let world = world().await;
+    symlink("../notes/loop", world.path("home/notes/loop")).unwrap();
+    world.probe("outer", "capabilities: ['fs-read:~']\nmay_call: [inner]").await;
+    let input = json!({ "root": "~/notes/loop/x", "steps": [read("~/notes/a")] });
+    let called = world.steps("outer", json!([{ "op": "call", "name": "inner", "input": input }]));
+    let error = called.await.error.unwrap();
+    assert!(error.message.contains("too many links"), "{error:?}");
+}
+
+#[tokio::test]
 async fn the_links_that_a_manifest_or_an_input_names_are_followed() {
     let world = world().await;
     symlink("notes", world.path("home/alias")).unwrap();

@@ -69,10 +69,7 @@ impl Anchors {
             links.0.insert(path.to_owned());
             Some(path::to_text(&target))
         });
-        if landing.lost {
-            return Err(unusable(Fault::Invalid("it leads through too many links".into())));
-        }
-        Ok(path::to_os(&landing.path).into_owned())
+        landing.real_path().map_err(unusable)
     }
 
     /// A guest's path made absolute, with its links and `..` still in it.

@@ -6,8 +6,9 @@
 use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use crate::error::Fault;
 use crate::limits::{MAX_DEPTH, MAX_LINK_HOPS};
 
 /// Byte `b`, from 0x80 up, stands as this code point plus `b`.
@@ -108,6 +109,16 @@ pub(crate) struct Landing {
     pub path: String,
     /// The links went round in circles or too deep, and `path` is where they were given up.
     pub lost: bool,
+}
+
+impl Landing {
+    /// The real path, if the links led to one.
+    pub(crate) fn real_path(self) -> Result<PathBuf, Fault> {
+        if self.lost {
+            return Err(Fault::Invalid("it leads through too many links".into()));
+        }
+        Ok(to_os(&self.path).into_owned())
+    }
 }
 
 /// Resolves `..` and links, one name at a time. What does not exist counts as a directory.

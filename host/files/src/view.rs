@@ -113,7 +113,7 @@ impl View {
         let absolute = self.anchors.expand(spelled).map_err(|fault| fault.unusable(spelled))?;
         let note = |link: &str| links.0.extend([link.to_owned()]);
         let landing = self.follow(&mut self.tree().lock(), &absolute, true, note);
-        Ok(path::to_os(&landing.path).into_owned())
+        landing.real_path().map_err(|fault| fault.unusable(spelled))
     }
 
     /// Makes a successful callee's writes this call's own.
