@@ -119,6 +119,16 @@ def test_an_integer_too_long_for_a_float_stays_exact(world, raw):
     assert raw.call("echo", {"value": value})["result"]["structuredContent"] == value
 
 
+def test_arguments_are_never_altered_on_their_way(world, raw):
+    world.install("echo", ECHO)
+    raw.open()
+    value = {"n": 10**23 + 1}
+    unusual = request("tools/call", 1, name="echo", arguments={"value": value}) | {"extra": 1}
+    assert raw.ask(unusual)["result"]["structuredContent"] == value
+    reserved = {"value": {"$serde_json::private::RawValue": "1"}}
+    assert raw.call("echo", reserved)["error"]["code"] == -32602
+
+
 def test_a_traceparent_names_the_trace(world, raw):
     world.install("echo", ECHO)
     traced = meta() | {"traceparent": f"00-{TRACE}-00f067aa0ba902b7-01"}

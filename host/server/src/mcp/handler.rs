@@ -51,14 +51,9 @@ impl Handler {
             Some(parts) => parts.extensions.get::<Luggage>(),
             None => context.extensions.get::<Luggage>(),
         };
-        let parsed;
-        let arguments = match luggage.and_then(|luggage| luggage.arguments.as_deref()) {
-            Some(written) => written,
-            None => {
-                parsed = serde_json::Value::from(request.arguments.unwrap_or_default()).to_string();
-                &parsed
-            }
-        };
+        let luggage =
+            luggage.ok_or_else(|| ErrorData::internal_error("the arguments were lost", None))?;
+        let arguments = luggage.arguments.as_deref().unwrap_or("{}");
         let tool = &*request.name;
         let asking = Asking { agent: &self.agent, context, tool, arguments };
         let step = match request.request_state {

@@ -7,11 +7,11 @@ use memchr::memmem;
 use neuron_host::manifest::text;
 use neuron_host::{Error, MAX_INPUT_BYTES};
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ErrorCode, InputResponses,
-    JsonRpcMessage, RequestId, RequestMetaObject, ServerJsonRpcMessage,
+    CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, ErrorCode,
+    InputResponses, JsonRpcMessage, RequestId, RequestMetaObject, ServerJsonRpcMessage,
 };
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{self, IgnoredAny};
 use serde_json::value::RawValue;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -106,17 +106,20 @@ impl Refusal {
 /// A message, and apart from it the arguments if it calls a tool.
 pub(super) fn parse(bytes: &[u8]) -> Result<(ClientJsonRpcMessage, Option<Arc<str>>), Refusal> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    if let Ok(call) = serde_json::from_slice::<ToolCall<'_>>(bytes)
-        && call.is_well_formed()
-    {
-        let arguments = call.params.arguments.map(RawValue::get);
-        if bytes.len() - arguments.map_or(0, str::len) > MAX_ENVELOPE_BYTES {
-            return Err(Refusal::too_large(bytes));
+    let misfit = match serde_json::from_slice::<ToolCall<'_>>(bytes) {
+        Ok(call) if call.is_well_formed() => {
+            let arguments = call.params.arguments.map(RawValue::get);
+            if bytes.len() - arguments.map_or(0, str::len) > MAX_ENVELOPE_BYTES {
+                return Err(Refusal::too_large(bytes));
+            }
+            match call.into_message() {
+                Ok(message) => return Ok((message, arguments.map(Arc::from))),
+                Err(cause) => cause,
+            }
         }
-        if let Some(message) = call.into_message() {
-            return Ok((message, arguments.map(Arc::from)));
-        }
-    }
+        Ok(_) => de::Error::custom("`arguments` is not an object"),
+        Err(cause) => cause,
+    };
     if bytes.len() > MAX_ENVELOPE_BYTES {
         return Err(match serde_json::from_slice::<IgnoredAny>(bytes) {
             Ok(_) => Refusal::too_large(bytes),
@@ -124,6 +127,14 @@ pub(super) fn parse(bytes: &[u8]) -> Result<(ClientJsonRpcMessage, Option<Arc<st
         });
     }
     match serde_json::from_slice(bytes) {
+        // Its arguments would reach the tool as rmcp read them, not as they were written.
+        Ok(ClientJsonRpcMessage::Request(request))
+            if matches!(request.request, ClientRequest::CallToolRequest(_)) =>
+        {
+            let cause = misfit.to_string();
+            let error = Error::usage(format!("invalid tool call: {}", text::excerpt(&cause, 200)));
+            Err(Refusal::new(Some(request.id), ErrorCode::INVALID_PARAMS, error))
+        }
         Ok(message) => Ok((message, None)),
         Err(cause) => Err(malformed(bytes, &cause)),
     }
@@ -131,9 +142,9 @@ pub(super) fn parse(bytes: &[u8]) -> Result<(ClientJsonRpcMessage, Option<Arc<st
 
 /// The common message, read without trying every kind of request in turn.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct ToolCall<'a> {
-    jsonrpc: &'a str,
+    #[serde(borrow)]
+    jsonrpc: Cow<'a, str>,
     id: RequestId,
     #[serde(borrow)]
     method: Cow<'a, str>,
@@ -162,17 +173,17 @@ impl ToolCall<'_> {
             && self.params.arguments.is_none_or(|arguments| arguments.get().starts_with('{'))
     }
 
-    fn into_message(self) -> Option<ClientJsonRpcMessage> {
+    fn into_message(self) -> serde_json::Result<ClientJsonRpcMessage> {
         let ToolCallParams { name, meta, input_responses, request_state, .. } = self.params;
         let mut request = CallToolRequest::new(CallToolRequestParams::new(name));
         request.params.request_state = request_state;
         if let Some(responses) = input_responses {
-            request.params.input_responses = Some(InputResponses::deserialize(responses).ok()?);
+            request.params.input_responses = Some(InputResponses::deserialize(responses)?);
         }
         if let Some(meta) = meta {
-            request.extensions.insert(RequestMetaObject::deserialize(meta).ok()?);
+            request.extensions.insert(RequestMetaObject::deserialize(meta)?);
         }
-        Some(ClientJsonRpcMessage::request(request.into(), self.id))
+        Ok(ClientJsonRpcMessage::request(request.into(), self.id))
     }
 }
 
