@@ -48,22 +48,30 @@ impl Session {
 }
 
 /// Runs `work` on this thread. SIGINT or SIGTERM drops it, and the error is `cancelled`; but a
-/// change that has begun is awaited, and keeps its result.
+/// change that has begun is awaited until a second signal, and keeps its result.
 pub fn interruptible<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .host_context(|| "cannot start a runtime")?;
+    let mut grace = GRACE;
     let ended = runtime.block_on(async {
-        run_until(signals::interrupted()?, work).await.unwrap_or_else(|signal| {
-            Err(Error::new(ErrorClass::Cancelled, format!("interrupted by {signal}"))
-                .hint("nothing is left half done; `neuron journal NAME` says how a call ended"))
-        })
+        let (interrupted, insisted) = (signals::interrupted()?, signals::insisted()?);
+        let cause = tokio::select! {
+            biased;
+            ended = run_until(interrupted, work) => match ended {
+                Ok(result) => return result,
+                Err(signal) => format!("interrupted by {signal}"),
+            },
+            signal = insisted => {
+                grace = Duration::ZERO;
+                format!("interrupted again by {}, during a change that may yet stand", signal?)
+            }
+        };
+        Err(Error::new(ErrorClass::Cancelled, cause)
+            .hint("nothing is left half done; `neuron journal NAME` says how a call ended"))
     });
-    match &ended {
-        Ok(_) => runtime.shutdown_background(),
-        Err(_) => runtime.shutdown_timeout(GRACE),
-    }
+    runtime.shutdown_timeout(if ended.is_ok() { Duration::ZERO } else { grace });
     ended
 }
 

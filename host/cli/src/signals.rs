@@ -1,5 +1,7 @@
 //! Signals: requests to stop, and one that must not stop anything.
 
+use std::time::Duration;
+
 use neuron_host::Result;
 use neuron_host::manifest::Context;
 use rustix::process::{Resource, Signal, getrlimit};
@@ -15,6 +17,17 @@ pub fn interrupted() -> Result<impl Future<Output = &'static str>> {
             _ = interrupt.recv() => "SIGINT",
             _ = terminate.recv() => "SIGTERM",
         }
+    })
+}
+
+/// As [`interrupted`], but it ends with a later signal, which is not just the first one repeated
+/// by a wrapper such as `timeout`.
+pub fn insisted() -> Result<impl Future<Output = Result<&'static str>>> {
+    let first = interrupted()?;
+    Ok(async move {
+        first.await;
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        Ok(interrupted()?.await)
     })
 }
 

@@ -120,11 +120,11 @@ impl Host {
     }
 
     fn remove(&self, name: String) -> Job {
-        self.query(move |host| host.registry().remove(&name, false, DEFAULT_SENDER))
+        self.change(move |host| host.registry().remove(&name, false, DEFAULT_SENDER))
     }
 
     fn rollback(&self, name: String) -> Job {
-        self.query(move |host| host.registry().rollback(&name, DEFAULT_SENDER))
+        self.change(move |host| host.registry().rollback(&name, DEFAULT_SENDER))
     }
 
     fn load_all(&self) -> Job {
@@ -140,7 +140,7 @@ impl Host {
     }
 
     fn set_state(&self, name: String, state: String, reason: String) -> Job {
-        self.query(move |host| {
+        self.change(move |host| {
             host.registry().set_state(&name, state.parse()?, &reason, DEFAULT_SENDER)
         })
     }
@@ -179,7 +179,7 @@ impl Host {
     }
 
     fn report_cost(&self, cost_eur: f64) -> Job {
-        self.query(move |host| host.governance().report_cost(MicroEuros::from_eur(cost_eur)?))
+        self.change(move |host| host.governance().report_cost(MicroEuros::from_eur(cost_eur)?))
     }
 
     fn pending(&self, sender: Option<String>) -> Job {
@@ -270,6 +270,14 @@ impl Host {
 
     /// A job for work that may wait on the disk.
     fn query<T: Serialize>(
+        &self,
+        work: impl FnOnce(&neuron_host::Host) -> Result<T> + Send + 'static,
+    ) -> Job {
+        self.job(|host| async move { host.blocking(|host| reporting(&work(host)?)).await })
+    }
+
+    /// As [`Self::query`], but cancelling it waits for its result.
+    fn change<T: Serialize>(
         &self,
         work: impl FnOnce(&neuron_host::Host) -> Result<T> + Send + 'static,
     ) -> Job {

@@ -202,6 +202,32 @@ fn a_signal_cancels_the_call_and_drops_its_writes() {
     assert!(!draft.exists());
 }
 
+fn interrupt(child: &std::process::Child) {
+    let kill = format!("kill -INT {}", child.id());
+    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+}
+
+#[test]
+fn a_second_signal_ends_the_wait_for_a_commit() {
+    let world = World::new();
+    world.install_scribe();
+    let _held = world.hold_commits();
+    let mut command =
+        world.command(&["invoke", "scribe", "--input", &append(), "--allow", "fs-write", "--json"]);
+    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
+    while world.journal::<String>("scribe", "SELECT outcome FROM invocations").is_empty() {
+        assert_eq!(child.try_wait().unwrap(), None, "it ended before its commit");
+        thread::sleep(Duration::from_millis(5));
+    }
+    while child.try_wait().unwrap().is_none() {
+        interrupt(&child);
+        thread::sleep(Duration::from_millis(200));
+    }
+    let result: Value = serde_json::from_slice(&child.wait_with_output().unwrap().stdout).unwrap();
+    assert!(result["error"]["message"].as_str().unwrap().contains("again"), "{result}");
+    assert_eq!(world.tally(), "first\n");
+}
+
 #[test]
 fn a_signal_during_a_commit_leaves_the_real_result() {
     let world = World::new();
@@ -224,8 +250,7 @@ fn a_signal_during_a_commit_leaves_the_real_result() {
             assert_eq!(child.try_wait().unwrap(), None, "it ended before its commit");
             thread::sleep(Duration::from_millis(5));
         }
-        let kill = format!("kill -INT {}", child.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        interrupt(&child);
         thread::sleep(Duration::from_millis(100));
         drop(held);
 
