@@ -66,6 +66,20 @@ async fn it_expects_what_the_call_wrote() {
 }
 
 #[tokio::test]
+async fn what_a_callee_appended_before_a_read_is_not_appended_again() {
+    let world = World::new();
+    world.write("home/notes/log", "was");
+    let input = json!({ "path": "~/notes/log", "content": "+", "append": true });
+    let steps = json!([
+        { "op": "call", "name": "fs-write", "input": input },
+        { "op": "read", "path": "~/notes/log" },
+    ]);
+    let test = steps_as_test(&world, steps).await.unwrap();
+    assert_eq!(parsed(&test)["expect"]["value"][1], "was+");
+    assert!(test.starts_with("# no writes are expected") && passes(&test).await, "{test}");
+}
+
+#[tokio::test]
 async fn it_names_the_files_that_it_does_not_hold_whole() {
     let world = World::new();
     world.write("home/notes/whole", "all of it");

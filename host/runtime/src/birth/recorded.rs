@@ -1,5 +1,6 @@
 //! Turns a recorded call into a birth test, and runs it to see that it holds.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
@@ -141,9 +142,15 @@ fn built_in_calls(tape: &Tape) -> impl Iterator<Item = (&str, bool)> {
     calls.map(|(_, input, reply)| (input, reply.is_ok()))
 }
 
-/// The paths that `fs-write` wrote, unless it ever failed: a test could not make it fail alike.
+/// The paths that `fs-write` wrote, if a test can leave it to write them again. It could not make
+/// it fail alike, and what the call read of a file may already hold what was appended.
 fn built_in_writes(tape: &Tape) -> Option<Vec<String>> {
-    let path = |input: &str| Some(Json::parse(input).ok()?["path"].as_str()?.to_owned());
+    let read = LazyCell::new(|| tape.files_read());
+    let path = |input: &str| {
+        let input = Json::parse(input).ok()?;
+        let path = input["path"].as_str()?;
+        (input["append"] != true || !read.contains_key(path)).then(|| path.to_owned())
+    };
     built_in_calls(tape).map(|(input, succeeded)| path(input).filter(|_| succeeded)).collect()
 }
 
