@@ -17,6 +17,7 @@ neuron_host = importlib.import_module("neuron_host")
 
 BODY = """
 import asyncio
+import sys
 
 from neuron import ToolResult
 
@@ -27,6 +28,9 @@ async def run(ctx, op="echo", **args):
             pass
     if op == "sleep":
         await asyncio.sleep(args["seconds"])
+    if op == "power":
+        sys.set_int_max_str_digits(0)
+        return {"n": 10 ** args["of_ten"]}
     if op == "log":
         ctx.log("hello")
     if op == "fail":

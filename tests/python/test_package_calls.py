@@ -86,6 +86,19 @@ def test_values_survive_and_familiar_types_are_converted(host):
     assert host.invoke("doer").unwrap() == {}
 
 
+def test_the_interpreter_sets_how_long_an_integer_may_be(host):
+    install(host)
+    result = host.invoke("doer", {"op": "power", "of_ten": 4400})
+    with pytest.raises(ValueError, match="set_int_max_str_digits"):
+        result.unwrap()
+    usual = sys.get_int_max_str_digits()
+    sys.set_int_max_str_digits(0)
+    try:
+        assert result.unwrap() == {"n": 10**4400}
+    finally:
+        sys.set_int_max_str_digits(usual)
+
+
 def test_input_that_json_cannot_hold_is_refused_with_its_place(host):
     install(host)
     cycle, wide = [], ["x" * 2**20]

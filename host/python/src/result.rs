@@ -26,7 +26,9 @@ impl RawResult {
         let text = self.0.value.as_ref().map_or("null", Json::text).as_bytes();
         // A cache of all strings would keep what neurons returned for the life of the process.
         let parser = PythonParse { cache_mode: StringCacheMode::Keys, ..PythonParse::default() };
-        parser.python_parse(py, text).map_err(|error| jiter::map_json_error(text, &error))
+        // The text is valid, so only a long integer fails. Its limit is the interpreter's to set.
+        let by_python = |_| py.import("json")?.call_method1("loads", (text,));
+        parser.python_parse(py, text).or_else(by_python)
     }
 
     /// The whole result as JSON.
