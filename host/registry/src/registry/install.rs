@@ -247,9 +247,7 @@ fn create(staging: &Path, dir: &Path, bundle: &Bundle, signature: &str, life: &L
     Journal::create(staging)?;
     let mut kv_id = [0; 16];
     getrandom::fill(&mut kv_id).map_err(|cause| Error::host(format!("no randomness: {cause}")))?;
-    // Not flushed: no call outlives a power cut.
-    std::fs::write(staging.join(kv::ID_FILE), hex::encode(kv_id))
-        .host_context(|| format!("cannot write in `{}`", staging.display()))?;
+    disk::write(&staging.join(kv::ID_FILE), hex::encode(kv_id).as_bytes())?;
     versions::write(staging, bundle, signature, life)?;
     disk::move_dir(staging, dir)
 }

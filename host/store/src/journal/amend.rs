@@ -100,9 +100,9 @@ fn delete(
 /// Shrinking copies what remains while calls wait, so it is done only when little does. Otherwise
 /// later rows reuse the space.
 fn is_worth_shrinking(connection: &Connection) -> rusqlite::Result<bool> {
-    const MAX_COPIED_PAGES: i64 = 16 * 1024;
+    const MAX_COPIED_BYTES: i64 = 64 << 20;
     let pages = |pragma| connection.pragma_query_value(None, pragma, |row| row.get::<_, i64>(0));
     let free = pages("freelist_count")?;
     let used = pages("page_count")? - free;
-    Ok(free > used && used < MAX_COPIED_PAGES)
+    Ok(free > used && used * pages("page_size")? < MAX_COPIED_BYTES)
 }
