@@ -36,6 +36,8 @@ pub use signature::{Digest, Key};
 pub use trust::TrustScore;
 
 /// Serialises a type as its `Display` text, and reads it back with `FromStr`.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! serde_as_text {
     ($type:ty) => {
         impl serde::Serialize for $type {
@@ -46,9 +48,8 @@ macro_rules! serde_as_text {
 
         impl<'de> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                crate::text::parsed(deserializer)
+                $crate::text::parsed(deserializer)
             }
         }
     };
 }
-use serde_as_text;
