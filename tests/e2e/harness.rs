@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 
 use neuron_artifacts::PROBE;
 use neuron_host::{Bundle, CallResult, Clock, ErrorClass, Host, HostOptions, Locations};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -161,4 +162,8 @@ pub fn proposal_id(result: CallResult) -> String {
         Some(pending) => pending.proposal.id,
         None => panic!("no proposal: {result:?}"),
     }
+}
+
+pub fn signal(process: u32, signal: Signal) {
+    kill_process(Pid::from_raw(process as i32).unwrap(), signal).unwrap();
 }

@@ -2,15 +2,16 @@
 
 use std::io::ErrorKind;
 use std::net::TcpListener;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::thread;
 use std::time::Duration;
 
 use neuron_host::MAX_INPUT_BYTES;
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{append, assert_holds, column, fed, steps, text};
-use crate::harness::World;
+use crate::harness::{World, signal};
 
 #[test]
 fn input_comes_in_place_from_a_file_or_from_a_pipe() {
@@ -175,7 +176,7 @@ fn a_signal_cancels_the_call_and_drops_its_writes() {
         { "op": "write", "path": draft, "text": "x" },
         { "op": "http", "url": format!("http://{address}/") },
     ]));
-    for signal in ["INT", "TERM"] {
+    for request in [Signal::INT, Signal::TERM] {
         let mut command =
             world.command(&["invoke", "probe", "--input", &input, "--allow", "http", "--json"]);
         let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
@@ -188,8 +189,7 @@ fn a_signal_cancels_the_call_and_drops_its_writes() {
                 accepted => break accepted.unwrap(),
             }
         };
-        let kill = format!("kill -{signal} {}", child.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        signal(child.id(), request);
 
         let output = child.wait_with_output().unwrap();
         let result: Value = serde_json::from_slice(&output.stdout).unwrap();
@@ -200,11 +200,6 @@ fn a_signal_cancels_the_call_and_drops_its_writes() {
     }
     assert_eq!(column(&world.succeeds(&["journal", "probe"]), "error_class"), ["cancelled"; 2]);
     assert!(!draft.exists());
-}
-
-fn interrupt(child: &std::process::Child) {
-    let kill = format!("kill -INT {}", child.id());
-    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
 }
 
 #[test]
@@ -220,7 +215,7 @@ fn a_second_signal_ends_the_wait_for_a_commit() {
         thread::sleep(Duration::from_millis(5));
     }
     while child.try_wait().unwrap().is_none() {
-        interrupt(&child);
+        signal(child.id(), Signal::INT);
         thread::sleep(Duration::from_millis(200));
     }
     let result: Value = serde_json::from_slice(&child.wait_with_output().unwrap().stdout).unwrap();
@@ -250,7 +245,7 @@ fn a_signal_during_a_commit_leaves_the_real_result() {
             assert_eq!(child.try_wait().unwrap(), None, "it ended before its commit");
             thread::sleep(Duration::from_millis(5));
         }
-        interrupt(&child);
+        signal(child.id(), Signal::INT);
         thread::sleep(Duration::from_millis(100));
         drop(held);
 

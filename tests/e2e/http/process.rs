@@ -7,7 +7,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
 use super::rig::Client;
-use crate::harness::World;
+use crate::harness::{World, signal};
 
 /// The running binary, and the line that it printed.
 pub async fn serve(world: &World, variables: &[(&str, &str)]) -> (Child, Value) {
@@ -21,11 +21,6 @@ pub async fn serve(world: &World, variables: &[(&str, &str)]) -> (Child, Value) 
     let mut line = String::new();
     BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).await.unwrap();
     (child, serde_json::from_str(&line).unwrap())
-}
-
-pub fn signal(child: &Child, signal: rustix::process::Signal) {
-    let id = rustix::process::Pid::from_raw(child.id().unwrap() as i32).unwrap();
-    rustix::process::kill_process(id, signal).unwrap();
 }
 
 #[tokio::test]
@@ -46,7 +41,7 @@ async fn it_announces_itself_serves_and_ends_well_on_a_signal() {
         assert_eq!(status, 1);
         assert!(taken["error"]["hint"].as_str().unwrap().contains("--listen"), "{taken}");
 
-        signal(&child, request);
+        signal(child.id().unwrap(), request);
         assert_eq!(child.wait().await.unwrap().code(), Some(0));
     }
 }

@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::mock::TOKEN;
 use super::{ADA, BOB, Scene};
-use crate::harness::World;
-use crate::http::process::{serve, signal};
+use crate::harness::{World, signal};
+use crate::http::process::serve;
 use crate::http::rig::{Served, append};
 
 #[tokio::test]
@@ -121,7 +121,7 @@ async fn the_token_is_in_no_log_and_no_file() {
         .await;
     scene.telegram.chats().is_down = false;
     scene.ask("x").await;
-    signal(&child, Signal::TERM);
+    signal(child.id().unwrap(), Signal::TERM);
     let output = child.wait_with_output().await.unwrap();
 
     let (log, secret) =
