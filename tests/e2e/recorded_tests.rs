@@ -1,6 +1,6 @@
 //! A recorded call as a birth test: it passes, holds the writes, and says what it lacks.
 
-use neuron_host::manifest::yaml;
+use neuron_core::yaml;
 use neuron_host::{Bundle, CallOptions, ErrorClass, Result};
 use serde_json::{Value, json};
 

@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use neuron_host::manifest::{Digest, Effect};
+use neuron_core::{Digest, Effect};
 use neuron_host::policy::{Call, Facts, Kind, Need, Reached, Verdict};
 use neuron_host::{DEFAULT_SENDER, Error};
 use serde_json::json;

@@ -3,8 +3,8 @@
 use std::io::{self, IsTerminal, Write};
 
 use console::{Style, style};
+use neuron_core::Context;
 use neuron_host::governance::Proposal;
-use neuron_host::manifest::Context;
 use neuron_host::policy::{Language, PROMPTS, read_answer};
 use neuron_host::{Answer, CallResult, Error, ErrorClass, Host, Result};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use neuron_host::manifest::Context;
+use neuron_core::Context;
 use neuron_host::{Error, ErrorClass, Host, HostOptions, Result, run_until};
 use tokio::runtime;
 use tokio::sync::oneshot;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use neuron_core::Context;
 use neuron_host::Result;
-use neuron_host::manifest::Context;
 use rustix::process::{Resource, Signal, getrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 

@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use neuron_manifest::{Error, ErrorClass, text};
+use neuron_core::{Error, ErrorClass, text};
 use rustix::io::Errno;
 
 use crate::grant::Access;

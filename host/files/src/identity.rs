@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fmt, fs, io};
 
-use neuron_manifest::Floor;
+use neuron_core::ForbiddenPaths;
 
 use crate::anchors::Anchors;
 use crate::ledger::LEDGER_DIR;
@@ -41,7 +41,7 @@ struct Place {
 #[derive(Default)]
 pub(crate) struct Identities {
     /// Until the first check: a call that only calls others should not pay for finding the places.
-    unread: Option<(Arc<Floor>, Anchors)>,
+    unread: Option<(Arc<ForbiddenPaths>, Anchors)>,
     places: Vec<Place>,
 
     /// For each device searched, the forbidden inodes that have several names, if all are known.
@@ -49,18 +49,18 @@ pub(crate) struct Identities {
 }
 
 impl Identities {
-    pub fn of(floor: Arc<Floor>, anchors: Anchors) -> Self {
+    pub fn of(floor: Arc<ForbiddenPaths>, anchors: Anchors) -> Self {
         Self { unread: Some((floor, anchors)), ..Self::default() }
     }
 
-    fn find_places(floor: &Floor, anchors: &Anchors) -> Vec<Place> {
+    fn find_places(floor: &ForbiddenPaths, anchors: &Anchors) -> Vec<Place> {
         let find = |path: String| {
             let on_machine = anchors.on_machine(&path);
             let metadata = fs::metadata(&on_machine).ok()?;
             Some(Place { path, on_machine, identity: (metadata.dev(), metadata.ino()) })
         };
         let home = path::to_text(floor.home());
-        let credentials = Floor::CREDENTIAL_FOLDERS.map(|name| path::join(&home, name));
+        let credentials = ForbiddenPaths::CREDENTIAL_FOLDERS.map(|name| path::join(&home, name));
         // `/root` may be a link to the home, which is open.
         let home = find(home).map(|home| home.identity);
         (floor.places().map(path::to_text).chain(credentials))

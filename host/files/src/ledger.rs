@@ -22,7 +22,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use neuron_manifest::{Clock, Context, Error, ErrorClass, Result};
+use neuron_core::{Clock, Context, Error, ErrorClass, Result};
 
 use self::sync::Syncer;
 use self::transaction::Transaction;

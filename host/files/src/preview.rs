@@ -6,7 +6,7 @@ use std::io::Read;
 use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
-use neuron_manifest::{Context, Result, text};
+use neuron_core::{Context, Result, text};
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use neuron_manifest::{Context, Error, Floor, Result};
+use neuron_core::{Context, Error, ForbiddenPaths, Result};
 use tempfile::TempDir;
 
 use crate::limits::MAX_READ_BYTES;
@@ -50,13 +50,13 @@ impl Scratch {
     }
 
     /// A call's view of the tree.
-    pub fn view(&self, floor: Arc<Floor>, grants: Vec<Grant>) -> View {
+    pub fn view(&self, floor: Arc<ForbiddenPaths>, grants: Vec<Grant>) -> View {
         View::staged_in(self.dir.path().join("staging").into(), self.anchors.clone(), floor, grants)
     }
 
     /// The view of a test that sets its own files up: it reads and writes anywhere, and creating
     /// a file creates its parents.
-    pub fn setup_view(&self, floor: Arc<Floor>) -> View {
+    pub fn setup_view(&self, floor: Arc<ForbiddenPaths>) -> View {
         let everywhere = [Access::Read, Access::Write].map(|access| Grant::new(access, "/"));
         let mut view = self.view(floor, everywhere.into());
         view.makes_parents = true;

@@ -8,7 +8,7 @@ mod open;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use neuron_manifest::{Error, Floor};
+use neuron_core::{Error, ForbiddenPaths};
 use parking_lot::Mutex;
 
 pub use browse::{Entry, Walker};
@@ -32,7 +32,7 @@ use crate::tree::{Found, Tree};
 /// The files as one call sees them: the disk within its grants, under its staged writes.
 pub struct View {
     anchors: Anchors,
-    floor: Arc<Floor>,
+    floor: Arc<ForbiddenPaths>,
     grants: Vec<Grant>,
     /// The links outside the grants by which those were named.
     links: Links,
@@ -64,14 +64,19 @@ struct Target {
 
 impl View {
     /// The view of a root call. It costs nothing until it is used.
-    pub fn new(anchors: Anchors, floor: Arc<Floor>, grants: Vec<Grant>, ledger: &Ledger) -> Self {
+    pub fn new(
+        anchors: Anchors,
+        floor: Arc<ForbiddenPaths>,
+        grants: Vec<Grant>,
+        ledger: &Ledger,
+    ) -> Self {
         Self::staged_in(ledger.staging_area(), anchors, floor, grants)
     }
 
     pub(crate) fn staged_in(
         staging_area: Arc<Path>,
         anchors: Anchors,
-        floor: Arc<Floor>,
+        floor: Arc<ForbiddenPaths>,
         grants: Vec<Grant>,
     ) -> Self {
         let (tree, links) = Default::default();

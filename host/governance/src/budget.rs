@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use neuron_manifest::{Context, Error, Result};
+use neuron_core::{Context, Error, Result};
 use neuron_policy::{BudgetStatus, MicroEuros, Policy, Purpose, Raise, Spending, Tier};
 use neuron_store::{AuditEvent, Periods, RaisedCaps, Totals};
 use serde_json::json;

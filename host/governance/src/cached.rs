@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use neuron_manifest::Result;
+use neuron_core::Result;
 use parking_lot::RwLock;
 
 pub(crate) struct Cached<T>(RwLock<Option<(u64, Arc<T>)>>);

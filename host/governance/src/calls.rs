@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use neuron_manifest::{Error, ErrorClass, Result};
+use neuron_core::{Error, ErrorClass, Result};
 use neuron_policy::{
     Call, Counts, Decision, Explanation, Facts, Kind, MicroEuros, Stage, TrustScore, Verdict,
 };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use neuron_manifest::{Clock, Digest, Key, Result};
+use neuron_core::{Clock, Digest, Key, Result};
 use neuron_policy::{Check, Facts, Spending, TrustScore};
 use neuron_store::{
     Approvals, Audit, Budget, Decisions, HourlyCalls, IdempotencyKeys, Tokens, Windows,

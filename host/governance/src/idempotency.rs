@@ -1,6 +1,6 @@
 //! Idempotency keys, each its sender's own.
 
-use neuron_manifest::Result;
+use neuron_core::Result;
 use neuron_store::{Claim, KeyClaim};
 use serde::Serialize;
 

@@ -1,6 +1,6 @@
 //! Ids and tokens that nobody can guess.
 
-use neuron_manifest::{Context, Result};
+use neuron_core::{Context, Result};
 
 /// An id gives no authority, so it is kept short enough to type.
 pub(crate) fn id() -> Result<String> {

@@ -1,7 +1,7 @@
 //! Counting calls on the three axes.
 
 use jiff::Timestamp;
-use neuron_manifest::Result;
+use neuron_core::Result;
 use neuron_policy::Counts;
 use neuron_store::{Span, Tally, Windows};
 

@@ -3,7 +3,7 @@
 //! An input is represented by a keyed hash. A failure to write is logged, and changes no verdict.
 
 use jiff::Timestamp;
-use neuron_manifest::{Effect, Result};
+use neuron_core::{Effect, Result};
 use neuron_policy::{
     Call, Decision, Stage, ToolDecision, ToolRequest, Verdict, Via, Violation, WouldBlock,
 };

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use neuron_manifest::{Digest, Effect, Error, Result};
+use neuron_core::{Digest, Effect, Error, Result};
 use neuron_policy::{Consent, Selector};
 use neuron_store::{AuditEvent, NeverEntry};
 use serde::{Deserialize, Serialize};

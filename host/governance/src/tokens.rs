@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use neuron_manifest::{Error, Result, text};
+use neuron_core::{Error, Result, text};
 use neuron_policy::Autonomy;
 use neuron_store::{AuditEvent, TokenHash};
 use serde::{Deserialize, Serialize};

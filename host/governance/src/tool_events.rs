@@ -1,6 +1,6 @@
 //! What a runtime reports about the tools that it ran itself.
 
-use neuron_manifest::text;
+use neuron_core::text;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

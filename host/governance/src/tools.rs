@@ -1,7 +1,7 @@
 //! Deciding about a runtime's other tools, and escalating a scope that keeps breaking its rules.
 
 use jiff::Timestamp;
-use neuron_manifest::{Error, Result};
+use neuron_core::{Error, Result};
 use neuron_policy::{
     ESCALATION_DENIALS, ESCALATION_WINDOW, Explanation, Facts, ToolDecision, ToolRequest, Verdict,
 };

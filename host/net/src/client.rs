@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use http::{HeaderValue, Method, header};
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use parking_lot::RwLock;
 
 use crate::address::{self, Barred, Reach};

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use neuron_manifest::{Error, ErrorClass};
+use neuron_core::{Error, ErrorClass};
 
 /// Why a request has no response.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

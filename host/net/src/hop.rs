@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use memchr::memmem;
-use neuron_manifest::{HostPattern, text};
+use neuron_core::{HostPattern, text};
 use url::{Position, Url};
 
 use crate::error::HttpError;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use bytes::Bytes;
-use neuron_manifest::{Capability, ErrorClass, HostPattern};
+use neuron_core::{Capability, ErrorClass, HostPattern};
 use parking_lot::Mutex;
 
 use crate::address;

@@ -6,7 +6,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::pin::Pin;
 use std::sync::Arc;
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use parking_lot::Mutex;
 use reqwest::dns::{Addrs, Name, Resolving};
 

@@ -3,7 +3,7 @@
 use std::iter;
 use std::path::PathBuf;
 
-use neuron_manifest::{Capability, Digest, Effect, EffectClass, Json};
+use neuron_core::{Capability, Digest, Effect, EffectClass, Json};
 use serde::{Deserialize, Serialize};
 
 use crate::{Autonomy, MicroEuros, Provenance, Reversibility, Selector};

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use neuron_manifest::text::visible;
-use neuron_manifest::{ErrorClass, yaml};
+use neuron_core::text::visible;
+use neuron_core::{ErrorClass, yaml};
 
 use crate::Language;
 
@@ -82,7 +82,7 @@ impl Catalogue {
         self.parsed[language as usize].get_or_init(|| self.parse(language).unwrap_or_default())
     }
 
-    fn parse(&self, language: Language) -> neuron_manifest::Result<Messages> {
+    fn parse(&self, language: Language) -> neuron_core::Result<Messages> {
         let source = self.sources[language as usize].as_bytes();
         let messages: Option<Messages> =
             yaml::parse(&format!("{language}.yaml"), source, ErrorClass::Host)?;

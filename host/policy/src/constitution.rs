@@ -1,6 +1,6 @@
 //! The laws, which no policy, mode or approval changes.
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use serde::Serialize;
 use serde_json::Value;
 

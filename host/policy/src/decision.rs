@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use neuron_manifest::text::visible;
-use neuron_manifest::{Effect, EffectClass, Error, ErrorClass};
+use neuron_core::text::visible;
+use neuron_core::{Effect, EffectClass, Error, ErrorClass};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 

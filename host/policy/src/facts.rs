@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use neuron_manifest::{Digest, Effect, Floor, Result, TrustScore};
+use neuron_core::{Digest, Effect, ForbiddenPaths, Result, TrustScore};
 
 use crate::{Call, Check, Selector, Spending};
 
@@ -20,7 +20,7 @@ pub struct Facts<'a> {
     /// The present.
     pub now: Timestamp,
     /// The forbidden places, with [`Policy::forbidden`](crate::Policy::forbidden) among them.
-    pub floor: &'a Floor,
+    pub floor: &'a ForbiddenPaths,
     /// Used only for the path arguments and commands of tools that run outside the sandbox.
     pub resolve: Resolve<'a>,
     /// The embedding runtime's additions to the constitution.
@@ -41,7 +41,7 @@ pub struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     /// A world in which nothing has happened yet.
-    pub fn new(now: Timestamp, floor: &'a Floor, resolve: Resolve<'a>) -> Self {
+    pub fn new(now: Timestamp, floor: &'a ForbiddenPaths, resolve: Resolve<'a>) -> Self {
         Self {
             now,
             floor,

@@ -30,7 +30,7 @@ pub use facts::{Consent, Counts, Facts, Resolve};
 pub use file::MAX_SCOPE_DEPTH;
 pub use limits::{BudgetStatus, Caps, Raise, Rates, Spending};
 pub use money::{MAX_EUR, MicroEuros};
-pub use neuron_manifest::TrustScore;
+pub use neuron_core::TrustScore;
 pub use overview::{Overview, RuleView, ScopeView, SenderView};
 pub use policy::{Policy, Telegram};
 pub use redact::preview;

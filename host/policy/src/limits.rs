@@ -1,7 +1,7 @@
 //! Rate limits and spending caps, judged on counters that the caller keeps.
 
 use jiff::Timestamp;
-use neuron_manifest::{ErrorClass, Result};
+use neuron_core::{ErrorClass, Result};
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::trail::Refusal;

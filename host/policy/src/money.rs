@@ -4,7 +4,7 @@ use std::fmt;
 use std::iter::Sum;
 use std::ops::Add;
 
-use neuron_manifest::{Error, Result};
+use neuron_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 const PER_EURO: u64 = 1_000_000;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use neuron_manifest::{Error, QuotaSpec};
+use neuron_core::{Error, QuotaSpec};
 use serde::Serialize;
 use serde_json::Value;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use neuron_manifest::{Error, QuotaSpec};
+use neuron_core::{Error, QuotaSpec};
 use serde::Serialize;
 
 use crate::rules::{Scope, Standing};

@@ -1,6 +1,6 @@
 //! An input as an approver may see it: no secrets, nothing invisible, and of bounded size.
 
-use neuron_manifest::text::visible;
+use neuron_core::text::visible;
 use serde_json::{Map, Value};
 
 const REDACTED: &str = "[redacted]";

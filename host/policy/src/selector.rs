@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 
-use neuron_manifest::{Effect, EffectClass, Error, HostPattern, Result};
+use neuron_core::{Effect, EffectClass, Error, HostPattern, Result};
 use serde::{Serialize, Serializer};
 
 use crate::Resolve;

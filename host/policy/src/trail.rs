@@ -1,6 +1,6 @@
 //! The steps of a decision, for `policy explain`.
 
-use neuron_manifest::text::visible;
+use neuron_core::text::visible;
 use serde::Serialize;
 
 use crate::{Decision, Verdict};

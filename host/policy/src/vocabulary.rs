@@ -1,6 +1,6 @@
 //! The small closed sets of words that policies and decisions are written in.
 
-use neuron_manifest::words;
+use neuron_core::words;
 
 words! {
     /// How much a sender may do without asking.

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use neuron_host::manifest::text;
+use neuron_core::text;
 use neuron_host::{Error, ErrorClass, Json, MAX_INPUT_BYTES, Result};
 use pyo3::exceptions::{PyException, PyTypeError};
 use pyo3::intern;

@@ -1,6 +1,6 @@
 //! Reads the keyword arguments of a call.
 
-use neuron_host::manifest::text;
+use neuron_core::text;
 use neuron_host::{CallOptions, Notes, Result};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiter::{PythonParse, StringCacheMode};
-use neuron_host::manifest::Context;
+use neuron_core::Context;
 use neuron_host::{CallResult, Error, Json, Result};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;

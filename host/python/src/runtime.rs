@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use neuron_host::manifest::Context;
+use neuron_core::Context;
 use neuron_host::{Error, Result};
 use pyo3::prelude::*;
 use tokio::runtime::{Builder, Handle, Runtime};

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-use neuron_manifest::{Context, Result};
+use neuron_core::{Context, Result};
 
 fn step<T>(verb: &str, path: &Path, act: impl FnOnce() -> io::Result<T>) -> Result<T> {
     tracing::trace!(verb, path = %path.display());

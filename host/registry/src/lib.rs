@@ -12,7 +12,7 @@ mod workspace;
 
 pub use insight::{Bucket, Call, Edge, Graph, Latency, Match, Node, QuotaUse, Stats, Utility};
 pub use neuron::Neuron;
-pub use neuron_manifest::TrustScore;
+pub use neuron_core::TrustScore;
 pub use neuron_store::journal;
 pub use registry::{DORMANT_AFTER, Installed, Registry, Removed, Rotation, Status, Version};
 pub use state::State;

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use neuron_manifest::{Bundle, Digest, Manifest, Outcome};
+use neuron_core::{Bundle, Digest, Manifest, Outcome};
 use neuron_store::journal::{InvocationId, Journal, Record};
 use parking_lot::Mutex;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use jiff::Timestamp;
-use neuron_manifest::{Context, Error, Result, text};
+use neuron_core::{Context, Error, Result, text};
 use serde::{Deserialize, Serialize};
 
 use crate::disk;

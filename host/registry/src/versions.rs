@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use neuron_manifest::{Bundle, README, Result};
+use neuron_core::{Bundle, README, Result};
 
 use crate::disk;
 use crate::state::{Life, STATE_FILE};

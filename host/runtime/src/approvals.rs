@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use neuron_core::{Bundle, Context, Error, ErrorClass, Json, Result};
 use neuron_governance::{Answer, Answered, Approval, Proposal, ProposalKind, ProposalStatus};
-use neuron_manifest::{Bundle, Context, Error, ErrorClass, Json, Result};
 use neuron_registry::Neuron;
 use serde::Deserialize;
 

@@ -1,7 +1,7 @@
 //! The tools that the host itself offers to `ctx.call`. They reach what their caller reaches.
 
+use neuron_core::{Error, ErrorClass, Json, Result, text};
 use neuron_files::{OpenMode, View};
-use neuron_manifest::{Error, ErrorClass, Json, Result, text};
 use neuron_sandbox::{Allowance, Usage};
 use serde::Deserialize;
 use serde_json::{Value, json};

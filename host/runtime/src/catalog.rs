@@ -1,6 +1,6 @@
 //! What an agent is offered, and what the policy would say to a call.
 
-use neuron_manifest::{Capability, Effect, Json, Manifest, Result};
+use neuron_core::{Capability, Effect, Json, Manifest, Result};
 use neuron_policy::{Decision, Explanation, Need, Stage};
 use serde::Serialize;
 use serde_json::{Value, json};

@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
+use neuron_core::{Capability, Effect, Error, ErrorClass, Json, Manifest, PathSpec, Result, text};
 use neuron_files::{Access, Anchors, Grant, Links};
-use neuron_manifest::{
-    Capability, Effect, Error, ErrorClass, Json, Manifest, PathSpec, Result, text,
-};
 use neuron_policy::Need;
 use neuron_sandbox::{CtxError, ErrorKind, Reply};
 use serde_json::Value;

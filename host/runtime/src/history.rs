@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use neuron_manifest::{Error, Result};
+use neuron_core::{Error, Result};
 use neuron_policy::MicroEuros;
 use neuron_registry::Call;
 use neuron_registry::journal::{InvocationId, Journal};

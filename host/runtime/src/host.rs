@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use neuron_core::{Clock, Context, ForbiddenPaths, Key, Result};
 use neuron_files::{Anchors, Attachments, Ledger};
 use neuron_governance::{Governance, InForce, Setup};
-use neuron_manifest::{Clock, Context, Floor, Key, Result};
 use neuron_net::{Client, Secrets};
 use neuron_registry::{Neuron, Registry, Workspace};
 use neuron_store::{Kv, KvTransaction};
@@ -177,7 +177,7 @@ fn governance(
 
 /// A dotfile manager may have made `~/.ssh` a link to a folder of another name.
 fn own_paths(workspace: &Workspace) -> Result<Vec<PathBuf>> {
-    let links = Floor::CREDENTIAL_FOLDERS
+    let links = ForbiddenPaths::CREDENTIAL_FOLDERS
         .iter()
         .map(|name| workspace.home().join(name))
         .filter(|path| path.is_symlink());

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use neuron_governance::{Approval, Continuation, Ruling};
-use neuron_manifest::{
+use neuron_core::{
     BUILT_INS, Bundle, Capability, Context, Error, Json, Manifest, PathSpec, Result, text,
 };
+use neuron_governance::{Approval, Continuation, Ruling};
 use neuron_policy::{Call, Kind, Reached, Stage};
 use neuron_registry::Installed;
 use serde::Serialize;

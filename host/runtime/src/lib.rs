@@ -43,11 +43,11 @@ pub use result::{CallResult, PendingProposal};
 pub use stop::{Stoppable, run_until, uninterrupted};
 pub use tool::{Tool, ToolCall, ToolReply};
 
+pub use neuron_core::{
+    Bundle, Clock, EffectClass, Error, ErrorClass, Json, Manifest, Outcome, Result,
+};
 pub use neuron_files::{Action, Change, Preview};
 pub use neuron_governance::{self as governance, Answer};
-pub use neuron_manifest::{
-    self as manifest, Bundle, Clock, Error, ErrorClass, Json, Manifest, Outcome, Result,
-};
 pub use neuron_net::{SecretInfo, Secrets};
 pub use neuron_policy::{self as policy, Autonomy};
 pub use neuron_registry::{self as registry, Locations, State};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use neuron_manifest::{Clock, Error, Key, Result, text};
+use neuron_core::{Clock, Error, Key, Result, text};
 use neuron_policy::{Autonomy, MicroEuros, Provenance};
 use neuron_registry::Locations;
 use neuron_registry::journal::Annotation;

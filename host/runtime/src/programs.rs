@@ -4,9 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use neuron_manifest::{
-    BIRTH_PY, BODY_PY, BODY_WASM, Body, Bundle, Context, Error, Manifest, Result,
-};
+use neuron_core::{BIRTH_PY, BODY_PY, BODY_WASM, Body, Bundle, Context, Error, Manifest, Result};
 use neuron_registry::Neuron;
 use neuron_sandbox::{Engine, EngineOptions, Interpreter, Program};
 use serde::Deserialize;

@@ -1,8 +1,8 @@
 //! A proposal as plain text, for the person who decides it.
 
+use neuron_core::text::{visible, visible_lines};
 use neuron_files::Preview;
 use neuron_governance::{ProposalKind, Review};
-use neuron_manifest::text::{visible, visible_lines};
 use neuron_policy::{Language, PROMPTS, describe};
 use serde::Deserialize;
 

@@ -5,8 +5,8 @@ use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use neuron_manifest::birth::Content;
-use neuron_manifest::{Bundle, Context, Digest, Error, Json, QuotaSpec, Quotas, Result};
+use neuron_core::birth::Content;
+use neuron_core::{Bundle, Context, Digest, Error, Json, QuotaSpec, Quotas, Result};
 use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;
 use neuron_sandbox::Tape;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use neuron_core::{Bundle, Json, Result};
 use neuron_files::View;
-use neuron_manifest::{Bundle, Json, Result};
 use neuron_registry::journal::InvocationId;
 use neuron_sandbox::{Allowance, Call, Entry, NoServices, Tape, Taping, Usage};
 use serde::Serialize;

@@ -1,8 +1,8 @@
 //! The one result shape that every interface reports.
 
+use neuron_core::{Error, ErrorClass, Json, Outcome, Result};
 use neuron_files::Preview;
 use neuron_governance::Proposal;
-use neuron_manifest::{Error, ErrorClass, Json, Outcome, Result};
 use neuron_sandbox::{Log, Usage};
 use serde::Serialize;
 

@@ -1,6 +1,6 @@
 //! The operator's changes to secrets, which the audit log names without their values.
 
-use neuron_manifest::{HostPattern, Result};
+use neuron_core::{HostPattern, Result};
 use neuron_store::AuditEvent;
 use serde_json::{Value, json};
 

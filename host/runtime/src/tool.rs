@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use neuron_manifest::{BUILT_INS, EffectClass, Error, ErrorClass, Json, Result, check_name};
+use neuron_core::{BUILT_INS, EffectClass, Error, ErrorClass, Json, Result, check_name};
 use neuron_policy::{Autonomy, MicroEuros, Reversibility, ToolTraits};
 
 use crate::Host;

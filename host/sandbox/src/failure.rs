@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use neuron_manifest::{Error, ErrorClass, text};
+use neuron_core::{Error, ErrorClass, text};
 use wasmtime::component::ResourceTableError;
 use wasmtime::{PoolConcurrencyLimitError, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;

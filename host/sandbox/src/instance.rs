@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 
-use neuron_manifest::{Context, Result};
+use neuron_core::{Context, Result};
 use wasmtime::Store;
 
 use crate::bindings::types::Failure;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use neuron_manifest::{Context, Error, ErrorClass, Quotas, Result};
+use neuron_core::{Context, Error, ErrorClass, Quotas, Result};
 use parking_lot::Mutex;
 use wasmtime::Store;
 use wasmtime::component::Component;

@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use neuron_core::{Error, Result};
 use neuron_files::View;
-use neuron_manifest::{Error, Result};
 
 use crate::engine::{Code, Key};
 use crate::instance::Instance;

@@ -5,8 +5,8 @@ use std::future::ready;
 use std::pin::Pin;
 use std::time::Duration;
 
+use neuron_core::{Error, ErrorClass};
 use neuron_files::View;
-use neuron_manifest::{Error, ErrorClass};
 use serde::{Deserialize, Serialize};
 
 use crate::tape::base64_bytes;

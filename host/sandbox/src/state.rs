@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use neuron_core::Result;
 use neuron_files::View;
-use neuron_manifest::Result;
 use wasmtime::component::ResourceTable;
 
 use crate::failure::IssuedErrors;

@@ -1,6 +1,6 @@
 //! The limits of one analysis. Work is paid for before it is done.
 
-use neuron_manifest::{Error, ErrorClass};
+use neuron_core::{Error, ErrorClass};
 
 /// The longest command, here-documents included.
 pub const MAX_COMMAND_BYTES: usize = 1 << 20;

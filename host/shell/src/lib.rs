@@ -14,7 +14,7 @@ mod walk;
 
 use std::path::Path;
 
-use neuron_manifest::{Error, ErrorClass, Result};
+use neuron_core::{Error, ErrorClass, Result};
 
 pub use budget::{MAX_COMMAND_BYTES, MAX_NESTING};
 pub use hazards::{Finding, Hazard};

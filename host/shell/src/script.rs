@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use neuron_manifest::{Floor, text};
+use neuron_core::{ForbiddenPaths, text};
 
 use crate::hazards::{self, Finding};
 use crate::marks::{HOLES, is_mark, plain};
@@ -90,7 +90,7 @@ impl Script {
     }
 
     /// The first finding of each hazard, the unrecoverable ones first.
-    pub fn findings(&self, floor: &Floor) -> Vec<Finding> {
+    pub fn findings(&self, floor: &ForbiddenPaths) -> Vec<Finding> {
         hazards::find(self, floor)
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use neuron_manifest::Result;
+use neuron_core::Result;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_manifest::{Error, ErrorClass, Json, Result};
+use neuron_core::{Error, ErrorClass, Json, Result};
 use rusqlite::{OptionalExtension, Transaction, params};
 use serde::Serialize;
 

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use neuron_manifest::{Context, Error, ErrorClass, Result, text};
+use neuron_core::{Context, Error, ErrorClass, Result, text};
 use parking_lot::Mutex;
 use rusqlite::{OptionalExtension, Transaction, params};
 

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
-use neuron_manifest::{Context, Result};
+use neuron_core::{Context, Result};
 use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::Errno;
 use vm_memory::{FileOffset, MmapRegion, VolatileMemory};

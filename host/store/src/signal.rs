@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
 
-use neuron_manifest::{Context, Result};
+use neuron_core::{Context, Result};
 use vm_memory::MmapRegion;
 
 use crate::mapped::{self, Words};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use neuron_manifest::Result;
+use neuron_core::Result;
 use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use neuron_manifest::{BODY_WASM, Context, Error, Result};
+use neuron_core::{BODY_WASM, Context, Error, Result};
 use serde_json::Value;
 
 use crate::cargo::{self, TARGET};

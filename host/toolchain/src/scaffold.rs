@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use include_dir::{Dir, DirEntry, include_dir};
-use neuron_manifest::{Context, Error, Result, check_name};
+use neuron_core::{Context, Error, Result, check_name};
 
 static RUST_TEMPLATE: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/rust");
 static RUST_SDK_SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../guest-sdk/rust/src");

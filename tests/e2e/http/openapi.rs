@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use neuron_host::manifest::yaml;
+use neuron_core::yaml;
 use neuron_host::policy::Purpose;
 use neuron_host::{ErrorClass, Outcome};
 use reqwest::Method;

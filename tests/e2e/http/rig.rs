@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use neuron_core::EffectClass;
 use neuron_host::governance::{Role, TokenSpec};
-use neuron_host::manifest::EffectClass;
 use neuron_host::policy::Reversibility;
 use neuron_host::{Autonomy, Host, Tool};
 use neuron_server::{ServeOptions, Server};

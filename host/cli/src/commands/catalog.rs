@@ -1,7 +1,7 @@
 //! What is installed: `list`, `search`, `verify` and `reload`.
 
 use clap::Subcommand;
-use neuron_host::manifest::text::excerpt;
+use neuron_core::text::excerpt;
 use neuron_host::registry::{Match, Registry, Status};
 use neuron_host::{Outcome, Result, State};
 use serde_json::json;

@@ -4,7 +4,7 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 
 use clap::{ArgGroup, Args};
-use neuron_host::manifest::Context;
+use neuron_core::Context;
 use neuron_host::policy::{
     Decision, MAX_REQUEST_BYTES, Step, ToolDecision, ToolRequest, WouldBlock,
 };

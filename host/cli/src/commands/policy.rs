@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
+use neuron_core::{text, yaml};
 use neuron_host::governance::{DecisionFilter, DecisionRecord};
-use neuron_host::manifest::{text, yaml};
 use neuron_host::policy::ToolDecision;
 use neuron_host::{DEFAULT_SENDER, Error, Outcome, Result};
 use serde_json::json;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use clap::Subcommand;
 use console::Term;
-use neuron_host::manifest::{Context, HostPattern, text};
+use neuron_core::{Context, HostPattern, text};
 use neuron_host::{DEFAULT_SENDER, Outcome, Result, SecretInfo};
 use serde_json::json;
 

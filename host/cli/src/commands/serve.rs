@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::pin;
 
 use clap::Args;
-use neuron_host::manifest::Context;
+use neuron_core::Context;
 use neuron_host::{Autonomy, CallOptions, ErrorClass, Host, Outcome, Result};
 use neuron_server::{DEFAULT_LISTEN, ServeOptions, Server, TELEGRAM_TOKEN_VARIABLE};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};

@@ -2,7 +2,7 @@
 
 use console::{Color, Style, style};
 use indicatif::{HumanBytes, HumanCount};
-use neuron_host::manifest::text::{visible, visible_lines};
+use neuron_core::text::{visible, visible_lines};
 use neuron_host::{CallResult, DEFAULT_SENDER, Level, Log, Outcome, PendingProposal, Result};
 use serde::Serialize;
 

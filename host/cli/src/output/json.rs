@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use neuron_host::manifest::text::visible;
+use neuron_core::text::visible;
 
 /// The same valid JSON, indented, with `\u` escapes for what a terminal would hide or obey.
 pub fn pretty(json: &str) -> String {

@@ -6,7 +6,7 @@ use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
 use console::{Term, measure_text_width};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use neuron_host::manifest::text::visible;
+use neuron_core::text::visible;
 
 /// The space between columns.
 const GAP: u16 = 2;

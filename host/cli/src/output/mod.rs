@@ -12,8 +12,8 @@ pub mod proposal;
 use std::io::{self, IsTerminal, Write};
 
 use console::{Color, style};
-use neuron_host::manifest::Context;
-use neuron_host::manifest::text::visible_lines;
+use neuron_core::Context;
+use neuron_core::text::visible_lines;
 use neuron_host::{CallResult, Error, Outcome, Result};
 use serde::Serialize;
 use serde_json::{Map, Value, json};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use neuron_host::manifest::text::visible;
+use neuron_core::text::visible;
 use parking_lot::Mutex;
 
 const TICK: Duration = Duration::from_millis(80);

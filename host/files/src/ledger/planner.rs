@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io;
 use std::time::SystemTime;
 
-use neuron_manifest::{Context, Result};
+use neuron_core::{Context, Result};
 
 use super::copy;
 use super::step::{Item, Step};

@@ -8,7 +8,7 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use neuron_manifest::{Context, Error, ErrorClass, Result};
+use neuron_core::{Context, Error, ErrorClass, Result};
 use serde::{Deserialize, Serialize};
 
 use super::planner::{self, Planner};

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 
-use neuron_manifest::Floor;
+use neuron_core::ForbiddenPaths;
 use rustix::io::Errno;
 
 use super::{Target, View};
@@ -180,7 +180,7 @@ impl View {
 
 fn require_empty(tree: &mut Tree, dir: &str) -> Result<(), Fault> {
     let names = tree.list(dir)?;
-    if names.iter().any(|name| Floor::is_credential_folder(OsStr::new(name))) {
+    if names.iter().any(|name| ForbiddenPaths::is_credential_folder(OsStr::new(name))) {
         return Err(sheltering());
     }
     if names.is_empty() { Ok(()) } else { Err(Errno::NOTEMPTY.into()) }
@@ -192,7 +192,7 @@ fn require_nothing_forbidden(tree: &mut Tree, origin: &str) -> Result<(), Fault>
     let mut searched = 0;
     while let Some(dir) = ahead.pop() {
         for (name, is_dir) in tree.disk.list(&dir)? {
-            if Floor::is_credential_folder(OsStr::new(&name)) {
+            if ForbiddenPaths::is_credential_folder(OsStr::new(&name)) {
                 return Err(sheltering());
             }
             ahead.extend(is_dir.then(|| path::join(&dir, &name)));

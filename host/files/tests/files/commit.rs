@@ -4,8 +4,8 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex};
 
+use neuron_core::{Error, ErrorClass, Result};
 use neuron_files::{Attachments, FileErrorKind, Ledger, Progress, View};
-use neuron_manifest::{Error, ErrorClass, Result};
 
 use crate::support::*;
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, fs};
 
+use neuron_core::Result;
 use neuron_files::{Attachments, Changes, Ledger, OpenMode};
-use neuron_manifest::Result;
 use rustix::process::{Signal, getpid, kill_process};
 
 use crate::support::*;

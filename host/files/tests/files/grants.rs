@@ -3,8 +3,8 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
+use neuron_core::ErrorClass::{Capability, Forbidden};
 use neuron_files::{Access, Anchors, FileErrorKind, OpenMode};
-use neuron_manifest::ErrorClass::{Capability, Forbidden};
 
 use crate::support::*;
 
@@ -92,7 +92,7 @@ fn a_directory_swapped_for_a_link_before_the_commit_gets_nothing() {
     write(&view, "in/sub/new", "x").unwrap();
     fs::remove_dir_all(world.path("in/sub")).unwrap();
     world.link("in/sub", world.path("out"));
-    assert_eq!(world.commit(view).unwrap_err().class, neuron_manifest::ErrorClass::Conflict);
+    assert_eq!(world.commit(view).unwrap_err().class, neuron_core::ErrorClass::Conflict);
     assert!(!world.path("out/new").exists());
 }
 

@@ -2,8 +2,8 @@
 
 use std::io::SeekFrom;
 
+use neuron_core::ErrorClass;
 use neuron_files::{FileErrorKind, OpenMode, limits};
-use neuron_manifest::ErrorClass;
 
 use crate::support::*;
 

@@ -1,8 +1,8 @@
 //! Paths, listings and walks, and the scratch tree.
 
+use neuron_core::ErrorClass;
 use neuron_files::FileErrorKind::{Invalid, IsADirectory, NotADirectory, NotFound};
 use neuron_files::{Access, Grant, Scratch, limits};
-use neuron_manifest::ErrorClass;
 
 use crate::support::*;
 

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use neuron_core::{Clock, ErrorClass, ForbiddenPaths, Result};
 use neuron_files::{
     Access, Anchors, Entry, File, FileErrorKind, FileResult, Grant, Ledger, Links, OpenMode, View,
 };
-use neuron_manifest::{Clock, ErrorClass, Floor, Result};
 use tempfile::TempDir;
 
 pub const UPDATE: OpenMode = OpenMode { write: true, ..OpenMode::READ };
@@ -22,7 +22,7 @@ pub struct World {
     pub clock: Clock,
     pub ledger: Ledger,
     pub anchors: Anchors,
-    pub floor: Arc<Floor>,
+    pub floor: Arc<ForbiddenPaths>,
     dirs: Vec<TempDir>,
 }
 
@@ -63,7 +63,7 @@ impl World {
             ledger: Ledger::without_attachments(state, clock.clone()),
             clock,
             anchors: Anchors::new(home, &home.join("files"), home),
-            floor: Arc::new(Floor::new(home, host_paths, [home.join("docs/private")])),
+            floor: Arc::new(ForbiddenPaths::new(home, host_paths, [home.join("docs/private")])),
             dirs: Vec::new(),
         }
     }

@@ -3,8 +3,8 @@
 use std::fs;
 
 use jiff::SignedDuration;
+use neuron_core::ErrorClass;
 use neuron_files::limits;
-use neuron_manifest::ErrorClass;
 
 use crate::support::*;
 

@@ -1,7 +1,7 @@
 //! A person's answer, and going on with the call after a yes.
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_manifest::{Error, ErrorClass, Result};
+use neuron_core::{Error, ErrorClass, Result};
 use neuron_policy::Call;
 use neuron_store::{AuditEvent, Closing, NeverEntry, ProposalStatus, StoredGrant};
 use serde::{Deserialize, Serialize};

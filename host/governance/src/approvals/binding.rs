@@ -1,6 +1,6 @@
 //! What exactly an approval covers.
 
-use neuron_manifest::Key;
+use neuron_core::Key;
 use neuron_policy::{Call, Reached, Stage};
 use serde_json::{Value, json};
 

@@ -4,7 +4,7 @@ mod answer;
 mod binding;
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_manifest::{Digest, Effect, Error, ErrorClass, Json, Result, text};
+use neuron_core::{Digest, Effect, Error, ErrorClass, Json, Result, text};
 use neuron_policy::{Autonomy, Call, Decision, Reversibility, Risk, Stage};
 use neuron_store::{NewProposal, ProposalStatus};
 use serde::{Deserialize, Serialize};

@@ -8,7 +8,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use neuron_manifest::{Error, ErrorClass, Floor, Result};
+use neuron_core::{Error, ErrorClass, ForbiddenPaths, Result};
 use neuron_policy::{Overview, Policy};
 use neuron_store::AuditEvent;
 use parking_lot::{Mutex, RwLock};
@@ -27,7 +27,7 @@ pub struct InForce {
     /// If no version of the file has parsed yet, this denies everything.
     pub policy: Arc<Policy>,
     /// The forbidden places.
-    pub floor: Arc<Floor>,
+    pub floor: Arc<ForbiddenPaths>,
     /// Why the file as it stands was refused, if it was.
     pub rejected: Option<Error>,
 }
@@ -115,7 +115,8 @@ impl Governance {
                 _ => (Arc::new(Policy::deny_all(error.clone())), Some(error)),
             },
         };
-        let floor = Arc::new(Floor::new(home, own_paths, policy.forbidden().iter().cloned()));
+        let floor =
+            Arc::new(ForbiddenPaths::new(home, own_paths, policy.forbidden().iter().cloned()));
         let in_force = Arc::new(InForce { policy, floor, rejected });
         if last.is_some_and(|last| last.revision != revision) {
             self.report_edit(&in_force, revision.as_deref());

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use neuron_manifest::{Context, Error, ErrorClass, Result, text};
+use neuron_core::{Context, Error, ErrorClass, Result, text};
 use neuron_store::AuditEvent;
 use serde::Serialize;
 use serde_json::json;

@@ -1,7 +1,7 @@
 //! What a proposal holds, for how long, and what follows an answer.
 
+use neuron_core::{Capability, Effect, ErrorClass, Json};
 use neuron_governance::{Answer, Answered, Continuation, ProposalKind, ProposalStatus, Ruling};
-use neuron_manifest::{Capability, Effect, ErrorClass, Json};
 use neuron_policy::{Call, Stage};
 use serde_json::json;
 

@@ -1,8 +1,8 @@
 //! Caps on money.
 
 use jiff::SignedDuration;
+use neuron_core::ErrorClass;
 use neuron_governance::BudgetRaise;
-use neuron_manifest::ErrorClass;
 use neuron_policy::{Call, MicroEuros, Purpose, Stage, Tier};
 
 use crate::support::*;

@@ -1,7 +1,7 @@
 //! Batches, standing grants, the never-list and trust.
 
+use neuron_core::{Digest, Effect, ErrorClass};
 use neuron_governance::Answer;
-use neuron_manifest::{Digest, Effect, ErrorClass};
 use neuron_policy::Via;
 use serde_json::json;
 

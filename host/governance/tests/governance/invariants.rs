@@ -1,7 +1,7 @@
 //! What holds of every approval.
 
+use neuron_core::{Digest, Effect, ErrorClass};
 use neuron_governance::{Answer, ProposalStatus};
-use neuron_manifest::{Digest, Effect, ErrorClass};
 use neuron_policy::{Autonomy, Call, Stage, Via};
 use serde_json::json;
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use neuron_manifest::{Effect, ErrorClass};
+use neuron_core::{Effect, ErrorClass};
 use neuron_policy::{Autonomy, Call, ToolRequest};
 use serde_json::json;
 

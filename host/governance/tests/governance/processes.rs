@@ -4,8 +4,8 @@ use std::env;
 use std::io::{BufRead, BufReader, Read, stdin};
 use std::process::{Command, Stdio};
 
+use neuron_core::ErrorClass;
 use neuron_governance::{Answer, Answered, Claim, Governance, Ruling};
-use neuron_manifest::ErrorClass;
 
 use crate::support::*;
 

@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use neuron_core::ErrorClass;
 use neuron_governance::Ruling;
-use neuron_manifest::ErrorClass;
 use neuron_policy::{Call, Stage, Verdict};
 
 use crate::support::*;

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use jiff::tz::{self, TimeZone};
 use jiff::{SignedDuration, Timestamp};
+use neuron_core::{Clock, Digest, Effect, EffectClass, Error, ErrorClass, Json, Key, Result};
 use neuron_governance::{
     Answer, Answered, Approval, Continuation, Governance, Pass, Proposal, Ruling, Setup,
 };
-use neuron_manifest::{Clock, Digest, Effect, EffectClass, Error, ErrorClass, Json, Key, Result};
 use neuron_policy::{Call, Kind, MicroEuros, Need, Reached, Reversibility, ToolTraits, TrustScore};
 use neuron_store::{Audit, AuditEntry, AuditFilter};
 use serde_json::json;

@@ -1,7 +1,7 @@
 //! Bearer tokens and idempotency keys.
 
+use neuron_core::ErrorClass;
 use neuron_governance::{Claim, Governance, KeyClaim, Role, TokenSpec};
-use neuron_manifest::ErrorClass;
 use neuron_policy::Autonomy;
 use serde_json::json;
 

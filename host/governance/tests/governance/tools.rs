@@ -3,8 +3,8 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
+use neuron_core::ErrorClass;
 use neuron_governance::DecisionFilter;
-use neuron_manifest::ErrorClass;
 use neuron_policy::{ToolRequest, Verdict, Via};
 use serde_json::json;
 

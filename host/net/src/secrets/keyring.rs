@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use http::{HeaderMap, HeaderValue};
-use neuron_manifest::HostPattern;
+use neuron_core::HostPattern;
 use serde::{Deserialize, Serialize};
 
 use super::placeholder;

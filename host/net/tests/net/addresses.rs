@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use neuron_net::{AddressClass, HttpErrorKind, Limits, Request};
 
 use crate::mock::{Net, Server, get, permit};

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use neuron_manifest::{HostPattern, Key};
+use neuron_core::{HostPattern, Key};
 use neuron_net::{
     Client, HttpError, Limits, Lookup, Permissions, Request, Resolver, Response, Secrets,
 };

@@ -1,6 +1,6 @@
 //! The permission check alone: nothing here is sent.
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use neuron_net::{HttpErrorKind, MAX_HEADER_BYTES, MAX_HEADERS, MAX_URL_BYTES, Request};
 
 use crate::mock::{get, permit, with_header};

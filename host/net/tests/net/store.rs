@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use neuron_manifest::{ErrorClass, Key};
+use neuron_core::{ErrorClass, Key};
 use neuron_net::{MAX_SECRET_BYTES, SecretInfo, Secrets};
 use tempfile::TempDir;
 

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use neuron_manifest::text::visible;
-use neuron_manifest::{Capability, Effect, ErrorClass};
+use neuron_core::text::visible;
+use neuron_core::{Capability, Effect, ErrorClass};
 
 use super::refusals::Writable;
 use super::weighing::Ask;

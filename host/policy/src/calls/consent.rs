@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use neuron_manifest::{Digest, Effect, EffectClass};
+use neuron_core::{Digest, Effect, EffectClass};
 
 use super::weighing::Ask;
 use crate::selector::EffectSet;

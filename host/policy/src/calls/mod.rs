@@ -8,7 +8,7 @@ mod zone;
 
 use std::borrow::Cow;
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use serde_json::Value;
 
 pub use self::ask::describe;

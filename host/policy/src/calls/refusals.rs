@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use neuron_manifest::{Effect, EffectClass, ErrorClass, Floor};
+use neuron_core::{Effect, EffectClass, ErrorClass, ForbiddenPaths};
 
 use crate::trail::Refusal;
 use crate::{Call, Decision, Law, Reached, Selector, Stage, Via, Violation};
@@ -73,7 +73,7 @@ pub(super) fn violation(call: &Call<'_>) -> Option<Violation> {
     Some(Violation::new(Law::NoDeception, reason))
 }
 
-pub(super) fn forbidden(call: &Call<'_>, floor: &Floor) -> Option<Refusal> {
+pub(super) fn forbidden(call: &Call<'_>, floor: &ForbiddenPaths) -> Option<Refusal> {
     find_path(call, |path, class| Some(forbidden_path(path, &floor.forbids(path)?).about(class)))
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use neuron_manifest::{Digest, Effect, EffectClass, ErrorClass};
+use neuron_core::{Digest, Effect, EffectClass, ErrorClass};
 
 use super::refusals::Writable;
 use super::zone::{self, Zone};

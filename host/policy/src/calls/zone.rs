@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use neuron_manifest::{Effect, EffectClass};
+use neuron_core::{Effect, EffectClass};
 
 use crate::{Autonomy, Reversibility, ToolTraits, Verdict};
 

@@ -1,6 +1,6 @@
 //! The right shape of each part of the file, for an error that found a wrong one.
 
-use neuron_manifest::{Error, text};
+use neuron_core::{Error, text};
 
 use super::FILE;
 

@@ -7,8 +7,8 @@ mod shape;
 
 use std::collections::BTreeMap;
 
-use neuron_manifest::yaml::{self, Spanned};
-use neuron_manifest::{EffectClass, Error, ErrorClass, Result};
+use neuron_core::yaml::{self, Spanned};
+use neuron_core::{EffectClass, Error, ErrorClass, Result};
 
 pub use self::scopes::MAX_SCOPE_DEPTH;
 use self::scopes::Tree;

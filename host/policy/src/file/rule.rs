@@ -1,7 +1,7 @@
 //! Checks one written rule. Whatever is unclear is an error, since a guess could widen it.
 
-use neuron_manifest::yaml::Spanned;
-use neuron_manifest::{Error, Result};
+use neuron_core::yaml::Spanned;
+use neuron_core::{Error, Result};
 
 use super::shape::{CommandFile, MatchFile, Matcher, RuleFile, Words};
 use super::{at_line, each_word};

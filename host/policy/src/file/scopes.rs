@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::iter;
 use std::sync::Arc;
 
-use neuron_manifest::text::suggest;
-use neuron_manifest::yaml::{self, Spanned};
-use neuron_manifest::{Error, Result};
+use neuron_core::text::suggest;
+use neuron_core::yaml::{self, Spanned};
+use neuron_core::{Error, Result};
 
 use super::shape::{ScopeFile, SenderFile};
 use super::{FILE, at_line, rule};

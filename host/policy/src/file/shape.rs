@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use neuron_manifest::QuotaSpec;
-use neuron_manifest::yaml::Spanned;
+use neuron_core::QuotaSpec;
+use neuron_core::yaml::Spanned;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use globset::{Glob, GlobBuilder, GlobMatcher};
-use neuron_manifest::{Error, Result};
+use neuron_core::{Error, Result};
 
 /// The longest glob, in bytes.
 pub const MAX_GLOB_BYTES: usize = 4096;

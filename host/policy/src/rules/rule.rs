@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use neuron_manifest::Effect;
+use neuron_core::Effect;
 use neuron_shell::{Invocation, Script};
 use serde_json::Value;
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use neuron_manifest::{Error, ErrorClass, Floor, Result};
+use neuron_core::{Error, ErrorClass, ForbiddenPaths, Result};
 use neuron_shell::{Context, Finding, Hazard, PathUse, Script};
 use serde_json::Value;
 
@@ -143,7 +143,7 @@ impl<'a> Inspection<'a> {
 
     /// The host's own files, credentials, and what the policy forbids. The system's directories
     /// stay open, since these tools are not the host's to confine.
-    pub(crate) fn trespass(&self, policy: &Policy, floor: &Floor) -> Option<Refusal> {
+    pub(crate) fn trespass(&self, policy: &Policy, floor: &ForbiddenPaths) -> Option<Refusal> {
         if let Some(finding) = self.findings.iter().find(|finding| finding.hazard.is_floor()) {
             return Some(
                 Decision::deny(Via::Forbidden, ErrorClass::Forbidden, &finding.reason)
@@ -164,7 +164,7 @@ impl<'a> Inspection<'a> {
     /// A wildcard or a recursive command reaches a `forbidden` path as it would the host's own.
     fn sweeps_over_forbidden(&self, policy: &Policy) -> Option<Refusal> {
         let place = policy.forbidden.iter().find(|&place| {
-            let floor = Floor::new(&policy.home, [place.clone()], []);
+            let floor = ForbiddenPaths::new(&policy.home, [place.clone()], []);
             let all = self.scripts.iter().map(|(_, script)| script).chain([&self.touched]);
             let mut findings = all.flat_map(|script| script.findings(&floor));
             findings.any(|finding| finding.hazard == Hazard::HostFiles)

@@ -5,8 +5,8 @@ mod paths;
 
 use std::sync::Arc;
 
-use neuron_manifest::text::{decode, visible};
-use neuron_manifest::{Error, Result};
+use neuron_core::text::{decode, visible};
+use neuron_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

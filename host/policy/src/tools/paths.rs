@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use neuron_manifest::{Error, Floor, Result};
+use neuron_core::{Error, ForbiddenPaths, Result};
 use serde_json::Value;
 
 use crate::rules::leaves;
@@ -103,7 +103,7 @@ fn real_path(cwd: Option<&Path>, spelling: &str, resolve: Resolve<'_>) -> Result
         cwd.unwrap_or(Path::new(".")).join(spelling)
     };
     // `~/.ssh` may be a link to a folder of another name, which the floor would not know.
-    if anchored.iter().any(Floor::is_credential_folder) {
+    if anchored.iter().any(ForbiddenPaths::is_credential_folder) {
         return Ok(anchored);
     }
     resolve(&anchored.to_string_lossy())

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use neuron_manifest::{Capability, Effect, EffectClass, Error, ErrorClass};
+use neuron_core::{Capability, Effect, EffectClass, Error, ErrorClass};
 use neuron_policy::Autonomy::{Full, ReadOnly, Supervised};
 use neuron_policy::Reversibility::{Irreversible, Reversible, ReversibleWithCost};
 use neuron_policy::Verdict::{Allow, Ask, Deny};

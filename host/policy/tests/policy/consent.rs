@@ -1,7 +1,7 @@
 //! What lifts an ask, and what it binds.
 
 use jiff::SignedDuration;
-use neuron_manifest::EffectClass;
+use neuron_core::EffectClass;
 use neuron_policy::Verdict::{Allow, Ask, Deny};
 use neuron_policy::*;
 

@@ -1,6 +1,6 @@
 //! What an approver is shown.
 
-use neuron_manifest::Capability;
+use neuron_core::Capability;
 use neuron_policy::Reversibility::{Irreversible, Reversible, ReversibleWithCost};
 use neuron_policy::*;
 use serde_json::json;

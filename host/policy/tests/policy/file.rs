@@ -1,6 +1,6 @@
 //! Reading `policy.yaml`.
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use neuron_policy::*;
 use serde_json::json;
 

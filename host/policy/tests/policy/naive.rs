@@ -1,7 +1,7 @@
 //! Random policies, and a second evaluator for them that is written to be obviously right.
 
 use fastrand::Rng;
-use neuron_manifest::{Effect, EffectClass};
+use neuron_core::{Effect, EffectClass};
 use neuron_policy::Verdict::{Allow, Ask, Deny};
 use neuron_policy::*;
 use serde_json::{Value, json};
@@ -217,7 +217,7 @@ fn wildcard(glob: &str, text: &str) -> bool {
     }
 }
 
-pub fn digests(case: &Case) -> Vec<neuron_manifest::Digest> {
+pub fn digests(case: &Case) -> Vec<neuron_core::Digest> {
     let neurons =
         [&case.target].into_iter().chain(&case.callees).filter(|party| party.tool.is_none());
     neurons.map(|party| digest(&party.name)).collect()

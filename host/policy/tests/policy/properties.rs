@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use jiff::SignedDuration;
-use neuron_manifest::EffectClass;
+use neuron_core::EffectClass;
 use neuron_policy::Verdict::{Allow, Ask, Deny};
 use neuron_policy::*;
 use serde_json::json;

@@ -131,7 +131,7 @@ fn a_callee_is_no_way_round_a_rule() {
 
     let nested = |name, input| Case {
         stage: Stage::Nested,
-        input: neuron_manifest::Json::from(input),
+        input: neuron_core::Json::from(input),
         ..Case::of(neuron(name, &["secret:a"]))
     };
     assert_eq!(nested("mail", json!({"to": "a@rival.example"})).under(rules).verdict, Deny);

@@ -4,7 +4,7 @@ use std::path::{Component, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
-use neuron_manifest::{Digest, Effect, Floor, Json, Result};
+use neuron_core::{Digest, Effect, ForbiddenPaths, Json, Result};
 use neuron_policy::*;
 use serde_json::{Value, json};
 
@@ -40,13 +40,13 @@ pub fn policy(yaml: &str) -> Policy {
     Policy::parse(yaml.as_bytes(), &resolve).unwrap_or_else(|error| panic!("{error:#}\n{yaml}"))
 }
 
-pub fn floor(policy: &Policy) -> Floor {
+pub fn floor(policy: &Policy) -> ForbiddenPaths {
     let own =
         ["/srv/ws/policy.yaml", "/srv/ws/state", "/srv/ws/neurons", "/home/me/.config/neuron-host"];
-    Floor::new(HOME, own.map(PathBuf::from), policy.forbidden().to_vec())
+    ForbiddenPaths::new(HOME, own.map(PathBuf::from), policy.forbidden().to_vec())
 }
 
-pub fn facts(floor: &Floor) -> Facts<'_> {
+pub fn facts(floor: &ForbiddenPaths) -> Facts<'_> {
     Facts::new(NOW, floor, &resolve)
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use neuron_manifest::{Result, text};
+use neuron_core::{Result, text};
 use serde::Serialize;
 
 use super::{days_between, gather};

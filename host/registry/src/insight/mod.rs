@@ -8,7 +8,7 @@ mod trust;
 mod unused;
 
 use jiff::Timestamp;
-use neuron_manifest::Result;
+use neuron_core::Result;
 use neuron_store::journal::Journal;
 
 pub use self::graph::{Edge, Graph, Node};

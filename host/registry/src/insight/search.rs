@@ -1,6 +1,6 @@
 //! Finding a neuron by what it does.
 
-use neuron_manifest::{Error, Result};
+use neuron_core::{Error, Result};
 use serde::Serialize;
 
 use crate::{Registry, Status};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use neuron_manifest::{Capability, Outcome, Quotas, Result, TrustScore};
+use neuron_core::{Capability, Outcome, Quotas, Result, TrustScore};
 use neuron_store::journal::{Filter, Sample, Usage};
 use serde::Serialize;
 

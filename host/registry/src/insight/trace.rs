@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use neuron_manifest::Result;
+use neuron_core::Result;
 use neuron_store::journal::{Entry, Filter, InvocationId, Journal};
 use serde::Serialize;
 

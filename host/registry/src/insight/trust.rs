@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use neuron_manifest::{Digest, EffectClass, ErrorClass, Outcome, Result, TrustScore};
+use neuron_core::{Digest, EffectClass, ErrorClass, Outcome, Result, TrustScore};
 use neuron_store::journal::{Filter, Sample};
 
 use super::days_between;

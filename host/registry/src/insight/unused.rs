@@ -1,7 +1,7 @@
 //! Which of a manifest's capabilities no call has needed.
 
+use neuron_core::{Capability, Effect, PathSpec};
 use neuron_files::Anchors;
-use neuron_manifest::{Capability, Effect, PathSpec};
 use neuron_store::journal::Sample;
 
 use crate::Workspace;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use neuron_manifest::{Bundle, Capability, Digest, Error, ErrorClass, Manifest, Result, text};
+use neuron_core::{Bundle, Capability, Digest, Error, ErrorClass, Manifest, Result, text};
 use neuron_store::kv;
 use parking_lot::Mutex;
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use neuron_manifest::{
+use neuron_core::{
     BUILT_INS, Bundle, Capability, Context, Digest, Error, ErrorClass, Manifest, Result, check_name,
 };
 use neuron_store::journal::Journal;

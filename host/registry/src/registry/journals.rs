@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use neuron_manifest::{Clock, Result};
+use neuron_core::{Clock, Result};
 use neuron_store::AuditEvent;
 use neuron_store::journal::{Filter, Journal, Keeper, Totals};
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use neuron_manifest::{Error, Result, check_name, text};
+use neuron_core::{Error, Result, check_name, text};
 
 use super::Registry;
 use crate::{Workspace, disk};

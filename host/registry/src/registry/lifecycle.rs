@@ -1,7 +1,7 @@
 //! The changes of state: by use, by idleness, by verifying, and by the operator.
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_manifest::{Error, Outcome, Result};
+use neuron_core::{Error, Outcome, Result};
 use serde_json::json;
 
 use super::cache::{Cached, Keep};

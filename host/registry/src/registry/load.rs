@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use neuron_manifest::{Bundle, Error, ErrorClass, Manifest, Result};
+use neuron_core::{Bundle, Error, ErrorClass, Manifest, Result};
 use serde_json::json;
 
 use super::Registry;

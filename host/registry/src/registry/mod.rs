@@ -15,7 +15,7 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use neuron_manifest::{Clock, Result};
+use neuron_core::{Clock, Result};
 use neuron_store::{AuditEvent, Signal};
 use parking_lot::RwLock;
 use serde_json::Value;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use neuron_manifest::Result;
+use neuron_core::Result;
 use serde::Serialize;
 use serde_json::json;
 

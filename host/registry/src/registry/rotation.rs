@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use neuron_manifest::{Bundle, Context, ErrorClass, Key, Result};
+use neuron_core::{Bundle, Context, ErrorClass, Key, Result};
 use serde::Serialize;
 use serde_json::json;
 
@@ -37,7 +37,7 @@ impl Registry {
         let mut rotation =
             Rotation { resumed: self.workspace.rotation_pending(), ..Rotation::default() };
         let new = self.workspace.begin_rotation(&lock)?;
-        let unfinished = |error: neuron_manifest::Error| {
+        let unfinished = |error: neuron_core::Error| {
             error.hint(
                 "both keys are accepted for now; repair this and run `neuron rotate-key` again",
             )

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use neuron_manifest::{Digest, Error, ErrorClass, Manifest, Result};
+use neuron_core::{Digest, Error, ErrorClass, Manifest, Result};
 use serde::Serialize;
 
 use super::Registry;

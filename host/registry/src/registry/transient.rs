@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use neuron_manifest::{Bundle, Result, check_name};
+use neuron_core::{Bundle, Result, check_name};
 use neuron_store::journal::Journal;
 
 use super::Registry;

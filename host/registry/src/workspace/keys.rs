@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use neuron_manifest::{Bundle, Context, Error, Key, Result};
+use neuron_core::{Bundle, Context, Error, Key, Result};
 
 use super::{Lock, Workspace};
 use crate::disk;

@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use neuron_manifest::{Key, Result};
+use neuron_core::{Key, Result};
 use neuron_store::Signal;
 use parking_lot::Mutex;
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use neuron_manifest::{Context, Result};
+use neuron_core::{Context, Result};
 
 const APPLICATION: &str = "neuron-host";
 

@@ -9,7 +9,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use neuron_manifest::{Context, Error, Result};
+use neuron_core::{Context, Error, Result};
 use neuron_store::Audit;
 
 use self::keys::LastingKeys;

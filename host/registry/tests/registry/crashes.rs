@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
-use neuron_manifest::{ErrorClass, Result};
+use neuron_core::{ErrorClass, Result};
 use neuron_registry::{Registry, State};
 use tracing::{Event, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use neuron_manifest::{Effect, EffectClass, ErrorClass};
+use neuron_core::{Effect, EffectClass, ErrorClass};
 use neuron_registry::State;
 use neuron_registry::journal::{Annotation, Caller, InvocationId};
 

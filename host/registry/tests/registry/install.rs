@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use neuron_registry::{KEPT_VERSIONS, State};
 
 use crate::support::{OWNER, Site, bundle, described, version};

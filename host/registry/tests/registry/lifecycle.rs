@@ -3,7 +3,7 @@
 use std::fs;
 
 use jiff::SignedDuration;
-use neuron_manifest::{ErrorClass, Outcome};
+use neuron_core::{ErrorClass, Outcome};
 use neuron_registry::State::{self, Active, Dormant, Extinct, Newborn, Quarantined};
 use neuron_registry::journal::InvocationId;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use neuron_manifest::{ErrorClass, Outcome};
+use neuron_core::{ErrorClass, Outcome};
 use neuron_registry::State;
 use neuron_registry::journal::{Filter, InvocationId};
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use neuron_manifest::{ErrorClass, Key};
+use neuron_core::{ErrorClass, Key};
 use neuron_registry::State;
 
 use crate::support::{OWNER, Site, bundle, version};

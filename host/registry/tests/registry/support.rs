@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use neuron_manifest::{Bundle, Clock, ErrorClass, Outcome};
+use neuron_core::{Bundle, Clock, ErrorClass, Outcome};
 use neuron_registry::journal::{InvocationId, Record};
 use neuron_registry::{Locations, Registry, State, Workspace};
 use neuron_store::{AuditEntry, AuditFilter};

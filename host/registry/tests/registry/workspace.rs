@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::sync::Arc;
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use neuron_registry::{Locations, State, Workspace};
 
 use crate::support::{Site, moment};

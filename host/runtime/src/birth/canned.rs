@@ -4,9 +4,9 @@ use std::collections::{HashMap, VecDeque};
 use std::future::ready;
 use std::sync::Arc;
 
+use neuron_core::birth::{BirthTest, CallReply, HttpReplies, HttpReply};
+use neuron_core::{Bundle, Error, ErrorClass, Json, Manifest, Result, text};
 use neuron_files::{Anchors, Grant, View};
-use neuron_manifest::birth::{BirthTest, CallReply, HttpReplies, HttpReply};
-use neuron_manifest::{Bundle, Error, ErrorClass, Json, Manifest, Result, text};
 use neuron_net::Permissions;
 use neuron_sandbox::{
     Callee, CtxError, ErrorKind, HttpRequest, HttpResponse, Pending, Reply, Services,

@@ -1,7 +1,7 @@
 //! Compares what a test expects with what happened, and says where they part.
 
-use neuron_manifest::birth::Expect;
-use neuron_manifest::{Error, ErrorClass, Json, Result, text};
+use neuron_core::birth::Expect;
+use neuron_core::{Error, ErrorClass, Json, Result, text};
 use serde_json::Value;
 
 const SHOWN_CHARS: usize = 300;

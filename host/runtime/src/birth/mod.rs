@@ -7,12 +7,12 @@ mod recorded;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use neuron_files::{Scratch, View};
-use neuron_manifest::birth::BirthTest;
-use neuron_manifest::{
-    BIRTH_PY, BIRTH_YAML, Bundle, Error, ErrorClass, FIXTURES, Floor, Json, Manifest, Quotas,
-    Result,
+use neuron_core::birth::BirthTest;
+use neuron_core::{
+    BIRTH_PY, BIRTH_YAML, Bundle, Error, ErrorClass, FIXTURES, ForbiddenPaths, Json, Manifest,
+    Quotas, Result,
 };
+use neuron_files::{Scratch, View};
 use neuron_sandbox::{Allowance, Call, Entry, Finished, Log, Program, Tape, Taping, Usage};
 use serde::Serialize;
 use serde_json::Value;
@@ -76,7 +76,7 @@ struct Bench<'a> {
     bundle: &'a Bundle,
     manifest: Arc<Manifest>,
     program: Program,
-    floor: Arc<Floor>,
+    floor: Arc<ForbiddenPaths>,
     quotas: Quotas,
 }
 

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use neuron_core::birth::{BirthTest, CallReply, Content, Expect, HttpReplies, HttpReply};
+use neuron_core::{BIRTH_YAML, Error, ErrorClass, Json, Result, text, yaml};
 use neuron_files::Scratch;
-use neuron_manifest::birth::{BirthTest, CallReply, Content, Expect, HttpReplies, HttpReply};
-use neuron_manifest::{BIRTH_YAML, Error, ErrorClass, Json, Result, text, yaml};
 use neuron_sandbox::{Tape, Taping};
 
 use super::{Aftermath, Bench, expect};

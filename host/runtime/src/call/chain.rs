@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use neuron_core::{Capability, Context, Error, Manifest, Result};
 use neuron_files::{Anchors, Links};
-use neuron_manifest::{Capability, Context, Error, Manifest, Result};
 use neuron_policy::{Kind, Need, Reached, Selector};
 use neuron_registry::Neuron;
 use neuron_registry::journal::Annotation;

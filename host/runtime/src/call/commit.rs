@@ -1,8 +1,8 @@
 //! What becomes of a successful root call's writes: committed, shown, or held for approval.
 
+use neuron_core::{Context, Error, ErrorClass, Json, Outcome, Result};
 use neuron_files::{Changes, View};
 use neuron_governance::{Approval, Continuation, Ruling};
-use neuron_manifest::{Context, Error, ErrorClass, Json, Outcome, Result};
 use neuron_policy::Stage;
 use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use neuron_core::{Effect, Error, ErrorClass, Json, Result};
 use neuron_governance::Reservation;
-use neuron_manifest::{Effect, Error, ErrorClass, Json, Result};
 use neuron_net::{Limits, Permissions};
 use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;

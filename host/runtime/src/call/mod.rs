@@ -10,9 +10,9 @@ mod wire;
 
 use std::sync::Arc;
 
+use neuron_core::{Error, ErrorClass, Json, Result};
 use neuron_files::View;
 use neuron_governance::{Approval, Pass, Ruling};
-use neuron_manifest::{Error, ErrorClass, Json, Result};
 use neuron_policy::Stage;
 use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;

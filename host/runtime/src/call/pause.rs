@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use neuron_core::birth::Content;
+use neuron_core::{Context, Error, Result};
 use neuron_governance::{Approval, Continuation};
-use neuron_manifest::birth::Content;
-use neuron_manifest::{Context, Error, Result};
 use neuron_policy::{Call, Decision, Stage};
 use neuron_sandbox::{Log, Usage};
 use serde::{Deserialize, Serialize};

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use neuron_core::{Effect, ErrorClass, Outcome, Result};
 use neuron_files::{Touched, View, Watch};
-use neuron_manifest::{Effect, ErrorClass, Outcome, Result};
 use neuron_net::Permissions;
 use neuron_policy::{Decision, MicroEuros};
 use neuron_registry::Neuron;

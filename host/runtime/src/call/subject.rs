@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use neuron_core::{Json, Result};
 use neuron_files::View;
 use neuron_governance::{Approval, Ruling};
-use neuron_manifest::{Json, Result};
 use neuron_policy::{Call, Need, Stage};
 
 use super::Paused;

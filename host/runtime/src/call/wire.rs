@@ -1,6 +1,6 @@
 //! Translates between the sandbox's replies and those of the network and the store.
 
-use neuron_manifest::{Error, ErrorClass};
+use neuron_core::{Error, ErrorClass};
 use neuron_net::{HttpError, HttpErrorKind, Request};
 use neuron_sandbox::{CtxError, ErrorKind, HttpRequest};
 

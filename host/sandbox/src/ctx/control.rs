@@ -4,7 +4,7 @@
 
 use std::mem;
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use wasmtime::StoreContextMut;
 use wasmtime::component::Linker;
 

@@ -3,8 +3,8 @@
 use std::io::SeekFrom;
 use std::mem;
 
+use neuron_core::{Error, ErrorClass, Result};
 use neuron_files::{File, FileError, FileErrorKind, OpenMode, View, Walker};
-use neuron_manifest::{Error, ErrorClass, Result};
 use wasmtime::component::Resource;
 
 use super::{Answered, unless_exhausted};

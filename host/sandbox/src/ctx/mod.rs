@@ -8,7 +8,7 @@ mod files;
 mod http;
 mod kv;
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use wasmtime::component::{HasSelf, Linker};
 
 pub use self::files::{OpenFile, OpenWalk};
@@ -30,7 +30,7 @@ pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
 }
 
 /// Files and kv have limits of their own on what is staged, which end a call as a quota does.
-fn unless_exhausted<T>(reply: Reply<T>) -> neuron_manifest::Result<Reply<T>> {
+fn unless_exhausted<T>(reply: Reply<T>) -> neuron_core::Result<Reply<T>> {
     match reply {
         Err(failed) if failed.error.class == ErrorClass::Write => Err(failed.error),
         reply => Ok(reply),

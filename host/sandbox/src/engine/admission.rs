@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use neuron_manifest::{Error, ErrorClass, Result};
+use neuron_core::{Error, ErrorClass, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// The right to run one root call and all that it calls. Dropping it lets the next one in.

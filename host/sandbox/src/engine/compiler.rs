@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use neuron_manifest::{Context, Error, ErrorClass, Result};
+use neuron_core::{Context, Error, ErrorClass, Result};
 use rustix::process::{Resource, Rlimit, setrlimit};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use neuron_manifest::{Context, Error, Result};
+use neuron_core::{Context, Error, Result};
 use parking_lot::Mutex;
 use wasmtime::component::Component;
 

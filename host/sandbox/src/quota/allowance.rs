@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use neuron_manifest::Quotas;
+use neuron_core::Quotas;
 
 /// How many calls may nest beneath a root call.
 pub const MAX_DEPTH: u32 = 8;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use neuron_manifest::{Error, ErrorClass};
+use neuron_core::{Error, ErrorClass};
 
 use super::{MAX_DEPTH, MAX_HANDLES, MAX_OPEN_FILES, MAX_TABLE_ELEMENTS, MAX_TRANSFER_BYTES};
 

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
-use neuron_manifest::{Error, Result};
+use neuron_core::{Error, Result};
 use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
 

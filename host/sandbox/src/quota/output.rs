@@ -1,6 +1,6 @@
 //! Logs and prints, kept within the output quota.
 
-use neuron_manifest::Result;
+use neuron_core::Result;
 use serde::{Deserialize, Serialize};
 
 use super::exceeded;

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use neuron_manifest::{Error, ErrorClass, Result};
+use neuron_core::{Error, ErrorClass, Result};
 use serde::Serialize;
 
 use super::player::Player;

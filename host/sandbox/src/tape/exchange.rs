@@ -3,8 +3,8 @@
 use std::fmt;
 use std::io::SeekFrom;
 
+use neuron_core::text::excerpt;
 use neuron_files::OpenMode;
-use neuron_manifest::text::excerpt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

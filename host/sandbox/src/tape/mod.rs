@@ -9,7 +9,7 @@ mod player;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use neuron_manifest::{Error, Result};
+use neuron_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::deck::Deck;

@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use neuron_manifest::Result;
+use neuron_core::Result;
 
 use super::contents::{Contents, Tree};
 use super::{Answer, Request, Tape};

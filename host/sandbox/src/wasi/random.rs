@@ -1,6 +1,6 @@
 //! Randomness, all of it from the operating system.
 
-use neuron_manifest::Context;
+use neuron_core::Context;
 use wasmtime::Result;
 use wasmtime::component::Linker;
 

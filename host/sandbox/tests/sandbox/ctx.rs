@@ -1,6 +1,6 @@
 //! What a guest can reach, and what it is told.
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use neuron_sandbox::Level;
 use serde_json::json;
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use neuron_sandbox::{Engine, EngineOptions, Entry};
 use tempfile::TempDir;
 

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use neuron_sandbox::{Engine, EngineOptions, MAX_COMPONENT_BYTES};
 use serde_json::json;
 

@@ -1,6 +1,6 @@
 //! Callees draw on what their callers have left.
 
-use neuron_manifest::ErrorClass::*;
+use neuron_core::ErrorClass::*;
 use neuron_sandbox::{EngineOptions, MAX_DEPTH, Usage};
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! Each limit ends a call with its own class, and the next call succeeds.
 
-use neuron_manifest::ErrorClass::{self, *};
-use neuron_manifest::Quotas;
+use neuron_core::ErrorClass::{self, *};
+use neuron_core::Quotas;
 use serde_json::json;
 
 use crate::rig::{QUOTAS, Rig, ms};

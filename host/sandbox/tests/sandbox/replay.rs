@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use neuron_sandbox::{Tape, Taping};
 use serde_json::{Value, json};
 

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use neuron_core::{Clock, Error, ErrorClass, ForbiddenPaths, Quotas};
 use neuron_files::{Access, Anchors, Grant, Ledger, View};
-use neuron_manifest::{Clock, Error, ErrorClass, Floor, Quotas};
 use neuron_sandbox::*;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -150,7 +150,8 @@ impl Rig {
         let anchors = Anchors::new(home, &self.files, &self.files);
         let grants = [Access::Read, Access::Write].map(|access| Grant::new(access, &self.files));
         let ledger = Ledger::without_attachments(&home.join("state"), Clock::system());
-        let files = View::new(anchors, Arc::new(Floor::new(home, [], [])), grants.into(), &ledger);
+        let files =
+            View::new(anchors, Arc::new(ForbiddenPaths::new(home, [], [])), grants.into(), &ledger);
         let (entry, tape, services) = (self.entry, self.tape.clone(), self.services());
         let allowance = Allowance::new(&self.quotas);
         self.program.run(Call { input, entry, allowance, files, services, tape }, usage).await

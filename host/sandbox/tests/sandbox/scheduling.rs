@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use neuron_sandbox::{Engine, EngineOptions, Usage};
 use serde_json::json;
 use tokio::time::timeout;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_host::manifest::Context;
+use neuron_core::Context;
 use neuron_host::{Clock, Error, ErrorClass, Result};
 use parking_lot::Mutex;
 use serde::Serialize;

@@ -6,8 +6,8 @@ use axum::Extension;
 use axum::body::Bytes;
 use axum::extract::{FromRequestParts, Path, Query, State};
 use axum::http::request::Parts;
+use neuron_core::text;
 use neuron_host::governance::TokenInfo;
-use neuron_host::manifest::text;
 use neuron_host::{Error, Json, Result};
 use serde::de::DeserializeOwned;
 

@@ -7,8 +7,8 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderName, HeaderValue};
 use axum::response::Response;
+use neuron_core::Context;
 use neuron_host::governance::{Claim, KeyClaim, TokenInfo};
-use neuron_host::manifest::Context;
 use neuron_host::{CallResult, Error, Host, Json, Outcome, Result};
 use serde::Deserialize;
 

@@ -11,7 +11,7 @@ mod routes;
 mod sites;
 pub(crate) mod trace;
 
-use neuron_host::manifest::text;
+use neuron_core::text;
 
 pub(crate) use self::front::{Admission, Front};
 pub(crate) use self::reply::{Refusal, Reply, slow_head_reply};

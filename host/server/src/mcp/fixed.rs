@@ -1,6 +1,6 @@
 //! The tools that are always there, for clients that never list again.
 
-use neuron_host::manifest::{AGENT_TOOLS, BIRTH_PY, BIRTH_YAML, BODY_PY, MANIFEST, text};
+use neuron_core::{AGENT_TOOLS, BIRTH_PY, BIRTH_YAML, BODY_PY, MANIFEST, text};
 use neuron_host::{Bundle, CallOptions, CallResult, Error, ErrorClass, Host, Json, Result};
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde::Deserialize;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use memchr::memmem;
-use neuron_host::manifest::text;
+use neuron_core::text;
 use neuron_host::{Error, MAX_INPUT_BYTES};
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, ErrorCode,

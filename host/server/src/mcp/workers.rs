@@ -2,7 +2,7 @@
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use neuron_host::manifest::Context;
+use neuron_core::Context;
 use neuron_host::{CallResult, Error, ErrorClass, Result};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;

@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use neuron_host::manifest::Context;
+use neuron_core::Context;
 use neuron_host::{CallObserver, CallResult, ErrorClass, Host, Outcome, Result};
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;

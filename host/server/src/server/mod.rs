@@ -9,7 +9,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use neuron_host::manifest::Context;
+use neuron_core::Context;
 use neuron_host::{Host, Result};
 use tokio::net::TcpListener;
 

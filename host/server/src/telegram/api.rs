@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use neuron_host::manifest::{Context, text};
+use neuron_core::{Context, text};
 use neuron_host::{Error, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_host::manifest::Context;
+use neuron_core::Context;
 use neuron_host::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

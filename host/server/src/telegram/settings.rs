@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use neuron_host::manifest::text;
+use neuron_core::text;
 use neuron_host::{Error, Host, Result};
 use url::Url;
 

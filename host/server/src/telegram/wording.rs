@@ -1,9 +1,9 @@
 //! The text of each message: plain, escaped, and within Telegram's limit.
 
 use jiff::tz::TimeZone;
+use neuron_core::text::{excerpt, visible, visible_lines};
+use neuron_core::{BODY_PY, BODY_WASM, MANIFEST};
 use neuron_host::governance::{Progress, ProposalKind, ProposalStatus, Review};
-use neuron_host::manifest::text::{excerpt, visible, visible_lines};
-use neuron_host::manifest::{BODY_PY, BODY_WASM, MANIFEST};
 use neuron_host::policy::{Language, PROMPTS, describe};
 use neuron_host::{Action, Change, Preview};
 use serde::Deserialize;

@@ -4,7 +4,7 @@ pub(crate) mod operator;
 mod protected;
 mod unrecoverable;
 
-use neuron_manifest::{Floor, text};
+use neuron_core::{ForbiddenPaths, text};
 use serde::Serialize;
 
 use crate::marks::plain;
@@ -80,7 +80,7 @@ impl Finding {
     }
 }
 
-pub(crate) fn find(script: &Script, floor: &Floor) -> Vec<Finding> {
+pub(crate) fn find(script: &Script, floor: &ForbiddenPaths) -> Vec<Finding> {
     let protected = protected::Places::new(floor, &script.start_dir);
     let mut findings = script.structural.clone();
     for invocation in &script.invocations {

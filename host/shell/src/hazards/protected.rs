@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use neuron_manifest::Floor;
+use neuron_core::ForbiddenPaths;
 
 use super::{Finding, Hazard};
 use crate::marks::{GLOBS, HOLES, WORKSPACE, listed};
@@ -23,7 +23,7 @@ pub(super) struct Places<'a> {
 }
 
 impl<'a> Places<'a> {
-    pub(super) fn new(floor: &Floor, start_dir: &'a str) -> Self {
+    pub(super) fn new(floor: &ForbiddenPaths, start_dir: &'a str) -> Self {
         let home = floor.home().to_string_lossy();
         let at_home =
             HOME_CREDENTIALS.split_ascii_whitespace().map(|place| format!("{home}/{place}"));
@@ -43,7 +43,7 @@ impl<'a> Places<'a> {
             && listed(KEY_FILES, path::file_name(&touch.path).trim_end_matches(GLOBS));
         let hazard = if is_searched_key
             || path::components(&touch.path)
-                .any(|name| Floor::is_credential_folder(OsStr::new(name)))
+                .any(|name| ForbiddenPaths::is_credential_folder(OsStr::new(name)))
         {
             Hazard::Credentials
         } else {

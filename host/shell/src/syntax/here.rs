@@ -1,6 +1,6 @@
 //! Here-documents.
 
-use neuron_manifest::text::visible;
+use neuron_core::text::visible;
 
 use super::reader::Reader;
 use super::{Part, Word};

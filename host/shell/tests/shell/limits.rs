@@ -1,7 +1,7 @@
 //! Malformed, huge and mutated commands end in an answer.
 
 use fastrand::Rng;
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use neuron_shell::{Hazard, MAX_COMMAND_BYTES, MAX_NESTING};
 
 use crate::{destructive, everyday, floor, script, try_script};

@@ -7,7 +7,7 @@ mod verdicts;
 
 use std::path::Path;
 
-use neuron_manifest::{Floor, Result};
+use neuron_core::{ForbiddenPaths, Result};
 use neuron_shell::{Context, Script, analyze};
 
 const HOME: &str = "/home/dev";
@@ -20,7 +20,7 @@ fn script(command: &str) -> Script {
     try_script(command).unwrap_or_else(|error| panic!("{command:.200}: {error}"))
 }
 
-fn floor() -> Floor {
+fn floor() -> ForbiddenPaths {
     let own = [
         ".config/neuron-host",
         ".config/neuron-host/neuron.key",
@@ -29,7 +29,7 @@ fn floor() -> Floor {
         ".local/share/neuron-host/state",
         ".local/share/neuron-host/neurons",
     ];
-    Floor::new(HOME, own.map(|path| Path::new(HOME).join(path)), [])
+    ForbiddenPaths::new(HOME, own.map(|path| Path::new(HOME).join(path)), [])
 }
 
 /// Each command of a table, with the label above it.

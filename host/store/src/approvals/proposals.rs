@@ -1,7 +1,7 @@
 //! A proposal's life: pending, then closed exactly once, then forgotten.
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_manifest::{Error, ErrorClass, Json, Result};
+use neuron_core::{Error, ErrorClass, Json, Result};
 use rusqlite::{OptionalExtension, Row, Transaction, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

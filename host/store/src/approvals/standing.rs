@@ -1,7 +1,7 @@
 //! Decisions that outlast a call. Processes cache these, so every change is announced.
 
 use jiff::Timestamp;
-use neuron_manifest::Result;
+use neuron_core::Result;
 use rusqlite::{OptionalExtension, Transaction, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -6,7 +6,7 @@ use std::ops::{Index, IndexMut};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use neuron_manifest::Key;
+use neuron_core::Key;
 use subtle::ConstantTimeEq;
 
 const LINK_DOMAIN: &str = "neuron-host audit entry v1";

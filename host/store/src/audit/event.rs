@@ -1,6 +1,7 @@
 //! What goes into the audit log.
 
 use jiff::Timestamp;
+use neuron_core::Actor;
 use serde_json::{Value, json};
 
 use super::chain::Chain;
@@ -20,7 +21,8 @@ pub struct AuditEvent {
     pub(super) neuron: Option<String>,
     pub(super) sender: Option<String>,
     pub(super) trace: Option<String>,
-    pub(super) detail: String,
+    detail: Value,
+    actor: Option<Actor>,
 }
 
 impl AuditEvent {
@@ -33,7 +35,8 @@ impl AuditEvent {
             neuron: None,
             sender: None,
             trace: None,
-            detail: "{}".into(),
+            detail: json!({}),
+            actor: None,
         }
     }
 
@@ -55,6 +58,11 @@ impl AuditEvent {
         self
     }
 
+    /// Who acted. The entry takes the actor's name as its sender, and the rest as `detail.by`.
+    pub fn by(self, actor: &Actor) -> Self {
+        Self { actor: Some(actor.clone()), ..self.sender(&actor.name) }
+    }
+
     /// The trace that it belongs to.
     pub fn trace(mut self, trace: impl AsRef<str>) -> Self {
         self.trace = Some(clipped(trace.as_ref(), MAX_NAME_BYTES));
@@ -63,12 +71,21 @@ impl AuditEvent {
 
     /// Whatever else a reader needs, as a JSON object.
     pub fn detail(mut self, detail: Value) -> Self {
-        self.detail = detail.to_string();
-        if self.detail.len() > MAX_DETAIL_BYTES {
-            self.detail =
-                json!({ "truncated": clipped(&self.detail, MAX_DETAIL_BYTES) }).to_string();
-        }
+        self.detail = detail;
         self
+    }
+
+    /// The detail as it is stored.
+    pub(super) fn detail_text(&self) -> String {
+        let text = self.detail.to_string();
+        let mut detail = match text.len() > MAX_DETAIL_BYTES {
+            true => json!({ "truncated": clipped(&text, MAX_DETAIL_BYTES) }),
+            false => self.detail.clone(),
+        };
+        if let Some(Actor { role, channel, token, .. }) = &self.actor {
+            detail["by"] = json!({ "role": role, "channel": channel, "token": token });
+        }
+        detail.to_string()
     }
 }
 

@@ -10,7 +10,7 @@ mod verify;
 
 use std::path::PathBuf;
 
-use neuron_manifest::{Context, Key, Result};
+use neuron_core::{Context, Key, Result};
 use rusqlite::{OptionalExtension, Transaction, params};
 
 use self::chain::{Chain, HeadFile, Link, Tip, Tips};
@@ -72,6 +72,26 @@ impl Audit {
 
     /// Appends an entry, which is on the disk when this returns.
     pub fn record(&self, event: AuditEvent) -> Result<()> {
+        self.write(&event, |_| Ok(false))
+    }
+
+    /// As [`Audit::record`], unless the log has this very act, with the same time and detail.
+    ///
+    /// Recovery after a crash uses it, since it cannot know how far the dead process got.
+    pub fn record_once(&self, event: AuditEvent) -> Result<()> {
+        self.write(&event, |transaction| {
+            let same =
+                "SELECT 1 FROM audit WHERE chain = ? AND at = ? AND event = ? AND detail = ?";
+            let (chain, at) = (event.chain as i64, event.at.as_microsecond());
+            transaction.prepare(same)?.exists(params![chain, at, event.name, event.detail_text()])
+        })
+    }
+
+    fn write(
+        &self,
+        event: &AuditEvent,
+        is_recorded: impl Fn(&Transaction<'_>) -> rusqlite::Result<bool>,
+    ) -> Result<()> {
         let head = HeadFile::lock(&self.head_path).host_context(|| self.cannot_use_head())?;
         let known = head.read(&self.key).host_context(|| self.cannot_use_head())?;
         let tips = self.db.write(|transaction| {
@@ -88,7 +108,9 @@ impl Audit {
                     self.append(transaction, &mut tips, &lost)?;
                 }
             }
-            self.append(transaction, &mut tips, &event)?;
+            if !is_recorded(transaction)? {
+                self.append(transaction, &mut tips, event)?;
+            }
             Ok(tips)
         })?;
         head.write(&self.key, &tips).host_context(|| self.cannot_use_head())
@@ -111,7 +133,7 @@ impl Audit {
             neuron: event.neuron.clone(),
             sender: event.sender.clone(),
             trace: event.trace.clone(),
-            detail: event.detail.clone(),
+            detail: event.detail_text(),
             previous: tip.hash.to_vec(),
         };
         *tip = Tip { position: link.position, hash: link.hash(&self.key) };

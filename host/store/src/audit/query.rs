@@ -1,7 +1,7 @@
 //! Reading the audit log.
 
 use jiff::Timestamp;
-use neuron_manifest::Result;
+use neuron_core::Result;
 use rusqlite::{Row, params};
 use serde::Serialize;
 use serde_json::Value;

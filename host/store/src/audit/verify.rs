@@ -1,6 +1,6 @@
 //! Checking that the audit log is as it was written.
 
-use neuron_manifest::{Context, Result};
+use neuron_core::{Context, Result};
 use rusqlite::{Row, Transaction};
 use serde::Serialize;
 

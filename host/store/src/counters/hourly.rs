@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_manifest::Result;
+use neuron_core::Result;
 use rusqlite::{Transaction, params};
 
 use crate::db::Durability;

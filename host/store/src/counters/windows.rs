@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use jiff::Timestamp;
-use neuron_manifest::Result;
+use neuron_core::Result;
 use sha2::{Digest, Sha256};
 
 use crate::mapped::{MappedFile, Words};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use neuron_manifest::{Error, ErrorClass, Outcome, Result};
+use neuron_core::{Error, ErrorClass, Outcome, Result};
 use rusqlite::{Connection, ToSql, params};
 
 use super::insert::text_of;

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use neuron_manifest::{Context, Error, Result};
+use neuron_core::{Context, Error, Result};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode};
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::str::FromStr;
 
 use jiff::Timestamp;
-use neuron_manifest::Error;
+use neuron_core::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use uuid::Uuid;
 
@@ -80,7 +80,7 @@ impl FromStr for InvocationId {
         Uuid::try_parse(text).map(Self).map_err(|_| {
             Error::not_found(format!(
                 "`{}` is not an invocation id",
-                neuron_manifest::text::visible(text)
+                neuron_core::text::visible(text)
             ))
             .hint("use the `invocation_id` of a result, or one that `neuron journal NAME` lists")
         })

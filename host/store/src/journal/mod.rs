@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-use neuron_manifest::{Context, Result};
+use neuron_core::{Context, Result};
 use parking_lot::Mutex;
 use rusqlite::Connection;
 

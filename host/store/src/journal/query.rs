@@ -1,7 +1,7 @@
 //! Reading whole rows back.
 
 use jiff::Timestamp;
-use neuron_manifest::{Digest, Outcome, Result};
+use neuron_core::{Digest, Outcome, Result};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::Serialize;
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use neuron_manifest::{Digest, Effect, EffectClass, Error, ErrorClass, Outcome, Result};
+use neuron_core::{Digest, Effect, EffectClass, Error, ErrorClass, Outcome, Result};
 use serde::Serialize;
 
 use super::InvocationId;

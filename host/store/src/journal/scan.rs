@@ -1,7 +1,7 @@
 //! Reading many rows without keeping them, for statistics.
 
 use jiff::Timestamp;
-use neuron_manifest::{Outcome, Result};
+use neuron_core::{Outcome, Result};
 use serde::{Deserialize, Serialize};
 
 use super::query::{DURATION_US, list, select, time, time_in, usage};

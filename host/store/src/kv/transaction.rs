@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use neuron_manifest::{Context, Error, ErrorClass, Result, text};
+use neuron_core::{Context, Error, ErrorClass, Result, text};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};

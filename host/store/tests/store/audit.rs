@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use neuron_manifest::Key;
+use neuron_core::Key;
 use neuron_store::{Audit, AuditEvent, AuditFilter};
 use rusqlite::Connection;
 use serde_json::json;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_manifest::{Digest, Effect, EffectClass, ErrorClass, Outcome};
+use neuron_core::{Digest, Effect, EffectClass, ErrorClass, Outcome};
 use neuron_store::journal::{
     Annotation, Caller, Decision, Filter, InvocationId, Journal, Keeper, MAX_TOUCHED_PER_CLASS,
     Record, Usage,

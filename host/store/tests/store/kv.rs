@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use neuron_manifest::{ErrorClass, Result};
+use neuron_core::{ErrorClass, Result};
 use neuron_store::kv::{
     ID_FILE, MAX_BYTES_PER_CALL, MAX_KEY_BYTES, MAX_STORED_BYTES, MAX_VALUE_BYTES, id_in,
 };

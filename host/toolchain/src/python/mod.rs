@@ -10,7 +10,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use neuron_manifest::{Context, Error, Result};
+use neuron_core::{Context, Error, Result};
 
 pub use sources::key;
 use tools::Tools;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use neuron_manifest::{Context, Error, Result};
+use neuron_core::{Context, Error, Result};
 
 use super::sources::{GUEST_DIR, WIT_DIR};
 

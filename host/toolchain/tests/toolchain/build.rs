@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use neuron_manifest::ErrorClass;
+use neuron_core::ErrorClass;
 use neuron_toolchain::{Build, build};
 use tempfile::tempdir;
 

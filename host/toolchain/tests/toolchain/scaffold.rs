@@ -2,7 +2,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use neuron_manifest::{Bundle, ErrorClass};
+use neuron_core::{Bundle, ErrorClass};
 use neuron_toolchain::{Build, Language, build, scaffold};
 use tempfile::tempdir;
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use neuron_host::manifest::{Capability, HostPattern};
+use neuron_core::{Capability, HostPattern};
 use neuron_host::{ErrorClass, Json, Manifest};
 use serde_json::json;
 

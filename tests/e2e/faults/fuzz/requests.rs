@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use neuron_host::manifest::Floor;
+use neuron_core::ForbiddenPaths;
 use neuron_host::policy::{Facts, Policy, ToolDecision, ToolRequest};
 use neuron_host::{CallOptions, Result};
 use neuron_sandbox::Tape;
@@ -45,7 +45,7 @@ fn resolve(path: &str) -> Result<PathBuf> {
 }
 
 fn decide(policy: &Policy, request: &ToolRequest) -> ToolDecision {
-    let floor = Floor::new("/home/user", [], policy.forbidden().iter().cloned());
+    let floor = ForbiddenPaths::new("/home/user", [], policy.forbidden().iter().cloned());
     let facts = Facts::new(Timestamp::UNIX_EPOCH, &floor, &resolve);
     let decision = policy.decide_tool("owner", request, &facts);
     assert_eq!(policy.explain_tool("owner", request, &facts).decision, decision);

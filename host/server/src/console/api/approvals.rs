@@ -2,8 +2,8 @@
 
 use axum::extract::State;
 use axum::{Extension, Json};
+use neuron_core::text;
 use neuron_host::governance::{Proposal, ProposalKind};
-use neuron_host::manifest::text;
 use neuron_host::{Answer, CallResult, Host, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};

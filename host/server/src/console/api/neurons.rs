@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
-use neuron_host::manifest::text;
+use neuron_core::text;
 use neuron_host::registry::Status;
 use neuron_host::{Error, Host, Result, State};
 use serde::Deserialize;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use axum::Json;
 use axum::body::Bytes;
 use axum::http::HeaderMap;
-use neuron_host::manifest::birth::Content;
+use neuron_core::birth::Content;
 use neuron_host::registry::Status;
 use neuron_host::registry::journal::Totals;
 use neuron_host::{Bundle, CallOptions, Error, Result, ToolDefinition};

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use axum::Json;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use neuron_host::manifest::yaml;
+use neuron_core::yaml;
 use neuron_host::{ErrorClass, Result};
 use serde_json::{Value, json};
 

@@ -21,7 +21,7 @@ const ROOT_HOME: &str = "/root";
 
 /// The one list of forbidden places. It compares real paths, component by component.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Floor {
+pub struct ForbiddenPaths {
     home: PathBuf,
     places: Vec<(PathBuf, Origin)>,
 }
@@ -35,7 +35,7 @@ enum Origin {
     Policy,
 }
 
-impl Floor {
+impl ForbiddenPaths {
     /// Folders that hold credentials, wherever they are.
     pub const CREDENTIAL_FOLDERS: [&str; 3] = [".ssh", ".gnupg", ".aws"];
 
@@ -62,13 +62,13 @@ impl Floor {
         self.rule(path, |_| true)
     }
 
-    /// As [`Floor::forbids`], for the host's own files and credential folders alone.
+    /// As [`ForbiddenPaths::forbids`], for the host's own files and credential folders alone.
     pub fn forbids_own(&self, path: &Path) -> Option<String> {
         self.rule(path, |origin| origin == Origin::Host)
     }
 
     /// Whether a listed place is `dir` or lies beneath it. Credential folders can be anywhere,
-    /// so finding those takes a walk with [`Floor::is_credential_folder`].
+    /// so finding those takes a walk with [`ForbiddenPaths::is_credential_folder`].
     pub fn shelters(&self, dir: &Path) -> bool {
         self.places().any(|place| place.starts_with(dir))
     }

@@ -1,6 +1,6 @@
 use std::fs;
 
-use neuron_manifest::{Bundle, Error, ErrorClass, Key};
+use neuron_core::{Bundle, Error, ErrorClass, Key};
 
 use crate::MINIMAL;
 

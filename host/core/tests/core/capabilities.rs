@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use neuron_manifest::{Capability, Effect, Floor, HostPattern, text};
+use neuron_core::{Capability, Effect, ForbiddenPaths, HostPattern, text};
 
 #[test]
 fn capabilities_print_as_they_are_written() {
@@ -72,7 +72,7 @@ fn an_effect_covers_only_what_lies_within_it() {
 
 #[test]
 fn the_floor_compares_components() {
-    let floor = Floor::new("/home/u", ["/w/state".into()], ["/home/u/private".into()]);
+    let floor = ForbiddenPaths::new("/home/u", ["/w/state".into()], ["/home/u/private".into()]);
     for path in [
         "/etc",
         "/etc/passwd",
@@ -94,7 +94,7 @@ fn the_floor_compares_components() {
         floor.forbids_own(Path::new("/etc/hosts")).is_none()
             && floor.forbids_own(Path::new("/w/state")).is_some()
     );
-    assert_eq!(Floor::new("/root", [], []).forbids(Path::new("/root/logs")), None);
+    assert_eq!(ForbiddenPaths::new("/root", [], []).forbids(Path::new("/root/logs")), None);
 }
 
 #[test]

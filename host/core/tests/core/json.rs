@@ -1,4 +1,4 @@
-use neuron_manifest::{ErrorClass, Json, Schema};
+use neuron_core::{ErrorClass, Json, Schema};
 use serde_json::{Value, json};
 
 #[test]

@@ -1,13 +1,16 @@
-//! Manifests, capabilities, the floor, bundles and signatures: the vocabulary that every other
-//! crate shares.
+//! The types and helpers that every other crate shares: manifests, capabilities, forbidden paths,
+//! bundles, signatures, actors and errors.
 
+mod actor;
 pub mod birth;
 mod bundle;
 mod capability;
 mod clock;
+pub mod disk;
 mod effect;
 mod error;
-mod floor;
+mod file_stamp;
+mod forbidden;
 mod host_pattern;
 mod json;
 mod manifest;
@@ -19,6 +22,7 @@ mod trust;
 mod words;
 pub mod yaml;
 
+pub use actor::{Actor, OPERATOR, Role};
 pub use bundle::{
     BIRTH_PY, BIRTH_YAML, BODY_PY, BODY_WASM, Body, Bundle, FIXTURES, MANIFEST, README,
 };
@@ -26,7 +30,8 @@ pub use capability::{Capability, PathSpec};
 pub use clock::Clock;
 pub use effect::{Effect, EffectClass};
 pub use error::{Context, Error, ErrorClass, Outcome, Result};
-pub use floor::Floor;
+pub use file_stamp::FileStamp;
+pub use forbidden::ForbiddenPaths;
 pub use host_pattern::HostPattern;
 pub use json::Json;
 pub use manifest::{AGENT_TOOLS, BUILT_INS, Manifest, check_name};

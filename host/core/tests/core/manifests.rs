@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use neuron_manifest::{Error, ErrorClass, Manifest, QuotaSpec, Schema, yaml};
+use neuron_core::{Error, ErrorClass, Manifest, QuotaSpec, Schema, yaml};
 use serde_json::{Value, json};
 
 use crate::MINIMAL;

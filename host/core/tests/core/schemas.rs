@@ -1,6 +1,6 @@
 //! A schema is untrusted, and runs outside every quota.
 
-use neuron_manifest::{ErrorClass, Schema};
+use neuron_core::{ErrorClass, Schema};
 use serde_json::{Map, Value, json};
 
 fn misfit(schema: Value, value: Value) -> String {

@@ -1,0 +1,1 @@
+//! Data that a release wrote opens whole.
