@@ -5,21 +5,27 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use neuron_core::{Clock, Context, ForbiddenPaths, Key, Result};
+use neuron_core::{Clock, Context, ForbiddenPaths, Key, Outcome, Result};
 use neuron_files::{Anchors, Attachments, Ledger};
-use neuron_governance::{Governance, InForce, Setup};
+use neuron_governance::{Governance, Setup};
+use neuron_insight::Insight;
 use neuron_net::{Client, Secrets};
-use neuron_registry::{Neuron, Registry, Workspace};
-use neuron_store::{Kv, KvTransaction};
+use neuron_registry::{Neuron, Registry};
+use neuron_store::{Kv, KvTransaction, SqliteStore};
+use neuron_workspace::Workspace;
 use parking_lot::RwLock;
 
+use crate::call::{BoundCall, Root};
+use crate::caller::Identity;
+use crate::capacity::Capacity;
+use crate::pipeline::{ParkedChange, settle_abandoned};
 use crate::programs::Programs;
 use crate::{CallObserver, HostOptions, Tool};
 
-/// Installs and calls the neurons of one workspace. Clones share everything.
+/// The neurons, policy and state of one workspace. Clones share everything.
 ///
-/// Its async methods need a Tokio runtime with timers and I/O. Its other methods, and those of
-/// the parts that it hands out, may wait on the disk: from async code, use [`Host::blocking`].
+/// Every act is made by a [`Caller`](crate::Caller). [`Host::invoke`] and its kin are shorthand
+/// for the operator's. Async methods need a Tokio runtime with timers and I/O.
 #[derive(Clone)]
 pub struct Host(pub(crate) Arc<Parts>);
 
@@ -27,6 +33,7 @@ pub(crate) struct Parts {
     pub workspace: Arc<Workspace>,
     pub registry: Arc<Registry>,
     pub governance: Governance,
+    pub capacity: Capacity,
     pub programs: Programs,
     pub ledger: Ledger,
     pub kv: Arc<Kv>,
@@ -39,6 +46,8 @@ pub(crate) struct Parts {
     pub input_key: Key,
     pub clock: Clock,
     pub max_birth_time: Duration,
+    /// Who acts in [`Host::invoke`] and its kin.
+    pub library_operator: Arc<Identity>,
 }
 
 impl Host {
@@ -51,14 +60,19 @@ impl Host {
         let anchors = Anchors::new(workspace.home(), workspace.files(), workspace.files());
         let kv = Arc::new(Kv::new(workspace.neurons()));
         let ledger = Ledger::new(workspace.state(), clock.clone(), Arc::new(KvWrites(kv.clone())));
-        ledger.recover()?;
+        if let Err(error) = ledger.recover() {
+            // It fails only the commits that depend on it.
+            tracing::warn!("{error:#}");
+        }
         let secrets =
             Arc::new(Secrets::new(workspace.state().join("secrets"), workspace.secrets_key()?));
         Ok(Self(Arc::new(Parts {
             governance: governance(&workspace, &registry, &anchors, &clock)?,
             max_birth_time: options.max_birth_time,
+            capacity: Capacity::new(&options),
             programs: Programs::new(workspace.cache(), options),
             http: Client::new(secrets.clone()),
+            library_operator: Identity::operator("library"),
             tools: RwLock::default(),
             observers: RwLock::default(),
             input_key: workspace.input_key()?,
@@ -77,17 +91,18 @@ impl Host {
         &self.0.workspace
     }
 
-    /// The installed neurons: listing, states, rollback, journals and statistics.
+    /// The installed neurons, with no check of authority. Its methods may wait on the disk: from
+    /// async code, call them inside [`Host::blocking`].
     pub fn registry(&self) -> &Registry {
         &self.0.registry
     }
 
-    /// The policy and its state: proposals, grants, budget and tokens.
+    /// The policy and its state, with no check of authority.
     pub fn governance(&self) -> &Governance {
         &self.0.governance
     }
 
-    /// The secrets that it attaches to requests.
+    /// The secrets that it attaches to requests, with no check of authority.
     pub fn secrets(&self) -> &Secrets {
         &self.0.secrets
     }
@@ -113,35 +128,79 @@ impl Host {
             .host_context(|| "a background task failed")?
     }
 
-    /// As [`Host::blocking`], for a change: [`run_until`](crate::run_until) waits for its result.
-    pub async fn changing<T: Send + 'static>(
+    /// As [`Host::blocking`], within `sender`'s share of the threads.
+    pub(crate) async fn blocking_for<T: Send + 'static>(
         &self,
+        sender: &str,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        crate::uninterrupted(self.blocking(work)).await
+        let share = self.0.capacity.blocking_thread(sender).await?;
+        self.blocking(move |host| {
+            let _share = share;
+            work(host)
+        })
+        .await
+    }
+
+    /// Does what a long-running host must do although nobody asks: it finishes what other
+    /// processes left half done, and drops the staged changes of lapsed proposals.
+    pub async fn upkeep(&self) {
+        let recovered = self.blocking(|host| {
+            host.0.registry.recover();
+            host.0.ledger.recover()
+        });
+        if let Err(error) = recovered.await {
+            tracing::warn!("{error:#}");
+        }
+        settle_abandoned(self).await;
+        self.sweep().await;
+    }
+
+    /// Drops the staged changes of proposals that expired, were superseded or were refused.
+    pub(crate) async fn sweep(&self) {
+        if let Err(error) = ParkedChange::drop_lapsed(self).await {
+            tracing::warn!(%error, "cannot look for lapsed proposals");
+        }
     }
 
     /// A verified, callable neuron.
     pub(crate) async fn neuron(&self, name: &str) -> Result<Arc<Neuron>> {
-        if let Some(neuron) = self.registry().cached(name) {
+        if let Some(neuron) = self.0.registry.cached(name) {
             return Ok(neuron);
         }
         let name = name.to_owned();
-        self.blocking(move |host| host.registry().get(&name)).await
+        self.blocking(move |host| host.0.registry.get(&name)).await
     }
 
-    /// As [`Host::neuron`], starting the engine meanwhile: a new process needs both for its call.
-    pub(crate) async fn load_and_start(&self, name: &str) -> Result<Arc<Neuron>> {
+    /// Loads a call's neuron. A new process starts the engine and reads the policy meanwhile.
+    pub(crate) async fn prepare_call(&self, root: &Root) -> Result<Arc<Neuron>> {
+        if self.0.programs.has_engine() {
+            return root.load(self).await;
+        }
         // The engine keeps its failure, and reports it to the call that gets as far as running.
         let start = async { self.0.programs.engine().is_ok() };
-        futures_util::future::join(self.neuron(name), start).await.0
+        Box::pin(futures_util::future::join3(root.load(self), self.0.governance.preload(), start)).await.0
     }
 
-    pub(crate) async fn in_force(&self) -> Result<Arc<InForce>> {
-        match self.governance().try_in_force() {
-            Some(in_force) => Ok(in_force),
-            None => self.blocking(|host| host.governance().in_force()).await,
+    /// Lets a call wake a dormant neuron, or make a newborn one active.
+    pub(crate) async fn note_call(&self, neuron: &Arc<Neuron>, outcome: Outcome) {
+        if !neuron.changes_state(outcome) {
+            return;
         }
+        let neuron = neuron.clone();
+        if let Err(error) = self.blocking(move |host| host.0.registry.note_call(&neuron, outcome)).await {
+            tracing::error!(%error, "a call was journalled, but its neuron's state was not stored");
+        }
+    }
+
+    pub(crate) async fn note_call_of(&self, call: &BoundCall, outcome: Outcome) {
+        if let Some(neuron) = call.target.as_neuron() {
+            self.note_call(neuron, outcome).await;
+        }
+    }
+
+    pub(crate) fn insight(&self) -> Insight<'_> {
+        Insight::new(&self.0.registry)
     }
 }
 
@@ -156,22 +215,14 @@ fn governance(
         policy_file: workspace.policy_file().to_owned(),
         state_dir: workspace.state().to_owned(),
         home: workspace.home().to_owned(),
-        audit: workspace.audit()?,
+        store: Arc::new(SqliteStore::new(workspace.state(), workspace.audit()?)),
         key: workspace.input_key()?,
         clock: clock.clone(),
         time_zone: None,
         own_paths: Box::new(move || own_paths(&known)),
-        own_paths_source: workspace.host_paths_signal(),
+        own_paths_source: workspace.host_paths_source(),
         resolve: Box::new(move |path| anchors.resolve_declared(path)),
-        trust: Box::new(move |name, digest| {
-            // A neuron that is not installed has earned nothing.
-            let Ok(neuron) = registry.get(name) else { return Ok(Vec::new()) };
-            Ok(registry
-                .trust(&neuron)?
-                .into_iter()
-                .filter(|score| score.digest == digest)
-                .collect())
-        }),
+        trust: Box::new(move |name, digest| Insight::new(&registry).trust(name, digest)),
     }))
 }
 

@@ -10,47 +10,62 @@
 //! # }
 //! ```
 
-mod approvals;
 mod birth;
 mod built_in;
 mod call;
-mod catalog;
+mod caller;
+mod capacity;
 mod contract;
-mod history;
 mod host;
-mod install;
 mod observer;
 mod options;
+mod pipeline;
 mod programs;
 mod prompt;
 mod recording;
 mod replay;
+mod request;
 mod result;
-mod secrets;
+mod shorthand;
 mod stop;
 mod tool;
 
 pub use birth::{TestOutcome, TestReport};
-pub use catalog::ToolDefinition;
+pub use caller::{
+    Caller, Description, Found, Idempotent, Reachable, ReachableNeuron, Session, ToolDefinition,
+};
+pub use capacity::Share;
 pub use contract::{MAX_INPUT_BYTES, MAX_PATHS_IN_A_FIELD};
 pub use host::Host;
-pub use install::InstallReport;
 pub use observer::CallObserver;
 pub use options::{CallOptions, DEFAULT_SENDER, HostOptions, Notes};
+pub use pipeline::InstallReport;
 pub use prompt::prompt_text;
 pub use replay::Replay;
 pub use result::{CallResult, PendingProposal};
-pub use stop::{Stoppable, run_until, uninterrupted};
+pub use stop::{Operation, Stop, run_until};
 pub use tool::{Tool, ToolCall, ToolReply};
 
+// The values that a `Caller` takes and gives. The crates behind them stay private.
 pub use neuron_core::{
-    Bundle, Clock, EffectClass, Error, ErrorClass, Json, Manifest, Outcome, Result,
+    Actor, Bundle, Clock, EffectClass, Error, ErrorClass, Json, Manifest, Outcome, Result, Role,
 };
 pub use neuron_files::{Action, Change, Preview};
-pub use neuron_governance::{self as governance, Answer};
-pub use neuron_net::{SecretInfo, Secrets};
+pub use neuron_governance::{
+    Answer, BudgetRaise, DecisionFilter, DecisionRecord, GrantInfo, InForce, NeverEntry, NewToken,
+    PolicyText, Progress, Proposal, ProposalKind, ProposalStatus, Review, TokenInfo, TokenSpec,
+    ToolEvent,
+};
+pub use neuron_insight::{Edge, Graph, JournalRow, Match, Stats};
+pub use neuron_net::SecretInfo;
 pub use neuron_policy::{self as policy, Autonomy};
-pub use neuron_registry::{self as registry, Locations, State};
+pub use neuron_registry::{Installed, Removed, Rotation, State, Status, Version};
 pub use neuron_sandbox::{Level, Log, Usage, compile_main};
-pub use neuron_store::{AuditEntry, AuditEvent, AuditFilter, AuditReport};
+pub use neuron_store::{AuditEntry, AuditFilter, AuditReport};
 pub use neuron_toolchain as toolchain;
+pub use neuron_workspace::{Locations, Workspace};
+
+/// What the rows of a journal are read with.
+pub mod journal {
+    pub use neuron_registry::journal::{DRY_RUN, Entry, Filter, InvocationId};
+}

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use neuron_core::{Clock, Error, Key, Result, text};
+use neuron_core::{Clock, Context, Error, Key, Result, text};
 use neuron_policy::{Autonomy, MicroEuros, Provenance};
-use neuron_registry::Locations;
 use neuron_registry::journal::Annotation;
+use neuron_workspace::Locations;
 use serde::{Deserialize, Serialize};
 
 /// Who calls when nobody is named: the operator.
-pub const DEFAULT_SENDER: &str = "owner";
+pub const DEFAULT_SENDER: &str = neuron_core::OPERATOR;
 
 const MAX_LABEL_BYTES: usize = 256;
 /// As long as the default policy lets one call take.
@@ -28,10 +28,13 @@ pub struct HostOptions {
     /// A command that runs [`compile_main`](crate::compile_main), such as `neuron __compile`.
     /// Without one, compilation runs in this process and cannot be stopped.
     pub compiler: Option<Vec<OsString>>,
-    /// How many root calls run at once.
+    /// How many root calls run at once. One sender gets three quarters of what the others leave.
     pub max_calls: u32,
     /// How many more wait before the host answers `overloaded`.
     pub max_queued: u32,
+    /// The bytes that the `ram_mb` of all running calls may add up to. By default it is half of
+    /// the machine's memory, or of its cgroup's limit.
+    pub max_guest_memory: Option<u64>,
     /// How long a neuron's birth tests may take together, unless one call of it may take longer.
     pub max_birth_time: Duration,
     /// A directory that holds the CPython component ready-made.
@@ -49,6 +52,7 @@ impl HostOptions {
             compiler: None,
             max_calls: 64,
             max_queued: 4096,
+            max_guest_memory: None,
             max_birth_time: MAX_BIRTH_TIME,
             shipped_python: None,
             progress: Arc::new(|step| tracing::info!("{step}")),
@@ -61,7 +65,10 @@ impl HostOptions {
     }
 }
 
-/// Who makes a call, and how.
+/// How a call is made.
+///
+/// Only the operator chooses `sender`, `autonomy` and `cwd`: any other caller has its own. Only the
+/// operator may give `allow`, `record` or a trusted `provenance`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CallOptions {
@@ -88,8 +95,6 @@ pub struct CallOptions {
     pub from_tool: bool,
     /// What the journal should know about the call.
     pub notes: Notes,
-    /// Whether a cost in `notes` counts against the budget, and is not only journalled.
-    pub charges_cost: bool,
 }
 
 impl Default for CallOptions {
@@ -113,7 +118,6 @@ impl CallOptions {
             record: false,
             from_tool: false,
             notes: Notes::default(),
-            charges_cost: true,
         }
     }
 
@@ -122,9 +126,14 @@ impl CallOptions {
         check_label("sender", &self.sender)?;
         self.trace.as_deref().map_or(Ok(()), |trace| check_label("trace", trace))
     }
+
+    pub(crate) fn absolute_cwd(&self) -> Result<PathBuf> {
+        std::path::absolute(self.cwd.as_deref().unwrap_or(".".as_ref()))
+            .host_context(|| "cannot tell the current directory")
+    }
 }
 
-fn check_label(what: &str, label: &str) -> Result<()> {
+pub(crate) fn check_label(what: &str, label: &str) -> Result<()> {
     if label.is_empty() || label.len() > MAX_LABEL_BYTES || label.contains(char::is_control) {
         return Err(Error::usage(format!(
             "`{}` is not a valid {what}",

@@ -61,16 +61,24 @@ impl Programs {
         }
     }
 
+    pub fn has_engine(&self) -> bool {
+        self.engine.get().is_some()
+    }
+
     pub fn engine(&self) -> Result<&Engine> {
         let start = || {
             Engine::new(EngineOptions {
                 compiler: self.options.compiler.clone(),
                 max_calls: self.options.max_calls,
-                max_queued: self.options.max_queued,
                 ..EngineOptions::new(&self.cache_dir)
             })
         };
         self.engine.get_or_init(start).as_ref().map_err(Error::clone)
+    }
+
+    /// Whether [`Programs::of`] has the neuron's program at hand.
+    pub fn is_loaded(&self, neuron: &Neuron) -> bool {
+        neuron.slot::<OnceCell<Program>>().initialized()
     }
 
     /// The neuron's program, which lives as long as that version stays loaded.

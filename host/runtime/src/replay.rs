@@ -31,14 +31,14 @@ impl Host {
     ///
     /// Every reply comes from the recording, so nothing is decided, written, sent or journalled.
     #[tracing::instrument(skip(self, against))]
-    pub async fn replay(
+    pub(crate) async fn replay_recording(
         &self,
         invocation: &str,
         sender: &str,
         against: Option<Bundle>,
     ) -> Result<Replay> {
         let (id, recording, tape) = self.recording(invocation, sender).await?;
-        let in_force = self.in_force().await?;
+        let in_force = self.0.governance.in_force().await?;
         let (bundle, recorded_quotas) = match against {
             Some(bundle) => (bundle, None),
             None => (recording.bundle()?, Some(recording.quotas.resolve())),
@@ -49,15 +49,15 @@ impl Host {
         let input = Json::parse(tape.input())?;
         contract::check_input(&manifest, &input)?;
 
-        let _permit = self.0.programs.engine()?.admit().await?;
+        let slot = self.0.capacity.slot(sender, quotas.ram_bytes).await?;
         let program = self.0.programs.compile(&bundle, &manifest).await?.program;
         let call = Call {
             input: input.text(),
             entry: Entry::Run,
-            allowance: Allowance::new(&quotas),
+            allowance: Allowance::new(&slot.limit(quotas)),
             files: View::new(
                 self.0.anchors.clone(),
-                in_force.floor.clone(),
+                in_force.forbidden.clone(),
                 Vec::new(),
                 &self.0.ledger,
             ),

@@ -38,6 +38,9 @@ pub struct CallResult {
     /// What the caller should know although it stopped nothing, such as a spent soft budget.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// Whether the work was allowed and began. If not, repeating the request repeats nothing.
+    #[serde(skip)]
+    pub has_run: bool,
 }
 
 /// A proposal as its requester may see it: without the diff.
@@ -58,11 +61,10 @@ pub(crate) enum Ending {
 }
 
 impl Ending {
-    pub fn outcome(ending: &Result<Self>) -> Outcome {
-        match ending {
-            Ok(Self::Value(_) | Self::DryRun(..)) => Outcome::Success,
-            Ok(Self::Asked(_)) => Outcome::ApprovalRequired,
-            Err(error) => error.class.outcome(),
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::Value(_) | Self::DryRun(..) => Outcome::Success,
+            Self::Asked(_) => Outcome::ApprovalRequired,
         }
     }
 }
@@ -88,8 +90,7 @@ impl CallResult {
     /// Without what a dry run shows of files: an agent may have no right to read them.
     ///
     /// A proposal's hint, which tells the operator how to say yes, tells an agent to wait.
-    #[must_use]
-    pub fn for_agent(mut self) -> Self {
+    pub(crate) fn for_agent(mut self) -> Self {
         for change in self.changes.iter_mut().flat_map(|preview| &mut preview.changes) {
             (change.diff, change.old_size, change.new_size) = (None, None, None);
         }
@@ -102,7 +103,7 @@ impl CallResult {
     }
 
     pub(crate) fn new(ending: Result<Ending>) -> Self {
-        let outcome = Ending::outcome(&ending);
+        let outcome = ending.as_ref().map_or_else(|error| error.class.outcome(), Ending::outcome);
         let (value, error, proposal, changes) = match ending {
             Ok(Ending::Value(value)) => (Some(value), None, None, None),
             Ok(Ending::DryRun(value, changes)) => (Some(value), None, None, Some(changes)),
@@ -121,6 +122,7 @@ impl CallResult {
             logs: Vec::new(),
             usage: Usage::default(),
             warnings: Vec::new(),
+            has_run: false,
         }
     }
 }

@@ -1,80 +1,114 @@
 //! Stopping the host's work without losing the result of a change that has begun.
+//!
+//! Only the work inside [`Stop::guard`] can be stopped. A change is applied outside it, by
+//! [`to_the_end`], whose `'static` bound keeps it from borrowing anything that a stop would drop.
 
-use std::cell::Cell;
-use std::future::poll_fn;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 
-thread_local! {
-    /// Whether the work that this thread is polling waits for a change.
-    static IS_CHANGING: Cell<bool> = const { Cell::new(false) };
+use futures_util::future::BoxFuture;
+use neuron_core::{Context as _, Error, ErrorClass, Result};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+/// Asks a [`Caller`](crate::Caller)'s work to stop. Clones share the request.
+///
+/// Work that has changed nothing ends as `cancelled`. A commit, an install or an undo that has
+/// begun gives its real result. So request the stop, and go on awaiting the work.
+#[derive(Clone, Debug, Default)]
+pub struct Stop {
+    token: CancellationToken,
+    took_effect: Arc<AtomicBool>,
 }
 
-/// Marks the wait for a change that goes on whether or not anyone waits, such as a commit.
-pub async fn uninterrupted<T>(change: impl Future<Output = T>) -> T {
-    let mut change = pin!(change);
-    poll_fn(|context| {
-        let polled = change.as_mut().poll(context);
-        if polled.is_pending() {
-            IS_CHANGING.set(true);
+impl Stop {
+    /// Asks for the stop.
+    pub fn request(&self) {
+        self.token.cancel();
+    }
+
+    /// Whether the stop was asked for.
+    pub fn is_requested(&self) -> bool {
+        self.token.is_cancelled()
+    }
+
+    /// Whether any work has ended early because of it.
+    pub fn took_effect(&self) -> bool {
+        self.took_effect.load(Ordering::Relaxed)
+    }
+
+    /// Runs `work`, and drops it if the stop is requested first.
+    pub async fn guard<T, E: From<Error>>(
+        &self,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        tokio::select! {
+            biased;
+            () = self.token.cancelled() => Err(self.cancelled().into()),
+            ended = work => ended,
         }
-        polled
-    })
-    .await
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.is_requested() { Err(self.cancelled()) } else { Ok(()) }
+    }
+
+    fn cancelled(&self) -> Error {
+        self.took_effect.store(true, Ordering::Relaxed);
+        Error::new(ErrorClass::Cancelled, "the call was cancelled")
+    }
 }
 
-/// Runs `work` until `stop` ends, and then gives what `stop` gave.
+/// A stop that is requested when the token is cancelled.
+impl From<CancellationToken> for Stop {
+    fn from(token: CancellationToken) -> Self {
+        Self { token, took_effect: Arc::default() }
+    }
+}
+
+/// Runs a change in a task of its own, so that it ends even if nobody waits for it.
+pub(crate) async fn to_the_end<T: Send + 'static>(
+    change: impl Future<Output = T> + Send + 'static,
+) -> Result<T> {
+    tokio::spawn(change.in_current_span()).await.host_context(|| "a background task failed")
+}
+
+/// A future of one of [`Host`](crate::Host)'s methods, which [`run_until`] can stop safely.
+#[must_use = "an operation does nothing until it is awaited"]
+pub struct Operation<'a, T> {
+    work: BoxFuture<'a, T>,
+    stop: Stop,
+}
+
+impl<'a, T> Operation<'a, T> {
+    pub(crate) fn new(stop: Stop, work: impl Future<Output = T> + Send + 'a) -> Self {
+        Self { work: Box::pin(work), stop }
+    }
+}
+
+impl<T> Future for Operation<'_, T> {
+    type Output = T;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
+        self.work.as_mut().poll(context)
+    }
+}
+
+/// Runs `operation` until `stop` ends, and then gives what `stop` gave.
 ///
 /// A commit, an install or an undo that has begun by then is awaited, and its result is given.
 pub async fn run_until<T, S>(
     stop: impl Future<Output = S>,
-    work: impl Future<Output = T>,
+    mut operation: Operation<'_, T>,
 ) -> Result<T, S> {
-    let (mut stop, work) = (pin!(stop), pin!(work));
-    let mut work = Stoppable::new(work);
-    poll_fn(|context| {
-        // First, so that work which is to stop gets no further turn.
-        if work.can_stop()
-            && let Poll::Ready(reason) = stop.as_mut().poll(context)
-        {
-            return Poll::Ready(Err(reason));
-        }
-        let was_changing = !work.can_stop();
-        let polled = Pin::new(&mut work).poll(context);
-        if was_changing && polled.is_pending() && work.can_stop() {
-            return stop.as_mut().poll(context).map(Err);
-        }
-        polled.map(Ok)
-    })
-    .await
-}
-
-/// Work that knows whether dropping it would lose the result of a change.
-pub struct Stoppable<F> {
-    work: F,
-    is_changing: bool,
-}
-
-impl<F> Stoppable<F> {
-    /// Work that has not been polled yet.
-    pub fn new(work: F) -> Self {
-        Self { work, is_changing: false }
-    }
-
-    /// False while it waits for something [`uninterrupted`].
-    pub fn can_stop(&self) -> bool {
-        !self.is_changing
-    }
-}
-
-impl<F: Future + Unpin> Future for Stoppable<F> {
-    type Output = F::Output;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        let outer = IS_CHANGING.replace(false);
-        let polled = Pin::new(&mut self.work).poll(context);
-        self.is_changing = IS_CHANGING.get();
-        IS_CHANGING.set(outer || self.is_changing);
-        polled
-    }
+    let reason = tokio::select! {
+        biased;
+        reason = stop => reason,
+        ended = &mut operation => return Ok(ended),
+    };
+    operation.stop.request();
+    let ended = (&mut operation).await;
+    if operation.stop.took_effect() { Err(reason) } else { Ok(ended) }
 }

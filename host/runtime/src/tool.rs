@@ -110,7 +110,7 @@ impl Host {
     pub fn register_tool(&self, tool: Tool) -> Result<()> {
         check_name(&tool.name)?;
         if BUILT_INS.contains(&tool.name.as_str())
-            || self.workspace().neurons().join(&tool.name).exists()
+            || self.0.workspace.neurons().join(&tool.name).exists()
         {
             let message =
                 format!("the name `{}` belongs to a built-in or an installed neuron", tool.name);

@@ -2,6 +2,7 @@
 
 mod canned;
 mod expect;
+mod manifest;
 mod recorded;
 
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use self::canned::Canned;
+use crate::capacity::Slot;
 use crate::{Host, contract};
 
 /// What came of a neuron's birth tests.
@@ -89,33 +91,26 @@ struct Aftermath {
 }
 
 impl Host {
-    /// Checks a neuron and runs all its birth tests, without installing it.
-    ///
-    /// An error is a fault that kept the tests from running; failed tests are in the report.
-    pub async fn test(&self, bundle: &Bundle) -> Result<TestReport> {
-        Box::pin(self.run_tests(bundle, Until::End)).await
-    }
-
+    /// Checks a neuron and runs its birth tests. An error is a fault that kept them from running.
     #[tracing::instrument(name = "birth_tests", skip_all)]
-    pub(crate) async fn run_tests(&self, bundle: &Bundle, until: Until) -> Result<TestReport> {
+    pub(crate) async fn run_tests(&self, bundle: &Bundle, until: Until, slot: &Slot) -> Result<TestReport> {
         let manifest = Arc::new(bundle.manifest()?);
         let declared = bundle.birth_tests()?;
         let mut warnings = self.check_manifest(&manifest).await?;
-        let in_force = self.in_force().await?;
-        let _permit = self.0.programs.engine()?.admit().await?;
+        let in_force = self.0.governance.in_force().await?;
         let compiled = self.0.programs.compile(bundle, &manifest).await?;
         warnings.extend(compiled.warnings);
         if declared.is_empty() && compiled.tests.is_empty() {
             return Err(Error::new(ErrorClass::BirthTest, format!("`{}` has no birth test", manifest.name))
                 .hint(format!("add one to {BIRTH_YAML}, such as `- {{ name: works, input: {{}}, expect: {{ value: … }} }}`")));
         }
-        let quotas = manifest.quotas.capped(in_force.policy.quota_ceilings());
+        let quotas = slot.limit(manifest.quotas.capped(in_force.policy.quota_ceilings()));
         let bench = Bench {
             host: self,
             bundle,
             manifest,
             program: compiled.program,
-            floor: in_force.floor.clone(),
+            floor: in_force.forbidden.clone(),
             quotas,
         };
         let declared = declared.into_iter().map(|test| Test::Declared(Box::new(test)));

@@ -22,7 +22,7 @@ impl Host {
     /// passes. Comments at its top say what it lacks; a call that it cannot repeat is `birth_test`.
     ///
     /// It holds the input and all that the call read, so look it over before sharing it.
-    pub async fn replay_as_test(&self, invocation: &str, sender: &str) -> Result<String> {
+    pub(crate) async fn recording_as_test(&self, invocation: &str, sender: &str) -> Result<String> {
         let (id, recording, tape) = self.recording(invocation, sender).await?;
         let unfit = |error: Error| match error.class {
             ErrorClass::Host => error,
@@ -34,14 +34,15 @@ impl Host {
 
         let bundle = recording.bundle()?;
         let manifest = Arc::new(bundle.manifest()?);
-        let in_force = self.in_force().await?;
-        let _permit = self.0.programs.engine()?.admit().await?;
+        let in_force = self.0.governance.in_force().await?;
+        let quotas = manifest.quotas.capped(in_force.policy.quota_ceilings());
+        let slot = self.0.capacity.slot(sender, quotas.ram_bytes).await?;
         let bench = Bench {
             host: self,
             bundle: &bundle,
             program: self.0.programs.compile(&bundle, &manifest).await?.program,
-            floor: in_force.floor.clone(),
-            quotas: manifest.quotas.capped(in_force.policy.quota_ceilings()),
+            floor: in_force.forbidden.clone(),
+            quotas: slot.limit(quotas),
             manifest,
         };
         let scratch = Scratch::new(&self.0.anchors)?;

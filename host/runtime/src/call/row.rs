@@ -3,188 +3,80 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use neuron_core::{Effect, ErrorClass, Outcome, Result};
+use neuron_core::{Effect, Error, ErrorClass, Outcome, Result};
 use neuron_files::{Touched, View, Watch};
-use neuron_net::Permissions;
-use neuron_policy::{Decision, MicroEuros};
+use neuron_policy::Decision;
 use neuron_registry::Neuron;
-use neuron_registry::journal::{self, Record};
-use neuron_sandbox::{Allowance, Usage};
-use parking_lot::Mutex;
+use neuron_registry::journal::{self, InvocationId, Record};
+use neuron_sandbox::Usage;
+use serde::{Deserialize, Serialize};
 
-use super::frame::Frame;
-use super::subject::Subject;
+use super::activity::{Activity, add_once};
+use super::{BoundCall, Guest};
 use crate::Host;
-use crate::result::Ending;
 
-/// Past this many nested calls, a row counts only callees that are new to it.
-const MAX_CO_ACTIVATIONS: usize = 1024;
-
-/// What a running neuron has done so far. Its row shares it, since a cancelled frame is lost.
-pub(super) struct Trail {
-    /// Also remembers the hosts that were contacted.
-    pub permissions: Permissions,
-    caller: Option<Arc<Trail>>,
-    marks: Mutex<Marks>,
-}
-
-#[derive(Default)]
-struct Marks {
-    callees: Vec<String>,
-    used: Vec<Effect>,
-    /// The requests and tool uses of this neuron and its callees, which cannot be taken back.
-    sent: Vec<String>,
-    cost: MicroEuros,
-    /// What a tool that is still running declares, which stays spent if the call ends first.
-    expected_cost: MicroEuros,
-}
-
-impl Trail {
-    pub fn new(permissions: Permissions, caller: Option<Arc<Self>>) -> Arc<Self> {
-        Arc::new(Self { permissions, caller, marks: Mutex::default() })
-    }
-
-    pub fn called(&self, name: &str) {
-        let callees = &mut self.marks.lock().callees;
-        if callees.len() < MAX_CO_ACTIVATIONS || callees.iter().all(|known| known != name) {
-            callees.push(name.to_owned());
-        }
-    }
-
-    pub fn used(&self, effect: Effect) {
-        add_once(&mut self.marks.lock().used, [effect]);
-    }
-
-    pub fn expects(&self, cost: MicroEuros) {
-        self.marks.lock().expected_cost = cost;
-    }
-
-    pub fn spent(&self, cost: MicroEuros) {
-        let marks = &mut *self.marks.lock();
-        (marks.cost, marks.expected_cost) = (marks.cost + cost, MicroEuros::ZERO);
-    }
-
-    /// Complete once the row is closed.
-    pub fn sent(&self) -> Vec<String> {
-        self.marks.lock().sent.clone()
-    }
-
-    fn fill(&self, record: &mut Record) {
-        let marks = &mut *self.marks.lock();
-        let tools = marks.used.iter().filter(|effect| matches!(effect, Effect::Tool(_)));
-        add_once(&mut marks.sent, tools.map(Effect::to_string));
-        for contact in self.permissions.touched() {
-            let effect = if matches!(contact.method.as_str(), "GET" | "HEAD") {
-                Effect::Http
-            } else {
-                Effect::HttpWrite
-            };
-            add_once(&mut marks.used, contact.host.parse().map(effect));
-            add_once(&mut marks.sent, [contact.to_string()]);
-        }
-        marks.used.extend(self.permissions.attached().into_iter().map(Effect::Secret));
-        if let Some(caller) = &self.caller {
-            add_once(&mut caller.marks.lock().sent, marks.sent.iter().cloned());
-        }
-        record.callees = std::mem::take(&mut marks.callees);
-        record.touched.append(&mut marks.used);
-        let cost = marks.cost + marks.expected_cost;
-        if cost > MicroEuros::ZERO {
-            let total = record.annotation.cost_micro_eur.get_or_insert(0);
-            *total = total.saturating_add_unsigned(cost.0);
-        }
-    }
-}
-
-fn add_once<T: PartialEq>(list: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
-    for item in items {
-        if !list.contains(&item) {
-            list.push(item);
-        }
-    }
-}
-
-/// The row of a call that is running. Dropped before it is closed, it records a cancellation.
-pub(super) struct Row<'a> {
-    entry: Option<Entry>,
-    trail: Arc<Trail>,
+/// The row of a call whose guest is running. If it is dropped, it takes what the guest had used.
+pub(super) struct RunningRow<'a> {
+    row: Option<Row>,
+    activity: Arc<Activity>,
     usage: &'a mut Usage,
-    /// The caller's, for a callee: when that passes, the callee is dropped.
-    deadline: Option<Instant>,
     files: Option<Watch>,
 }
 
-/// A row that lacks only its outcome.
-pub(super) struct Entry {
+/// A row that lacks only its outcome. If it is dropped unwritten, it records a cancellation.
+pub(crate) struct Row {
+    host: Host,
     neuron: Arc<Neuron>,
     record: Record,
     started: Instant,
-    /// A cost that the caller gave with the call, which the budget has not heard of yet.
-    reported_cost: Option<MicroEuros>,
+    /// A callee is dropped when its caller's deadline passes.
+    callers_deadline: Option<Instant>,
     dry_run: bool,
+    is_written: bool,
 }
 
-impl<'a> Row<'a> {
-    pub fn begin(
-        subject: &Subject,
-        frame: &Frame,
-        decision: &Decision,
-        caller: Option<&Frame>,
-        allowance: &Allowance,
-        usage: &'a mut Usage,
-    ) -> Self {
-        let chain = &subject.chain;
-        let mut record =
-            frame.neuron.record(frame.id, chain.trace().to_owned(), chain.options.sender.clone());
-        let mut input = Vec::with_capacity(subject.input.text().len());
-        subject.input.write_canonical(&mut input);
-        record.input_hash = Some(chain.host.0.input_key.mac("input", &input));
-        let rule = decision.rule.as_deref().map(str::to_owned);
+/// Names a row that has been written, in any process.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct RowId {
+    /// Where its neuron keeps the journal.
+    pub storage: String,
+    pub invocation: InvocationId,
+    /// Whether a person decided on the call's change.
+    #[serde(default)]
+    pub was_proposed: bool,
+}
+
+impl<'a> RunningRow<'a> {
+    pub fn begin(call: &BoundCall, decision: &Decision, guest: &Guest, usage: &'a mut Usage) -> Self {
+        let (request, services) = (&call.tree.request, &guest.services);
+        let dry_run = request.options.dry_run;
+        let mut record = services.neuron.record(services.id, request.trace(), request.sender());
+        record.input_hash = Some(call.input_hash);
         record.decision = Some(journal::Decision {
-            verdict: if chain.options.dry_run {
-                journal::DRY_RUN
-            } else {
-                decision.verdict.as_str()
-            },
+            verdict: if dry_run { journal::DRY_RUN } else { decision.verdict.as_str() },
             via: decision.via.as_str(),
-            rule,
+            rule: decision.rule.as_deref().map(str::to_owned),
         });
-        add_once(
-            &mut record.effect_classes,
-            subject.pinned.needs.iter().map(|need| need.effect.class()),
-        );
-        record.depth = frame.depth;
-        match caller {
-            Some(caller) => {
-                record.caller = Some(journal::Caller {
-                    invocation: caller.id,
-                    neuron: caller.neuron.name().to_owned(),
-                })
-            }
-            None => record.annotation = chain.annotation,
+        add_once(&mut record.effect_classes, call.target.needs.iter().map(|it| it.effect.class()));
+        (record.depth, record.caller) = (services.depth, services.parent.clone());
+        let is_root = services.parent.is_none();
+        if is_root {
+            record.annotation = call.tree.annotation;
         }
-        let reported_cost =
-            record.annotation.cost_micro_eur.map(|cost| MicroEuros(cost.unsigned_abs()));
-        let entry = Entry {
-            neuron: frame.neuron.clone(),
+        // Watching lets a cancelled call's paths be journalled. A pure neuron is spared its cost.
+        let may_touch =
+            !guest.files.grants().is_empty() || !services.neuron.manifest().may_call.is_empty();
+        let row = Row {
+            host: request.host.clone(),
+            neuron: services.neuron.clone(),
             record,
             started: Instant::now(),
-            reported_cost: reported_cost.filter(|_| chain.options.charges_cost),
-            dry_run: chain.options.dry_run,
+            callers_deadline: guest.allowance.deadline(),
+            dry_run,
+            is_written: false,
         };
-        Self {
-            entry: Some(entry),
-            trail: frame.trail.clone(),
-            usage,
-            deadline: allowance.deadline(),
-            files: None,
-        }
-    }
-
-    /// Has a root call's paths journalled even if it is cancelled. It costs a pure neuron nothing.
-    pub fn watch(&mut self, frame: &Frame, files: &View) {
-        let may_touch = !files.grants().is_empty() || !frame.neuron.manifest().may_call.is_empty();
-        self.files = (frame.depth == 0 && may_touch).then(|| files.watch());
+        let files = (is_root && may_touch).then(|| guest.files.watch());
+        Self { row: Some(row), activity: services.activity.clone(), usage, files }
     }
 
     /// Where the sandbox reports what the call has used.
@@ -193,114 +85,113 @@ impl<'a> Row<'a> {
     }
 
     /// The guest has finished.
-    pub fn close(mut self, files: &View) -> Entry {
-        let mut entry = self.take().expect("only `close` and `drop` take the entry");
-        entry.note(files.touched());
-        entry
+    pub fn close(mut self, files: &View) -> Row {
+        let row = self.row.take().expect("only `close` and `drop` take the row");
+        self.fill(row, files.touched())
     }
 
-    fn take(&mut self) -> Option<Entry> {
-        let mut entry = self.entry.take()?;
-        self.trail.fill(&mut entry.record);
-        entry.record.usage = journal::Usage {
+    fn fill(&self, mut row: Row, Touched { written, read, .. }: Touched) -> Row {
+        let record = &mut row.record;
+        self.activity.fill(record);
+        record.touched.extend(written.into_iter().map(|path| Effect::FsWrite(path.into())));
+        record.touched.extend(read.into_iter().map(|path| Effect::FsRead(path.into())));
+        record.usage = journal::Usage {
             fuel: self.usage.fuel,
             cpu_us: self.usage.cpu.as_micros() as u64,
             peak_memory_bytes: self.usage.peak_memory_bytes,
             output_bytes: self.usage.output_bytes,
             written_bytes: self.usage.written_bytes,
         };
-        Some(entry)
+        row
     }
 }
 
-impl Drop for Row<'_> {
+impl Drop for RunningRow<'_> {
     fn drop(&mut self) {
-        let Some(mut entry) = self.take() else { return };
-        entry.note(self.files.as_ref().map(Watch::touched).unwrap_or_default());
-        let late = self.deadline.is_some_and(|deadline| deadline <= Instant::now());
-        let class = if late { ErrorClass::WallTime } else { ErrorClass::Cancelled };
-        entry.end(class.outcome(), Some(class));
-        let journal = entry.neuron.journal();
-        // On this thread, since the runtime may be shutting down.
-        if !journal.try_record(&entry.record)
-            && let Err(error) = journal.record(&entry.record)
-        {
-            tracing::error!(%error, "a cancelled call is missing from the journal");
+        if let Some(row) = self.row.take() {
+            drop(self.fill(row, self.files.as_ref().map(Watch::touched).unwrap_or_default()));
         }
     }
 }
 
-impl Entry {
-    /// Writes the row, on this thread if that needs no waiting. No result is given without its row.
-    pub async fn record(mut self, host: &Host, ending: Result<Ending>) -> Result<Ending> {
-        self.end_with(&ending);
-        if self.reported_cost.is_none()
-            && !self.changes_state()
-            && self.neuron.journal().try_record(&self.record)
-        {
-            return ending;
-        }
-        let is_root = self.record.depth == 0;
-        let record = move |host: &Host| self.record_now(host, ending);
-        if is_root { host.changing(record).await } else { host.blocking(record).await }
+impl Row {
+    pub fn id(&self) -> RowId {
+        let storage = self.neuron.storage().to_owned();
+        RowId { storage, invocation: self.record.id, was_proposed: false }
     }
 
-    /// Writes the row, waiting for storage.
-    fn record_now(mut self, host: &Host, ending: Result<Ending>) -> Result<Ending> {
-        self.end_with(&ending);
-        self.neuron.journal().record(&self.record).map_err(|error| {
-            let Record { id, outcome, .. } = self.record;
+    pub fn is_written(&self) -> bool {
+        self.is_written
+    }
+
+    /// Writes the row before the call has ended, so that nothing changes without one.
+    pub async fn write_ahead(&mut self, provisional: Result<Outcome, &Error>) -> Result<()> {
+        let written = self.write(provisional).await;
+        written.map_err(|error| error.at("the call cannot be journalled, so nothing was written"))
+    }
+
+    /// Gives the row its outcome. No result may be returned without it.
+    pub async fn finish(mut self, ending: Result<Outcome, &Error>) -> Result<()> {
+        let written = self.write(ending).await;
+        // A second attempt, when the row is dropped, would call this a cancellation.
+        self.is_written = true;
+        let Record { id, outcome, .. } = self.record;
+        written.map_err(|error| {
             error.at(format_args!("the call `{id}` ended as `{outcome}`, but cannot be journalled"))
         })?;
-        self.follow_up(host);
-        ending
-    }
-
-    /// Writes the row ahead of `commit`, so that nothing changes without one, and no caller is told
-    /// that a call failed when its change stands. Gives a warning if the row misses the outcome.
-    pub fn record_around(
-        mut self,
-        host: &Host,
-        commit: impl FnOnce() -> Result<Ending>,
-    ) -> (Result<Ending>, Option<String>) {
-        // What the row goes on saying if this process dies during the commit.
-        self.end(Outcome::Error, Some(ErrorClass::Host));
-        if let Err(error) = self.neuron.journal().record(&self.record) {
-            return (Err(error.at("the call cannot be journalled, so nothing was written")), None);
+        if !self.dry_run {
+            self.host.note_call(&self.neuron, outcome).await;
         }
-        let ending = commit();
-        self.end_with(&ending);
-        let missed = self.neuron.journal().conclude(&self.record).err();
-        self.follow_up(host);
-        (ending, missed.map(|error| format!("the journal shows this call as failed: {error}")))
+        Ok(())
     }
 
-    fn follow_up(&self, host: &Host) {
-        let noted = self
-            .changes_state()
-            .then(|| host.registry().note_call(&self.neuron, self.record.outcome).map(drop));
-        let reported = self.reported_cost.map(|cost| host.governance().report_cost(cost).map(drop));
-        for error in [noted, reported].into_iter().flatten().filter_map(Result::err) {
-            tracing::error!(%error, "a call was journalled, but what follows from it was not stored");
+    async fn write(&mut self, ending: Result<Outcome, &Error>) -> Result<()> {
+        let class = ending.err().map(|error| error.class);
+        self.end(ending.unwrap_or_else(|error| error.class.outcome()), class);
+        // Set first: the write goes on even if this future is dropped.
+        if std::mem::replace(&mut self.is_written, true) {
+            let (journal, record) = (self.neuron.journal().clone(), self.record.clone());
+            return self.host.blocking(move |_| journal.conclude(&record)).await;
         }
-    }
-
-    fn note(&mut self, touched: Touched) {
-        let written = touched.written.into_iter().map(|path| Effect::FsWrite(path.into()));
-        let read = touched.read.into_iter().map(|path| Effect::FsRead(path.into()));
-        self.record.touched.extend(written.chain(read));
-    }
-
-    fn changes_state(&self) -> bool {
-        !self.dry_run && self.neuron.changes_state(self.record.outcome)
-    }
-
-    fn end_with(&mut self, ending: &Result<Ending>) {
-        self.end(Ending::outcome(ending), ending.as_ref().err().map(|error| error.class));
+        let written = self.neuron.journal().record(&self.record).await;
+        self.is_written = written.is_ok();
+        written
     }
 
     fn end(&mut self, outcome: Outcome, class: Option<ErrorClass>) {
         self.record.duration = self.started.elapsed();
         (self.record.outcome, self.record.error_class) = (outcome, class);
+    }
+}
+
+impl Drop for Row {
+    fn drop(&mut self) {
+        if self.is_written {
+            return;
+        }
+        let is_late = self.callers_deadline.is_some_and(|deadline| deadline <= Instant::now());
+        let class = if is_late { ErrorClass::WallTime } else { ErrorClass::Cancelled };
+        self.end(class.outcome(), Some(class));
+        // On this thread, since the runtime may be shutting down.
+        if let Err(error) = self.neuron.journal().record_blocking(&self.record) {
+            tracing::error!(%error, "a cancelled call is missing from the journal");
+        }
+    }
+}
+
+impl RowId {
+    /// Gives the row its final outcome. A row that was pruned or removed meanwhile needs none.
+    pub async fn settle(self, host: &Host, outcome: Outcome, class: Option<ErrorClass>) -> Result<()> {
+        let settled = host.blocking(move |host| {
+            let journal = host.0.registry.journal(&self.storage)?;
+            match self.was_proposed {
+                true => journal.settle(self.invocation, outcome, class),
+                false => journal.set_outcome(self.invocation, outcome, class),
+            }
+        });
+        match settled.await {
+            Err(error) if error.class == ErrorClass::NotFound => Ok(()),
+            settled => settled,
+        }
     }
 }

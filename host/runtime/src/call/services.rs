@@ -6,52 +6,55 @@ use neuron_core::{Effect, Error, ErrorClass, Json, Result};
 use neuron_governance::Reservation;
 use neuron_net::{Limits, Permissions};
 use neuron_registry::Neuron;
-use neuron_registry::journal::InvocationId;
+use neuron_registry::journal::{self, InvocationId};
 use neuron_sandbox::{
     Callee, CtxError, ErrorKind, HttpRequest, HttpResponse, Pending, Reply, Services,
 };
 use neuron_store::KvTransaction;
 
-use super::row::Trail;
+use super::activity::Activity;
 use super::wire::{http_failure, kv_failure, to_request};
-use super::{Chain, Origin, Report, Subject, call};
-use crate::result::Ending;
+use super::{CallTree, nested};
+use crate::request::Request;
 use crate::{Tool, ToolCall, contract};
 
-/// One neuron's place in a chain of calls.
-pub(super) struct Frame {
-    chain: Arc<Chain>,
+/// The services of one running neuron, and its place among the calls of its tree.
+pub(crate) struct GuestServices {
+    pub tree: Arc<CallTree>,
     pub neuron: Arc<Neuron>,
     pub id: InvocationId,
     pub depth: u32,
-    pub trail: Arc<Trail>,
+    /// The call that made this one, if it is nested.
+    pub parent: Option<journal::Caller>,
+    pub activity: Arc<Activity>,
     /// Holds the staged writes of its callers too, and replaces theirs when it succeeds.
     pub kv: KvTransaction,
 }
 
-impl Frame {
-    pub fn root(subject: &Subject, neuron: &Arc<Neuron>, id: InvocationId) -> Self {
-        let chain = subject.chain.clone();
-        let trail = Trail::new(permissions(&chain, neuron), None);
+impl GuestServices {
+    pub fn root(tree: Arc<CallTree>, neuron: &Arc<Neuron>, id: InvocationId) -> Self {
+        let activity = Activity::new(permissions(&tree, neuron), None);
         Self {
-            kv: KvTransaction::new(&chain.options.sender),
-            chain,
+            kv: KvTransaction::new(tree.request.sender()),
+            tree,
             neuron: neuron.clone(),
             id,
             depth: 0,
-            trail,
+            parent: None,
+            activity,
         }
     }
 
     pub fn callee(&self, neuron: &Arc<Neuron>, id: InvocationId) -> Self {
-        self.trail.called(neuron.name());
-        let trail = Trail::new(permissions(&self.chain, neuron), Some(self.trail.clone()));
+        self.activity.called(neuron.name());
+        let activity = Activity::new(permissions(&self.tree, neuron), Some(self.activity.clone()));
         Self {
-            chain: self.chain.clone(),
+            tree: self.tree.clone(),
             neuron: neuron.clone(),
             id,
             depth: self.depth + 1,
-            trail,
+            parent: Some(journal::Caller { invocation: self.id, neuron: self.neuron.name().to_owned() }),
+            activity,
             kv: self.kv.clone(),
         }
     }
@@ -63,22 +66,22 @@ impl Frame {
         input: &Json,
         reservation: Option<Reservation>,
     ) -> Result<Json> {
-        let Chain { host, options, .. } = &*self.chain;
+        let Request { host, options, .. } = &*self.tree.request;
         let (reply, cost) = if options.dry_run && !tool.only_reads() {
             let message =
                 format!("a dry run does not use `{}`, which changes something", tool.name);
             (Err(Error::new(ErrorClass::Policy, message)), Default::default())
         } else {
-            self.trail.called(&tool.name);
-            self.trail.used(Effect::Tool(tool.name.clone()));
-            self.trail.expects(tool.traits.cost);
+            self.activity.called(&tool.name);
+            self.activity.used(Effect::Tool(tool.name.clone()));
+            self.activity.expects(tool.traits.cost);
             let caller = self.neuron.name().to_owned();
             let reply = tool
                 .run(ToolCall {
                     input: input.clone(),
                     caller,
                     sender: options.sender.clone(),
-                    trace: self.chain.trace().to_owned(),
+                    trace: self.tree.request.trace().to_owned(),
                     autonomy: options.autonomy,
                     dry_run: options.dry_run,
                 })
@@ -87,14 +90,11 @@ impl Frame {
             let cost = reply.as_ref().ok().and_then(|reply| reply.cost).unwrap_or(tool.traits.cost);
             (reply, cost)
         };
-        self.trail.spent(cost);
+        self.activity.spent(cost);
+        let governance = &host.0.governance;
         match reservation {
-            Some(reservation) => {
-                host.blocking(move |host| host.governance().settle(reservation, cost)).await?
-            }
-            None if cost.0 > 0 => {
-                host.blocking(move |host| host.governance().report_cost(cost).map(drop)).await?
-            }
+            Some(reservation) => governance.settle(reservation, cost).await?,
+            None if cost.0 > 0 => drop(governance.report_cost(None, cost).await?),
             None => {}
         }
         reply.map(|reply| reply.value)
@@ -103,48 +103,29 @@ impl Frame {
     fn use_kv(&mut self) -> Reply<()> {
         contract::check_kv(self.neuron.manifest())?;
         self.kv.bind(self.neuron.storage(), self.neuron.kv_id());
-        self.trail.used(Effect::Kv);
+        self.activity.used(Effect::Kv);
         Ok(())
     }
 }
 
-fn permissions(chain: &Chain, neuron: &Neuron) -> Permissions {
-    Permissions::new(&neuron.manifest().capabilities).dry_run(chain.options.dry_run)
+fn permissions(tree: &CallTree, neuron: &Neuron) -> Permissions {
+    Permissions::new(&neuron.manifest().capabilities).dry_run(tree.request.options.dry_run)
 }
 
-impl Services for Frame {
+impl Services for GuestServices {
     fn call<'a>(&'a mut self, callee: Callee<'a>) -> Pending<'a, String> {
         Box::pin(async move {
-            let Callee { name, input, files, allowance, usage, logs } = callee;
-            contract::check_may_call(self.neuron.manifest(), name)?;
-            let chain = self.chain.clone();
-            let ending = async {
-                let (pinned, input) = (chain.callee(name)?, contract::callee_input(input)?);
-                let report = Report {
-                    id: InvocationId::new(chain.host.clock().now()),
-                    usage,
-                    logs,
-                    warnings: &mut Vec::new(),
-                };
-                call(chain, pinned, input, Origin::Nested { frame: self, files, allowance }, report)
-                    .await
-            };
-            match ending.await {
-                Ok(Ending::Value(value)) => Ok(value.into_text()),
-                Ok(_) => Err(CtxError::new(
-                    ErrorKind::Io,
-                    Error::host("a nested call cannot wait for approval"),
-                )),
-                Err(error) => Err(CtxError::new(ErrorKind::Callee, error)),
-            }
+            contract::check_may_call(self.neuron.manifest(), callee.name)?;
+            let value = nested::call(self, callee).await;
+            value.map(Json::into_text).map_err(|error| CtxError::new(ErrorKind::Callee, error))
         })
     }
 
     fn http(&mut self, request: HttpRequest) -> Pending<'_, HttpResponse> {
         Box::pin(async move {
-            let sent = self.chain.host.0.http.send(
+            let sent = self.tree.request.host.0.http.send(
                 to_request(request),
-                &self.trail.permissions,
+                &self.activity.permissions,
                 Limits::default(),
             );
             let response = sent.await.map_err(http_failure)?;
@@ -157,7 +138,7 @@ impl Services for Frame {
     }
 
     fn secret(&mut self, name: &str) -> Reply<String> {
-        self.trail.permissions.placeholder(name).map_err(http_failure)
+        self.activity.permissions.placeholder(name).map_err(http_failure)
     }
 
     fn kv_get<'a>(&'a mut self, key: &'a str) -> Pending<'a, Option<String>> {
@@ -165,9 +146,9 @@ impl Services for Frame {
             self.use_kv()?;
             // Moved, not cloned: a second owner would make the next write copy all staged ones.
             let mut staged =
-                std::mem::replace(&mut self.kv, KvTransaction::new(&self.chain.options.sender));
+                std::mem::replace(&mut self.kv, KvTransaction::new(self.tree.request.sender()));
             let (neuron, key) = (self.neuron.clone(), key.to_owned());
-            let read = self.chain.host.blocking(move |host| {
+            let read = self.tree.request.host.blocking(move |host| {
                 Ok((host.0.kv.get(&mut staged, neuron.storage(), &key), staged))
             });
             let (value, staged) = read.await.map_err(kv_failure)?;

@@ -1,0 +1,118 @@
+//! A call whose input has been checked, as the policy sees it.
+
+use std::sync::Arc;
+
+use neuron_core::{Json, Result};
+use neuron_files::View;
+use neuron_governance::{Approval, Ruling};
+use neuron_policy::{Call, Need, Reached, Stage};
+
+use super::tree::{CallTree, Target};
+use crate::contract;
+
+/// Checking a larger input would hold up the other tasks of an async worker.
+const CHECKED_IN_PLACE_BYTES: usize = 256 << 10;
+
+/// A target with its input, and its capabilities for that input.
+pub(crate) struct BoundCall {
+    pub tree: Arc<CallTree>,
+    pub target: Target,
+    pub input: Json,
+    /// What the journal keeps of the input.
+    pub input_hash: [u8; 32],
+    /// Describes a path that the input names but the caller cannot reach, and so was not granted.
+    pub withheld: Option<String>,
+}
+
+impl BoundCall {
+    /// As [`BoundCall::new`], for a root call. A large input is checked off the async workers.
+    pub async fn of_root(tree: Arc<CallTree>, target: Target, input: Json) -> Result<Arc<Self>> {
+        if input.text().len() <= CHECKED_IN_PLACE_BYTES {
+            return Self::new(tree, target, input, None);
+        }
+        let request = tree.request.clone();
+        request.blocking(move |_| Self::new(tree, target, input, None)).await
+    }
+
+    /// Validates the input and resolves its paths. `caller` is the files of a calling neuron.
+    pub fn new(
+        tree: Arc<CallTree>,
+        mut target: Target,
+        input: Json,
+        caller: Option<&View>,
+    ) -> Result<Arc<Self>> {
+        let mut withheld = None;
+        let mut links = std::mem::take(&mut target.links);
+        let needs = match target.manifest() {
+            Some(manifest) => {
+                contract::check_input(manifest, &input)?;
+                contract::input_needs(manifest, &input, |path| match caller {
+                    Some(caller) => caller.trace(path, &mut links),
+                    None => tree.anchors.trace_given(path, &mut links),
+                })?
+            }
+            None => contract::check_shape(&input).map(|()| Vec::new())?,
+        };
+        target.links = links;
+        for need in needs {
+            match (caller, contract::file_access(&need.effect)) {
+                (Some(caller), Some((access, path))) if !caller.reaches(access, path) => {
+                    let within = caller
+                        .grants()
+                        .iter()
+                        .filter(|grant| grant.access() == access && grant.path().starts_with(path));
+                    for grant in within {
+                        let effect =
+                            need.effect.clone().resolved(|_| Ok(grant.path().to_owned()))?;
+                        target.needs.push(Need { effect, field: need.field.clone() });
+                    }
+                    // Not by its real path, which would tell the guests where any link leads.
+                    let field = need.field.as_deref().unwrap_or_default();
+                    withheld = Some(format!("`{access}` on what it passes as `{field}`"));
+                }
+                _ => target.needs.push(need),
+            }
+        }
+        let mut canonical = Vec::with_capacity(input.text().len());
+        input.write_canonical(&mut canonical);
+        let input_hash = tree.request.host.0.input_key.mac("input", &canonical);
+        Ok(Arc::new(Self { tree, target, input, input_hash, withheld }))
+    }
+
+    /// What the policy is asked at `stage`. `callees` comes from [`BoundCall::callees`].
+    pub fn question<'a>(&'a self, stage: Stage<'a>, callees: &'a [Reached<'a>]) -> Call<'a> {
+        Call {
+            // The root's decision covered all that a nested call can reach.
+            callees: if matches!(stage, Stage::Nested) { &[] } else { callees },
+            allow: &self.tree.allow,
+            struck_in: self.tree.struck_in.get().map(String::as_str),
+            ..self.tree.request.question(stage, self.target.reached(), &self.input)
+        }
+    }
+
+    pub fn callees(&self) -> Vec<Reached<'_>> {
+        self.tree.callees().map(Target::reached).collect()
+    }
+
+    pub fn hourly_limit(&self) -> Option<u32> {
+        self.target.manifest()?.quotas.max_invocations_per_hour
+    }
+
+    /// Has the policy decide. `approval` is a proposal that was just spent on this call.
+    pub async fn decide(&self, stage: Stage<'_>, approval: Option<Approval>) -> Result<Ruling> {
+        let callees = self.callees();
+        let question = self.question(stage, &callees);
+        let ruling = self.tree.request.admit(&question, self.hourly_limit(), approval).await?;
+        if let Ruling::Allowed(pass) = &ruling {
+            self.note_strike(pass.decision.strikes());
+        }
+        Ok(ruling)
+    }
+
+    /// Notes the scope toward whose escalation this call was counted.
+    pub fn note_strike(&self, scope: Option<&str>) {
+        if let Some(scope) = scope {
+            self.tree.struck_in.get_or_init(|| scope.to_owned());
+        }
+    }
+}

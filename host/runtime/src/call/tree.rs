@@ -1,0 +1,144 @@
+//! What a root call shares with all its callees: who asks, and everything that they can reach.
+
+use std::sync::{Arc, OnceLock};
+
+use neuron_core::{Capability, Error, Manifest, Result};
+use neuron_files::{Anchors, Links};
+use neuron_policy::{Kind, Need, Reached, Selector};
+use neuron_registry::Neuron;
+use neuron_registry::journal::Annotation;
+
+use crate::built_in::BuiltIn;
+use crate::request::Request;
+use crate::{Host, Tool, contract};
+
+/// Something that can be called.
+#[derive(Clone)]
+pub(crate) enum Callable {
+    Neuron(Arc<Neuron>),
+    Tool(Arc<Tool>),
+    BuiltIn(BuiltIn),
+}
+
+/// One version of a callable, with its fixed capabilities. They are resolved once,
+/// so that what was decided is what runs.
+#[derive(Clone)]
+pub(crate) struct Target {
+    pub callable: Callable,
+    pub needs: Vec<Need>,
+    /// The symbolic links that the paths of `needs` go through.
+    pub links: Links,
+}
+
+/// A root call and all the nested calls that it may make.
+pub(crate) struct CallTree {
+    pub request: Arc<Request>,
+    pub annotation: Annotation,
+    pub allow: Vec<Selector>,
+    pub anchors: Anchors,
+    /// See [`Call::struck_in`](neuron_policy::Call::struck_in).
+    pub struck_in: OnceLock<String>,
+    /// All that `may_call` leads to. One that cannot be had fails only when it is called.
+    callees: Vec<(String, Result<Target>)>,
+}
+
+impl Target {
+    pub fn neuron(host: &Host, neuron: Arc<Neuron>) -> Result<Self> {
+        let mut links = Links::default();
+        let needs = contract::fixed_needs(neuron.manifest(), &host.0.anchors, &mut links)?;
+        Ok(Self { callable: Callable::Neuron(neuron), needs, links })
+    }
+
+    async fn named(host: &Host, name: &str) -> Result<Self> {
+        match BuiltIn::named(name)
+            .map(Callable::BuiltIn)
+            .or_else(|| host.tool(name).map(Callable::Tool))
+        {
+            Some(callable) => Ok(Self { callable, needs: Vec::new(), links: Links::default() }),
+            None => Self::neuron(host, host.neuron(name).await?),
+        }
+    }
+
+    pub fn as_neuron(&self) -> Option<&Arc<Neuron>> {
+        match &self.callable {
+            Callable::Neuron(neuron) => Some(neuron),
+            Callable::Tool(_) | Callable::BuiltIn(_) => None,
+        }
+    }
+
+    pub fn manifest(&self) -> Option<&Manifest> {
+        self.as_neuron().map(|neuron| &**neuron.manifest())
+    }
+
+    pub fn reached(&self) -> Reached<'_> {
+        let (name, kind) = match &self.callable {
+            Callable::Neuron(neuron) => (neuron.name(), Kind::Neuron(neuron.digest())),
+            Callable::Tool(tool) => (tool.name.as_str(), Kind::Tool(&tool.traits)),
+            Callable::BuiltIn(built_in) => (built_in.name(), Kind::BuiltIn),
+        };
+        Reached { name, kind, needs: &self.needs }
+    }
+}
+
+impl CallTree {
+    /// Pins the root neuron and all that it can reach.
+    pub async fn resolve(request: Arc<Request>, neuron: Arc<Neuron>) -> Result<(Arc<Self>, Target)> {
+        let Request { host, options, .. } = &*request;
+        let root: &Manifest = neuron.manifest();
+        let callees = pin_callees(host, &neuron).await;
+        let manifests = callees.iter().filter_map(|(_, target)| target.as_ref().ok()?.manifest());
+        let anchors = if !options.allow.is_empty() || manifests.chain([root]).any(uses_files) {
+            host.0.anchors.with_cwd(&options.absolute_cwd()?)
+        } else {
+            host.0.anchors.clone()
+        };
+        let selector = |text: &String| {
+            Selector::parse(text, &|path| anchors.resolve_given(path))
+                .map_err(|error| error.at("`allow`"))
+        };
+        let allow = options.allow.iter().map(selector).collect::<Result<_>>()?;
+        let annotation = options.notes.annotation(&host.0.input_key)?;
+        let (target, struck_in) = (Target::neuron(host, neuron)?, OnceLock::new());
+        Ok((Arc::new(Self { request, annotation, allow, anchors, struck_in, callees }), target))
+    }
+
+    pub fn callee(&self, name: &str) -> Result<Target> {
+        let found = self.callees.iter().find(|(known, _)| known == name);
+        found.ok_or_else(|| Error::not_found(format!("there is no `{name}`")))?.1.clone()
+    }
+
+    pub fn callees(&self) -> impl Iterator<Item = &Target> {
+        self.callees.iter().filter_map(|(_, target)| target.as_ref().ok())
+    }
+}
+
+/// All that a neuron's `may_call` leads to, each once.
+pub(crate) async fn pin_callees(host: &Host, neuron: &Arc<Neuron>) -> Vec<(String, Result<Target>)> {
+        let mut callees: Vec<(String, Result<Target>)> = Vec::new();
+        let mut pending = neuron.manifest().may_call.clone();
+        while let Some(name) = pending.pop() {
+            if callees.iter().all(|(known, _)| *known != name) {
+                // Its own name means this very version, installed or not.
+                let target = if name == neuron.name() {
+                    Target::neuron(host, neuron.clone())
+                } else {
+                    Box::pin(Target::named(host, &name)).await
+                };
+                pending.extend(
+                    target
+                        .iter()
+                        .filter_map(Target::manifest)
+                        .flat_map(|manifest| manifest.may_call.clone()),
+                );
+                callees.push((name, target));
+            }
+        }
+    callees
+}
+
+fn uses_files(manifest: &Manifest) -> bool {
+    manifest
+        .capabilities
+        .iter()
+        .any(|capability| matches!(capability, Capability::FsRead(_) | Capability::FsWrite(_)))
+}

@@ -1,0 +1,192 @@
+//! Proposals and their answers, standing grants and the never-list.
+
+use std::sync::Arc;
+
+use neuron_core::{Actor, Capability, Error, ErrorClass, Result, Role};
+use neuron_governance::{
+    Answer, Answered, GrantInfo, NeverEntry, Progress, Proposal, ProposalKind, Review,
+};
+use neuron_registry::Neuron;
+use serde::Serialize;
+
+use super::{Caller, Identity};
+use crate::pipeline::{ApprovedJob, Records};
+use crate::stop::to_the_end;
+use crate::{CallResult, Stop, prompt_text};
+
+/// A neuron, built-in or tool that a proposed call can reach.
+#[derive(Clone, Debug, Serialize)]
+pub struct Reachable {
+    /// Its name.
+    pub name: String,
+    /// What its manifest says, if it is a callable neuron.
+    #[serde(flatten)]
+    pub neuron: Option<ReachableNeuron>,
+}
+
+/// What an approver is told about a neuron that a proposed call can reach.
+#[derive(Clone, Debug, Serialize)]
+pub struct ReachableNeuron {
+    /// The version that is installed now.
+    pub version: String,
+    /// Its purpose.
+    pub purpose: String,
+    /// Its capabilities.
+    pub capabilities: Vec<Capability>,
+    /// Whether it is still the version that the proposal binds.
+    pub as_proposed: bool,
+}
+
+/// How far spending an answer got.
+enum Spent {
+    Refused,
+    /// The change was approved, and has been dealt with.
+    Ended(Box<CallResult>),
+    /// A guest is to run, in the approver's task, so that the approver can stop it.
+    ToRun(Box<ApprovedJob>),
+}
+
+impl Caller {
+    /// Anyone: the proposals that wait, oldest first. The operator may list one sender's, or all.
+    pub async fn pending(&self, sender: Option<&str>) -> Result<Vec<Proposal>> {
+        self.authorize(Role::Agent).await?;
+        self.host.0.governance.pending(self.scope(sender)?).await
+    }
+
+    /// Anyone: what became of one of this sender's proposals, for a day after it closed.
+    pub async fn progress(&self, id: &str) -> Result<Progress> {
+        self.authorize(Role::Agent).await?;
+        self.host.0.governance.progress(id, self.sender()).await
+    }
+
+    /// Approver: a pending proposal with its input, and its diff or sources.
+    pub async fn review(&self, id: &str, sender: Option<&str>) -> Result<Review> {
+        self.authorize(Role::Approver).await?;
+        self.host.0.governance.review(id, self.scope(sender)?).await
+    }
+
+    /// Approver: a proposal's neuron, then all that its `may_call` leads to.
+    pub async fn reach(&self, proposal: &Proposal) -> Result<Vec<Reachable>> {
+        self.authorize(Role::Approver).await?;
+        self.scope(Some(&proposal.sender))?;
+        if matches!(proposal.kind, ProposalKind::Install | ProposalKind::Undo) {
+            return Ok(Vec::new());
+        }
+        let root = self.host.neuron(&proposal.neuron).await.ok();
+        let callees = match &root {
+            Some(root) => crate::call::pin_callees(&self.host, root).await,
+            None => Vec::new(),
+        };
+        let describe = |name: &str, neuron: Option<&Arc<Neuron>>| Reachable {
+            name: name.to_owned(),
+            neuron: neuron.map(|neuron| ReachableNeuron {
+                version: neuron.manifest().version.to_string(),
+                purpose: neuron.manifest().purpose.clone(),
+                capabilities: neuron.manifest().capabilities.clone(),
+                as_proposed: proposal.digests.contains(&neuron.digest()),
+            }),
+        };
+        let callees = callees.iter().filter(|(name, _)| *name != proposal.neuron);
+        let callees = callees.map(|(name, it)| describe(name, it.as_ref().ok().and_then(|it| it.as_neuron())));
+        Ok([describe(&proposal.neuron, root.as_ref())].into_iter().chain(callees).collect())
+    }
+
+    /// Approver: decides one of this sender's proposals.
+    ///
+    /// An approval continues the call and gives its result, which may be a second proposal. A
+    /// refusal gives `Ok(None)`, even after a stop. An error means that nothing was decided.
+    pub async fn answer(&self, id: &str, answer: Answer) -> Result<Option<CallResult>> {
+        self.answer_about(None, id, answer).await
+    }
+
+    /// The question that an agent's client is to put to its person, or none if it is not trusted to.
+    pub async fn elicitation_prompt(&self, id: &str) -> Result<Option<String>> {
+        let Ok(person) = self.elicited_person() else { return Ok(None) };
+        Ok(Some(prompt_text(&person.review(id, None).await?, self.language().await?)))
+    }
+
+    /// As [`Caller::answer`], for the answer that a trusted client got from its person.
+    pub async fn answer_elicited(&self, id: &str, answer: Answer) -> Result<Option<CallResult>> {
+        let result = self.elicited_person()?.answer(id, answer).await?;
+        Ok(result.map(|result| self.redact(Ok(result))))
+    }
+
+    /// Approver: the batches and standing grants in force. The operator may list one sender's, or all.
+    pub async fn grants(&self, sender: Option<&str>) -> Result<Vec<GrantInfo>> {
+        self.authorize(Role::Approver).await?;
+        self.host.0.governance.grants(self.scope(sender)?).await
+    }
+
+    /// Approver: ends a batch or a standing grant.
+    pub async fn revoke_grant(&self, id: &str, sender: Option<&str>) -> Result<()> {
+        self.authorize(Role::Approver).await?;
+        self.host.0.governance.revoke_grant(id, self.scope(sender)?, self.actor()).await
+    }
+
+    /// Approver: the never-list. The operator may list one sender's, or all.
+    pub async fn never_list(&self, sender: Option<&str>) -> Result<Vec<NeverEntry>> {
+        self.authorize(Role::Approver).await?;
+        self.host.0.governance.never_list(self.scope(sender)?).await
+    }
+
+    /// Approver: denies this sender an effect class, such as `http`, or one effect.
+    pub async fn add_never(&self, effect: &str, reason: Option<&str>) -> Result<NeverEntry> {
+        self.authorize(Role::Approver).await?;
+        self.host.0.governance.add_never(self.sender(), effect, reason, self.actor()).await
+    }
+
+    /// Approver: takes an effect off this sender's never-list.
+    pub async fn revoke_never(&self, effect: &str) -> Result<()> {
+        self.authorize(Role::Approver).await?;
+        self.host.0.governance.revoke_never(self.sender(), effect, self.actor()).await
+    }
+
+    /// `transient` is the proposal's neuron, if that is not an installed one.
+    pub(super) async fn answer_about(
+        &self,
+        transient: Option<Arc<Neuron>>,
+        id: &str,
+        answer: Answer,
+    ) -> Result<Option<CallResult>> {
+        // An interrupted prompt withdraws its proposal, so a stop must not hold up a refusal.
+        if !matches!(answer, Answer::Reject | Answer::Never) {
+            self.stop.check()?;
+        }
+        let (approver, id) = (self.stopped_by(Stop::default()), id.to_owned());
+        let spent = to_the_end(async move { approver.spend(transient, &id, answer).await });
+        Ok(match spent.await?? {
+            Spent::Refused => None,
+            Spent::Ended(result) => Some(*result),
+            Spent::ToRun(job) => Some(self.redact(Box::pin(job.resume(&self.host, &self.stop)).await)),
+        })
+    }
+
+    /// Closes the proposal. An approved change is applied here, whether or not anyone waits.
+    async fn spend(&self, transient: Option<Arc<Neuron>>, id: &str, answer: Answer) -> Result<Spent> {
+        self.authorize(Role::Approver).await?;
+        let records = Records::for_proposal(&self.host, id, self.sender())?;
+        let answered = self.host.0.governance.answer(id, self.sender(), answer, self.actor()).await;
+        self.host.sweep().await;
+        let Ok(Answered::Approved(approval)) = answered else {
+            records.discard();
+            return answered.map(|_| Spent::Refused);
+        };
+        let runs_guest = matches!(approval.proposal.kind, ProposalKind::Run | ProposalKind::Install);
+        let job = Box::new(ApprovedJob { approval, records, transient });
+        if runs_guest {
+            return Ok(Spent::ToRun(job));
+        }
+        let ended = Box::pin(job.resume(&self.host, &self.stop)).await;
+        Ok(Spent::Ended(Box::new(self.redact(ended))))
+    }
+
+    /// The person whom this caller's client asks, if the operator trusts it to.
+    fn elicited_person(&self) -> Result<Self> {
+        if !self.identity.elicitation {
+            return Err(Error::new(ErrorClass::Approval, "this client is not trusted to ask its person"));
+        }
+        let actor = Arc::new(Actor { role: Role::Approver, ..self.actor().clone() });
+        let identity = Arc::new(Identity { actor, ..Identity::clone(&self.identity) });
+        Ok(Self { identity, ..self.clone() })
+    }
+}

@@ -1,0 +1,129 @@
+//! What the host has only so much of, shared out so that no sender can use it all.
+
+mod machine;
+mod pool;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use neuron_core::{Error, ErrorClass, Quotas, Result};
+use neuron_files::{Ledger, LedgerLock};
+
+use self::pool::FairPool;
+pub use self::pool::Share;
+use crate::HostOptions;
+
+/// The bodies of the requests that a server holds at once.
+const REQUEST_BYTES: u64 = 128 << 20;
+/// Queries and changes that occupy a blocking thread at once.
+const BLOCKING_THREADS: u64 = 16;
+/// How often a commit looks whether another process has let go of the ledger.
+const LEDGER_POLL: Duration = Duration::from_millis(2);
+
+pub(crate) struct Capacity {
+    calls: Arc<FairPool>,
+    guest_memory: Arc<FairPool>,
+    blocking_threads: Arc<FairPool>,
+    /// The one turn to apply a change.
+    commits: Arc<FairPool>,
+    /// A place for each request that waits for any of the above.
+    queue: Arc<FairPool>,
+    request_bytes: Arc<FairPool>,
+}
+
+/// The right to run one root call and its callees, with memory set aside for their guests.
+///
+/// The default holds nothing, for work that needs no slot of its own.
+#[derive(Default)]
+pub(crate) struct Slot {
+    _call: Option<Share>,
+    memory: Option<Share>,
+}
+
+/// The right to apply one change, against this process's other calls and other processes.
+pub(crate) struct CommitTurn {
+    lock: LedgerLock,
+    _turn: Share,
+}
+
+impl Capacity {
+    pub fn new(options: &HostOptions) -> Self {
+        // The other half is for the host itself, compiled code and whatever else runs here.
+        let guest_memory = options.max_guest_memory.unwrap_or_else(|| machine::memory_bytes() / 2);
+        Self {
+            calls: FairPool::new(options.max_calls.max(1).into()),
+            guest_memory: FairPool::new(guest_memory),
+            blocking_threads: FairPool::new(BLOCKING_THREADS),
+            commits: FairPool::new(1),
+            queue: FairPool::new(options.max_queued.into()),
+            request_bytes: FairPool::new(REQUEST_BYTES),
+        }
+    }
+
+    /// Waits for a slot with `memory_bytes`, or with all the guest memory if that is less.
+    pub async fn slot(&self, sender: &str, memory_bytes: u64) -> Result<Slot> {
+        let memory_bytes = memory_bytes.min(self.guest_memory.capacity());
+        Ok(Slot {
+            _call: Some(self.wait_for(&self.calls, sender, 1).await?),
+            memory: Some(self.wait_for(&self.guest_memory, sender, memory_bytes).await?),
+        })
+    }
+
+    /// Waits for the right to occupy a blocking thread.
+    pub async fn blocking_thread(&self, sender: &str) -> Result<Share> {
+        self.wait_for(&self.blocking_threads, sender, 1).await
+    }
+
+    /// Waits until `deadline` for the turn to apply a change. It occupies no thread meanwhile.
+    pub async fn commit_turn(
+        &self,
+        sender: &str,
+        ledger: &Ledger,
+        deadline: Instant,
+    ) -> Result<CommitTurn> {
+        let wait = async {
+            let turn = self.wait_for(&self.commits, sender, 1).await?;
+            loop {
+                match ledger.try_lock()? {
+                    Some(lock) => return Ok(CommitTurn { lock, _turn: turn }),
+                    None => tokio::time::sleep(LEDGER_POLL).await,
+                }
+            }
+        };
+        tokio::time::timeout_at(deadline.into(), wait).await.unwrap_or_else(|_| {
+            let message = "the time ran out while another commit was in progress, so nothing changed";
+            Err(Error::new(ErrorClass::WallTime, message)
+                .hint("try again; if it lasts, resume or end any suspended `neuron` process"))
+        })
+    }
+
+    /// An empty share of the memory for request bodies.
+    pub fn request_bytes(&self, sender: &str) -> Share {
+        self.request_bytes.empty_share(sender)
+    }
+
+    async fn wait_for(&self, pool: &Arc<FairPool>, sender: &str, amount: u64) -> Result<Share> {
+        if let Some(share) = pool.try_take(sender, amount) {
+            return Ok(share);
+        }
+        let _place = self.queue.try_take(sender, 1).ok_or_else(|| {
+            Error::new(ErrorClass::Overloaded, "the host has no room for another call")
+                .hint("try again shortly, with fewer calls at once")
+        })?;
+        Ok(pool.take(sender, amount).await)
+    }
+}
+
+impl Slot {
+    /// These quotas, with no more memory than was set aside.
+    pub fn limit(&self, quotas: Quotas) -> Quotas {
+        let set_aside = self.memory.as_ref().map_or(u64::MAX, Share::amount);
+        Quotas { ram_bytes: quotas.ram_bytes.min(set_aside), ..quotas }
+    }
+}
+
+impl CommitTurn {
+    pub fn lock(&self) -> &LedgerLock {
+        &self.lock
+    }
+}

@@ -1,0 +1,257 @@
+//! A root call: run a neuron, and commit what it wrote.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures_util::FutureExt;
+use neuron_core::{Context, Error, Json, Outcome, Quotas, Result};
+use neuron_files::{Changes, View};
+use neuron_governance::{Approval, Continuation, Pass, Ruling};
+use neuron_policy::{Decision, MicroEuros, Stage};
+use neuron_registry::Neuron;
+use neuron_registry::journal::InvocationId;
+use neuron_sandbox::{Allowance, Log, Tape, Taping, Usage};
+
+use super::resumption::{Next, propose_call};
+use super::{Exit, Job, ParkedChange, Records, Step};
+use crate::call::{BoundCall, CallTree, Guest, GuestEnd, GuestServices, Root, Row, run_guest};
+use crate::capacity::{CommitTurn, Slot};
+use crate::recording::Recording;
+use crate::request::Request;
+use crate::result::Ending;
+use crate::{CallResult, contract};
+
+pub(crate) struct Invocation {
+    request: Arc<Request>,
+    root: Root,
+    id: InvocationId,
+    /// Until it is bound to the neuron.
+    input: Option<Json>,
+    /// The spent approval that lets it run, and the scope that its first attempt was counted in.
+    approval: Option<(Approval, Option<String>)>,
+    /// From the guest's end until the row is written.
+    row: Option<Row>,
+    /// A cost that the caller gave with the call. It counts once the call has run.
+    noted_cost: Option<MicroEuros>,
+    usage: Usage,
+    logs: Vec<Log>,
+    warnings: Vec<String>,
+}
+
+pub(crate) struct AllowedCall {
+    call: Arc<BoundCall>,
+    neuron: Arc<Neuron>,
+    pass: Pass,
+}
+
+/// A call that succeeded, and whose writes are not on the disk yet.
+pub(crate) struct StagedCall {
+    call: Arc<BoundCall>,
+    value: Json,
+    changes: Changes,
+    /// The requests and tool uses that have already happened.
+    requests_sent: Vec<String>,
+    /// The end of its wall time, which also bounds the wait for its commit.
+    deadline: Instant,
+}
+
+impl Invocation {
+    pub fn new(request: Arc<Request>, root: Root, input: Json) -> Self {
+        let id = InvocationId::new(request.host.clock().now());
+        let (approval, row, noted_cost, usage, logs, warnings) = Default::default();
+        Self { request, root, id, input: Some(input), approval, row, noted_cost, usage, logs, warnings }
+    }
+
+    pub(super) fn approved(self, approval: Approval, struck_in: Option<String>) -> Self {
+        Self { approval: Some((approval, struck_in)), ..self }
+    }
+
+    pub fn span(&self) -> tracing::Span {
+        crate::call::span(&self.request, self.root.name(), self.id)
+    }
+
+    /// Loading the code can take a minute, so the neuron is looked up again afterwards.
+    async fn load_with_code(&self) -> Result<Arc<Neuron>> {
+        let host = &self.request.host;
+        let neuron = self.root.load(host).await?;
+        if host.0.programs.is_loaded(&neuron) {
+            return Ok(neuron);
+        }
+        host.0.programs.of(&neuron).await?;
+        self.root.load(host).await
+    }
+
+    fn warn(&mut self, pass: &Pass) {
+        self.warnings.extend(pass.decision.budget_warning.clone());
+        if let Some(error) = &pass.in_force.rejected {
+            let warning = "the last edit of the policy was refused, and the one before it still holds";
+            // The cause may quote the policy, which only the operator may read.
+            self.warnings.push(match self.request.is_by_operator() {
+                true => format!("{warning}: {error}"),
+                false => warning.to_owned(),
+            });
+        }
+    }
+
+    async fn keep_recording(&mut self, neuron: &Neuron, quotas: Quotas, value: &Result<Json>, tape: Tape) {
+        let recording = Recording::new(neuron, self.request.sender(), quotas, value, self.usage.fuel);
+        let id = self.id;
+        let saved = self.request.host.blocking(move |host| recording.save(host, id, &tape)).await;
+        self.warnings.extend(saved.err().map(|error| error.message));
+    }
+
+    /// Keeps the change on the disk, and asks a person about it.
+    fn ask_to_commit(&mut self, staged: StagedCall, decision: Decision) -> Exit {
+        let StagedCall { call, value, changes, requests_sent, .. } = staged;
+        let mut row = self.row.take().expect("a call that has run has a row");
+        // The logs could reveal a result that still awaits approval, so they wait with it.
+        let (logs, usage) = (std::mem::take(&mut self.logs), self.usage);
+        let ask = async move {
+            // Before the proposal can be answered, since the answer amends the row.
+            row.write_ahead(Ok(Outcome::ApprovalRequired)).await?;
+            let (host, row_id) = (&call.tree.request.host, row.id());
+            let proposed = async {
+                let (paths, staged_bytes) = (changes.paths(), changes.staged_bytes());
+                let (preview, parked) = host
+                    .blocking(move |host| Ok((changes.preview()?, ParkedChange::new(host, changes, row_id)?)))
+                    .await?;
+                let shown = Continuation {
+                    preview: serde_json::to_value(preview).host_context(|| "cannot store the preview")?,
+                    requests_sent,
+                    staged: Some(parked.name()?),
+                    staged_bytes,
+                    ..Continuation::default()
+                };
+                let next = Next::Commit { parked: parked.clone(), value: value.into_text(), logs, usage };
+                let proposed = propose_call(&call, Stage::Commit(&paths), &decision, next, shown).await;
+                if proposed.is_err() {
+                    parked.discard(host).await;
+                }
+                proposed
+            };
+            let proposed = proposed.await;
+            match &proposed {
+                Ok(_) => host.note_call_of(&call, Outcome::ApprovalRequired).await,
+                Err(error) => row.finish(Err(error)).await?,
+            }
+            proposed
+        };
+        Exit::Ask(ask.boxed())
+    }
+}
+
+impl Job for Invocation {
+    type Allowed = AllowedCall;
+    type Change = StagedCall;
+    type Ready = (StagedCall, CommitTurn);
+
+    fn request(&self) -> &Arc<Request> {
+        &self.request
+    }
+
+    async fn guest_memory(&self) -> Option<u64> {
+        // A neuron that cannot be loaded fails in `decide`.
+        let neuron = self.request.host.prepare_call(&self.root).await;
+        Some(neuron.map_or(0, |neuron| neuron.manifest().quotas.ram_bytes))
+    }
+
+    async fn decide(&mut self) -> Step<AllowedCall> {
+        let neuron = self.load_with_code().await?;
+        let (tree, target) = CallTree::resolve(self.request.clone(), neuron.clone()).await?;
+        let input = self.input.take().expect("a job is decided once");
+        let call = BoundCall::of_root(tree, target, input).await?;
+        let (approval, struck_in) = self.approval.take().unzip();
+        call.note_strike(struck_in.flatten().as_deref());
+        match call.decide(Stage::Run, approval).await? {
+            Ruling::Allowed(pass) => Ok(AllowedCall { call, neuron, pass }),
+            Ruling::Denied(error) => Err(error.into()),
+            Ruling::Ask(decision) => Err(Exit::Ask(Box::pin(async move {
+                propose_call(&call, Stage::Run, &decision, Next::Run, Continuation::default()).await
+            }))),
+        }
+    }
+
+    async fn run(&mut self, allowed: AllowedCall, slot: &Slot) -> Step<StagedCall> {
+        let AllowedCall { call, neuron, pass } = allowed;
+        self.warn(&pass);
+        let Request { host, options, .. } = &*call.tree.request;
+        self.noted_cost = options.notes.cost()?;
+        let quotas = slot.limit(neuron.manifest().quotas.capped(pass.in_force.policy.quota_ceilings()));
+        let (anchors, grants) = (call.tree.anchors.clone(), contract::grants(&call.target.needs));
+        let guest = Guest {
+            services: GuestServices::root(call.tree.clone(), &neuron, self.id),
+            files: View::new(anchors, pass.in_force.forbidden.clone(), grants, &host.0.ledger),
+            allowance: Allowance::new(&quotas),
+            taping: if options.record { Taping::Record } else { Taping::Off },
+        };
+        let deadline = Instant::now() + quotas.wall_time;
+        let GuestEnd { value, finished, row } =
+            run_guest(&call, &pass.decision, guest, &mut self.usage).await?;
+        (self.row, self.logs) = (Some(row), finished.logs);
+        if let Some(tape) = finished.tape {
+            self.keep_recording(&neuron, quotas, &value, tape).await;
+        }
+        let value = value?;
+        let mut changes = finished.files.into_changes();
+        if finished.services.kv.has_writes() {
+            changes.attach(finished.services.kv.encode());
+        }
+        if options.dry_run {
+            let preview = host.blocking(move |_| changes.preview()).await?;
+            return Err(Exit::Ended(Ok(Ending::DryRun(value, preview))));
+        }
+        if changes.is_empty() {
+            return Err(Exit::Ended(Ok(Ending::Value(value))));
+        }
+        let requests_sent = finished.services.activity.sent();
+        Ok(StagedCall { call, value, changes, requests_sent, deadline })
+    }
+
+    async fn decide_change(&mut self, mut staged: StagedCall) -> Step<Self::Ready> {
+        let host = &self.request.host;
+        if staged.changes.has_files() {
+            staged = host.blocking(move |_| staged.changes.flush().map(|()| staged)).await?;
+        }
+        let turn = self.request.commit_turn(staged.deadline).await?;
+        if !staged.changes.has_files() {
+            return Ok((staged, turn));
+        }
+        let (call, paths) = (staged.call.clone(), staged.changes.paths());
+        match call.decide(Stage::Commit(&paths), None).await? {
+            Ruling::Allowed(_) => Ok((staged, turn)),
+            Ruling::Denied(error) => Err(error.into()),
+            Ruling::Ask(decision) => Err(self.ask_to_commit(staged, decision)),
+        }
+    }
+
+    async fn apply(&mut self, (staged, turn): Self::Ready, records: &mut Records) -> Result<Ending> {
+        let StagedCall { value, changes, .. } = staged;
+        let row = self.row.as_mut().expect("a call that has run has a row");
+        // This is true until the commit stands, and the receipt corrects it from then on.
+        row.write_ahead(Err(&Error::host("the commit has not ended"))).await?;
+        records.owed.row = Some(row.id());
+        self.warnings.extend(changes.warnings());
+        let (id, sender) = (self.id.to_string(), self.request.sender().to_owned());
+        records.apply(&value, move |receipt| turn.lock().commit(changes, &id, &sender, receipt)).await?;
+        Ok(Ending::Value(value))
+    }
+
+    async fn record(self, mut ending: Result<Ending>, records: &mut Records) -> CallResult {
+        let Self { request, id, row, noted_cost, usage, logs, mut warnings, .. } = self;
+        if let Some(cost) = noted_cost
+            && let Err(error) = request.report_cost(cost).await
+        {
+            warnings.push(format!("{error:#}"));
+        }
+        if let Some(row) = row {
+            let was_written_ahead = row.is_written();
+            match row.finish(ending.as_ref().map(Ending::outcome)).await {
+                Ok(()) => records.owed.row = None,
+                // A change may stand, so the call must not fail. The row stays owed.
+                Err(_) if was_written_ahead => {}
+                Err(error) => ending = Err(error),
+            }
+        }
+        CallResult { invocation_id: id.to_string(), usage, logs, warnings, ..CallResult::new(ending) }
+    }
+}

@@ -1,0 +1,164 @@
+//! The records that a job owes when it ends, kept on disk so that a crash cannot lose them.
+//!
+//! A job notes what it owes on a ledger receipt before it changes anything. If its process dies,
+//! the next one learns from the receipt whether the change stands, and writes the same records.
+
+use jiff::Timestamp;
+use neuron_core::{Actor, Context, Error, ErrorClass, Json, Result};
+use neuron_files::Receipt;
+use neuron_governance::{Progress, ProposalStatus};
+use neuron_store::AuditEvent;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::call::RowId;
+use crate::result::Ending;
+use crate::{CallResult, Host};
+
+/// What one job owes, with the receipt that outlives a crash. Most calls need none.
+pub(crate) struct Records {
+    host: Host,
+    pub(super) owed: Owed,
+    receipt: Option<Receipt>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Owed {
+    /// An approved proposal, whose requester comes back for the result.
+    pub proposal: Option<ProposalId>,
+    /// The value of that result, as JSON, should the change stand.
+    pub value: Option<String>,
+    /// A journal row that lacks its final outcome.
+    pub row: Option<RowId>,
+    /// An undo to audit, should it stand.
+    pub undo: Option<UndoEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct ProposalId {
+    id: String,
+    sender: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct UndoEntry {
+    pub invocation: String,
+    pub sender: String,
+    pub paths: usize,
+    pub by: Actor,
+    pub at: Timestamp,
+}
+
+impl Records {
+    pub fn new(host: &Host) -> Self {
+        Self { host: host.clone(), owed: Owed::default(), receipt: None }
+    }
+
+    /// For the continuation of a proposal. Make it before the approval is spent.
+    pub fn for_proposal(host: &Host, id: &str, sender: &str) -> Result<Self> {
+        let mut records = Self::new(host);
+        records.owed.proposal = Some(ProposalId { id: id.to_owned(), sender: sender.to_owned() });
+        records.save()?;
+        Ok(records)
+    }
+
+    /// Notes what is owed on a new receipt, which replaces any earlier one.
+    pub(super) fn save(&mut self) -> Result<&Receipt> {
+        let note = serde_json::to_string(&self.owed).host_context(|| "cannot write a receipt")?;
+        let receipt = self.host.0.ledger.open_receipt(&note)?;
+        if let Some(earlier) = self.receipt.take() {
+ earlier.close();
+ }
+        Ok(self.receipt.insert(receipt))
+    }
+
+    /// Applies a change on a blocking thread, under a receipt. `value` is what the job then gives.
+    pub(super) async fn apply(
+        &mut self,
+        value: &Json,
+        change: impl FnOnce(&Receipt) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        self.owed.value = self.owed.proposal.is_some().then(|| value.text().to_owned());
+        let host = self.host.clone();
+        let mut records = std::mem::replace(self, Self::new(&host));
+        let applied;
+        (applied, *self) = host.blocking(move |_| Ok((records.save().and_then(change), records))).await?;
+        applied
+    }
+
+    /// Writes what is owed. After an error the receipt stays, and a later settlement tries again.
+    pub async fn settle(self, result: &CallResult) -> Result<()> {
+        let Self { host, owed: Owed { proposal, row, undo, .. }, receipt } = self;
+        if let Some(row) = row {
+            row.settle(&host, result.outcome, result.error.as_ref().map(|it| it.class)).await?;
+        }
+        if let Some(undo) = undo.filter(|_| result.ok) {
+            host.0.governance.record_once(undo.event()).await?;
+        }
+        if let Some(ProposalId { id, .. }) = proposal {
+            host.0.governance.record_outcome(&id, &result.clone().for_agent()).await?;
+        }
+        receipt.into_iter().for_each(Receipt::close);
+        Ok(())
+    }
+
+    /// Ends the records of an answer that set nothing going.
+    pub fn discard(self) {
+        self.receipt.into_iter().for_each(Receipt::close);
+    }
+}
+
+impl ProposalId {
+    async fn awaits_outcome(&self, host: &Host) -> Result<bool> {
+        match host.0.governance.progress(&self.id, &self.sender).await {
+            Ok(Progress { proposal, outcome }) => {
+                Ok(proposal.status == ProposalStatus::Approved && outcome.is_none())
+            }
+            Err(error) if error.class == ErrorClass::NotFound => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl UndoEntry {
+    fn event(&self) -> AuditEvent {
+        let Self { invocation, sender, paths, by, at } = self;
+        let detail = json!({ "invocation_id": invocation, "sender": sender, "paths": paths });
+        AuditEvent::new("invocation.undone", *at).by(by).detail(detail)
+    }
+}
+
+/// Writes the records of jobs whose process died or whose future was dropped.
+///
+/// A failure is only logged: the receipt stays, and unrelated work must go on.
+pub(crate) async fn settle_abandoned(host: &Host) {
+    let settle_all = async {
+        for receipt in host.0.ledger.abandoned_receipts()? {
+            settle_receipt(host, receipt).await?;
+        }
+        Ok::<_, Error>(())
+    };
+    if let Err(error) = Box::pin(settle_all).await {
+        tracing::warn!(%error, "the records of an interrupted change are not settled yet");
+    }
+}
+
+async fn settle_receipt(host: &Host, receipt: Receipt) -> Result<()> {
+    // A note that was cut short belongs to a job that had changed nothing yet.
+    let mut owed: Owed = serde_json::from_str(receipt.note()).unwrap_or_default();
+    let ending = if receipt.is_applied() {
+        Json::parse(owed.value.as_deref().unwrap_or("null")).map(Ending::Value)
+    } else {
+        Err(Error::new(ErrorClass::Cancelled, "the call was interrupted, and changed no file"))
+    };
+    // The receipt may be that of an answer which lost a race, or never got to spend the approval.
+    if let Some(proposal) = owed.proposal.as_ref().filter(|_| !receipt.is_applied())
+        && !proposal.awaits_outcome(host).await?
+    {
+        owed.proposal = None;
+    }
+    let invocation_id = owed.row.as_ref().map(|row| row.invocation.to_string()).unwrap_or_default();
+    let result = CallResult { invocation_id, ..CallResult::new(ending) };
+    Records { host: host.clone(), owed, receipt: Some(receipt) }.settle(&result).await
+}

@@ -1,0 +1,129 @@
+//! Pausing a job until a person decides, and resuming it in any process.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use neuron_core::birth::Content;
+use neuron_core::{Actor, Context, Json, Result, Role};
+use neuron_governance::{Approval, Continuation};
+use neuron_policy::{Call, Decision, Stage};
+use neuron_registry::Neuron;
+use neuron_sandbox::{Log, Usage};
+use serde::{Deserialize, Serialize};
+use tracing::Instrument;
+
+use super::approved_commit::ApprovedCommit;
+use super::{Install, Installer, Invocation, ParkedChange, Records, Undo, execute};
+use crate::call::{BoundCall, Root};
+use crate::recording::bundle_from;
+use crate::request::Request;
+use crate::result::Ending;
+use crate::{CallOptions, CallResult, Host, PendingProposal, Stop};
+
+/// What a proposal stores of its job.
+#[derive(Serialize, Deserialize)]
+struct PausedJob {
+    /// The first release did not store it.
+    requester: Option<Arc<Actor>>,
+    options: CallOptions,
+    /// JSON, as text so that it stays exact.
+    input: String,
+    next: Next,
+    /// See [`Call::struck_in`].
+    struck_in: Option<String>,
+}
+
+/// What an approval sets going.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Next {
+    Run,
+    Commit { parked: ParkedChange, value: String, logs: Vec<Log>, usage: Usage },
+    Install { files: BTreeMap<String, Content> },
+    Undo { invocation: String },
+}
+
+/// Stores a proposal about a call.
+pub(super) async fn propose_call(
+    call: &BoundCall,
+    stage: Stage<'_>,
+    decision: &Decision,
+    next: Next,
+    shown: Continuation,
+) -> Result<Ending> {
+    let callees = call.callees();
+    propose(&call.tree.request, &call.question(stage, &callees), decision, next, shown).await
+}
+
+/// Stores a proposal. `shown` is what its approver sees beyond the decision.
+pub(super) async fn propose(
+    request: &Request,
+    question: &Call<'_>,
+    decision: &Decision,
+    next: Next,
+    shown: Continuation,
+) -> Result<Ending> {
+    let Request { host, actor, options, .. } = request;
+    let paused = PausedJob {
+        requester: Some(actor.clone()),
+        // The approver's process may be in another directory.
+        options: CallOptions { cwd: options.absolute_cwd().ok(), ..options.clone() },
+        input: question.input.text().to_owned(),
+        next,
+        struck_in: question.struck_in.or(decision.strikes()).map(str::to_owned),
+    };
+    let payload = serde_json::to_value(paused).host_context(|| "cannot store the proposal")?;
+    let shown = Continuation { payload, ..shown };
+    let proposal = host.0.governance.propose(question, decision, shown).await?;
+    host.sweep().await;
+    let hint = decision.hint.clone().unwrap_or_default();
+    Ok(Ending::Asked(Box::new(PendingProposal { proposal, hint })))
+}
+
+/// A spent approval, with the record that its requester is owed.
+pub(crate) struct ApprovedJob {
+    pub approval: Approval,
+    pub records: Records,
+    /// The proposal's neuron, if it is not an installed one.
+    pub transient: Option<Arc<Neuron>>,
+}
+
+impl ApprovedJob {
+    /// Takes the approved job through the pipeline, on its requester's authority.
+    pub async fn resume(self, host: &Host, stop: &Stop) -> Result<CallResult> {
+        let Self { mut approval, mut records, transient } = self;
+        let PausedJob { requester, options, input, next, struck_in } =
+            serde_json::from_value(approval.payload.take()).host_context(|| "cannot read the proposal")?;
+        let requester = requester.unwrap_or_else(|| {
+            let name = options.sender.clone();
+            Arc::new(Actor { name, role: Role::Agent, channel: "unknown".to_owned(), token: None })
+        });
+        let request = Request::new(host.clone(), requester, options);
+        let name = approval.proposal.neuron.clone();
+        let root = transient.map_or_else(|| Root::Installed(name.clone()), Root::Transient);
+        Ok(match next {
+            Next::Run => {
+                let job = Invocation::new(request, root, Json::parse(input)?);
+                let span = job.span();
+                let job = job.approved(approval, struck_in);
+                host.observed(&name, execute(job, stop, records).instrument(span).await)
+            }
+            Next::Commit { parked, value, logs, usage } => {
+                records.owed.row = Some(parked.row());
+                records.save()?;
+                let (input, value) = (Some(Json::parse(input)?), Json::parse(value)?);
+                let approval = Some(approval);
+                let job = ApprovedCommit { request, root, input, approval, struck_in, parked, value, logs, usage };
+                execute(job, stop, records).await
+            }
+            Next::Install { files } => {
+                let job = Install::new(request, bundle_from(&files)?, Installer::Agent)?;
+                execute(job.approved(approval, struck_in), stop, records).await
+            }
+            Next::Undo { invocation } => {
+                let job = Undo::new(request, invocation.parse()?);
+                execute(job.approved(approval, struck_in), stop, records).await
+            }
+        })
+    }
+}

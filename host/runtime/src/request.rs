@@ -1,0 +1,129 @@
+//! Who asked for a piece of work, and how.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use neuron_core::{Actor, Error, ErrorClass, Json, Result, Role};
+use neuron_governance::{Admission, Approval, Ruling};
+use neuron_policy::{BudgetStatus, Call, MicroEuros, Reached, Stage};
+
+use crate::capacity::{CommitTurn, Slot};
+use crate::{CallOptions, Host};
+
+/// A root call, an install or an undo, as its caller was authorised to ask for it.
+pub(crate) struct Request {
+    pub host: Host,
+    /// Who asked. For an approved continuation this is the requester, not the approver.
+    pub actor: Arc<Actor>,
+    /// Its `trace` is always set.
+    pub options: CallOptions,
+    /// Whether the host made the trace for this request, so that no other call is counted in it.
+    has_new_trace: bool,
+}
+
+impl Request {
+    pub fn new(host: Host, actor: Arc<Actor>, mut options: CallOptions) -> Arc<Self> {
+        let has_new_trace = options.trace.is_none();
+        options.trace.get_or_insert_with(new_trace);
+        Arc::new(Self { host, actor, options, has_new_trace })
+    }
+
+    pub fn sender(&self) -> &str {
+        &self.options.sender
+    }
+
+    pub fn trace(&self) -> &str {
+        self.options.trace.as_deref().unwrap_or_default()
+    }
+
+    pub fn is_by_operator(&self) -> bool {
+        self.actor.role == Role::Operator
+    }
+
+    /// What the policy is asked about `target`, with no callees and no `allow`.
+    pub fn question<'a>(
+        &'a self,
+        stage: Stage<'a>,
+        target: Reached<'a>,
+        input: &'a Json,
+    ) -> Call<'a> {
+        Call {
+            stage,
+            claimed_sender: self.options.claimed_sender.as_deref(),
+            autonomy: self.options.autonomy,
+            trace: self.options.trace.as_deref(),
+            provenance: self.options.provenance,
+            ..Call::new(self.sender(), target, input)
+        }
+    }
+
+    /// Has the policy decide `question`. `approval` is a proposal that was just spent on it.
+    pub async fn admit(
+        &self,
+        question: &Call<'_>,
+        hourly_limit: Option<u32>,
+        approval: Option<Approval>,
+    ) -> Result<Ruling> {
+        let (token, new_trace) = (self.actor.token.as_deref(), self.has_new_trace);
+        let admission = Admission { hourly_limit, approval, token, new_trace };
+        self.host.0.governance.admit(question, admission).await
+    }
+
+    /// Waits for a slot, if the request runs a guest.
+    pub async fn slot(&self, guest_memory: Option<u64>) -> Result<Slot> {
+        match guest_memory {
+            // A tool's call would otherwise wait for the slot of the call that uses the tool.
+            Some(bytes) if !self.options.from_tool => {
+                self.host.0.capacity.slot(self.sender(), bytes).await
+            }
+            _ => Ok(Slot::default()),
+        }
+    }
+
+    /// Waits until `deadline` for the turn to apply a change.
+    pub async fn commit_turn(&self, deadline: Instant) -> Result<CommitTurn> {
+        self.host.0.capacity.commit_turn(self.sender(), &self.host.0.ledger, deadline).await
+    }
+
+    /// Runs `work` on one of this sender's share of the threads that may wait on the disk.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Host) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.host.blocking_for(self.sender(), work).await
+    }
+
+    pub async fn report_cost(&self, cost: MicroEuros) -> Result<BudgetStatus> {
+        report_cost(&self.host, &self.actor, cost).await
+    }
+}
+
+/// Fails if the token that `actor` presented has been revoked since.
+pub(crate) async fn check_token(host: &Host, actor: &Actor) -> Result<()> {
+    match &actor.token {
+        Some(id) if !host.0.governance.token_is_valid(id).await? => {
+            Err(Error::new(ErrorClass::Policy, "the bearer token has been revoked"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Counts money that `actor` says is spent, unless the policy does not take their word.
+pub(crate) async fn report_cost(host: &Host, actor: &Actor, cost: MicroEuros) -> Result<BudgetStatus> {
+    let governance = &host.0.governance;
+    if actor.role == Role::Operator {
+        return governance.report_cost(None, cost).await;
+    }
+    let sender = &actor.name;
+    if !governance.in_force().await?.policy.reports_costs(sender) {
+        let message = format!("a cost that `{sender}` reports does not count against the budget");
+        let hint = format!("the operator can take `reports_costs: false` from `{sender}` in policy.yaml");
+        return Err(Error::new(ErrorClass::Policy, message).hint(hint));
+    }
+    governance.report_cost(Some(sender), cost).await
+}
+
+/// In the form of a W3C trace id.
+fn new_trace() -> String {
+    uuid::Uuid::new_v4().simple().encode_lower(&mut uuid::Uuid::encode_buffer()).to_owned()
+}
