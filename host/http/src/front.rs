@@ -1,0 +1,55 @@
+//! What every request passes before it is routed, and every reply after.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::Router;
+use axum::extract::{MatchedPath, Request};
+use axum::http::HeaderValue;
+use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use axum::response::{IntoResponse, Response};
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
+
+use crate::api::tools;
+use crate::guard::Connection;
+use crate::{App, Refusal, Sites, routes};
+
+/// Answers all of a server's requests.
+pub struct Front {
+    app: Arc<App>,
+    sites: Sites,
+    router: TowerToHyperService<Router>,
+}
+
+impl Front {
+    /// Serves the JSON API, and `other_routes` beside it.
+    pub fn new(app: Arc<App>, sites: Sites, other_routes: Router) -> Self {
+        let router = TowerToHyperService::new(routes::router(&app, other_routes));
+        Self { app, sites, router }
+    }
+
+    /// Answers a request that came over `connection`.
+    pub async fn handle(&self, mut request: Request, connection: Arc<Connection>) -> Response {
+        let began = Instant::now();
+        request.extensions_mut().insert(connection);
+        let mut response = if tools::asks_for_decision(&request) {
+            tools::failing_closed(self.route(request)).await
+        } else {
+            self.route(request).await
+        };
+        let route = response.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
+        self.app.metrics.count_request(route, response.status(), began.elapsed());
+        let headers = response.headers_mut();
+        headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+        headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        response
+    }
+
+    async fn route(&self, request: Request) -> Response {
+        match self.sites.check(request.headers()) {
+            Ok(()) => self.router.call(request).await.into_response(),
+            Err(error) => Refusal::from(error).into_response(),
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! The client on stdio, or all the clients that hold one token.
+
+use std::sync::Arc;
+
+use neuron_host::Caller;
+use neuron_http::Tasks;
+use tokio_util::sync::CancellationToken;
+
+use crate::catalog::Catalog;
+
+pub(crate) struct Agent {
+    pub caller: Caller,
+    pub catalog: Arc<Catalog>,
+    /// Its requests that have no answer yet.
+    pub requests: Tasks,
+    /// Ends subscriptions and open questions. Running calls go on.
+    pub closing: CancellationToken,
+}
+
+impl Agent {
+    pub fn new(caller: Caller, closing: CancellationToken) -> Arc<Self> {
+        let catalog = Arc::new(Catalog::new(caller.clone()));
+        tokio::spawn(closing.clone().run_until_cancelled_owned(catalog.clone().watch()));
+        Arc::new(Self { caller, catalog, requests: Tasks::default(), closing })
+    }
+}

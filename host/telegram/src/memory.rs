@@ -1,0 +1,115 @@
+//! What the bot must still know after a restart, in `state/telegram.json`. It holds no input or diff.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use jiff::{SignedDuration, Timestamp};
+use neuron_core::Context;
+use neuron_core::disk::AtomicWrite;
+use neuron_host::{Error, Result};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+const VERSION: u64 = 1;
+/// Telegram keeps an update this long. After a quiet week it numbers them afresh, and an old
+/// offset could then discard new ones.
+const OFFSET_KEPT: SignedDuration = SignedDuration::from_hours(24);
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Memory {
+    version: u64,
+    bot_id: String,
+    /// The last update that was handled, and when.
+    pub handled: Option<(i64, Timestamp)>,
+    pub prompts: Vec<Prompt>,
+}
+
+/// A message that puts a proposal to a user.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Prompt {
+    pub proposal: String,
+    pub sender: String,
+    pub chat: i64,
+    pub message: i64,
+    pub showing: Showing,
+    /// When the bot found that the proposal was no longer pending.
+    pub closed_at: Option<Timestamp>,
+    /// The user closed it in this chat, and so knows.
+    pub answered_here: bool,
+}
+
+/// What a prompt's message says by now.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Showing {
+    Question,
+    /// Approved, with no outcome yet.
+    Approval,
+    Ending,
+}
+
+impl Memory {
+    /// The `offset` that confirms all handled updates.
+    pub fn offset(&self, now: Timestamp) -> Option<i64> {
+        self.handled.filter(|(_, at)| now < *at + OFFSET_KEPT).map(|(id, _)| id.saturating_add(1))
+    }
+
+    pub fn prompt_at(&self, chat: i64, message: i64) -> Option<&Prompt> {
+        self.prompts.iter().find(|prompt| prompt.chat == chat && prompt.message == message)
+    }
+}
+
+/// The file, which one process at a time may hold. Its methods wait on the disk.
+pub(crate) struct MemoryFile {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl MemoryFile {
+    pub fn open(state_dir: &Path, bot_id: &str) -> Result<(Self, Memory)> {
+        let path = state_dir.join("telegram.json");
+        let lock =
+            File::create(path.with_extension("lock")).and_then(|lock| match lock.try_lock() {
+                Ok(()) => Ok(Some(lock)),
+                Err(TryLockError::WouldBlock) => Ok(None),
+                Err(TryLockError::Error(cause)) => Err(cause),
+            });
+        let lock = lock.host_context(|| format!("cannot lock `{}`", path.display()))?.ok_or_else(
+            || {
+                Error::host("another server runs this workspace's bot")
+                    .hint("this one takes over when it stops")
+            },
+        )?;
+        let file = Self { path, _lock: lock };
+        // Another bot's messages and offsets mean nothing to this one.
+        let kept = file.read()?.filter(|memory| memory.bot_id == bot_id);
+        let fresh = || Memory { version: VERSION, bot_id: bot_id.to_owned(), ..Memory::default() };
+        Ok((file, kept.unwrap_or_else(fresh)))
+    }
+
+    pub fn write(&self, memory: &Memory) -> Result<()> {
+        (AtomicWrite::DURABLE
+            .write_with(&self.path, |file| file.write_all(&serde_json::to_vec(memory)?)))
+        .host_context(|| format!("cannot write `{}`", self.path.display()))
+    }
+
+    fn read(&self) -> Result<Option<Memory>> {
+        let path = self.path.display();
+        let bytes = match fs::read(&self.path) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+            read => read.host_context(|| format!("cannot read `{path}`"))?,
+        };
+        let damaged = |cause: serde_json::Error| {
+            Error::host(format!("`{path}` is damaged: {cause}"))
+                .hint("delete it; pending proposals are then sent again")
+        };
+        let stored: Value = serde_json::from_slice(&bytes).map_err(damaged)?;
+        if let Some(newer) = stored["version"].as_u64().filter(|version| *version > VERSION) {
+            let message =
+                format!("`{path}` has format {newer}, and this release reads up to {VERSION}");
+            return Err(Error::host(message).hint("upgrade neuron-host"));
+        }
+        serde_json::from_value(stored).map(Some).map_err(damaged)
+    }
+}
