@@ -19,7 +19,7 @@ pub struct Sender {
 }
 
 #[derive(Args)]
-pub struct Caller {
+pub struct CallFlags {
     #[command(flatten)]
     who: Sender,
     /// Group this call with others
@@ -33,8 +33,8 @@ pub struct Caller {
     allow: Vec<String>,
 }
 
-impl From<Caller> for CallOptions {
-    fn from(Caller { who, trace, autonomy, allow }: Caller) -> Self {
+impl From<CallFlags> for CallOptions {
+    fn from(CallFlags { who, trace, autonomy, allow }: CallFlags) -> Self {
         Self { trace, autonomy, allow, ..Self::sent_by(who.sender) }
     }
 }

@@ -1,18 +1,21 @@
-//! What every command starts from: a way to the host, a runtime, and the output.
+//! What every command starts from: the operator as a caller, a runtime, and the output.
 
+use std::cell::{Cell, OnceCell};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use neuron_core::Context;
-use neuron_host::{Error, ErrorClass, Host, HostOptions, Result, run_until};
-use tokio::runtime;
+use neuron_host::{Caller, Error, ErrorClass, Host, HostOptions, Locations, Result, Stop};
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 
 use crate::output::Output;
 use crate::{HostSetup, signals};
 
+/// How the audit log names this interface.
+pub const CHANNEL: &str = "terminal";
 /// How long an interrupted command waits for the work that it leaves on other threads.
 pub const GRACE: Duration = Duration::from_secs(10);
 
@@ -20,66 +23,105 @@ pub struct Session {
     workspace: Option<PathBuf>,
     setup: HostSetup,
     pub output: Output,
+    /// Requested by SIGINT or SIGTERM during [`Session::interruptible`].
+    pub stop: Stop,
+    runtime: OnceCell<Runtime>,
+    /// How long the command waits for other threads when it ends.
+    grace: Cell<Duration>,
 }
 
 impl Session {
     pub fn new(workspace: Option<PathBuf>, setup: HostSetup, output: Output) -> Self {
-        Self { workspace, setup, output }
+        let (stop, runtime, grace) = Default::default();
+        Self { workspace, setup, output, stop, runtime, grace }
     }
 
     /// The options of a host that serves many calls.
     pub fn host_options(&self) -> Result<HostOptions> {
-        Ok(HostOptions {
-            compiler: self.setup.compiler.clone(),
-            shipped_python: self.setup.shipped_python.clone(),
-            ..HostOptions::from_env(self.workspace.clone())?
-        })
+        Ok(self.options_in(Locations::from_env(self.workspace.clone())?))
     }
 
-    /// A host for one call at a time, which is much quicker to start.
-    pub fn host(&self) -> Result<Host> {
+    /// The directories of a workspace that is to be created on purpose.
+    pub fn new_locations(&self) -> Result<Locations> {
+        Locations::for_init(self.workspace.clone())
+    }
+
+    /// The operator of a host for one call at a time, which is much quicker to start.
+    pub fn operator(&self) -> Result<Caller> {
+        self.operator_in(Locations::from_env(self.workspace.clone())?)
+    }
+
+    /// As [`Self::operator`], in these directories.
+    pub fn operator_in(&self, locations: Locations) -> Result<Caller> {
         let progress = self.output.progress().clone();
-        Host::open(HostOptions {
+        let host = Host::open(HostOptions {
             max_calls: 1,
             progress: Arc::new(move |step| progress.announce(step)),
-            ..self.host_options()?
+            ..self.options_in(locations)
+        })?;
+        Ok(host.operator(CHANNEL).stopped_by(self.stop.clone()))
+    }
+
+    /// Runs short work on this thread. A signal ends the process, which is safe at any moment.
+    pub fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        if self.runtime.get().is_none() {
+            let runtime = Builder::new_current_thread().enable_all().build();
+            drop(self.runtime.set(runtime.host_context(|| "cannot start a runtime")?));
+        }
+        self.runtime.get().expect("it was set above").block_on(work)
+    }
+
+    /// Runs `work` on this thread. SIGINT or SIGTERM stops it, and the error is `cancelled`; but a
+    /// change that has begun is awaited until a second signal, and keeps its result.
+    pub fn interruptible<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let cancelled = |cause: String| {
+            Error::new(ErrorClass::Cancelled, cause)
+                .hint("nothing is left half done; `neuron journal NAME` says how a call ended")
+        };
+        self.wait(async {
+            let (interrupted, insisted) = (signals::interrupted()?, signals::insisted()?);
+            let mut work = Box::pin(work);
+            let signal = tokio::select! {
+                biased;
+                signal = interrupted => signal,
+                ended = &mut work => return ended,
+            };
+            self.stop.request();
+            tokio::select! {
+                biased;
+                ended = work => {
+                    self.grace.set(GRACE);
+                    if self.stop.took_effect() { Err(cancelled(format!("interrupted by {signal}"))) } else { ended }
+                }
+                again = insisted => {
+                    Err(cancelled(format!("interrupted again by {}, during a change that may yet stand", again?)))
+                }
+            }
         })
+    }
+
+    /// Waits on a person or another program, on a thread that an interrupted command abandons.
+    pub async fn detached<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+        let (sender, receiver) = oneshot::channel();
+        thread::Builder::new()
+            .spawn(move || drop(sender.send(work())))
+            .host_context(|| "cannot start a thread")?;
+        self.stop.guard(async { receiver.await.host_context(|| "a background task failed") }).await
+    }
+
+    fn options_in(&self, locations: Locations) -> HostOptions {
+        HostOptions {
+            compiler: self.setup.compiler.clone(),
+            shipped_python: self.setup.shipped_python.clone(),
+            ..HostOptions::new(locations)
+        }
     }
 }
 
-/// Runs `work` on this thread. SIGINT or SIGTERM drops it, and the error is `cancelled`; but a
-/// change that has begun is awaited until a second signal, and keeps its result.
-pub fn interruptible<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .host_context(|| "cannot start a runtime")?;
-    let mut grace = GRACE;
-    let ended = runtime.block_on(async {
-        let (interrupted, insisted) = (signals::interrupted()?, signals::insisted()?);
-        let cause = tokio::select! {
-            biased;
-            ended = run_until(interrupted, work) => match ended {
-                Ok(result) => return result,
-                Err(signal) => format!("interrupted by {signal}"),
-            },
-            signal = insisted => {
-                grace = Duration::ZERO;
-                format!("interrupted again by {}, during a change that may yet stand", signal?)
-            }
-        };
-        Err(Error::new(ErrorClass::Cancelled, cause)
-            .hint("nothing is left half done; `neuron journal NAME` says how a call ended"))
-    });
-    runtime.shutdown_timeout(if ended.is_ok() { Duration::ZERO } else { grace });
-    ended
-}
-
-/// Waits on a person or another program, on a thread that an interrupted command abandons.
-pub async fn detached<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    let (sender, receiver) = oneshot::channel();
-    thread::Builder::new()
-        .spawn(move || drop(sender.send(work())))
-        .host_context(|| "cannot start a thread")?;
-    receiver.await.host_context(|| "a background task failed")
+impl Drop for Session {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_timeout(self.grace.get());
+        }
+    }
 }

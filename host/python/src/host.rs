@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use futures_util::FutureExt;
+use neuron_host::journal::Filter;
 use neuron_host::policy::{MicroEuros, ToolRequest};
-use neuron_host::registry::Status;
-use neuron_host::registry::journal::Filter;
 use neuron_host::{
-    Answer, Bundle, CallOptions, CallResult, DEFAULT_SENDER, Error, HostOptions, Result, Tool,
+    Answer, Bundle, CallOptions, CallResult, Caller, Error, HostOptions, Result, Status, Stop, Tool,
 };
 use parking_lot::Mutex;
 use pyo3::prelude::*;
@@ -23,7 +23,7 @@ use crate::result::{exception, reporting};
 use crate::runtime;
 use crate::tool::use_tool;
 
-/// What the audit log says of answers given here.
+/// How the audit log names this interface.
 const CHANNEL: &str = "python";
 
 type Keywords<'py> = Bound<'py, PyDict>;
@@ -31,7 +31,14 @@ type Files = BTreeMap<String, Vec<u8>>;
 
 /// Holds nothing once it is closed.
 #[pyclass(frozen, module = "neuron_host._native")]
-pub struct Host(Mutex<Option<neuron_host::Host>>);
+pub struct Host(Mutex<Option<Open>>);
+
+#[derive(Clone)]
+struct Open {
+    host: neuron_host::Host,
+    /// One Python object is one session.
+    operator: Caller,
+}
 
 #[pymethods]
 impl Host {
@@ -52,7 +59,8 @@ impl Host {
                 })
             })
         });
-        opened.map(|host| Self(Mutex::new(Some(host)))).map_err(|error| exception(py, error))
+        let host = opened.map_err(|error| exception(py, error))?;
+        Ok(Self(Mutex::new(Some(Open { operator: host.operator(CHANNEL), host }))))
     }
 
     /// Calls in flight finish, and the last of them closes the files.
@@ -64,8 +72,8 @@ impl Host {
     }
 
     fn workspace(&self, py: Python<'_>) -> PyResult<PathBuf> {
-        let host = self.open().map_err(|error| exception(py, error))?;
-        Ok(host.workspace().root().to_owned())
+        let root = || Ok(self.open()?.operator.workspace()?.root().to_owned());
+        root().map_err(|error| exception(py, error))
     }
 
     fn register_tool(
@@ -84,7 +92,7 @@ impl Host {
             if let Some(class) = effect_class {
                 tool = tool.effect_class(class.parse()?);
             }
-            self.open()?.register_tool(tool)
+            self.open()?.host.register_tool(tool)
         };
         register().map_err(|error| exception(py, error))
     }
@@ -97,57 +105,52 @@ impl Host {
         from_tool: bool,
     ) -> PyResult<Job> {
         let (input, options) = (Encoded::new(input, "the input")?, call_options(options)?);
-        Ok(self.job(move |host| async move {
+        Ok(self.job(move |operator| async move {
             let options = CallOptions { from_tool, ..options? };
-            Ok(host.invoke_with(&name, input.parse()?, options).await)
+            Ok(operator.invoke(&name, input.parse()?, options).await)
         }))
     }
 
     fn install(&self, dir: PathBuf) -> Job {
-        self.job(|host| async move { reporting(&host.install(dir).await?) })
+        self.report(|operator| async move { operator.install(operator.offload(|| Bundle::read(dir)).await?).await })
     }
 
     fn install_files(&self, files: Files) -> Job {
-        self.job(|host| async move {
-            reporting(&host.install_bundle(Bundle::from_files(files)?, DEFAULT_SENDER).await?)
-        })
+        self.report(|operator| async move { operator.install(Bundle::from_files(files)?).await })
     }
 
     fn create(&self, files: Files, options: &Keywords<'_>) -> PyResult<Job> {
         let options = call_options(options)?;
-        Ok(self
-            .job(|host| async move { Ok(host.create(Bundle::from_files(files)?, options?).await) }))
+        Ok(self.job(|operator| async move { Ok(operator.create(Bundle::from_files(files)?, options?).await) }))
     }
 
     fn remove(&self, name: String) -> Job {
-        self.change(move |host| host.registry().remove(&name, false, DEFAULT_SENDER))
+        self.report(|operator| async move { operator.remove(&name, false).await })
     }
 
     fn rollback(&self, name: String) -> Job {
-        self.change(move |host| host.registry().rollback(&name, DEFAULT_SENDER))
+        self.report(|operator| async move { operator.rollback(&name).await })
     }
 
     fn load_all(&self) -> Job {
-        self.query(|host| Ok(Vec::from_iter(host.registry().load_all()?.iter().map(handle))))
+        self.report(|operator| async move { Ok(Vec::from_iter(operator.neurons().await?.iter().map(handle))) })
     }
 
     fn reload(&self, name: String) -> Job {
-        self.query(move |host| Ok(handle(&host.registry().reload(&name)?)))
+        self.report(|operator| async move { Ok(handle(&operator.reload(&name).await?)) })
     }
 
     fn verify(&self, name: String) -> Job {
-        self.query(move |host| Ok(host.registry().verify(&name)?.signature_ok))
+        self.report(|operator| async move { Ok(operator.verify(&name).await?.signature_ok) })
     }
 
     fn set_state(&self, name: String, state: String, reason: String) -> Job {
-        self.change(move |host| {
-            host.registry().set_state(&name, state.parse()?, &reason, DEFAULT_SENDER)
-        })
+        self.report(|operator| async move { operator.set_state(&name, state.parse()?, &reason).await })
     }
 
     fn offered(&self, options: &Keywords<'_>) -> PyResult<Job> {
         let options = call_options(options)?;
-        Ok(self.job(|host| async move { reporting(&host.offered(&options?).await?) }))
+        Ok(self.report(|operator| async move { operator.offered(usize::MAX, options?).await }))
     }
 
     fn explain(
@@ -157,41 +160,39 @@ impl Host {
         options: &Keywords<'_>,
     ) -> PyResult<Job> {
         let (input, options) = (Encoded::new(input, "the input")?, call_options(options)?);
-        Ok(self.job(|host| async move {
-            reporting(&host.explain(&name, input.parse()?, options?).await?)
-        }))
+        Ok(self.report(|operator| async move { operator.explain(&name, input.parse()?, options?).await }))
     }
 
     fn decide_tool(&self, request: &Bound<'_, PyAny>, sender: String) -> PyResult<Job> {
         let request = Encoded::new(request, "the tool call")?;
-        Ok(self.query(move |host| {
+        Ok(self.report(|operator| async move {
             let request = ToolRequest::parse(request.parse()?.text().as_bytes())?;
-            Ok(host.governance().decide_tool(&sender, &request))
+            Ok(operator.acting_for(&sender)?.decide_tool(&request).await)
         }))
     }
 
     fn tier(&self, purpose: String) -> Job {
-        self.query(move |host| host.governance().tier(purpose.parse()?))
+        self.report(|operator| async move { operator.tier(purpose.parse()?).await })
     }
 
     fn budget(&self) -> Job {
-        self.query(|host| host.governance().budget())
+        self.report(|operator| async move { operator.budget().await })
     }
 
     fn report_cost(&self, cost_eur: f64) -> Job {
-        self.change(move |host| host.governance().report_cost(MicroEuros::from_eur(cost_eur)?))
+        self.report(move |operator| async move { operator.report_cost(MicroEuros::from_eur(cost_eur)?).await })
     }
 
     fn pending(&self, sender: Option<String>) -> Job {
-        self.query(move |host| host.governance().pending(sender.as_deref()))
+        self.report(|operator| async move { operator.pending(sender.as_deref()).await })
     }
 
     fn review(&self, id: String, sender: Option<String>) -> Job {
-        self.query(move |host| host.governance().review(&id, sender.as_deref()))
+        self.report(|operator| async move { operator.review(&id, sender.as_deref()).await })
     }
 
     fn progress(&self, id: String, sender: String) -> Job {
-        self.query(move |host| host.governance().progress(&id, &sender))
+        self.report(|operator| async move { operator.acting_for(&sender)?.progress(&id).await })
     }
 
     fn approve(&self, id: String, sender: String, scope: &str) -> Job {
@@ -210,18 +211,18 @@ impl Host {
     }
 
     fn undo(&self, invocation: String, sender: String) -> Job {
-        self.job(|host| async move { reporting(&host.undo(&invocation, &sender).await?) })
+        self.report(|operator| async move {
+            Ok(operator.acting_for(&sender)?.undo(&invocation).await.into_value()?.field("restored"))
+        })
     }
 
     fn annotate(&self, invocation: String, sender: String, given: &Keywords<'_>) -> PyResult<Job> {
         let notes = notes(given)?;
-        Ok(self.job(
-            |host| async move { reporting(&host.annotate(&invocation, &sender, notes).await?) },
-        ))
+        Ok(self.report(|operator| async move { operator.acting_for(&sender)?.annotate(&invocation, notes).await }))
     }
 
     fn replay(&self, invocation: String, sender: String) -> Job {
-        self.job(|host| async move { reporting(&host.replay(&invocation, &sender, None).await?) })
+        self.report(|operator| async move { operator.acting_for(&sender)?.replay(&invocation, None).await })
     }
 
     fn journal(
@@ -233,55 +234,50 @@ impl Host {
         before: Option<String>,
         limit: Option<usize>,
     ) -> Job {
-        self.query(move |host| {
+        self.report(move |operator| async move {
             let outcome = outcome.map(|outcome| outcome.parse()).transpose()?;
             let before = before.map(|id| id.parse()).transpose()?;
             let filter = Filter { sender, trace, outcome, before, limit, ..Filter::default() };
-            host.registry().journal(&name)?.query(&filter)
+            operator.journal(&name, filter).await
         })
     }
 }
 
 impl Host {
-    fn open(&self) -> Result<neuron_host::Host> {
+    fn open(&self) -> Result<Open> {
         runtime::handle()?;
         self.0.lock().clone().ok_or_else(|| Error::usage("the host is closed"))
     }
 
-    fn job<F>(&self, work: impl FnOnce(neuron_host::Host) -> F + Send + 'static) -> Job
+    /// A job that ends in the result of `work`. Cancelling the job stops the caller that it is given.
+    fn job<F>(&self, work: impl FnOnce(Caller) -> F + Send + 'static) -> Job
     where
         F: Future<Output = Result<CallResult>> + Send + 'static,
     {
-        let host = self.open();
-        Job::new(async move {
-            match host {
-                Ok(host) => work(host).await.unwrap_or_else(CallResult::from),
+        let stop = Stop::default();
+        let operator = self.open().map(|open| open.operator.stopped_by(stop.clone()));
+        Job::new(stop, async move {
+            match operator {
+                Ok(operator) => work(operator).await.unwrap_or_else(CallResult::from),
                 Err(error) => error.into(),
             }
         })
     }
 
+    /// A job whose value is what `work` gives.
+    fn report<T: Serialize, F>(&self, work: impl FnOnce(Caller) -> F + Send + 'static) -> Job
+    where
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        self.job(|operator| work(operator).map(|given| reporting(&given?)))
+    }
+
     /// Ends in the continued call's result, or in null after a refusal.
     fn answer(&self, id: String, sender: String, answer: Result<Answer>) -> Job {
-        self.job(|host| async move {
-            host.answer(&id, &sender, answer?, CHANNEL).await?.map_or_else(|| reporting(&()), Ok)
+        self.job(|operator| async move {
+            let continued = operator.acting_for(&sender)?.answer(&id, answer?).await?;
+            continued.map_or_else(|| reporting(&()), Ok)
         })
-    }
-
-    /// A job for work that may wait on the disk.
-    fn query<T: Serialize>(
-        &self,
-        work: impl FnOnce(&neuron_host::Host) -> Result<T> + Send + 'static,
-    ) -> Job {
-        self.job(|host| async move { host.blocking(|host| reporting(&work(host)?)).await })
-    }
-
-    /// As [`Self::query`], but cancelling it waits for its result.
-    fn change<T: Serialize>(
-        &self,
-        work: impl FnOnce(&neuron_host::Host) -> Result<T> + Send + 'static,
-    ) -> Job {
-        self.job(|host| async move { host.changing(|host| reporting(&work(host)?)).await })
     }
 }
 

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use neuron_host::{CallResult, Error, ErrorClass, Stoppable};
-use parking_lot::{Mutex, MutexGuard};
+use neuron_host::{CallResult, Error, ErrorClass, Stop};
+use parking_lot::Mutex;
 use pyo3::prelude::*;
 use tokio::runtime::Handle;
 
@@ -31,26 +31,28 @@ pub struct Job(Arc<Work>);
 
 struct Work {
     id: u64,
+    stop: Stop,
     state: Mutex<State>,
     tool_events: Arc<ToolEvents>,
 }
 
 enum State {
     /// The waker is that of the latest poll.
-    Running(Stoppable<BoxFuture<'static, RawResult>>, Option<Waker>),
+    Running(BoxFuture<'static, RawResult>, Option<Waker>),
     /// Kept, since a signal can make Python lose the result that it was just given.
     Finished(RawResult),
 }
 
 impl Job {
-    /// A job whose result is that of `future`.
-    pub fn new(future: impl Future<Output = CallResult> + Send + 'static) -> Self {
+    /// A job whose result is that of `future`, which `stop` must be able to end.
+    pub fn new(stop: Stop, future: impl Future<Output = CallResult> + Send + 'static) -> Self {
         let guarded = AssertUnwindSafe(future).catch_unwind().map(|result| {
             result.map_or_else(|_| Error::host("the host panicked").into(), RawResult::from)
         });
         Self(Arc::new(Work {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-            state: Mutex::new(State::Running(Stoppable::new(guarded.boxed()), None)),
+            state: Mutex::new(State::Running(guarded.boxed(), None)),
+            stop,
             tool_events: Arc::default(),
         }))
     }
@@ -166,30 +168,25 @@ impl Work {
     }
 
     fn cancel(self: &Arc<Self>) {
-        let mut state = self.state.lock();
-        if matches!(*state, State::Finished(_)) {
-            return;
-        }
         let _inside = runtime::handle().map(Handle::enter);
-        // Whoever polled last may be polling still, so its waker stays and the lock is let go.
-        while let State::Running(future, Some(waker)) = &*state
-            && !future.can_stop()
-        {
-            let waker = waker.clone();
-            MutexGuard::unlocked(&mut state, || {
-                std::thread::sleep(Duration::from_millis(1));
-                if self.poll(&mut Context::from_waker(&waker)).is_ready() {
-                    waker.wake();
+        loop {
+            let mut state = self.state.lock();
+            let waker = match &*state {
+                State::Finished(_) => return,
+                State::Running(_, Some(waker)) => waker.clone(),
+                State::Running(_, None) => {
+                    let never_started = Error::new(ErrorClass::Cancelled, "the call was cancelled");
+                    *state = State::Finished(never_started.into());
+                    return;
                 }
-            });
-        }
-        let State::Running(_, waker) = &mut *state else { return };
-        let waker = waker.take();
-        *state =
-            State::Finished(Error::new(ErrorClass::Cancelled, "the call was cancelled").into());
-        if let Some(waker) = waker {
-            UNFINISHED.lock().remove(&self.id);
-            waker.wake();
+            };
+            drop(state);
+            self.stop.request();
+            // Whoever polled last may be polling still, so its waker stays.
+            if self.poll(&mut Context::from_waker(&waker)).is_ready() {
+                return waker.wake();
+            }
+            std::thread::sleep(Duration::from_millis(1));
         }
     }
 }

@@ -2,15 +2,14 @@
 
 use clap::{Args, Subcommand};
 use console::Style;
-use neuron_host::governance::{GrantInfo, NeverEntry, Proposal};
-use neuron_host::{Answer, CallResult, Host, Outcome, Result};
+use neuron_host::{Answer, CallResult, Caller, GrantInfo, NeverEntry, Outcome, Proposal, Result};
 use serde_json::json;
 
 use crate::arguments::Sender;
 use crate::output::layout::{joined, local_time, or_blank, shell_word};
 use crate::output::{Continues, Row, proposal};
-use crate::prompt::{self, CHANNEL};
-use crate::session::{Session, interruptible};
+use crate::prompt;
+use crate::session::Session;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -91,43 +90,42 @@ pub struct Own {
 
 impl Command {
     pub fn run(self, session: &Session) -> Result<Outcome> {
-        let (host, output) = (session.host()?, &session.output);
-        let governance = host.governance();
+        let (operator, output) = (session.operator()?, &session.output);
         match self {
-            Self::List(whose) => output.list(&governance.pending(whose.sender.as_deref())?),
+            Self::List(whose) => output.list(&session.wait(operator.pending(whose.sender.as_deref()))?),
             Self::Show { id, whose } => {
-                let review = governance.review(&id, whose.sender.as_deref())?;
-                let language = governance.in_force()?.policy.language();
+                let review = session.wait(operator.review(&id, whose.sender.as_deref()))?;
+                let language = session.wait(operator.language())?;
                 output.report_styled(&review, &proposal::review(&review, language, &Style::new()))
             }
             Self::Approve { proposal, batch: true, .. } => {
-                proposal.answer(session, &host, Answer::Batch)
+                proposal.answer(session, &operator, Answer::Batch)
             }
             Self::Approve { proposal, always: true, .. } => {
-                proposal.answer(session, &host, Answer::Always)
+                proposal.answer(session, &operator, Answer::Always)
             }
-            Self::Approve { proposal, .. } => proposal.answer(session, &host, Answer::Once),
+            Self::Approve { proposal, .. } => proposal.answer(session, &operator, Answer::Once),
             Self::Reject { proposal, never: true } => {
-                proposal.answer(session, &host, Answer::Never)
+                proposal.answer(session, &operator, Answer::Never)
             }
-            Self::Reject { proposal, .. } => proposal.answer(session, &host, Answer::Reject),
+            Self::Reject { proposal, .. } => proposal.answer(session, &operator, Answer::Reject),
             Self::Never { effect: None, who, .. } => {
-                output.list(&governance.never_list(Some(&who.sender))?)
+                output.list(&session.wait(operator.never_list(Some(&who.sender)))?)
             }
             Self::Never { effect: Some(effect), reason, who } => {
-                let entry = governance.add_never(&who.sender, &effect, reason.as_deref())?;
+                let entry = session.wait(operator.acting_for(&who.sender)?.add_never(&effect, reason.as_deref()))?;
                 output.report(&entry, || {
                     format!("{} is always denied to {}", entry.effect, entry.sender)
                 })
             }
             Self::RevokeNever { effect, who } => {
-                governance.revoke_never(&who.sender, &effect)?;
+                session.wait(operator.acting_for(&who.sender)?.revoke_never(&effect))?;
                 let details = json!({ "sender": who.sender, "effect": effect });
                 output.report(&details, || format!("{effect} is off the never-list"))
             }
-            Self::Grants(whose) => output.list(&governance.grants(whose.sender.as_deref())?),
+            Self::Grants(whose) => output.list(&session.wait(operator.grants(whose.sender.as_deref()))?),
             Self::Revoke { id, whose } => {
-                governance.revoke_grant(&id, whose.sender.as_deref())?;
+                session.wait(operator.revoke_grant(&id, whose.sender.as_deref()))?;
                 output.report(&json!({ "id": id }), || format!("revoked {id}"))
             }
         }
@@ -135,11 +133,11 @@ impl Command {
 }
 
 impl Own {
-    fn answer(&self, session: &Session, host: &Host, answer: Answer) -> Result<Outcome> {
+    fn answer(&self, session: &Session, operator: &Caller, answer: Answer) -> Result<Outcome> {
         let (id, output) = (&self.id, &session.output);
-        let continued = interruptible(async {
-            match self.send(host, answer).await? {
-                Some(result) => prompt::settle(host, output, result).await.map(Some),
+        let continued = session.interruptible(async {
+            match self.send(operator, answer).await? {
+                Some(result) => prompt::settle(session, operator, result).await.map(Some),
                 None => Ok(None),
             }
         })?;
@@ -150,9 +148,12 @@ impl Own {
         }
     }
 
-    async fn send(&self, host: &Host, answer: Answer) -> Result<Option<CallResult>> {
-        let answered = host.answer(&self.id, &self.who.sender, answer, CHANNEL).await;
-        answered.map_err(|error| match host.governance().review(&self.id, None) {
+    async fn send(&self, operator: &Caller, answer: Answer) -> Result<Option<CallResult>> {
+        let error = match operator.acting_for(&self.who.sender)?.answer(&self.id, answer).await {
+            Err(error) => error,
+            answered => return answered,
+        };
+        Err(match operator.review(&self.id, None).await {
             Ok(review) if review.proposal.sender != self.who.sender => {
                 let requester = shell_word(&review.proposal.sender);
                 error.hint(format!("only its requester answers it: `--sender {requester}`"))

@@ -37,16 +37,17 @@ impl Audit {
     pub fn run(self, session: &Session) -> Result<Outcome> {
         let Self { verify, event, neuron, sender, trace, period: Period { since, until }, rows } =
             self;
-        let (log, output) = (session.host()?.workspace().audit()?, &session.output);
+        let (operator, output) = (session.operator()?, &session.output);
         if verify {
             output.progress().show("verifying the audit log");
-            let report = log.verify()?;
+            let report = session.wait(operator.verify_audit())?;
             return output.conclude(tampering(&report), &report, || describe(&report));
         }
         let filter =
             AuditFilter { event, neuron, sender, trace, since, until, ..Default::default() };
         output.history(rows.limit, |last: Option<&AuditEntry>, limit| {
-            log.entries(&AuditFilter { before: last.map(|last| last.id), limit, ..filter.clone() })
+            let page = AuditFilter { before: last.map(|last| last.id), limit, ..filter.clone() };
+ session.wait(operator.audit_entries(&page))
         })
     }
 }

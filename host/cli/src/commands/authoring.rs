@@ -3,20 +3,23 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use neuron_host::registry::Installed;
 use neuron_host::toolchain::{self, Build, Language};
-use neuron_host::{Bundle, DEFAULT_SENDER, Outcome, Result, TestReport};
+use neuron_host::{Actor, Bundle, Installed, Outcome, Result, TestReport, Workspace};
 use serde_json::json;
 
 use crate::arguments::parsed;
 use crate::output::layout::{counted, fields, joined, milliseconds, table};
-use crate::session::{Session, detached, interruptible};
+use crate::session::{CHANNEL, Session};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
     /// Create the workspace and the signing key, and say where they are
-    Init,
+    Init {
+        /// Start over with the present keys, when those of the workspace are lost
+        #[arg(long)]
+        adopt_keys: bool,
+    },
     /// Write a working neuron into ./NAME
     #[command(after_help = "Example:\n  neuron new word-count --lang rust")]
     New {
@@ -44,7 +47,7 @@ pub struct Directory {
 impl Command {
     pub fn run(self, session: &Session) -> Result<Outcome> {
         match self {
-            Self::Init => init(session),
+            Self::Init { adopt_keys } => init(session, adopt_keys),
             Self::New { name, lang } => new(session, &name, lang),
             Self::Build(Directory { dir }) => build(session, &dir),
             Self::Test(Directory { dir }) => test(session, &dir),
@@ -56,7 +59,7 @@ impl Command {
 /// The neuron in `dir`, after building its crate if it has one.
 pub async fn built(session: &Session, dir: &Path) -> Result<(Bundle, Build)> {
     let (crate_dir, progress) = (dir.to_owned(), session.output.progress().clone());
-    let build = detached(move || toolchain::build(&crate_dir, |step| progress.announce(step)));
+    let build = session.detached(move || toolchain::build(&crate_dir, |step| progress.announce(step)));
     let build = build.await??;
     Ok((Bundle::read(dir)?, build))
 }
@@ -74,9 +77,13 @@ pub fn describe_change(headline: String, installed: &Installed) -> String {
     format!("{headline}\n{details}")
 }
 
-fn init(session: &Session) -> Result<Outcome> {
-    let host = session.host()?;
-    let workspace = host.workspace();
+fn init(session: &Session, adopt_keys: bool) -> Result<Outcome> {
+    let locations = session.new_locations()?;
+    if adopt_keys {
+        Workspace::adopt_keys(locations.clone(), &Actor::operator(CHANNEL))?;
+    }
+    let operator = session.operator_in(locations)?;
+    let workspace = operator.workspace()?;
     workspace.signing_key()?;
     let places = [
         ("workspace", workspace.root()),
@@ -101,7 +108,7 @@ fn new(session: &Session, name: &str, language: Language) -> Result<Outcome> {
 }
 
 fn build(session: &Session, dir: &Path) -> Result<Outcome> {
-    let (bundle, build) = interruptible(built(session, dir))?;
+    let (bundle, build) = session.interruptible(built(session, dir))?;
     let name = bundle.manifest()?.name;
     let details =
         json!({ "name": *name, "changed": build == Build::Written, "digest": bundle.digest() });
@@ -113,11 +120,11 @@ fn build(session: &Session, dir: &Path) -> Result<Outcome> {
 }
 
 fn test(session: &Session, dir: &Path) -> Result<Outcome> {
-    let (host, output) = (session.host()?, &session.output);
-    let report = interruptible(async {
+    let (operator, output) = (session.operator()?, &session.output);
+    let report = session.interruptible(async {
         let (bundle, _) = built(session, dir).await?;
         output.progress().show("running the birth tests");
-        host.test(&bundle).await
+        operator.test(&bundle).await
     })?;
     report.warnings.iter().for_each(|warning| output.warn(warning));
     let failure = report.clone().passed().err();
@@ -146,11 +153,11 @@ fn describe_tests(report: &TestReport) -> String {
 }
 
 fn install(session: &Session, dir: &Path) -> Result<Outcome> {
-    let (host, output) = (session.host()?, &session.output);
-    let report = interruptible(async {
+    let (operator, output) = (session.operator()?, &session.output);
+    let report = session.interruptible(async {
         let (bundle, _) = built(session, dir).await?;
         output.progress().show("running the birth tests");
-        host.install_bundle(bundle, DEFAULT_SENDER).await
+        operator.install(bundle).await
     })?;
     report.warnings.iter().for_each(|warning| output.warn(warning));
     output.report(&report, || {

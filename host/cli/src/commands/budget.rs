@@ -2,9 +2,8 @@
 
 use clap::{Args, Subcommand};
 use jiff::SignedDuration;
-use neuron_host::governance::BudgetRaise;
 use neuron_host::policy::{BudgetStatus, MicroEuros, Purpose};
-use neuron_host::{DEFAULT_SENDER, Outcome, Result};
+use neuron_host::{BudgetRaise, Outcome, Result};
 use serde_json::json;
 
 use crate::arguments::{duration, euros, parsed};
@@ -61,20 +60,16 @@ enum Command {
 
 impl Budget {
     pub fn run(self, session: &Session) -> Result<Outcome> {
-        let (host, output) = (session.host()?, &session.output);
-        let governance = host.governance();
+        let (operator, output) = (session.operator()?, &session.output);
         let status = match self.command.unwrap_or(Command::Status) {
-            Command::Status => governance.budget()?,
-            Command::Raise { soft, hard, hourly, duration, reason } => governance.raise_budget(
-                BudgetRaise { soft, hard, hourly, duration, reason },
-                DEFAULT_SENDER,
-            )?,
-            Command::EndRaise => {
-                governance.end_raise(DEFAULT_SENDER).and_then(|()| governance.budget())?
+            Command::Status => session.wait(operator.budget())?,
+            Command::Raise { soft, hard, hourly, duration, reason } => {
+                session.wait(operator.raise_budget(BudgetRaise { soft, hard, hourly, duration, reason }))?
             }
-            Command::Report { cost } => governance.report_cost(cost)?,
+            Command::EndRaise => session.wait(operator.end_raise())?,
+            Command::Report { cost } => session.wait(operator.report_cost(cost))?,
             Command::Tier { purpose } => {
-                let tier = governance.tier(purpose)?;
+                let tier = session.wait(operator.tier(purpose))?;
                 return output
                     .report(&json!({ "purpose": purpose, "tier": tier }), || tier.to_string());
             }

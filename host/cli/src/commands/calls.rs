@@ -3,13 +3,12 @@
 use std::ffi::OsString;
 
 use clap::{Args, Subcommand};
-use neuron_host::governance::Proposal;
-use neuron_host::{CallOptions, Json, Outcome, Result};
+use neuron_host::{CallOptions, Json, Outcome, Proposal, Result};
 
 use super::authoring::{Directory, built};
-use crate::arguments::{Caller, Remarks};
+use crate::arguments::{CallFlags, Remarks};
 use crate::output::Continues;
-use crate::session::{Session, interruptible};
+use crate::session::Session;
 use crate::{prompt, source};
 
 const INVOKE_EXAMPLES: &str = r#"Examples:
@@ -44,7 +43,7 @@ pub struct Call {
     #[arg(long, value_name = "JSON", default_value = "{}")]
     input: OsString,
     #[command(flatten)]
-    caller: Caller,
+    caller: CallFlags,
     /// Show what would change, and commit nothing
     #[arg(long)]
     dry_run: bool,
@@ -74,32 +73,29 @@ impl Command {
 
 fn invoke(session: &Session, name: &str, call: Call) -> Result<Outcome> {
     let (input, options) = call.read()?;
-    let (host, output) = (session.host()?, &session.output);
-    let result = interruptible(async {
-        // This thread would otherwise idle while another reads and verifies the neuron.
-        let preload = async { host.governance().preload() };
-        let (result, ()) = tokio::join!(biased; host.invoke_with(name, input, options), preload);
-        prompt::settle(&host, output, result).await
+    let (operator, output) = (session.operator()?, &session.output);
+    let result = session.interruptible(async {
+        prompt::settle(session, &operator, operator.invoke(name, input, options).await).await
     })?;
     output.call(&result, Continues::OnApproval)
 }
 
 fn run(session: &Session, directory: &Directory, call: Call) -> Result<Outcome> {
     let (input, options) = call.read()?;
-    let (host, output) = (session.host()?, &session.output);
+    let (operator, output) = (session.operator()?, &session.output);
     let decide = async |proposal: &Proposal| {
         if !prompt::is_attended() {
             return None;
         }
-        prompt::ask(&host, output, proposal)
+        prompt::ask(session, &operator, proposal)
             .await
             .inspect_err(|error| output.warn(&error.message))
             .ok()
     };
-    let result = interruptible(async {
+    let result = session.interruptible(async {
         let (bundle, _) = built(session, &directory.dir).await?;
         output.progress().show("testing and calling");
-        host.run(bundle, input, options, decide).await
+        operator.run(bundle, input, options, decide).await
     })?;
     output.call(&result, Continues::Never)
 }

@@ -2,8 +2,7 @@
 
 use clap::Subcommand;
 use neuron_core::text::excerpt;
-use neuron_host::registry::{Match, Registry, Status};
-use neuron_host::{Outcome, Result, State};
+use neuron_host::{Match, Outcome, Result, State, Status};
 use serde_json::json;
 
 use crate::arguments::parsed;
@@ -29,6 +28,9 @@ pub enum Command {
         /// What the neuron should do
         #[arg(required = true)]
         text: Vec<String>,
+        /// At most this many
+        #[arg(long, short = 'n', value_name = "N", default_value_t = 20)]
+        limit: usize,
     },
     /// Check signatures: a mismatch quarantines, and a repaired neuron is callable again
     Verify {
@@ -44,19 +46,20 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, session: &Session) -> Result<Outcome> {
-        let host = session.host()?;
-        let registry = host.registry();
+        let operator = session.operator()?;
         match self {
             Self::List { state } => {
-                let mut listed = registry.load_all()?;
+                let mut listed = session.wait(operator.neurons())?;
                 listed.retain(|status| state.is_none_or(|state| state == status.state));
                 session.output.list(&listed)
             }
-            Self::Search { text } => session.output.list(&registry.search(&text.join(" "))?),
-            Self::Verify { name: Some(name) } => check_one(session, &registry.verify(&name)?),
-            Self::Verify { name: None } => check_all(session, registry, Registry::verify_all),
-            Self::Reload { name: Some(name) } => check_one(session, &registry.reload(&name)?),
-            Self::Reload { name: None } => check_all(session, registry, Registry::load_all),
+            Self::Search { text, limit } => {
+                session.output.list(&session.wait(operator.search_all(&text.join(" "), limit))?)
+            }
+            Self::Verify { name: Some(name) } => check_one(session, &session.wait(operator.verify(&name))?),
+            Self::Verify { name: None } => check_all(session, operator.verify_all()),
+            Self::Reload { name: Some(name) } => check_one(session, &session.wait(operator.reload(&name))?),
+            Self::Reload { name: None } => check_all(session, operator.neurons()),
         }
     }
 }
@@ -67,11 +70,10 @@ fn check_one(session: &Session, status: &Status) -> Result<Outcome> {
 
 fn check_all(
     session: &Session,
-    registry: &Registry,
-    check: fn(&Registry) -> Result<Vec<Status>>,
+    check: impl Future<Output = Result<Vec<Status>>>,
 ) -> Result<Outcome> {
     session.output.progress().show("checking signatures");
-    let neurons = check(registry)?;
+    let neurons = session.wait(check)?;
     let problems: Vec<_> = neurons.iter().filter_map(|status| status.problem.as_ref()).collect();
     let failure = problems.first().map(|&first| first.clone());
     session.output.conclude(failure, &json!({ "neurons": neurons }), || {

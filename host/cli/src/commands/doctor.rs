@@ -1,7 +1,7 @@
 //! `doctor`: looks at each thing that a call or an install depends on.
 
 use neuron_host::toolchain::{self, python};
-use neuron_host::{Error, Host, HostOptions, Outcome, Result};
+use neuron_host::{Caller, Error, HostOptions, Outcome, Result};
 use serde::Serialize;
 use serde_json::json;
 
@@ -39,14 +39,14 @@ impl Finding {
 
 pub fn run(session: &Session) -> Result<Outcome> {
     session.output.progress().show("checking");
-    let mut findings = match session.host() {
-        Ok(host) => vec![
-            Finding::required("workspace", Ok(host.workspace().root().display().to_string())),
-            Finding::required("key", key(&host)),
-            Finding::required("policy", policy(&host)),
-            Finding::required("neurons", neurons(&host)),
-            Finding::required("audit", audit(&host)),
-            Finding::required("secrets", secrets(&host)),
+    let mut findings = match session.operator() {
+        Ok(operator) => vec![
+            Finding::required("workspace", session.wait(workspace(&operator))),
+            Finding::required("key", key(&operator)),
+            Finding::required("policy", session.wait(policy(&operator))),
+            Finding::required("neurons", session.wait(neurons(&operator))),
+            Finding::required("audit", session.wait(audit(&operator))),
+            Finding::required("secrets", session.wait(secrets(&operator))),
         ],
         Err(error) => vec![Finding::required("workspace", Err(error))],
     };
@@ -60,8 +60,13 @@ pub fn run(session: &Session) -> Result<Outcome> {
     })
 }
 
-fn key(host: &Host) -> Result<String> {
-    let workspace = host.workspace();
+async fn workspace(operator: &Caller) -> Result<String> {
+    operator.recover_commits().await?;
+    Ok(operator.workspace()?.root().display().to_string())
+}
+
+fn key(operator: &Caller) -> Result<String> {
+    let workspace = operator.workspace()?;
     workspace.signing_key()?;
     if workspace.rotation_pending() {
         return Err(Error::host("a rotation was interrupted, so the old key is still accepted")
@@ -70,26 +75,26 @@ fn key(host: &Host) -> Result<String> {
     Ok(workspace.signing_key_file().display().to_string())
 }
 
-fn policy(host: &Host) -> Result<String> {
-    let overview = host.governance().overview()?;
+async fn policy(operator: &Caller) -> Result<String> {
+    let overview = operator.policy_overview().await?;
     let rules = counted(overview.rules.len(), "rule", "rules");
     overview.broken.map_or(Ok(format!("{}, {}, {rules}", overview.autonomy, overview.mode)), Err)
 }
 
-fn neurons(host: &Host) -> Result<String> {
-    let listed = host.registry().load_all()?;
+async fn neurons(operator: &Caller) -> Result<String> {
+    let listed = operator.neurons().await?;
     let verified = format!("{} verified", listed.len());
     listed.into_iter().find_map(|status| status.problem).map_or(Ok(verified), Err)
 }
 
-fn audit(host: &Host) -> Result<String> {
-    let report = host.workspace().audit()?.verify()?;
+async fn audit(operator: &Caller) -> Result<String> {
+    let report = operator.verify_audit().await?;
     let entries = counted(report.entries, "entry", "entries");
     tampering(&report).map_or(Ok(format!("{entries}, intact")), Err)
 }
 
-fn secrets(host: &Host) -> Result<String> {
-    Ok(format!("{} stored", host.secrets().list()?.len()))
+async fn secrets(operator: &Caller) -> Result<String> {
+    Ok(format!("{} stored", operator.secrets().await?.len()))
 }
 
 fn interpreter(options: HostOptions) -> Result<String> {

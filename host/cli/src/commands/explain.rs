@@ -11,9 +11,9 @@ use neuron_host::policy::{
 use neuron_host::{CallOptions, Outcome, Result};
 use serde_json::json;
 
-use crate::arguments::Caller;
+use crate::arguments::CallFlags;
 use crate::output::layout::{fields, joined, or_blank, table};
-use crate::session::{Session, interruptible};
+use crate::session::Session;
 use crate::source::{self, Source};
 
 /// What only a call of a neuron has.
@@ -34,15 +34,15 @@ pub struct Explain {
     #[arg(long, value_name = "TEXT", conflicts_with_all = CALL_FLAGS)]
     command: Option<String>,
     #[command(flatten)]
-    caller: Caller,
+    caller: CallFlags,
 }
 
 impl Explain {
     pub fn run(self, session: &Session) -> Result<Outcome> {
-        let (host, output) = (session.host()?, &session.output);
+        let (operator, output) = (session.operator()?, &session.output);
         let options = CallOptions::from(self.caller);
         if let Some(name) = self.name {
-            let why = interruptible(host.explain(&name, source::input(&self.input)?, options))?;
+            let why = session.wait(operator.explain(&name, source::input(&self.input)?, options))?;
             return output
                 .report(&why, || with_steps(&why.steps, &describe_decision(&why.decision)));
         }
@@ -55,7 +55,7 @@ impl Explain {
                 ToolRequest::new("bash", args)
             }
         };
-        let why = host.governance().explain_tool(&options.sender, &request)?;
+        let why = session.wait(operator.acting_for(&options.sender)?.explain_tool(&request))?;
         output.report(&why, || with_steps(&why.steps, &describe_tool_decision(&why.decision)))
     }
 }

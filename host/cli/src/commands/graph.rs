@@ -1,8 +1,7 @@
 //! `graph`: the synapses.
 
 use clap::{Args, ValueEnum};
-use neuron_host::registry::Edge;
-use neuron_host::{Outcome, Result};
+use neuron_host::{Edge, Outcome, Result};
 use serde_json::json;
 
 use crate::output::layout::local_time;
@@ -26,7 +25,7 @@ enum Format {
 
 impl Graph {
     pub fn run(self, session: &Session) -> Result<Outcome> {
-        let graph = session.host()?.registry().graph()?;
+        let graph = session.wait(session.operator()?.graph())?;
         let text = match self.format {
             Format::Table if !session.output.is_json() => return session.output.list(&graph.edges),
             Format::Table | Format::Json => return Output::new(true).report(&graph, String::new),

@@ -4,16 +4,15 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
-use neuron_host::registry::Call;
-use neuron_host::registry::journal::{DRY_RUN, Entry, Filter};
-use neuron_host::{DEFAULT_SENDER, Host, Outcome, Result};
+use neuron_host::journal::{DRY_RUN, Entry, Filter};
+use neuron_host::{Caller, JournalRow, Outcome, Result};
 use serde_json::json;
 
 use super::authoring::built;
 use crate::arguments::{Limit, Period, Remarks, Sender, parsed, time};
 use crate::output::layout::{counted, fields, joined, local_time, milliseconds};
 use crate::output::{Continues, Row};
-use crate::session::{Session, interruptible};
+use crate::session::Session;
 
 const JOURNAL_EXAMPLES: &str = "Examples:
   neuron journal log-parser --outcome error --since 24h
@@ -94,61 +93,62 @@ pub struct Journal {
 
 impl Command {
     pub fn run(self, session: &Session) -> Result<Outcome> {
-        let (host, output) = (session.host()?, &session.output);
+        let (operator, output) = (session.operator()?, &session.output);
         match self {
-            Self::Journal(journal) => journal.run(session, &host),
+            Self::Journal(journal) => journal.run(session, &operator),
             Self::Trace { trace, sender } => {
-                output.list(&host.registry().trace(&trace, sender.as_deref())?)
+                output.list(&session.wait(operator.trace(&trace, sender.as_deref()))?)
             }
             Self::Annotate { call: Past { invocation, who }, remarks } => {
-                interruptible(host.annotate(&invocation, &who.sender, remarks.at_least_one()?))?;
+                session.wait(operator.acting_for(&who.sender)?.annotate(&invocation, remarks.at_least_one()?))?;
                 let details = json!({ "invocation_id": invocation });
                 output.report(&details, || format!("annotated {invocation}"))
             }
             Self::Undo(Past { invocation, who }) => {
-                let paths = interruptible(host.undo(&invocation, &who.sender))?;
-                let paths: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+                let operator = operator.acting_for(&who.sender)?;
+                let undone = session.interruptible(async { operator.undo(&invocation).await.into_value() })?;
+                let paths: Vec<String> = serde_json::from_value(undone.field("restored")).unwrap_or_default();
                 let details = json!({ "invocation_id": invocation, "paths": paths });
                 output.report(&details, || fields(paths.into_iter().map(|path| ("restored", path))))
             }
             Self::Replay { call: Past { invocation, who }, as_test: true, .. } => {
-                let test = interruptible(host.replay_as_test(&invocation, &who.sender))?;
+                let test = session.interruptible(operator.acting_for(&who.sender)?.replay_as_test(&invocation))?;
                 let remarks = test.lines().map_while(|line| line.strip_prefix("# "));
                 remarks.for_each(|remark| output.warn(remark));
                 output.report_file(&json!({ "test": test }), &test)
             }
-            Self::Replay { call, against, .. } => replay(session, &host, &call, against.as_deref()),
+            Self::Replay { call, against, .. } => replay(session, &operator, &call, against.as_deref()),
         }
     }
 }
 
 impl Journal {
-    fn run(self, session: &Session, host: &Host) -> Result<Outcome> {
+    fn run(self, session: &Session, operator: &Caller) -> Result<Outcome> {
         let Self { name, trace, outcome, sender, period: Period { since, until }, .. } = self;
         if let Some(time) = self.prune_before {
-            let pruned = host.registry().prune(&name, time, DEFAULT_SENDER)?;
+            let pruned = session.wait(operator.prune_journal(&name, time))?;
             return session.output.report(&json!({ "name": name, "pruned": pruned }), || {
                 let calls = counted(pruned, "call", "calls");
                 format!("deleted {calls} from before {}", local_time(time))
             });
         }
-        let journal = host.registry().journal(&name)?;
         let filter = Filter { trace, outcome, sender, since, until, ..Filter::default() };
         session.output.history(self.rows.limit, |last: Option<&Entry>, count| {
             let before = last.map(|last| last.invocation_id.parse()).transpose()?;
-            journal.query(&Filter { before, limit: Some(count as usize), ..filter.clone() })
+            let page = Filter { before, limit: Some(count as usize), ..filter.clone() };
+ session.wait(operator.journal(&name, page))
         })
     }
 }
 
-fn replay(session: &Session, host: &Host, call: &Past, against: Option<&Path>) -> Result<Outcome> {
+fn replay(session: &Session, operator: &Caller, call: &Past, against: Option<&Path>) -> Result<Outcome> {
     let output = &session.output;
-    let replay = interruptible(async {
+    let replay = session.interruptible(async {
         let bundle = match against {
             Some(dir) => Some(built(session, dir).await?.0),
             None => None,
         };
-        host.replay(&call.invocation, &call.who.sender, bundle).await
+        operator.acting_for(&call.who.sender)?.replay(&call.invocation, bundle).await
     })?;
     let outcome = output.call_within(&replay, &replay.result, Continues::Never)?;
     let fuel = replay.recorded.usage.fuel;
@@ -191,7 +191,7 @@ impl Row for Entry {
     }
 }
 
-impl Row for Call {
+impl Row for JournalRow {
     const HEADER: &[&str] = &["STARTED", "NEURON", "OUTCOME", "TOOK", "INVOCATION", "TOUCHED"];
     const NONE: &str = "no calls in that trace";
 

@@ -1,14 +1,13 @@
 //! The operator's acts on installed neurons: `state`, `rollback`, `remove` and `rotate-key`.
 
 use clap::Subcommand;
-use neuron_host::registry::Rotation;
-use neuron_host::{DEFAULT_SENDER, Error, ErrorClass, Outcome, Result, State};
+use neuron_host::{Error, ErrorClass, Outcome, Result, Rotation, State};
 
 use super::authoring::describe_change;
 use crate::arguments::parsed;
 use crate::output::layout::{counted, fields};
 use crate::prompt;
-use crate::session::{Session, interruptible};
+use crate::session::Session;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -50,20 +49,19 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, session: &Session) -> Result<Outcome> {
-        let (host, output) = (session.host()?, &session.output);
-        let registry = host.registry();
+        let (operator, output) = (session.operator()?, &session.output);
         match self {
             Self::State { name, state, reason } => {
-                let status = registry.set_state(&name, state, &reason, DEFAULT_SENDER)?;
+                let status = session.wait(operator.set_state(&name, state, &reason))?;
                 output.report(&status, || format!("{name} is {}", status.state))
             }
             Self::Rollback { name } => {
-                let now = registry.rollback(&name, DEFAULT_SENDER)?;
+                let now = session.wait(operator.rollback(&name))?;
                 let headline = format!("rolled {name} back to {}", now.version);
                 output.report(&now, || describe_change(headline, &now))
             }
             Self::Remove { name, purge } => {
-                let removed = registry.remove(&name, purge, DEFAULT_SENDER)?;
+                let removed = session.wait(operator.remove(&name, purge))?;
                 output.report(&removed, || match &removed.kept_at {
                     Some(path) => format!("removed {name}; its files and journal are in {path}"),
                     None => format!("removed {name}, with its journal and kv"),
@@ -71,22 +69,22 @@ impl Command {
             }
             Self::RotateKey { yes } => {
                 if !yes {
-                    confirm_rotation()?;
+                    confirm_rotation(session)?;
                 }
                 output.progress().show("signing with the new key");
-                let rotation = registry.rotate_key(DEFAULT_SENDER)?;
+                let rotation = session.wait(operator.rotate_key())?;
                 output.report(&rotation, || describe_rotation(&rotation))
             }
         }
     }
 }
 
-fn confirm_rotation() -> Result<()> {
+fn confirm_rotation(session: &Session) -> Result<()> {
     if !prompt::is_attended() {
         return Err(Error::usage("rotating the key needs a confirmation").hint("add `--yes`"));
     }
     let question = "Copies of neurons outside the known workspaces will no longer verify.\nRotate the signing key?";
-    match interruptible(prompt::confirm(question))? {
+    match session.interruptible(prompt::confirm(session, question))? {
         true => Ok(()),
         false => Err(Error::new(ErrorClass::Cancelled, "the key was not rotated")),
     }

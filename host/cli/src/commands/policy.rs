@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 use neuron_core::{text, yaml};
-use neuron_host::governance::{DecisionFilter, DecisionRecord};
 use neuron_host::policy::ToolDecision;
-use neuron_host::{DEFAULT_SENDER, Error, Outcome, Result};
+use neuron_host::{DecisionFilter, DecisionRecord, Error, Outcome, Result};
 use serde_json::json;
 
 use super::explain::{Explain, describe_tool_decision, read_request};
@@ -72,7 +71,7 @@ impl Command {
         let output = &session.output;
         match self {
             Self::Show => {
-                let overview = session.host()?.governance().overview()?;
+                let overview = session.wait(session.operator()?.policy_overview())?;
                 if let Some(error) = overview.broken {
                     return Err(error);
                 }
@@ -87,19 +86,15 @@ impl Command {
                 output.answer(&decision, || describe_tool_decision(&decision))
             }
             Self::Hits { all, sender, rows } => {
-                let host = session.host()?;
+                let operator = session.operator()?;
                 output.history(rows.limit, |last: Option<&DecisionRecord>, limit| {
                     let (sender, before) = (sender.clone(), last.map(|last| last.id));
-                    host.governance().decisions(&DecisionFilter {
-                        sender,
-                        would_block: !all,
-                        before,
-                        limit,
-                    })
+                    let page = DecisionFilter { sender, would_block: !all, before, limit };
+ session.wait(operator.decisions(&page))
                 })
             }
             Self::Reset { scope } => {
-                session.host()?.governance().reset_escalation(&scope, DEFAULT_SENDER)?;
+                session.wait(session.operator()?.reset_escalation(&scope))?;
                 output.report(&json!({ "scope": scope }), || {
                     format!("{scope} is in its own mode again")
                 })
@@ -110,24 +105,24 @@ impl Command {
 
 fn decide(session: &Session, request: &OsStr, sender: &str) -> Result<ToolDecision> {
     let request = read_request(request)?;
-    Ok(session.host()?.governance().decide_tool(sender, &request))
+    let caller = session.operator()?.acting_for(sender)?;
+ session.wait(async { Ok(caller.decide_tool(&request).await) })
 }
 
 fn check(session: &Session, file: Option<&Path>) -> Result<Outcome> {
-    let host = session.host()?;
-    let governance = host.governance();
+    let operator = session.operator()?;
     match file {
         Some(file) => {
             let bytes = Source::File(file).read(yaml::MAX_BYTES)?;
             let policy = text::decode(&bytes).map_err(|error| error.at(file.display()))?;
-            governance.check_policy(&policy).map_err(|error| {
+            session.wait(operator.check_policy(&policy)).map_err(|error| {
                 let message = error.message.replacen("policy.yaml", &file.to_string_lossy(), 1);
                 Error { message, ..error }
             })?;
         }
-        None => governance.check_policy(&governance.policy_text()?.text)?,
+        None => session.wait(async { operator.check_policy(&operator.policy_text().await?.text).await })?,
     }
-    let path = file.unwrap_or(host.workspace().policy_file());
+    let path = file.unwrap_or(operator.workspace()?.policy_file());
     session.output.report(&json!({ "path": path.display().to_string() }), || match path.exists() {
         true => format!("{} is valid", path.display()),
         false => format!("there is no {}, so the defaults hold", path.display()),

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use clap::Subcommand;
 use console::Term;
 use neuron_core::{Context, HostPattern, text};
-use neuron_host::{DEFAULT_SENDER, Outcome, Result, SecretInfo};
+use neuron_host::{Outcome, Result, SecretInfo};
 use serde_json::json;
 
 use crate::arguments::parsed;
@@ -44,18 +44,18 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, session: &Session) -> Result<Outcome> {
-        let (host, output) = (session.host()?, &session.output);
+        let (operator, output) = (session.operator()?, &session.output);
         match self {
             Self::Set { name, hosts } => {
-                host.set_secret(&name, &read_value()?, &hosts, DEFAULT_SENDER)?;
                 let stored = SecretInfo { name, hosts };
+                session.wait(operator.set_secret(stored.clone(), read_value()?))?;
                 output.report(&stored, || {
                     format!("stored {} for {}", stored.name, joined(&stored.hosts))
                 })
             }
-            Self::List => output.list(&host.secrets().list()?),
+            Self::List => output.list(&session.wait(operator.secrets())?),
             Self::Remove { name } => {
-                host.remove_secret(&name, DEFAULT_SENDER)?;
+                session.wait(operator.remove_secret(&name))?;
                 output.report(&json!({ "name": name }), || format!("removed {name}"))
             }
         }

@@ -5,13 +5,13 @@ use std::pin::pin;
 
 use clap::Args;
 use neuron_core::Context;
-use neuron_host::{Autonomy, CallOptions, ErrorClass, Host, Outcome, Result};
+use neuron_host::{Autonomy, ErrorClass, Host, Outcome, Result, Role, TokenSpec};
 use neuron_server::{DEFAULT_LISTEN, ServeOptions, Server, TELEGRAM_TOKEN_VARIABLE};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 
 use crate::arguments::{Sender, parsed};
-use crate::session::{GRACE, Session, interruptible};
+use crate::session::{GRACE, Session};
 use crate::{logging, signals};
 
 /// The MCP library warns of each method that a client probes, and of each stream that closes.
@@ -42,14 +42,15 @@ impl Mcp {
     pub fn run(self, session: &Session) -> Result<Outcome> {
         logging::start(LOG_FILTER);
         allow_many_files();
-        let options =
-            CallOptions { autonomy: self.autonomy, ..CallOptions::sent_by(self.who.sender) };
-        options.check()?;
-        let host = Host::open(session.host_options()?)?;
+        // The client is the user's own program, so it is trusted to put asks to them.
+        let (sender, autonomy) = (self.who.sender, self.autonomy);
+        let spec = TokenSpec { sender, role: Role::Agent, autonomy, elicitation: true };
+        let operator = Host::open(session.host_options()?)?.operator("mcp");
+        let agent = operator.delegate(spec)?.stopped_by(session.stop.clone());
         // A client's parallel calls would otherwise share one core, and each other's wall time.
         let workers = tokio::runtime::Runtime::new().host_context(|| "cannot start a runtime")?;
         let ended =
-            interruptible(neuron_server::mcp::stdio(host, options, workers.handle().clone()));
+            session.interruptible(neuron_mcp::stdio(agent, workers.handle().clone()));
         workers.shutdown_timeout(GRACE);
         match ended {
             // A signal is how a client stops its server.

@@ -2,8 +2,7 @@
 
 use clap::Args;
 use jiff::Timestamp;
-use neuron_host::registry::{Stats, Status, Version};
-use neuron_host::{Manifest, Outcome, Result};
+use neuron_host::{Manifest, Outcome, Result, Stats, Status, Version};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -34,16 +33,15 @@ struct Portrait<'a> {
 
 impl Show {
     pub fn run(self, session: &Session) -> Result<Outcome> {
-        let host = session.host()?;
-        let registry = host.registry();
-        let status = registry.status(&self.name)?;
+        let operator = session.operator()?;
+        let status = session.wait(operator.status(&self.name))?;
         // A damaged journal must not hide the rest.
-        let stats = registry.stats(&self.name, self.since);
+        let stats = session.wait(operator.stats(&self.name, self.since));
         let portrait = Portrait {
             status: &status,
             manifest: status.manifest.as_deref(),
             stats: stats.inspect_err(|error| session.output.warn(&error.message)).ok(),
-            versions: registry.versions(&self.name)?,
+            versions: session.wait(operator.versions(&self.name))?,
         };
         session.output.report(&portrait, || portrait.describe())
     }

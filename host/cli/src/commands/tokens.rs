@@ -2,8 +2,7 @@
 
 use clap::Subcommand;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use neuron_host::governance::{Role, TokenInfo, TokenSpec};
-use neuron_host::{Autonomy, DEFAULT_SENDER, Outcome, Result};
+use neuron_host::{Autonomy, Outcome, Result, Role, TokenInfo, TokenSpec};
 use serde_json::json;
 
 use crate::arguments::{Sender, parsed};
@@ -42,12 +41,11 @@ pub enum Command {
 
 impl Command {
     pub fn run(self, session: &Session) -> Result<Outcome> {
-        let (host, output) = (session.host()?, &session.output);
-        let governance = host.governance();
+        let (operator, output) = (session.operator()?, &session.output);
         match self {
             Self::Create { who, role, autonomy, elicitation } => {
                 let spec = TokenSpec { sender: who.sender, role, autonomy, elicitation };
-                let new = governance.create_token(spec, DEFAULT_SENDER)?;
+                let new = session.wait(operator.create_token(spec))?;
                 let outcome = output.report(&new, || new.token.clone())?;
                 output.note(format!(
                     "it is not shown again; `neuron token revoke {}` ends it",
@@ -55,9 +53,9 @@ impl Command {
                 ));
                 Ok(outcome)
             }
-            Self::List => output.list(&governance.tokens()?),
+            Self::List => output.list(&session.wait(operator.tokens())?),
             Self::Revoke { id } => {
-                governance.revoke_token(&id, DEFAULT_SENDER)?;
+                session.wait(operator.revoke_token(&id))?;
                 output.report(&json!({ "id": id }), || format!("revoked {id}"))
             }
         }
@@ -74,10 +72,7 @@ impl Row for TokenInfo {
     const NONE: &str = "no tokens";
 
     fn cells(&self) -> Vec<String> {
-        let role = match self.role {
-            Role::Agent => "agent",
-            Role::Approver => "approver",
-        };
+        let role = self.role.as_str();
         let autonomy = self.autonomy.map_or("the policy's", Autonomy::as_str);
         let elicitation = if self.elicitation { "yes" } else { "no" };
         let created = local_time(self.created_at);

@@ -1,9 +1,8 @@
 //! Colours what an approver reads. `plain` says which stream the colours are for.
 
 use console::Style;
-use neuron_host::governance::{ProposalKind, Review};
 use neuron_host::policy::{Language, PROMPTS};
-use neuron_host::{Preview, prompt_text};
+use neuron_host::{Preview, ProposalKind, Review, prompt_text};
 
 /// How far [`prompt_text`] indents the body of a section.
 const INDENT: &str = "    ";
