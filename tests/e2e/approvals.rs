@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_host::governance::ProposalStatus;
+use neuron_host::ProposalStatus;
 use neuron_host::{Answer, Autonomy, CallOptions, CallResult, Clock, ErrorClass, Host, Outcome};
 use serde_json::json;
 
@@ -45,7 +45,7 @@ async fn an_approval_runs_its_call_once_in_any_host() {
     assert_eq!(class(&approve(world.host(), &id).await), ErrorClass::Approval);
     assert_eq!(world.journal::<i64>("reader", "SELECT count(*) FROM invocations"), [1]);
     assert_eq!(
-        world.host().governance().progress(&id, "owner").unwrap().outcome.unwrap()["value"],
+        world.operator().progress(&id).await.unwrap().outcome.unwrap()["value"],
         json!(["a"])
     );
     assert_eq!(read(&world).await.outcome, Outcome::ApprovalRequired);
@@ -208,20 +208,20 @@ async fn an_uninstalled_neuron_is_asked_about_twice_and_leaves_nothing_pending()
     };
 
     let unanswered = world
-        .host()
+        .operator()
         .run(bundle.clone(), input(), CallOptions::default(), async |_| None)
         .await
         .unwrap();
     assert_eq!(unanswered.outcome, Outcome::ApprovalRequired);
     assert_eq!(unanswered.proposal.unwrap().proposal.status, ProposalStatus::Rejected);
-    assert!(world.host().governance().pending(None).unwrap().is_empty());
+    assert!(world.operator().pending(None).await.unwrap().is_empty());
 
     let mut asks = 0;
     let yes = async |_: &_| {
         asks += 1;
         Some(Answer::Once)
     };
-    value(world.host().run(bundle, input(), CallOptions::default(), yes).await.unwrap());
+    value(world.operator().run(bundle, input(), CallOptions::default(), yes).await.unwrap());
     assert_eq!((asks, world.read("home/notes/a").unwrap().as_str()), (2, "ab"));
     assert!(world.host().registry().names().unwrap().is_empty());
 }
@@ -255,7 +255,7 @@ async fn a_run_keeps_its_approved_change_apart_from_an_installed_namesake() {
     let bundle = probe_bundle("writer", "capabilities: ['fs-write:~/notes']");
     let input = json!({"steps": [{"op": "write", "path": "~/notes/a", "text": "new"}]});
     let yes = async |_: &_| Some(Answer::Once);
-    value(world.host().run(bundle, input.into(), CallOptions::default(), yes).await.unwrap());
+    value(world.operator().run(bundle, input.into(), CallOptions::default(), yes).await.unwrap());
     let outcomes = world.journal::<String>(".runs/writer", "SELECT outcome FROM invocations");
     assert_eq!(outcomes, ["success"]);
 }
@@ -266,7 +266,7 @@ async fn a_committed_change_is_a_success_even_if_its_row_was_pruned() {
     world.write("home/notes/a", "old");
     world.probe("writer", "capabilities: ['fs-write:~/notes']").await;
     let id = proposal_id(write(&world, "new").await);
-    assert_eq!(world.host().registry().prune("writer", Timestamp::now(), "owner").unwrap(), 1);
+    assert_eq!(world.operator().prune_journal("writer", Timestamp::now()).await.unwrap(), 1);
     value(approve(world.host(), &id).await);
     assert_eq!(world.read("home/notes/a").unwrap(), "new");
 }
@@ -295,7 +295,7 @@ async fn an_approved_change_is_committed_and_reported_when_its_approver_goes_awa
     }
     let outcome = async {
         loop {
-            match world.host().governance().progress(&id, "owner").unwrap().outcome {
+            match world.operator().progress(&id).await.unwrap().outcome {
                 Some(outcome) => return outcome,
                 None => tokio::time::sleep(Duration::from_millis(5)).await,
             }

@@ -20,7 +20,7 @@ async fn install(
         ("birth.yaml", birth.as_bytes()),
         ("fixtures/a.txt", b"fixed"),
     ];
-    world.host().install_bundle(bundle(&files), "owner").await
+    world.operator().install(bundle(&files)).await
 }
 
 #[tokio::test]

@@ -47,7 +47,7 @@ async fn writes_commit_only_with_a_valid_result() {
         ("body.wasm", neuron_artifacts::PROBE.wasm),
         ("birth.yaml", b"- input: {}"),
     ];
-    world.host().install_bundle(bundle(&files), "owner").await.unwrap();
+    world.operator().install(bundle(&files)).await.unwrap();
     let path = world.path("workspace/files/a");
     let write = json!({"op": "write", "path": path, "text": "a"});
     assert_eq!(
@@ -241,8 +241,7 @@ async fn a_tool_is_asked_about_if_irreversible_and_stopped_by_the_budget() {
     assert_eq!(world.journal::<f64>("writer", "SELECT cost_cents FROM invocations"), [75.0, 75.0]);
     assert!(
         world
-            .host()
-            .install_bundle(crate::harness::probe_bundle("mailer", ""), "owner")
+            .operator().install(crate::harness::probe_bundle("mailer", ""))
             .await
             .unwrap_err()
             .message

@@ -4,9 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use neuron_artifacts::PROBE;
-use neuron_host::{Bundle, CallResult, Clock, ErrorClass, Host, HostOptions, Locations};
+use neuron_host::{Bundle, CallResult, Caller, Clock, ErrorClass, Host, HostOptions, Locations, Role, TokenSpec};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -68,9 +69,18 @@ impl World {
         self.host.get_or_init(|| Host::open(self.options()).unwrap())
     }
 
+    pub fn operator(&self) -> Caller {
+        self.host().operator("test")
+    }
+
+    /// The holder of a new token.
+    pub async fn token(&self, sender: &str, role: Role) -> Caller {
+        token_of(self.host(), sender, role).await
+    }
+
     /// Installs the probe guest under `name`, with `extra` lines in its manifest.
     pub async fn probe(&self, name: &str, extra: &str) {
-        self.host().install_bundle(probe_bundle(name, extra), "owner").await.unwrap();
+        self.operator().install(probe_bundle(name, extra)).await.unwrap();
     }
 
     /// Has a probe take these steps.
@@ -89,11 +99,32 @@ impl World {
         query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
     }
 
-    /// Keeps every commit waiting until the file is dropped.
-    pub fn hold_commits(&self) -> fs::File {
-        let lock = fs::File::open(self.write("workspace/state/file-changes/lock", "")).unwrap();
+    /// Takes the lock that a commit in another process would hold, until the file is dropped.
+    pub fn hold_ledger(&self) -> fs::File {
+        let lock = self.ledger_lock();
         lock.lock().unwrap();
         lock
+    }
+
+    /// Stalls a neuron's commits once they have begun, until the connection is dropped.
+    pub fn hold_commits(&self, name: &str) -> rusqlite::Connection {
+        let path = self.path(&format!("workspace/neurons/{name}/journal.sqlite"));
+        let journal = rusqlite::Connection::open(path).unwrap();
+        journal.execute_batch("BEGIN IMMEDIATE").unwrap();
+        journal
+    }
+
+    /// Whether a commit has had the ledger for long enough to be past the point where it can stop.
+    pub fn is_committing(&self) -> bool {
+        let is_locked = || self.ledger_lock().try_lock().is_err();
+        is_locked() && {
+            std::thread::sleep(Duration::from_millis(200));
+            is_locked()
+        }
+    }
+
+    fn ledger_lock(&self) -> fs::File {
+        fs::File::open(self.write("workspace/state/file-changes/lock", "")).unwrap()
     }
 
     /// The binary, in this world, with `home` as its current directory.
@@ -121,6 +152,12 @@ impl World {
 /// Compiled code and the Python interpreter take seconds to make, so all worlds share them.
 fn shared_cache() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
+}
+
+pub async fn token_of(host: &Host, sender: &str, role: Role) -> Caller {
+    let spec = TokenSpec { sender: sender.to_owned(), role, autonomy: None, elicitation: false };
+    let new = host.operator("test").create_token(spec).await.unwrap();
+    host.authenticate(&new.token, "test").await.unwrap().unwrap()
 }
 
 pub fn manifest(name: &str, extra: &str) -> String {

@@ -48,7 +48,7 @@ async fn a_hundred_reloads_under_calls_fail_none_and_mix_no_versions() {
     let versions = [version("object", ECHO.wasm), version("array", PROBE.wasm)];
     world.policy("rates: { sender_per_minute: null, tool_per_minute: null }");
     let installer = Host::open(world.options()).unwrap();
-    installer.install_bundle(versions[1].clone(), "owner").await.unwrap();
+    installer.operator("test").install(versions[1].clone()).await.unwrap();
 
     let done = Arc::new(AtomicBool::new(false));
     let mut callers = tokio::task::JoinSet::new();
@@ -62,7 +62,7 @@ async fn a_hundred_reloads_under_calls_fail_none_and_mix_no_versions() {
         });
     }
     for round in 0..100 {
-        installer.install_bundle(versions[round % 2].clone(), "owner").await.unwrap();
+        installer.operator("test").install(versions[round % 2].clone()).await.unwrap();
         assert_eq!(
             value(world.host().invoke("shifty", json!({})).await).is_object(),
             round % 2 == 0
@@ -110,10 +110,10 @@ async fn gaps_and_cost_are_attached_at_the_call_or_later() {
         .invocation_id;
     let later = Notes { gap_post: Some(0.25), cost_eur: Some(0.5), ..Notes::default() };
     assert_eq!(
-        world.host().annotate(&id, "mallory", later.clone()).await.unwrap_err().class,
+        world.operator().acting_for("mallory").unwrap().annotate(&id, later.clone()).await.unwrap_err().class,
         ErrorClass::NotFound
     );
-    world.host().annotate(&id, "owner", later).await.unwrap();
+    world.operator().annotate(&id, later).await.unwrap();
     assert_eq!(
         world.journal::<f64>("probe", "SELECT gap_pre - gap_post + cost_cents FROM invocations"),
         [50.5]
@@ -146,7 +146,7 @@ async fn a_replay_gives_the_result_and_the_fuel_without_touching_the_world() {
     std::fs::remove_dir_all(world.path("home/notes")).unwrap();
     world.probe("probe", "").await;
 
-    let replay = world.host().replay(&recorded.invocation_id, "owner", None).await.unwrap();
+    let replay = world.operator().replay(&recorded.invocation_id, None).await.unwrap();
     assert!(replay.same_result && replay.same_fuel, "{replay:?}");
     assert_eq!(
         (replay.result.value, replay.result.usage.fuel),
@@ -158,14 +158,13 @@ async fn a_replay_gives_the_result_and_the_fuel_without_touching_the_world() {
     let echo = neuron_host::Bundle::read(ECHO.dir()).unwrap();
     assert!(
         !world
-            .host()
-            .replay(&recorded.invocation_id, "owner", Some(echo))
+            .operator().replay(&recorded.invocation_id, Some(echo))
             .await
             .unwrap()
             .same_result
     );
     assert_eq!(
-        world.host().replay(&recorded.invocation_id, "mallory", None).await.unwrap_err().class,
+        world.operator().acting_for("mallory").unwrap().replay(&recorded.invocation_id, None).await.unwrap_err().class,
         ErrorClass::NotFound
     );
 }
@@ -182,15 +181,14 @@ async fn a_recording_becomes_a_birth_test_that_passes() {
     value(world.steps("probe", json!([{"op": "kv_set", "key": "k", "value": "1.0"}])).await);
     let steps = json!([{"op": "read", "path": "~/notes/a"}, {"op": "list", "path": "~/notes"}, {"op": "kv_get", "key": "k"}, {"op": "call", "name": "inner"}]);
     let test = world
-        .host()
-        .replay_as_test(&record(&world, steps).await.invocation_id, "owner")
+        .operator().replay_as_test(&record(&world, steps).await.invocation_id)
         .await
         .unwrap();
 
     let mut files = probe_bundle("probe", extra).files().clone();
     files.insert("birth.yaml".into(), test.clone().into_bytes());
     let report =
-        World::new().host().test(&neuron_host::Bundle::from_files(files).unwrap()).await.unwrap();
+        World::new().operator().test(&neuron_host::Bundle::from_files(files).unwrap()).await.unwrap();
     assert!(report.ok && report.tests.len() == 1, "{test}\n{report:?}");
 }
 
@@ -199,9 +197,9 @@ async fn a_run_is_annotated_in_its_own_journal_beside_an_installed_namesake() {
     let world = World::new();
     world.probe("probe", "").await;
     let (bundle, options) = (probe_bundle("probe", ""), CallOptions::default());
-    let ran = world.host().run(bundle, json!({}).into(), options, async |_| None).await.unwrap();
+    let ran = world.operator().run(bundle, json!({}).into(), options, async |_| None).await.unwrap();
     let notes = Notes { gap_pre: Some(0.5), ..Notes::default() };
-    world.host().annotate(&ran.invocation_id, "owner", notes).await.unwrap();
+    world.operator().annotate(&ran.invocation_id, notes).await.unwrap();
     assert_eq!(world.journal::<f64>(".runs/probe", "SELECT gap_pre FROM invocations"), [0.5]);
 }
 
@@ -222,7 +220,7 @@ async fn a_call_in_flight_reaches_no_kv_of_a_namesake_installed_after_a_removal(
                 other.registry().remove("probe", true, "owner").unwrap();
             }
             let extra = if is_removed { extra } else { "capabilities: [kv]" };
-            other.install_bundle(probe_bundle("probe", extra), "owner").await.unwrap();
+            other.operator("test").install(probe_bundle("probe", extra)).await.unwrap();
             value(world.steps("probe", json!([set("new")])).await);
         };
         let (ended, ()) = tokio::join!(in_flight, replace);

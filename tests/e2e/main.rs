@@ -3,6 +3,7 @@
 mod harness;
 
 mod approvals;
+mod authority;
 mod birth;
 mod calls;
 mod cli;

@@ -37,7 +37,7 @@ async fn only_declared_installed_callable_neurons_are_reached() {
         class(&world.steps("outer", json!([call("absent", json!([]))])).await),
         ErrorClass::NotFound
     );
-    world.host().registry().set_state("inner", State::Quarantined, "a test", "owner").unwrap();
+    world.operator().set_state("inner", State::Quarantined, "a test").await.unwrap();
     assert_eq!(
         class(&world.steps("outer", json!([call("inner", json!([]))])).await),
         ErrorClass::State
@@ -256,7 +256,7 @@ async fn an_uninstalled_neuron_that_calls_itself_reaches_itself() {
     let world = World::new();
     let bundle = crate::harness::probe_bundle("draft", "may_call: [draft]");
     let input = json!({"steps": [call("draft", json!([{"op": "value", "value": 7}]))]});
-    let ran = world.host().run(bundle, input.into(), Default::default(), async |_| None).await;
+    let ran = world.operator().run(bundle, input.into(), Default::default(), async |_| None).await;
     assert_eq!(value(ran.unwrap()), json!([[7]]));
 }
 

@@ -81,7 +81,7 @@ async fn guests_that_no_compiler_would_emit_are_held_too() {
             ("body.wasm", &wat_guests::wat_guest(guest)),
             ("birth.yaml", birth.as_bytes()),
         ];
-        world.host().install_bundle(bundle(&files), "owner").await.unwrap();
+        world.operator().install(bundle(&files)).await.unwrap();
         assert_eq!(class(&world.host().invoke(guest, json!({})).await), expected, "{guest}");
         assert_eq!(last_row(&world, guest), format!("{} {expected}", expected.outcome()));
         assert!(world.steps("tame", json!([])).await.ok);

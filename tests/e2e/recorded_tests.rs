@@ -14,7 +14,7 @@ async fn as_test(world: &World, name: &str, input: Value) -> Result<String> {
     let options = CallOptions { record: true, ..CallOptions::default() };
     let called = world.host().invoke_with(name, input, options).await;
     assert!(called.ok, "{called:?}");
-    world.host().replay_as_test(&called.invocation_id, "owner").await
+    world.operator().replay_as_test(&called.invocation_id).await
 }
 
 async fn steps_as_test(world: &World, steps: Value) -> Result<String> {
@@ -25,7 +25,7 @@ async fn steps_as_test(world: &World, steps: Value) -> Result<String> {
 async fn passes(test: &str) -> bool {
     let mut files = probe_bundle("probe", EXTRA).files().clone();
     files.insert("birth.yaml".into(), test.into());
-    World::new().host().test(&Bundle::from_files(files).unwrap()).await.unwrap().ok
+    World::new().operator().test(&Bundle::from_files(files).unwrap()).await.unwrap().ok
 }
 
 fn parsed(test: &str) -> Value {
@@ -112,7 +112,7 @@ async fn writes_that_differ_each_time_are_left_out_with_a_remark() {
     let manifest = crate::harness::manifest("dice", EXTRA);
     let files = [("manifest.yaml", &*manifest), ("body.py", body), ("birth.yaml", "- input: {}")];
     let bundle = crate::harness::bundle(&files.map(|(name, text)| (name, text.as_bytes())));
-    world.host().install_bundle(bundle, "owner").await.unwrap();
+    world.operator().install(bundle).await.unwrap();
 
     let test = as_test(&world, "dice", json!({ "log": true })).await.unwrap();
     assert!(test.starts_with("# no writes are expected") && test.contains("~/notes/log"), "{test}");

@@ -1,7 +1,7 @@
 //! A thousand neurons and a million journal rows, beside a workspace with one new neuron.
 
 use neuron_host::DEFAULT_SENDER;
-use neuron_host::registry::journal::InvocationId;
+use neuron_host::journal::InvocationId;
 use serde_json::Value;
 
 use crate::inputs::SMALL;

@@ -206,11 +206,11 @@ fn a_signal_cancels_the_call_and_drops_its_writes() {
 fn a_second_signal_ends_the_wait_for_a_commit() {
     let world = World::new();
     world.install_scribe();
-    let _held = world.hold_commits();
+    let _held = world.hold_commits("scribe");
     let mut command =
         world.command(&["invoke", "scribe", "--input", &append(), "--allow", "fs-write", "--json"]);
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
-    while world.journal::<String>("scribe", "SELECT outcome FROM invocations").is_empty() {
+    while !world.is_committing() {
         assert_eq!(child.try_wait().unwrap(), None, "it ended before its commit");
         thread::sleep(Duration::from_millis(5));
     }
@@ -230,14 +230,14 @@ fn a_signal_during_a_commit_leaves_the_real_result() {
     let input = append();
     let (_, asked) = world.json(&["invoke", "scribe", "--input", &input]);
     let id = asked["proposal"]["id"].as_str().unwrap();
-    let is_approved = || world.host().governance().pending(None).unwrap().is_empty();
-    let has_row = || world.journal::<String>("scribe", "SELECT outcome FROM invocations").len() > 1;
+    let is_applied = || world.tally().contains("more");
+    let is_committing = || world.is_committing();
     let commands: [(&[&str], &dyn Fn() -> bool); 2] = [
-        (&["approvals", "approve", id], &is_approved),
-        (&["invoke", "scribe", "--input", &input, "--allow", "fs-write"], &has_row),
+        (&["approvals", "approve", id], &is_applied),
+        (&["invoke", "scribe", "--input", &input, "--allow", "fs-write"], &is_committing),
     ];
     for (arguments, has_begun) in commands {
-        let held = world.hold_commits();
+        let held = world.hold_commits("scribe");
         let mut command = world.command(arguments);
         command.arg("--json").stdin(Stdio::null()).stdout(Stdio::piped());
         let mut child = command.spawn().unwrap();

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_host::registry::journal::InvocationId;
+use neuron_host::journal::InvocationId;
 use serde_json::json;
 
 use super::{append, assert_holds, column, steps, text};

@@ -99,7 +99,7 @@ async fn approve_again(host: &Host, proposals: &[String]) {
         }
     }
     // The sender's allowance of pending proposals must last through every round.
-    for open in host.governance().pending(None).unwrap() {
+    for open in host.operator("test").pending(None).await.unwrap() {
         host.answer(&open.id, "owner", Answer::Reject, "test").await.unwrap();
     }
 }

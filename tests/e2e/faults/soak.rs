@@ -83,13 +83,13 @@ async fn populated() -> World {
     world.probe("tight", tight).await;
     // Signed without its birth test, which a busy machine could not pass in so short a time.
     let hasty = crate::harness::probe_bundle("hasty", "quotas: { wall_time_s: 0.002 }");
-    world.host().registry().install(&hasty, "owner").unwrap();
+    world.host().registry().install(&hasty, world.operator().actor()).unwrap();
     let snake = bundle(&[
         ("manifest.yaml", manifest("snake", patient).as_bytes()),
         ("body.py", PYTHON),
         ("birth.yaml", b"- { name: counts, input: { steps: [] }, expect: { value: 0 } }"),
     ]);
-    world.host().install_bundle(snake, "owner").await.unwrap();
+    world.operator().install(snake).await.unwrap();
     world
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use neuron_host::Autonomy;
-use neuron_host::governance::Role;
+use neuron_host::Role;
 use neuron_server::ServeOptions;
 use reqwest::Method;
 use serde_json::json;

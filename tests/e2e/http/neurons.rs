@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use neuron_artifacts::PROBE;
 use neuron_host::Autonomy;
-use neuron_host::governance::Role;
+use neuron_host::Role;
 use serde_json::{Value, json};
 
 use super::rig::{Served, WRITER};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use neuron_core::EffectClass;
-use neuron_host::governance::{Role, TokenSpec};
+use neuron_host::{Role, TokenSpec};
 use neuron_host::policy::Reversibility;
 use neuron_host::{Autonomy, Host, Tool};
 use neuron_server::{ServeOptions, Server};

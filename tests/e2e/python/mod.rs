@@ -30,7 +30,7 @@ impl World {
     /// Installs a Python neuron, with `extra` lines in its manifest.
     async fn python(&self, name: &str, extra: &str, body: impl AsRef<[u8]>) {
         let bundle = python_bundle(&manifest(name, extra), body);
-        self.host().install_bundle(bundle, "owner").await.unwrap();
+        self.operator().install(bundle).await.unwrap();
     }
 
     /// Installs and calls a neuron whose `run` has these lines.

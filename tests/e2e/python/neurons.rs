@@ -17,7 +17,7 @@ fn repository(path: &str) -> PathBuf {
 
 /// Runs a neuron's birth tests, and returns how many there were.
 async fn passes_without_warnings(world: &World, dir: &Path) -> usize {
-    let report = world.host().test(&Bundle::read(dir).unwrap()).await.unwrap();
+    let report = world.operator().test(&Bundle::read(dir).unwrap()).await.unwrap();
     let failed: Vec<_> = report.tests.iter().filter_map(|test| test.error.as_ref()).collect();
     assert!(failed.is_empty(), "{failed:#?}");
     assert_eq!(report.warnings, [""; 0]);
@@ -81,7 +81,7 @@ async fn ordinary_tools_give_what_native_cpython_gives() {
             "capabilities": ["fs-read:$path", "fs-write:$path"],
         });
         let body = fs::read(tools.join(format!("tools/{name}.py"))).unwrap();
-        host.install_bundle(python_bundle(&manifest.to_string(), body), "owner").await.unwrap();
+        host.operator("test").install(python_bundle(&manifest.to_string(), body)).await.unwrap();
         let ours = value(host.invoke(&name, json!({"path": native["path"]})).await);
         // Field by field first, so that a difference is short enough to read.
         for (field, native) in native["value"].as_object().unwrap() {

@@ -7,7 +7,7 @@ use super::{assert_says, python_bundle, running};
 use crate::harness::{World, bundle, manifest, value};
 
 async fn refusal(world: &World, bundle: Bundle) -> String {
-    let error = world.host().install_bundle(bundle, "owner").await.unwrap_err();
+    let error = world.operator().install(bundle).await.unwrap_err();
     assert_eq!(error.class, ErrorClass::Manifest, "{error}");
     format!("{error:#}")
 }
@@ -60,7 +60,7 @@ async fn the_entry_function_must_fit_the_schema() {
         assert_says(&refusal(&world, python_bundle(&manifest, body)).await, &wanted);
     }
     let fitting = python_bundle(&manifest, "async def main(ctx, a, b=2): return a + b\nrun = main");
-    world.host().install_bundle(fitting, "owner").await.unwrap();
+    world.operator().install(fitting).await.unwrap();
     assert_eq!(value(world.host().invoke("fitted", json!({"a": 1})).await), json!(3));
 }
 
@@ -69,7 +69,7 @@ async fn advice_does_not_stop_an_install() {
     let body = "import os, sys\ntry: import lzma\nexcept ImportError: pass\nseen = []\nUNITS = {'k': 1}\n\
                 async def run(ctx): return os.path.join('a', 'b')\nBIG = sys.maxsize\n";
     let bundle = python_bundle(&manifest("advised", ""), body);
-    let report = World::new().host().install_bundle(bundle, "owner").await.unwrap();
+    let report = World::new().operator().install(bundle).await.unwrap();
     assert_eq!(report.warnings.len(), 3, "{:?}", report.warnings);
     assert_says(&report.warnings[0], &["body.py:4:", "`seen` is mutable"]);
     assert_says(&report.warnings[1], &["body.py:6:", "no annotation for `ctx`"]);
@@ -117,7 +117,7 @@ async fn a_failed_assertion_shows_where_the_values_differ() {
     let tests = "from body import run\nasync def test_it(ctx):\n    \
                  assert ctx and await run(ctx) == {'a': [1, 3]}\n";
     let bundle = with_tests(&running("return {'a': [1, 2]}"), tests);
-    let error = World::new().host().install_bundle(bundle, "owner").await.unwrap_err();
+    let error = World::new().operator().install(bundle).await.unwrap_err();
     assert_eq!(error.class, ErrorClass::BirthTest);
     assert_says(&error.message, &["test_it", "at ['a'][1]: 2 != 3", "\"test_birth.py\", line 3"]);
 }

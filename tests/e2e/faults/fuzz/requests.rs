@@ -104,7 +104,7 @@ async fn tapes_are_refused_or_replayed() {
     let mut replayed = 0;
     for bytes in readable.iter().take(scaled(15) as usize) {
         fs::write(&path, bytes).unwrap();
-        replayed += u64::from(world.host().replay(id, "owner", None).await.is_ok());
+        replayed += u64::from(world.operator().replay(id, None).await.is_ok());
     }
     assert!(replayed > 1);
 }
