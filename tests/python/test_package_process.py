@@ -5,10 +5,12 @@ import fcntl
 import gc
 import os
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -162,12 +164,23 @@ def test_an_interruption_during_a_commit_waits_and_carries_the_result(host, worl
     """
     ledger = host.workspace / "state/file-changes"
     ledger.mkdir(exist_ok=True)
-    with (ledger / "lock").open("a") as commits:
-        fcntl.flock(commits, fcntl.LOCK_EX)
+
+    def ledger_is_locked():
+        with (ledger / "lock").open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+    # A commit that has the ledger writes its row first, and so waits for this transaction.
+    with closing(sqlite3.connect(host.workspace / "neurons/doer/journal.sqlite")) as journal:
+        journal.execute("BEGIN IMMEDIATE")
         process = subprocess.Popen(**script(world, source), stdout=subprocess.PIPE)
-        while not host.journal("doer"):
+        while not ledger_is_locked():
             assert process.poll() is None
             time.sleep(0.005)
+        time.sleep(0.2)
         process.send_signal(signal.SIGINT)
         time.sleep(0.1)
     assert process.communicate(timeout=60)[0] == "success success\n"

@@ -34,7 +34,7 @@ pub use birth::{TestOutcome, TestReport};
 pub use caller::{
     Caller, Description, Found, Idempotent, Reachable, ReachableNeuron, Session, ToolDefinition,
 };
-pub use capacity::Share;
+pub use capacity::{FairPool, Share};
 pub use contract::{MAX_INPUT_BYTES, MAX_PATHS_IN_A_FIELD};
 pub use host::Host;
 pub use observer::CallObserver;

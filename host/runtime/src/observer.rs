@@ -7,7 +7,7 @@ use crate::{CallResult, Host};
 /// Hears of root calls as they end. It runs on the call's thread, so it must not wait.
 pub trait CallObserver: Send + Sync {
     /// `neuron` is the name as the caller gave it, which need not be an installed one.
-    fn call_ended(&self, neuron: &str, result: &CallResult);
+    fn call_ended(&self, sender: &str, neuron: &str, result: &CallResult);
 }
 
 impl Host {
@@ -18,9 +18,9 @@ impl Host {
         observers.push(observer);
     }
 
-    pub(crate) fn observed(&self, neuron: &str, result: CallResult) -> CallResult {
+    pub(crate) fn observed(&self, sender: &str, neuron: &str, result: CallResult) -> CallResult {
         for observer in self.0.observers.read().iter().filter_map(Weak::upgrade) {
-            observer.call_ended(neuron, &result);
+            observer.call_ended(sender, neuron, &result);
         }
         result
     }

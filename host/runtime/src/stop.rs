@@ -34,6 +34,11 @@ impl Stop {
         self.token.is_cancelled()
     }
 
+    /// Ends once the stop has been asked for.
+    pub async fn requested(&self) {
+        self.token.cancelled().await;
+    }
+
     /// Whether any work has ended early because of it.
     pub fn took_effect(&self) -> bool {
         self.took_effect.load(Ordering::Relaxed)

@@ -101,7 +101,7 @@ async fn an_idempotency_key_is_freed_only_if_nothing_ran() {
     let agent = world.token("ada", Role::Agent).await;
     let attempt = async || {
         let fail = super::steps(&agent, "probe", ".", json!([{ "op": "fail", "message": "no" }]));
-        agent.idempotent("key", b"request", fail).await.unwrap()
+        agent.idempotent("key", "probe", b"{}", fail).await.unwrap()
     };
     assert!(matches!(attempt().await, Idempotent::Fresh(it) if it.outcome == Outcome::Invalid));
     // With one unit of fuel, it fails before any is counted.

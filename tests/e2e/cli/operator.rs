@@ -106,18 +106,18 @@ fn a_secret_goes_in_and_never_comes_out() {
     assert!(!format!("{stored:?}{audited}").contains("hunter2"));
 }
 
-#[test]
-fn a_token_is_printed_once_and_can_be_revoked() {
+#[tokio::test]
+async fn a_token_is_printed_once_and_can_be_revoked() {
     let world = World::new();
-    let authenticate = |token: &str| world.host().governance().authenticate(token).unwrap();
+    let authenticate = async |token: &str| world.host().authenticate(token, "test").await.unwrap();
     let bare = world.shows(&["token", "create", "--sender", "bot", "--autonomy", "read_only"]);
-    assert_eq!(authenticate(bare.trim_end()).unwrap().sender, "bot");
+    assert_eq!(authenticate(bare.trim_end()).await.unwrap().sender(), "bot");
     let new = world.succeeds(&["token", "create", "--sender", "bot", "--role", "approver"]);
     let token = new["token"].as_str().unwrap();
 
     let listed = world.succeeds(&["token", "list"]);
     assert_eq!(column(&listed, "role"), ["agent", "approver"]);
-    assert!(authenticate(token).is_some() && !listed.to_string().contains(token));
+    assert!(authenticate(token).await.is_some() && !listed.to_string().contains(token));
     world.succeeds(&["token", "revoke", new["id"].as_str().unwrap()]);
-    assert!(authenticate(token).is_none());
+    assert!(authenticate(token).await.is_none());
 }

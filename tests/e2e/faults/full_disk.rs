@@ -75,7 +75,7 @@ async fn an_install_without_room_is_whole_and_says_so_or_leaves_the_old_version(
     // The audit log outgrows the neuron, so that either can be the first not to fit.
     for number in 0..40 {
         let effect = format!("http:host-{number}.example");
-        world.host().governance().add_never("someone", &effect, None).unwrap();
+        world.operator().add_never(&effect, None).await.unwrap();
     }
     let mut installed = None;
     for (number, blocks) in rooms(&world, 1) {

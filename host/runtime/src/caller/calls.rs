@@ -1,5 +1,7 @@
 //! Calling, testing and installing neurons.
 
+use std::sync::Arc;
+
 use neuron_core::{Bundle, Context, Error, ErrorClass, Json, Result, Role};
 use neuron_governance::{Answer, Proposal, ProposalStatus};
 use neuron_policy::{Decision, Explanation, Stage};
@@ -9,6 +11,7 @@ use super::Caller;
 use crate::birth::Until;
 use crate::call::{BoundCall, CallTree, Root};
 use crate::pipeline::{Install, Installer, Invocation, Records, execute};
+use crate::request::Request;
 use crate::{CallOptions, CallResult, InstallReport, TestReport};
 
 impl Caller {
@@ -16,8 +19,12 @@ impl Caller {
     ///
     /// Dropping the future stops the guest, discards its writes and journals it as `cancelled`.
     pub async fn invoke(&self, name: &str, input: Json, options: CallOptions) -> CallResult {
-        let result = self.call(Root::Installed(name.to_owned()), input, options).await;
-        self.host.observed(name, self.redact(result))
+        let request = match self.request(options) {
+            Ok(request) => request,
+            Err(error) => return error.into(),
+        };
+        let result = self.call(request.clone(), Root::Installed(name.to_owned()), input).await;
+        self.host.observed(request.sender(), name, self.redact(Ok(result)))
     }
 
     /// Operator: tests, signs and calls a neuron without installing it.
@@ -33,7 +40,7 @@ impl Caller {
         let warnings = self.run_tests(&bundle, Until::FirstFailure).await?.passed()?.warnings;
         let neuron = self.query(Role::Operator, |host| host.0.registry.transient(bundle)).await?;
         let requester = self.acting_for(&options.sender)?;
-        let mut result = self.call(Root::Transient(neuron.clone()), input, options).await?;
+        let mut result = self.call(self.request(options)?, Root::Transient(neuron.clone()), input).await;
         while let Some(pending) = &mut result.proposal {
             let (answer, id) = (decide(&pending.proposal).await, &pending.proposal.id);
             let given = answer.unwrap_or(Answer::Reject);
@@ -87,11 +94,11 @@ impl Caller {
         self.run_tests(bundle, Until::End).await
     }
 
-    async fn call(&self, root: Root, input: Json, options: CallOptions) -> Result<CallResult> {
-        let job = Invocation::new(self.request(options)?, root, input);
+    async fn call(&self, request: Arc<Request>, root: Root, input: Json) -> CallResult {
+        let job = Invocation::new(request, root, input);
         let span = job.span();
         // Boxed, or an embedder's own futures around this one would pass the compiler's depth limit.
-        Ok(Box::pin(execute(job, &self.stop, Records::new(&self.host))).instrument(span).await)
+        Box::pin(execute(job, &self.stop, Records::new(&self.host))).instrument(span).await
     }
 
     async fn run_install(&self, bundle: Bundle, options: CallOptions, by: Installer) -> Result<CallResult> {

@@ -18,18 +18,19 @@ pub enum Idempotent {
 impl Caller {
     /// Anyone: awaits `work`, unless this sender has made the same request under `key` today.
     ///
-    /// `request` is all that makes two requests the same.
+    /// Two requests are the same if they have the same `target`, such as a URL, and `body`.
     pub async fn idempotent(
         &self,
         key: &str,
-        request: &[u8],
+        target: &str,
+        body: &[u8],
         work: impl Future<Output = CallResult>,
     ) -> Result<Idempotent> {
         self.authorize(Role::Agent).await?;
         let governance = &self.host.0.governance;
         // The role and the level count, so that no token gets a result made for a stronger one.
-        let strength = json!([self.actor().role, self.identity.autonomy]).to_string();
-        let request = [strength.as_bytes(), request].concat();
+        let context = json!([self.actor().role, self.identity.autonomy, target]).to_string();
+        let request = [context.as_bytes(), body].concat();
         let claim = match governance.claim_key(self.sender(), key, &request).await? {
             Claim::Done(result) => return Ok(Idempotent::Replayed(result)),
             Claim::Fresh(claim) => claim,

@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 use neuron_core::{Error, ErrorClass, Quotas, Result};
 use neuron_files::{Ledger, LedgerLock};
 
-use self::pool::FairPool;
-pub use self::pool::Share;
+pub use self::pool::{FairPool, Share};
 use crate::HostOptions;
 
 /// The bodies of the requests that a server holds at once.

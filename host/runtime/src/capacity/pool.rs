@@ -6,9 +6,11 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+/// A limited resource that is shared out by sender.
+///
 /// A sender may hold three quarters of what the other senders leave, so some is always left for
 /// a newcomer. Among senders that wait, the one that holds least goes first, and equals take turns.
-pub(crate) struct FairPool {
+pub struct FairPool {
     capacity: u64,
     state: Mutex<State>,
 }
@@ -42,10 +44,12 @@ pub struct Share {
 }
 
 impl FairPool {
+    /// A pool of `capacity` units, all free.
     pub fn new(capacity: u64) -> Arc<Self> {
         Arc::new(Self { capacity, state: Mutex::default() })
     }
 
+    /// How many units it has in all.
     pub fn capacity(&self) -> u64 {
         self.capacity
     }

@@ -103,10 +103,10 @@ impl ApprovedJob {
         let root = transient.map_or_else(|| Root::Installed(name.clone()), Root::Transient);
         Ok(match next {
             Next::Run => {
-                let job = Invocation::new(request, root, Json::parse(input)?);
+                let job = Invocation::new(request.clone(), root, Json::parse(input)?);
                 let span = job.span();
                 let job = job.approved(approval, struck_in);
-                host.observed(&name, execute(job, stop, records).instrument(span).await)
+                host.observed(request.sender(), &name, execute(job, stop, records).instrument(span).await)
             }
             Next::Commit { parked, value, logs, usage } => {
                 records.owed.row = Some(parked.row());
