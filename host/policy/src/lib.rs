@@ -41,4 +41,5 @@ pub use tools::{MAX_PATHS, MAX_REQUEST_BYTES, MAX_TOOL_NAME_BYTES, ToolDecision,
 pub use trail::{Explanation, Step};
 pub use vocabulary::{
     Autonomy, Language, Law, Mode, Provenance, Purpose, Reversibility, Risk, Tier, Verdict, Via,
+    WritingRules,
 };

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::tz::TimeZone;
 use neuron_core::{Error, QuotaSpec};
 use serde::Serialize;
 use serde_json::Value;
@@ -9,6 +10,7 @@ use serde_json::Value;
 use crate::rules::{Rule, Standing};
 use crate::{
     Autonomy, Caps, Language, Mode, Policy, Purpose, Rates, Selector, Telegram, Tier, Verdict,
+    WritingRules,
 };
 
 /// Every setting in force.
@@ -25,6 +27,10 @@ pub struct Overview {
     pub default_effect: Verdict,
     /// The language of prompts.
     pub language: Language,
+    /// The time zone of remote senders that have none of their own.
+    pub time_zone: Option<String>,
+    /// Which Python a neuron may be written in.
+    pub writing_rules: WritingRules,
     /// What is allowed without asking, with real paths.
     pub green: Vec<Selector>,
     /// The real paths that the policy adds to the floor.
@@ -101,6 +107,8 @@ pub struct SenderView {
     pub telegram: Option<i64>,
     /// Whether the costs that its tokens report count against the budget.
     pub reports_costs: bool,
+    /// The time zone of its remote calls.
+    pub time_zone: Option<String>,
 }
 
 impl Policy {
@@ -117,6 +125,8 @@ impl Policy {
             mode: standing(0).mode(),
             default_effect: self.default_effect,
             language: self.language,
+            time_zone: zone_name(self.time_zone.as_ref()),
+            writing_rules: self.writing_rules,
             green: self.green.clone(),
             forbidden: self.forbidden.iter().map(|path| path.display().to_string()).collect(),
             rates: self.rates,
@@ -153,8 +163,13 @@ impl Policy {
             mode: standing.mode(),
             telegram: self.telegram_user(sender),
             reports_costs: self.reports_costs(sender),
+            time_zone: zone_name(self.time_zone(sender)),
         }
     }
+}
+
+fn zone_name(zone: Option<&TimeZone>) -> Option<String> {
+    zone?.iana_name().map(str::to_owned)
 }
 
 fn rule_view(rule: &Rule, scope: &str) -> RuleView {

@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use jiff::tz::TimeZone;
 use neuron_core::{Error, QuotaSpec};
 use serde::Serialize;
 
 use crate::rules::{Scope, Standing};
 use crate::tools::PathArgs;
-use crate::{Autonomy, COMPANY, Caps, Language, Purpose, Rates, Selector, Tier, Verdict};
+use crate::{
+    Autonomy, COMPANY, Caps, Language, Purpose, Rates, Selector, Tier, Verdict, WritingRules,
+};
 
 /// `policy.yaml`, checked and ready to decide.
 #[derive(Debug)]
@@ -18,6 +21,8 @@ pub struct Policy {
     pub(crate) autonomy: Autonomy,
     pub(crate) default_effect: Verdict,
     pub(crate) language: Language,
+    pub(crate) time_zone: Option<TimeZone>,
+    pub(crate) writing_rules: WritingRules,
     pub(crate) green: Vec<Selector>,
     pub(crate) forbidden: Vec<PathBuf>,
     pub(crate) rates: Rates,
@@ -40,6 +45,7 @@ pub(crate) struct Sender {
     pub scope: usize,
     pub telegram: Option<i64>,
     pub reports_costs: Option<bool>,
+    pub time_zone: Option<TimeZone>,
 }
 
 /// How to reach Telegram. The bot's token is a secret, and is not kept in the policy.
@@ -58,7 +64,7 @@ impl Default for Telegram {
 impl Policy {
     /// Stands in for a policy that could not be read, and denies everything with `error`.
     pub fn deny_all(error: Error) -> Self {
-        Self { broken: Some(error), ..Self::blank() }
+        Self { broken: Some(error), writing_rules: WritingRules::Strict, ..Self::blank() }
     }
 
     /// The defaults that need no path.
@@ -69,6 +75,8 @@ impl Policy {
             autonomy: Autonomy::Supervised,
             default_effect: Verdict::Ask,
             language: Language::English,
+            time_zone: None,
+            writing_rules: WritingRules::Ordinary,
             green: Vec::new(),
             forbidden: Vec::new(),
             rates: Rates::default(),
@@ -112,6 +120,17 @@ impl Policy {
     /// The language of every prompt and label.
     pub fn language(&self) -> Language {
         self.language
+    }
+
+    /// Which Python a neuron may be written in.
+    pub fn writing_rules(&self) -> WritingRules {
+        self.writing_rules
+    }
+
+    /// The time zone of a remote sender's calls: its own, or else the one for all senders.
+    pub fn time_zone(&self, sender: &str) -> Option<&TimeZone> {
+        let own = self.senders.get(sender).and_then(|sender| sender.time_zone.as_ref());
+        own.or(self.time_zone.as_ref())
     }
 
     /// A sender's level, where neither a token nor `--autonomy` fixes one.

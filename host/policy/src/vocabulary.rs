@@ -163,3 +163,13 @@ words! {
         Turkish = "tr",
     }
 }
+
+words! {
+    /// Which Python a neuron may be written in.
+    WritingRules, "set of writing rules" {
+        /// Any Python that runs in the sandbox.
+        Ordinary = "ordinary",
+        /// The standard library only, without `os`.
+        Strict = "strict",
+    }
+}

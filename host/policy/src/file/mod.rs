@@ -7,6 +7,7 @@ mod shape;
 
 use std::collections::BTreeMap;
 
+use jiff::tz::TimeZone;
 use neuron_core::yaml::{self, Spanned};
 use neuron_core::{EffectClass, Error, ErrorClass, Result};
 
@@ -63,6 +64,8 @@ fn build(file: PolicyFile, resolve: Resolve<'_>) -> Result<Policy> {
         autonomy: file.autonomy.unwrap_or(defaults.autonomy),
         default_effect: file.default_effect.unwrap_or(defaults.default_effect),
         language: file.language.unwrap_or(defaults.language),
+        time_zone: checked(file.time_zone, time_zone)?,
+        writing_rules: file.writing_rules.unwrap_or(defaults.writing_rules),
         green: each(file.green, |entry| Selector::parse(entry, resolve))?,
         forbidden: each(file.forbidden, place)?,
         rates: file.rates.unwrap_or_default(),
@@ -140,6 +143,13 @@ fn telegram(base_url: String) -> Result<Telegram> {
             .hint("write it as `https://HOST[:PORT]`"));
     }
     Ok(Telegram { base_url: base_url.trim_end_matches('/').to_owned() })
+}
+
+fn time_zone(name: String) -> Result<TimeZone> {
+    TimeZone::get(&name).ok().filter(|zone| zone.iana_name().is_some()).ok_or_else(|| {
+        Error::usage(format!("`{name}` is not a time zone that this machine knows"))
+            .hint("use an IANA name such as `Europe/Berlin`, and check that tzdata is installed")
+    })
 }
 
 fn at_line(line: u64, error: Error) -> Error {

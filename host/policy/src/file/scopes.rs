@@ -9,7 +9,7 @@ use neuron_core::yaml::{self, Spanned};
 use neuron_core::{Error, Result};
 
 use super::shape::{ScopeFile, SenderFile};
-use super::{FILE, at_line, rule};
+use super::{FILE, at_line, checked, rule};
 use crate::policy::Sender;
 use crate::rules::Scope;
 use crate::{COMPANY, Resolve};
@@ -73,8 +73,17 @@ impl<'a> Tree<'a> {
         let mut senders = BTreeMap::new();
         let mut telegram_users = HashMap::new();
         for (name, sender) in written {
-            let SenderFile { autonomy, scope, telegram, reports_costs, mode, escalation, rules } =
-                sender.unwrap_or_default();
+            let SenderFile {
+                autonomy,
+                scope,
+                telegram,
+                reports_costs,
+                time_zone,
+                mode,
+                escalation,
+                rules,
+            } = sender.unwrap_or_default();
+            let time_zone = checked(time_zone, super::time_zone)?;
             let bind = |user| match telegram_users.insert(user, name.clone()) {
                 _ if user <= 0 => Err(Error::usage(format!("`{user}` is not a Telegram user id"))
                     .hint("use the person's own id, which is positive, and not a group's")),
@@ -95,7 +104,7 @@ impl<'a> Tree<'a> {
             } else {
                 namesake.unwrap_or(self.find(scope)?)
             };
-            senders.insert(name, Sender { autonomy, scope, telegram, reports_costs });
+            senders.insert(name, Sender { autonomy, scope, telegram, reports_costs, time_zone });
         }
         // A scope that would govern nobody was written for the sender of its name.
         let parents = self.scopes.iter().filter_map(|scope| scope.parent);
@@ -107,6 +116,7 @@ impl<'a> Tree<'a> {
                 scope,
                 telegram: None,
                 reports_costs: None,
+                time_zone: None,
             });
         }
         Ok(senders)

@@ -9,7 +9,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Autonomy, Language, Mode, Purpose, Rates, Tier, Verdict};
+use crate::{Autonomy, Language, Mode, Purpose, Rates, Tier, Verdict, WritingRules};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,6 +20,8 @@ pub(super) struct PolicyFile {
     pub escalation: Option<bool>,
     pub default_effect: Option<Verdict>,
     pub language: Option<Language>,
+    pub time_zone: Option<Spanned<String>>,
+    pub writing_rules: Option<WritingRules>,
     pub green: Option<Vec<Spanned<String>>>,
     pub forbidden: Option<Vec<Spanned<String>>>,
     pub rates: Option<Rates>,
@@ -64,6 +66,7 @@ pub(super) struct SenderFile {
     pub scope: Option<Spanned<String>>,
     pub telegram: Option<Spanned<i64>>,
     pub reports_costs: Option<bool>,
+    pub time_zone: Option<Spanned<String>>,
     pub mode: Option<Mode>,
     pub escalation: Option<bool>,
     pub rules: Option<Vec<Spanned<RuleFile>>>,

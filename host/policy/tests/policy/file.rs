@@ -259,3 +259,21 @@ fn a_scope_governs_the_sender_of_its_name() {
         assert_eq!(judge(&policy, "bot", "task", json!({})).effect, effect, "{senders}");
     }
 }
+
+#[test]
+fn a_senders_time_zone_replaces_the_one_for_all() {
+    let zoned = policy("time_zone: Europe/Berlin\nsenders: { kenji: { time_zone: Asia/Tokyo } }");
+    let zones = ["kenji", "ada"].map(|sender| zoned.time_zone(sender).unwrap().iana_name());
+    assert_eq!(zones, [Some("Asia/Tokyo"), Some("Europe/Berlin")]);
+    assert!(policy("").time_zone("ada").is_none());
+
+    let error = Policy::parse(b"\ntime_zone: Europe/Berln", &resolve).unwrap_err();
+    assert!(error.message.starts_with("policy.yaml:2"), "{error}");
+}
+
+#[test]
+fn writing_rules_are_strict_only_on_request() {
+    assert_eq!(policy("").writing_rules(), WritingRules::Ordinary);
+    assert_eq!(policy("writing_rules: strict").writing_rules(), WritingRules::Strict);
+    assert!(Policy::parse(b"writing_rules: stricter", &resolve).is_err());
+}
