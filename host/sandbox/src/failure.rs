@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use neuron_core::{Error, ErrorClass, text};
 use wasmtime::component::ResourceTableError;
 use wasmtime::{PoolConcurrencyLimitError, Trap, WasmBacktrace};
-use wasmtime_wasi::I32Exit;
 
 use crate::bindings::types::{self, Failure, FailureKind};
 use crate::engine::overloaded;
@@ -117,11 +116,6 @@ fn clip(text: String) -> String {
 pub(crate) fn classify(cause: &wasmtime::Error, fuel: Option<u64>) -> Error {
     if let Some(error) = cause.downcast_ref::<Error>() {
         return error.clone();
-    }
-    if let Some(I32Exit(status)) = cause.downcast_ref() {
-        let message = format!("the neuron exited with status {status} instead of returning");
-        return Error::new(ErrorClass::Neuron, message)
-            .hint("return a value or an error from `run`");
     }
     if cause.is::<PoolConcurrencyLimitError>() {
         return overloaded();

@@ -6,16 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use neuron_core::{Context, Error, ErrorClass, Quotas, Result};
-use parking_lot::Mutex;
 use wasmtime::Store;
-use wasmtime::component::Component;
 
 use crate::bindings::interpreter::{self as world, InterpreterPre, Source};
 use crate::engine::{CacheEntry, Key, Origin};
 use crate::instance::{Instance, free_of_charge};
 use crate::program::{Body, Script};
 use crate::state::State;
-use crate::wear::Wear;
 use crate::{Allowance, Engine, Program, Usage};
 
 /// What checking and compiling one neuron's sources may take.
@@ -39,8 +36,7 @@ pub struct Interpreter(Arc<Loaded>);
 struct Loaded {
     engine: Engine,
     identity: Key,
-    linked: Mutex<Arc<InterpreterPre<State>>>,
-    wear: Wear,
+    linked: InterpreterPre<State>,
 }
 
 impl Engine {
@@ -56,14 +52,9 @@ impl Engine {
             ErrorClass::Manifest => unusable(error.message),
             _ => error,
         })?;
-        let linked = self.link_interpreter(&component);
-        let linked = Mutex::new(linked.map_err(|cause| unusable(format!("{cause:#}")))?);
-        let wear = Wear::default();
-        Ok(Interpreter(Arc::new(Loaded { engine: self.clone(), identity, linked, wear })))
-    }
-
-    fn link_interpreter(&self, code: &Component) -> wasmtime::Result<Arc<InterpreterPre<State>>> {
-        self.0.linker.instantiate_pre(code).and_then(InterpreterPre::new).map(Arc::new)
+        let linked = self.0.linker.instantiate_pre(&component).and_then(InterpreterPre::new);
+        let linked = linked.map_err(|cause| unusable(format!("{cause:#}")))?;
+        Ok(Interpreter(Arc::new(Loaded { engine: self.clone(), identity, linked })))
     }
 
     /// Whether [`Engine::load_interpreter`] will take milliseconds rather than seconds.
@@ -75,6 +66,7 @@ impl Engine {
 /// Hashing tens of megabytes would take longer than all the rest of a one-shot call.
 fn identify(path: &Path) -> Result<Key> {
     let about = path.metadata().host_context(|| format!("cannot read `{}`", path.display()))?;
+    // Not a `FileStamp`, whose inode differs in each container that is made from one image.
     let stamp = format!("{} {} {}", about.len(), about.mtime(), about.mtime_nsec());
     Ok(Key::of([b"interpreter", path.as_os_str().as_encoded_bytes(), stamp.as_bytes()]))
 }
@@ -132,7 +124,6 @@ impl Interpreter {
         });
         let compiled = compiling.await;
         instance.into_state();
-        self.note_call(&usage);
         compiled.map_err(|error| match error.class {
             ErrorClass::Host | ErrorClass::Overloaded => error,
             _ => Error::manifest(format!("cannot compile the sources: {}", error.message))
@@ -149,27 +140,10 @@ impl Interpreter {
         &self,
         store: &mut Store<State>,
     ) -> wasmtime::Result<world::Interpreter> {
-        let linked = self.0.linked.lock().clone();
+        let linked = &self.0.linked;
         let fresh = free_of_charge(store, async |store| linked.instantiate_async(store).await);
         let fresh = fresh.await?;
         store.data_mut().memory.hold(SPARE_HEAP_BYTES);
         Ok(fresh)
-    }
-
-    /// Loads the code anew, in the background, when its [`Wear`] says so.
-    pub(crate) fn note_call(&self, usage: &Usage) {
-        if self.0.wear.is_due_after(usage.fuel) {
-            let loaded = self.0.clone();
-            tokio::task::spawn_blocking(move || {
-                let Loaded { engine, identity, linked, .. } = &*loaded;
-                // If the cache has been emptied, the worn slots still serve.
-                if let Some(code) = engine.cached(engine.code_key(*identity))
-                    && let Ok(renewed) = engine.link_interpreter(&code)
-                {
-                    // Bound, so that it is dropped after the lock is released.
-                    let _worn = std::mem::replace(&mut *linked.lock(), renewed);
-                }
-            });
-        }
     }
 }

@@ -11,17 +11,18 @@ mod engine;
 mod failure;
 mod instance;
 mod interpreter;
+mod process;
 mod program;
 mod quota;
 mod services;
 mod state;
 mod tape;
 mod wasi;
-mod wear;
 
 pub use bindings::neuron::host::types::ErrorKind;
 pub use engine::{Engine, EngineOptions, MAX_COMPONENT_BYTES, Permit, compile_main};
 pub use interpreter::Interpreter;
+pub use process::{Process, check_time_zone};
 pub use program::{Call, Entry, Finished, Program};
 pub use quota::{Allowance, Level, Log, MAX_DEPTH, MAX_OPEN_FILES, MAX_TRANSFER_BYTES, Usage};
 pub use services::{

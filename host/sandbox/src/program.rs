@@ -3,15 +3,18 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use neuron_core::{Error, Result};
+use neuron_core::{Error, ErrorClass, Result};
 use neuron_files::View;
 
 use crate::engine::{Code, Key};
 use crate::instance::Instance;
+use crate::process::Zone;
 use crate::quota::exceeded;
 use crate::state::State;
 use crate::tape::Deck;
-use crate::{Allowance, Engine, Interpreter, Log, MAX_DEPTH, Services, Tape, Taping, Usage};
+use crate::{
+    Allowance, Engine, Interpreter, Level, Log, MAX_DEPTH, Process, Services, Tape, Taping, Usage,
+};
 
 /// A neuron that is ready to run, any number of times at once.
 #[derive(Clone)]
@@ -59,8 +62,14 @@ pub struct Call<'a, S> {
 pub struct Finished<S> {
     /// The guest's text, not yet parsed as JSON.
     pub result: Result<String>,
-    /// Logs and prints, in order.
+    /// Logs and prints, in order. A script's prints are in `stdout` and `stderr` instead.
     pub logs: Vec<Log>,
+    /// Exactly what a script printed, as far as the output quota goes.
+    pub stdout: Vec<u8>,
+    /// The same for its standard error.
+    pub stderr: Vec<u8>,
+    /// The status, if the guest exited instead of returning.
+    pub exit_status: Option<u8>,
     /// With the writes that it staged, whether or not it succeeded.
     pub files: View,
     /// As the call left them.
@@ -82,24 +91,38 @@ impl Program {
     /// Runs one call in a fresh instance. Dropping the future stops the guest; `usage` is
     /// filled in either way.
     pub async fn run<S: Services>(&self, call: Call<'_, S>, usage: &mut Usage) -> Finished<S> {
+        self.run_as(&Process::default(), call, usage).await
+    }
+
+    /// As [`Program::run`], in another time zone or as a script.
+    pub async fn run_as<S: Services>(
+        &self,
+        process: &Process,
+        call: Call<'_, S>,
+        usage: &mut Usage,
+    ) -> Finished<S> {
         let Call { input, entry, mut allowance, files, services, tape } = call;
         let (engine, identity) = match &self.0 {
             Body::Component(code) => (&code.engine, code.identity),
             Body::Script(script) => (script.interpreter.engine(), script.identity),
         };
         let deck = Deck::new(tape, identity, input, &mut allowance);
-        let state = State::new(allowance, Some(files), Box::new(services), deck);
+        let mut state = State::new(allowance, Some(files), Box::new(services), deck);
+        state.zone = Zone::new(process.time_zone.clone());
         let (result, state) = self.execute(engine, state, entry, input, usage).await;
-        if let Body::Script(script) = &self.0 {
-            script.interpreter.note_call(usage);
-        }
 
-        let State { output, files, services, deck, unsettled, .. } = state;
+        let State { mut output, files, services, deck, unsettled, exit_status, .. } = state;
+        let result = if process.is_script { ending_of_script(result, exit_status) } else { result };
+        let [stdout, stderr] = [Level::Stdout, Level::Stderr]
+            .map(|stream| if process.is_script { output.take_printed(stream) } else { Vec::new() });
         let (result, tape) = deck.finish(result, usage, unsettled.fuel);
         let services: Box<dyn Any> = services;
         Finished {
             result,
             logs: output.into_logs(),
+            stdout,
+            stderr,
+            exit_status,
             files: files.expect("the view went in above"),
             services: *services.downcast().expect("an `S` went in above"),
             tape,
@@ -145,5 +168,16 @@ impl Program {
             Ok(returned)
         });
         (running.await, instance.into_state())
+    }
+}
+
+/// Exiting is an ordinary way for a script to end, unless a quota ran out first.
+fn ending_of_script(result: Result<String>, exit_status: Option<u8>) -> Result<String> {
+    match (result, exit_status) {
+        (Err(error), Some(status)) if error.class == ErrorClass::Neuron => match status {
+            0 => Ok("null".into()),
+            _ => Err(Error::new(error.class, format!("the script exited with status {status}"))),
+        },
+        (result, _) => result,
     }
 }

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use neuron_core::Result;
+use neuron_core::{Error, ErrorClass, Result};
 use neuron_files::View;
 use wasmtime::component::ResourceTable;
 
 use crate::failure::IssuedErrors;
+use crate::process::Zone;
 use crate::quota::{MemoryLedger, Meter, Output, exceeded};
 use crate::tape::Deck;
 use crate::wasi::ClosedWasi;
@@ -29,6 +30,9 @@ pub(crate) struct State {
     pub(crate) services: Box<dyn Services>,
     pub(crate) errors: IssuedErrors,
     pub(crate) deck: Deck,
+    pub(crate) zone: Zone,
+    /// The status that the guest exited with.
+    pub(crate) exit_status: Option<u8>,
     pub(crate) closed_wasi: Option<Box<ClosedWasi>>,
 }
 
@@ -53,6 +57,8 @@ impl State {
             services,
             errors: IssuedErrors::default(),
             deck,
+            zone: Zone::new(None),
+            exit_status: None,
             closed_wasi: None,
         }
     }
@@ -60,6 +66,13 @@ impl State {
     /// For a guest that can reach nothing.
     pub(crate) fn without_ctx(allowance: Allowance) -> Self {
         Self::new(allowance, None, Box::new(NoServices), Deck::Off)
+    }
+
+    /// The error that stops a guest which exits.
+    pub(crate) fn exit_with(&mut self, status: u8) -> wasmtime::Error {
+        self.exit_status = Some(status);
+        let message = format!("the neuron exited with status {status} instead of returning");
+        Error::new(ErrorClass::Neuron, message).hint("return a value or an error from `run`").into()
     }
 
     pub(crate) fn write_remaining(&self) -> u64 {

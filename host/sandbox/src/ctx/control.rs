@@ -18,7 +18,7 @@ use crate::wasi::define;
 use crate::{Callee, Level, Reply};
 
 pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
-    let mut ctx = linker.instance("neuron:host/ctx@1.0.0")?;
+    let mut ctx = linker.instance("neuron:host/ctx@1.1.0")?;
     ctx.func_wrap_async("call", |store, (name, input): (String, String)| {
         Box::new(async move { Ok((call(store, &name, &input).await?,)) })
     })?;

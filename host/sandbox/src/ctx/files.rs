@@ -181,6 +181,10 @@ impl files::HostFile for State {
         Ok(self.errors.deliver(reply))
     }
 
+    async fn set_size(&mut self, _: Resource<OpenFile>, _: u64) -> Answered<()> {
+        Ok(self.errors.deliver(unavailable("`set-size`")))
+    }
+
     async fn drop(&mut self, file: Resource<OpenFile>) -> wasmtime::Result<()> {
         self.take_back(file)
     }

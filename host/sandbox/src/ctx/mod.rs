@@ -7,6 +7,7 @@ mod control;
 mod files;
 mod http;
 mod kv;
+mod system;
 
 use neuron_core::ErrorClass;
 use wasmtime::component::{HasSelf, Linker};
@@ -26,6 +27,7 @@ pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     bindings::files::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     bindings::http::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     bindings::kv::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
+    bindings::system::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     control::link(linker)
 }
 

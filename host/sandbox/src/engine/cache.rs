@@ -7,10 +7,14 @@
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions, TryLockError};
 use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
+use jiff::Timestamp;
+use neuron_core::FileStamp;
+use neuron_core::disk::AtomicWrite;
 use sha2::{Digest, Sha256};
 
 use crate::alarm::Alarm;
@@ -20,14 +24,12 @@ const TRAILER_BYTES: u64 = 32 + 4;
 const MAX_ENTRIES: usize = 8192;
 /// Entries from this size up are mapped and sealed.
 const LARGE_BYTES: u64 = 4 << 20;
-/// Longer than a tick of the clock that stamps files, within which a change would not show.
-const SETTLED: Duration = Duration::from_millis(20);
 /// A temporary file this old belongs to a writer that died.
 const ABANDONED: Duration = Duration::from_secs(3600);
 const LOCK_RETRY: Duration = Duration::from_millis(5);
 
 /// Names an entry, or a program.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Key([u8; 32]);
 
 impl Key {
@@ -52,8 +54,8 @@ impl Key {
 /// An entry that passed its check.
 pub(crate) enum Entry {
     Read(Vec<u8>),
-    /// The file ends in the trailer.
-    Large(PathBuf),
+    /// The file that was checked, which ends in the trailer.
+    Large(File),
 }
 
 pub(crate) struct Cache {
@@ -91,21 +93,19 @@ impl Cache {
                 .then_some(Entry::Read(contents));
         }
 
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
-        let changed = Duration::new(about.ctime() as u64, about.ctime_nsec() as u32);
-        let seal =
-            format!("{} {} {changed:?} {}", about.ino(), about.len(), now.as_secs() / 86_400);
+        let (now, stamp) = (Timestamp::now(), FileStamp::from_metadata(&about));
+        let seal = format!("{stamp:?} {}", now.as_second() / 86_400);
         let seal_path = path.with_extension("seal");
         if fs::read(&seal_path).ok().as_deref() != Some(seal.as_bytes()) {
             if !ends_with(&file, key, checksum((&file).take(length)).ok()?) {
                 return None;
             }
-            if changed + SETTLED < now {
+            if stamp.vouches_for(now) {
                 // Without a seal the next read only takes longer.
                 let _ = fs::write(seal_path, seal);
             }
         }
-        Some(Entry::Large(path))
+        Some(Entry::Large(file))
     }
 
     /// Stores an entry whole or not at all. A cache that cannot be written costs time, no more.
@@ -144,15 +144,12 @@ impl Cache {
 
     fn replace(&self, key: Key, contents: &[u8]) -> io::Result<()> {
         self.prepare()?;
-        let mut file = tempfile::Builder::new().suffix(".part").tempfile_in(&self.directory)?;
-        file.write_all(contents)?;
-        file.write_all(&trailer(key, crc32fast::hash(contents)))?;
-        if contents.len() as u64 >= LARGE_BYTES {
-            // A seal must not survive a power cut that the contents do not.
-            file.as_file().sync_data()?;
-        }
-        file.persist(self.path(key))?;
-        Ok(())
+        // A seal must not survive a power cut that the contents do not.
+        let durable = contents.len() as u64 >= LARGE_BYTES;
+        AtomicWrite { durable, ..AtomicWrite::CACHE }.write_with(&self.path(key), |file| {
+            file.write_all(contents)?;
+            file.write_all(&trailer(key, crc32fast::hash(contents)))
+        })
     }
 
     /// Removes the entries that were used longest ago, until the rest fit.
@@ -163,12 +160,12 @@ impl Cache {
             // Another process may be trimming too.
             let Ok(about) = fs::symlink_metadata(&path) else { continue };
             let used = about.accessed()?.max(about.modified()?);
+            let is_hidden = path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"."));
             match path.extension() {
-                None => entries.push((used, about.len(), path)),
-                Some(kind) if kind == "part" && used + ABANDONED < SystemTime::now() => {
-                    remove(&path)
-                }
-                Some(_) => {}
+                None if !is_hidden => entries.push((used, about.len(), path)),
+                Some(kind) if kind == "seal" || kind == "lock" => {}
+                _ if used + ABANDONED < SystemTime::now() => remove(&path),
+                _ => {}
             }
         }
         entries.sort_unstable();

@@ -1,12 +1,14 @@
 //! From a component's bytes to code that is ready to instantiate.
 
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use neuron_core::{Context, Error, Result};
-use parking_lot::Mutex;
 use wasmtime::component::Component;
 
 use super::config::{MAX_MEMORIES, MAX_TABLES};
@@ -19,7 +21,7 @@ use crate::state::State;
 pub const MAX_COMPONENT_BYTES: usize = 64 << 20;
 
 /// Neurons whose code stays in memory. Each holds a descriptor for its memory image.
-const MAX_RESIDENT: usize = 128;
+pub(super) const MAX_RESIDENT: usize = 128;
 
 /// The interpreter is the host's own, and far larger than a neuron.
 const INTERPRETER_BUDGET: Duration = Duration::from_secs(900);
@@ -36,28 +38,22 @@ pub(crate) struct Code {
     pub(crate) engine: Engine,
     pub(crate) identity: Key,
     wasm: Arc<[u8]>,
-    linked: Mutex<Option<Arc<NeuronPre<State>>>>,
 }
 
 impl Code {
     pub(crate) fn new(engine: &Engine, wasm: &[u8]) -> Result<Arc<Self>> {
         check_header(wasm)?;
-        Ok(Arc::new(Self {
-            engine: engine.clone(),
-            identity: Key::of([wasm]),
-            wasm: wasm.into(),
-            linked: Mutex::new(None),
-        }))
+        Ok(Arc::new(Self { engine: engine.clone(), identity: Key::of([wasm]), wasm: wasm.into() }))
     }
 
-    pub(crate) async fn linked(self: &Arc<Self>) -> Result<Arc<NeuronPre<State>>> {
-        if let Some(linked) = self.linked.lock().clone() {
+    pub(crate) async fn linked(&self) -> Result<Arc<NeuronPre<State>>> {
+        if let Some(linked) = self.engine.0.resident.lock().get(&self.identity).cloned() {
             return Ok(linked);
         }
         Box::pin(self.link()).await
     }
 
-    async fn link(self: &Arc<Self>) -> Result<Arc<NeuronPre<State>>> {
+    async fn link(&self) -> Result<Arc<NeuronPre<State>>> {
         let origin = Origin::Neuron(self.wasm.clone());
         let component = self.engine.component(self.identity, origin).await?;
         check_resources(&component)?;
@@ -68,21 +64,15 @@ impl Code {
             ))
             .hint("build it with `neuron-sdk`, or against this host's `neuron.wit`")
         })?);
-        if self.linked.lock().replace(linked.clone()).is_none() {
-            self.make_room();
-        }
+        self.engine.0.resident.lock().insert(self.identity, linked.clone());
         Ok(linked)
     }
+}
 
-    fn make_room(self: &Arc<Self>) {
-        let mut resident = self.engine.0.resident.lock();
-        resident.retain(|code| code.strong_count() > 0);
-        resident.push_back(Arc::downgrade(self));
-        if resident.len() > MAX_RESIDENT
-            && let Some(oldest) = resident.pop_front().and_then(|code| code.upgrade())
-        {
-            *oldest.linked.lock() = None;
-        }
+impl Drop for Code {
+    fn drop(&mut self) {
+        // Bound, so that the code is unmapped after the lock is released.
+        let _linked = self.engine.0.resident.lock().remove(&self.identity);
     }
 }
 
@@ -143,16 +133,32 @@ impl Engine {
 
     #[allow(unsafe_code)]
     fn deserialize(&self, code: &CacheEntry) -> wasmtime::Result<Component> {
+        let engine = &self.0.wasmtime;
         // SAFETY: the bytes are this host's compiler's output, either fresh or from a file that
         // only this user can write and whose checksum held. The cache replaces and removes its
         // files but never writes into one, so a mapping stays as it was.
         unsafe {
             match code {
-                CacheEntry::Read(bytes) => Component::deserialize(&self.0.wasmtime, bytes),
-                CacheEntry::Large(path) => Component::deserialize_file(&self.0.wasmtime, path),
+                CacheEntry::Read(bytes) => Component::deserialize(engine, bytes),
+                // Wasmtime wants a path, and the entry's own could lead to another file by now.
+                CacheEntry::Large(file) => {
+                    Component::deserialize_file(engine, format!("/dev/fd/{}", file.as_raw_fd()))
+                        .or_else(|cause| Component::deserialize(engine, copy(file, &cause)?))
+                }
             }
         }
     }
+}
+
+/// Reads an entry that cannot be mapped, as on a file system that is mounted `noexec`.
+fn copy(file: &File, cause: &wasmtime::Error) -> std::io::Result<Vec<u8>> {
+    tracing::warn!(
+        "cannot map compiled code from the cache, so each start copies it; \
+         is the cache directory mounted `noexec`? ({cause:#})"
+    );
+    let mut bytes = vec![0; file.metadata()?.len() as usize];
+    file.read_exact_at(&mut bytes, 0)?;
+    Ok(bytes)
 }
 
 /// Refuses at once what the compiler would only explain badly.

@@ -5,14 +5,15 @@ mod cache;
 mod compiler;
 mod config;
 mod loader;
+pub(crate) mod signals;
 mod teardown;
 
-use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
+use hashlink::LruCache;
 use neuron_core::{Context, Result};
 use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
@@ -31,6 +32,7 @@ use self::config::Layout;
 pub use self::loader::MAX_COMPONENT_BYTES;
 pub(crate) use self::loader::{Code, Origin};
 use self::teardown::Teardown;
+use crate::bindings::NeuronPre;
 use crate::quota::MAX_DEPTH;
 use crate::state::State;
 
@@ -86,16 +88,16 @@ pub(crate) struct Shared {
     compiler: Compiler,
     compile_budget: Duration,
     compilations: Semaphore,
-    /// Programs whose code is in memory, oldest first.
-    resident: Mutex<VecDeque<Weak<Code>>>,
+    /// The components whose code is in memory.
+    resident: Mutex<LruCache<Key, Arc<NeuronPre<State>>>>,
 }
 
 impl Engine {
     /// Reserves address space, and touches no file of the cache.
     pub fn new(options: EngineOptions) -> Result<Self> {
         let max_calls = options.max_calls.clamp(1, MAX_CALLS);
-        let (wasmtime, layout) =
-            start(max_calls * (MAX_DEPTH + 1) + COMPILATIONS + teardown::BACKLOG)?;
+        let instances = max_calls * (MAX_DEPTH + 1) + COMPILATIONS + teardown::BACKLOG;
+        let (wasmtime, layout) = signals::around_start(|| start(instances))?;
         let mut linker = Linker::new(&wasmtime);
         crate::ctx::link(&mut linker)
             .and_then(|()| crate::wasi::link(&mut linker))
@@ -110,7 +112,7 @@ impl Engine {
             compiler: Compiler { command: options.compiler, layout },
             compile_budget: options.compile_budget,
             compilations: Semaphore::new(COMPILATIONS as usize),
-            resident: Mutex::default(),
+            resident: Mutex::new(LruCache::new(loader::MAX_RESIDENT)),
         })))
     }
 

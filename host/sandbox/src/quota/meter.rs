@@ -18,6 +18,7 @@ use rustix::time::{ClockId, clock_gettime};
 
 use super::{Allowance, exceeded};
 use crate::alarm::{Alarm, later};
+use crate::engine::signals;
 
 /// About 20 µs of compiled code.
 pub(crate) const FUEL_BETWEEN_CHECKS: u64 = 250_000;
@@ -194,6 +195,7 @@ impl Meter {
     }
 
     fn begin_turn(&self, slice: Duration) {
+        signals::reclaim();
         let mut turn = self.turn.lock();
         turn.began = Instant::now();
         turn.ends = turn.began + slice;

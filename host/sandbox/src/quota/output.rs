@@ -112,6 +112,19 @@ impl Output {
         }
     }
 
+    /// Takes all that was printed to one stream out of the logs.
+    pub(crate) fn take_printed(&mut self, stream: Level) -> Vec<u8> {
+        let mut printed = Vec::new();
+        self.entries.retain_mut(|entry| match entry {
+            Entry::Print(level, bytes) if *level == stream => {
+                printed.append(bytes);
+                false
+            }
+            _ => true,
+        });
+        printed
+    }
+
     pub(crate) fn into_logs(self) -> Vec<Log> {
         let mut logs = Vec::with_capacity(self.entries.len());
         for entry in self.entries {

@@ -36,11 +36,18 @@ pub(super) fn link(linker: &mut Linker<State>) -> Result<()> {
 
     // Many guests ask for these on every call, which must not cost them a context.
     let mut environment = interface(linker, "cli/environment")?;
-    define(&mut environment, "get-environment", |_, ()| Ok((Vec::<(String, String)>::new(),)))?;
+    define(&mut environment, "get-environment", |state, ()| {
+        Ok((Vec::from_iter(state.zone.name().map(|name| ("TZ".to_owned(), name))),))
+    })?;
     define(&mut environment, "get-arguments", |_, ()| Ok((Vec::<String>::new(),)))?;
     define(&mut environment, "initial-cwd", |_, ()| Ok((None::<String>,)))?;
 
-    cli::exit::add_to_linker::<_, WasiCli>(linker, State::cli)?;
+    let mut exit = interface(linker, "cli/exit")?;
+    define::<_, ()>(&mut exit, "exit", |state, (status,): (Result<(), ()>,)| {
+        Err(state.exit_with(status.is_err().into()))
+    })?;
+    define::<_, ()>(&mut exit, "exit-with-code", |state, (status,)| Err(state.exit_with(status)))?;
+
     cli::terminal_input::add_to_linker::<_, WasiCli>(linker, State::cli)?;
     cli::terminal_output::add_to_linker::<_, WasiCli>(linker, State::cli)?;
     cli::terminal_stdin::add_to_linker::<_, WasiCli>(linker, State::cli)?;

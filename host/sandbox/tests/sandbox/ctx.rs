@@ -119,7 +119,7 @@ async fn wasi_gives_clocks_and_randomness_and_nothing_else() {
     ]);
     let (first, second) =
         (probe.steps(steps.clone()).await.value(), probe.steps(steps).await.value());
-    assert_eq!(first[0], json!({"vars": {}, "args": []}));
+    assert_eq!(first[0]["args"], json!([]));
     let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
     assert!(now - first[1]["unix_ms"].as_u64().unwrap() < 60_000);
     assert_ne!(first[2], second[2]);

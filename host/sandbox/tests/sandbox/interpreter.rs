@@ -50,7 +50,7 @@ async fn only_growth_beyond_the_image_counts_as_memory() {
 }
 
 #[tokio::test]
-async fn calls_stay_fresh_while_slots_are_wiped_late_and_renewed() {
+async fn calls_stay_fresh_while_slots_are_wiped_on_another_thread() {
     let (_cache, engine, path) = set_up();
     let interpreter = engine.load_interpreter(&path).await.unwrap();
     let (program, _) = interpreter.compile(&[("body", b"1")], "").await.unwrap();

@@ -28,7 +28,7 @@ fn a_rust_scaffold_builds_and_tests_inside_a_foreign_workspace() {
 
         assert_eq!(build(&dir, |_| {}), Ok(Build::Written));
         assert_is_a_neuron(&dir, "serde");
-        assert!(body_holds(&dir, "neuron:host/ctx@1.0.0") && body_holds(&dir, "Hello, "));
+        assert!(body_holds(&dir, "neuron:host/ctx@1.1.0") && body_holds(&dir, "Hello, "));
         let tested = Command::new("cargo").arg("test").current_dir(&dir).output().unwrap();
         let printed =
             String::from_utf8_lossy(&[tested.stdout, tested.stderr].concat()).into_owned();
