@@ -76,6 +76,10 @@ impl Stamps {
         self.files.len()
     }
 
+    pub(crate) fn first_unchanged(&self) -> bool {
+        self.reliable && self.files.iter().take(1).all(|(path, stamp)| Stamp::of(path) == *stamp)
+    }
+
     pub(crate) fn unchanged(&self) -> bool {
         self.reliable && self.files.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
     }

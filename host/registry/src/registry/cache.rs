@@ -14,7 +14,7 @@ use crate::stamp::Stamps;
 use crate::state::Life;
 use crate::{Neuron, State};
 
-/// A change made by a host is signalled and seen at once. An edit by hand takes a `stat` of each
+/// A host's every change replaces or moves the state file, so one `stat` sees it at once. An edit by hand takes a `stat` of each
 /// file to see, so that is done at most this often per file: once a millisecond for most neurons.
 const RECHECK_PER_FILE: Duration = Duration::from_micros(125);
 
@@ -29,13 +29,7 @@ pub(super) struct Cached {
     /// Only for neurons that have been called: a listing keeps no bodies in memory.
     neuron: Option<Arc<Neuron>>,
     stamps: Stamps,
-    checked: Mutex<Checked>,
-}
-
-#[derive(Clone, Copy)]
-struct Checked {
-    changes: u64,
-    at: Instant,
+    checked: Mutex<Instant>,
 }
 
 /// Whether a lookup is to keep the neuron's bytes.
@@ -46,11 +40,11 @@ pub(super) enum Keep {
 }
 
 impl Cached {
-    fn is_current(&self, now: Checked) -> bool {
-        let last = *self.checked.lock();
+    fn is_current(&self) -> bool {
+        let (last, now) = (*self.checked.lock(), Instant::now());
         let interval = RECHECK_PER_FILE * self.stamps.count() as u32;
-        if last.changes == now.changes && now.at.duration_since(last.at) < interval {
-            return true;
+        if now.duration_since(last) < interval {
+            return self.stamps.first_unchanged();
         }
         let unchanged = self.stamps.unchanged();
         if unchanged {
@@ -88,7 +82,7 @@ impl Registry {
     pub fn cached(&self, name: &str) -> Option<Arc<Neuron>> {
         let cached = self.cache.read().get(name).cloned()?;
         let neuron = cached.neuron.as_ref()?;
-        cached.is_current(self.checked_now().ok()?).then(|| Arc::clone(neuron))
+        cached.is_current().then(|| Arc::clone(neuron))
     }
 
     /// The files of an installed neuron in any state, for a person to read. They may not verify.
@@ -119,7 +113,7 @@ impl Registry {
 
     /// Reads a neuron again. While its digest is the same, so is the `Neuron`, with its slot.
     pub(super) fn refresh(&self, name: &str, keep: Keep) -> Result<Arc<Cached>> {
-        let checked = self.checked_now()?;
+        let checked = Instant::now();
         let Loaded { place, life, files, stamps } =
             self.load(name).inspect_err(|_| self.forget(name))?;
         let journal = self.journal_at(name, &place.dir);
@@ -181,9 +175,5 @@ impl Registry {
         let forgotten = self.cache.write().remove(name);
         drop(forgotten);
         self.journals.forget(name);
-    }
-
-    fn checked_now(&self) -> Result<Checked> {
-        Ok(Checked { changes: self.changes.read()?, at: Instant::now() })
     }
 }

@@ -150,7 +150,7 @@ impl Registry {
         let before = std::mem::replace(&mut loaded.life, life);
         let Life { state, reason, .. } = &loaded.life;
         if (before.state, &before.reason) == (*state, reason) {
-            return self.changes.bump().map(drop);
+            return self.mark_changed();
         }
         self.announce(
             "neuron.state.changed",

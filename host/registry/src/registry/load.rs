@@ -92,9 +92,9 @@ impl Registry {
             life.state = State::Extinct;
         }
         let mut watched = vec![
-            self.workspace.signing_key_file(),
-            place.dir.join(SIGNATURE),
             place.dir.join(STATE_FILE),
+            place.dir.join(SIGNATURE),
+            self.workspace.signing_key_file(),
         ];
         match &files.bundle {
             Some(bundle) => {

@@ -15,8 +15,8 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use neuron_core::{Clock, Result};
-use neuron_store::{AuditEvent, Signal};
+use neuron_core::{Clock, Context, Result};
+use neuron_store::AuditEvent;
 use parking_lot::RwLock;
 use serde_json::Value;
 
@@ -35,7 +35,6 @@ use crate::stamp::Stamp;
 pub struct Registry {
     workspace: Arc<Workspace>,
     clock: Clock,
-    changes: Signal,
     cache: RwLock<HashMap<String, Arc<cache::Cached>>>,
     journals: Journals,
 }
@@ -43,13 +42,7 @@ pub struct Registry {
 impl Registry {
     /// A registry that has read nothing yet.
     pub fn new(workspace: Arc<Workspace>, clock: Clock) -> Self {
-        Self {
-            changes: Signal::new(workspace.state().join("neurons.signal")),
-            workspace,
-            clock,
-            cache: RwLock::default(),
-            journals: Journals::default(),
-        }
+        Self { workspace, clock, cache: RwLock::default(), journals: Journals::default() }
     }
 
     /// The workspace that it serves.
@@ -65,8 +58,17 @@ impl Registry {
     /// A number that changes when any process changes a neuron, or a directory is moved in or out.
     pub fn generation(&self) -> Result<u64> {
         let mut hasher = DefaultHasher::new();
-        (self.changes.read()?, Stamp::of(self.workspace.neurons())).hash(&mut hasher);
+        let neurons = self.workspace.neurons();
+        (Stamp::of(neurons), Stamp::of_content(neurons)).hash(&mut hasher);
         Ok(hasher.finish())
+    }
+
+    /// Gives `neurons/` a new modification time, which changes the [`Self::generation`].
+    fn mark_changed(&self) -> Result<()> {
+        let neurons = self.workspace.neurons();
+        (std::fs::File::open(neurons)
+            .and_then(|dir| dir.set_modified(std::time::SystemTime::now())))
+        .host_context(|| format!("cannot touch `{}`", neurons.display()))
     }
 
     /// Tells running hosts and the audit log of a change that has been made.
@@ -77,7 +79,7 @@ impl Registry {
         by: Option<&str>,
         detail: Value,
     ) -> Result<()> {
-        self.changes.bump()?;
+        self.mark_changed()?;
         let mut entry = AuditEvent::new(event, self.clock.now()).detail(detail);
         if let Some(neuron) = neuron {
             entry = entry.neuron(neuron);

@@ -59,6 +59,6 @@ impl Registry {
         self.journal_at(name, dir).close();
         disk::move_dir(dir, to)?;
         self.forget(name);
-        self.changes.bump().map(drop)
+        self.mark_changed()
     }
 }

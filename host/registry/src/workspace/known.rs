@@ -2,11 +2,11 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use neuron_core::{Key, Result};
-use neuron_store::Signal;
+use jiff::Timestamp;
+use neuron_core::{FileStamp, Key, Result};
 use parking_lot::Mutex;
 
 use super::{NEURONS, POLICY, STATE, Workspace};
@@ -14,18 +14,12 @@ use crate::disk;
 
 /// Holds one file for each workspace, so that adding one needs no lock.
 const LIST: &str = "workspaces";
-const SIGNAL: &str = "workspaces.signal";
 
-#[derive(Debug)]
+type HostPaths = Arc<[PathBuf]>;
+
+#[derive(Debug, Default)]
 pub(super) struct Known {
-    changes: Signal,
-    host_paths: Mutex<Option<(u64, Arc<[PathBuf]>)>>,
-}
-
-impl Known {
-    pub(super) fn new(config: &Path) -> Self {
-        Self { changes: Signal::new(config.join(SIGNAL)), host_paths: Mutex::new(None) }
-    }
+    host_paths: Mutex<Option<(Option<FileStamp>, HostPaths)>>,
 }
 
 impl Workspace {
@@ -45,9 +39,11 @@ impl Workspace {
     /// The places that belong to the host: keys, cache, and the policy, state and neurons of every
     /// known workspace. It is the same `Arc` until a workspace is added.
     pub fn host_paths(&self) -> Result<Arc<[PathBuf]>> {
-        let generation = self.known.changes.read()?;
+        let (read_at, stamp) = (Timestamp::now(), FileStamp::of(&self.host_paths_signal()));
         let mut cached = self.known.host_paths.lock();
-        if let Some((_, paths)) = cached.as_ref().filter(|(seen, _)| *seen == generation) {
+        if let Some((_, paths)) =
+            cached.as_ref().filter(|(seen, _)| seen.is_some() && *seen == stamp)
+        {
             return Ok(Arc::clone(paths));
         }
         let mut paths = vec![self.config().to_owned(), self.cache().to_owned()];
@@ -62,13 +58,15 @@ impl Workspace {
             .chain(keys)
             .filter_map(|path| path.canonicalize().ok().filter(|target| *target != path));
         let paths: Arc<[PathBuf]> = paths.iter().cloned().chain(targets).collect();
-        *cached = Some((generation, Arc::clone(&paths)));
+        let same = cached.take().map(|(_, last)| last).filter(|last| *last == paths);
+        let paths = same.unwrap_or(paths);
+        *cached = Some((stamp.filter(|stamp| stamp.vouches_for(read_at)), Arc::clone(&paths)));
         Ok(paths)
     }
 
-    /// A file that changes whenever [`Workspace::host_paths`] would answer differently.
+    /// A directory that changes whenever [`Workspace::host_paths`] would answer differently.
     pub fn host_paths_signal(&self) -> PathBuf {
-        self.config().join(SIGNAL)
+        self.config().join(LIST)
     }
 
     /// Adds this workspace to the list, if it is new.
@@ -79,7 +77,6 @@ impl Workspace {
         if !list.join(&name).exists() {
             disk::create_dir(&list)?;
             disk::create_once(&list, &name, root)?;
-            self.known.changes.bump()?;
         }
         Ok(())
     }

@@ -63,7 +63,7 @@ impl Workspace {
             state: real_dir(&root.join(STATE))?,
             policy_file: root.join(POLICY),
             keys: LastingKeys::default(),
-            known: Known::new(&config),
+            known: Known::default(),
             audit: OnceLock::new(),
             locations: Locations { workspace: root, config, cache, home },
         };
