@@ -16,6 +16,9 @@ const MAX_TESTS: usize = 1000;
 /// The most that one test may take from fixtures, counting each as often as it is named.
 const MAX_FIXTURE_BYTES: usize = 256 << 20;
 
+/// The keys of a test that hold JSON or content.
+const DATA_KEYS: [&str; 7] = ["files", "calls", "replies", "http", "kv", "input", "expect"];
+
 /// One call in a scratch world, and what must come of it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -204,7 +207,7 @@ fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, 
 
 pub(crate) fn parse(bytes: &[u8], bundle: &Bundle) -> Result<Vec<BirthTest>> {
     let tests: Option<Vec<Spanned<BirthTest>>> =
-        yaml::parse(BIRTH_YAML, bytes, ErrorClass::Manifest)?;
+        yaml::parse_with_data(BIRTH_YAML, bytes, ErrorClass::Manifest, &DATA_KEYS)?;
     let tests = tests.unwrap_or_default();
     if tests.len() > MAX_TESTS {
         return Err(Error::manifest(format!("{BIRTH_YAML} has more than {MAX_TESTS} tests")));

@@ -1,6 +1,7 @@
 //! A neuron's files, held in memory so that the bytes that run are the bytes that were checked.
 
-mod read;
+pub(crate) mod modules;
+pub(crate) mod read;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -8,8 +9,11 @@ use std::path::Path;
 use hmac::Mac;
 use sha2::{Digest as _, Sha256};
 
+use self::modules::is_module;
+use self::read::Budget;
 use crate::birth::{self, BirthTest};
-use crate::{Digest, Error, ErrorClass, Key, Manifest, Result, text};
+use crate::script::header;
+use crate::{Digest, Error, Key, Language, Manifest, Result, ScriptSpec, text};
 
 /// The manifest's file name.
 pub const MANIFEST: &str = "manifest.yaml";
@@ -25,21 +29,26 @@ pub const BIRTH_PY: &str = "test_birth.py";
 pub const FIXTURES: &str = "fixtures";
 /// The optional description, which is not signed.
 pub const README: &str = "README.md";
+/// The signed file that holds what the host derived from the body for the manifest.
+pub const DERIVED: &str = "derived.json";
+/// What a script's bundle holds in place of a manifest.
+pub(crate) const SCRIPT_JSON: &str = "script.json";
 
-const SIGNED_FILES: [&str; 5] = [MANIFEST, BODY_PY, BODY_WASM, BIRTH_YAML, BIRTH_PY];
+const NAMED_FILES: [&str; 5] = [MANIFEST, BODY_PY, BODY_WASM, BIRTH_YAML, BIRTH_PY];
 /// Starts the signed payload, and names its format's version.
 const DOMAIN: &[u8] = b"neuron-host/bundle/v1\0";
 
-const MAX_TOTAL_BYTES: u64 = 128 << 20;
-const MAX_FILES: usize = 10_000;
+pub(crate) const MAX_SOURCE_BYTES: u64 = 4 << 20;
 const MAX_DEPTH: usize = 32;
 
-/// All the files of a neuron that its signature covers.
+/// All the files of a neuron that its signature covers, or those of a script.
 #[derive(Clone, Debug)]
 pub struct Bundle {
     files: BTreeMap<String, Vec<u8>>,
     readme: Option<Vec<u8>>,
     digest: Digest,
+    /// For a script: how it runs, and the name of its main file.
+    script: Option<(Box<ScriptSpec>, &'static str)>,
 }
 
 /// A neuron's code.
@@ -52,29 +61,41 @@ pub enum Body<'a> {
 }
 
 impl Bundle {
-    /// Reads a neuron's directory. Files that are no part of a neuron are left alone.
+    /// Reads an author's directory. Files that are no part of a neuron are left alone.
     pub fn read(dir: impl AsRef<Path>) -> Result<Self> {
-        let dir = dir.as_ref();
-        Self::from_files(read::files(dir)?)
-            .map_err(|error| error.at(format_args!("`{}`", dir.display())))
+        let (dir, mut budget) = (dir.as_ref(), Budget::default());
+        let mut files = read::named_files(dir, &mut budget)?;
+        files.extend(read::modules(dir, &mut budget)?);
+        Self::found_in(dir, files)
     }
 
-    /// Takes files by their relative names, such as `body.py` and `fixtures/a.txt`.
+    /// Reads an installed version, whose signature the caller must still check.
+    ///
+    /// If the files with fixed names are all that `is_signed`, they are the bundle. A module
+    /// beside them was then never part of the neuron, so it neither runs nor spoils the signature.
+    pub fn read_installed(dir: &Path, is_signed: impl FnOnce(&Self) -> bool) -> Result<Self> {
+        let mut budget = Budget::default();
+        let named = Self::found_in(dir, read::named_files(dir, &mut budget)?)?;
+        if is_signed(&named) {
+            return Ok(named);
+        }
+        let mut files = read::modules(dir, &mut budget)?;
+        if dir.join(DERIVED).symlink_metadata().is_ok_and(|found| found.is_file()) {
+            files.push((DERIVED.to_owned(), read::file(dir, DERIVED, &mut budget)?));
+        }
+        files.extend(named.readme.map(|readme| (README.to_owned(), readme)));
+        files.extend(named.files);
+        Self::found_in(dir, files)
+    }
+
+    fn found_in(dir: &Path, files: read::Files) -> Result<Self> {
+        Self::from_files(files).map_err(|error| error.at(format_args!("`{}`", dir.display())))
+    }
+
+    /// Takes a neuron's files by their relative names, such as `body.py` and `fixtures/a.txt`.
     pub fn from_files(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<Self> {
         let mut files: BTreeMap<_, _> = files.into_iter().collect();
-        let mut budget = Budget::default();
-        for (name, bytes) in &files {
-            check_file_name(name)?;
-            budget.spend(name, bytes.len() as u64)?;
-            if let Some(clash) = Path::new(name)
-                .ancestors()
-                .skip(1)
-                .filter_map(Path::to_str)
-                .find(|dir| files.contains_key(*dir))
-            {
-                return Err(Error::manifest(format!("`{clash}` is both a file and a directory")));
-            }
-        }
+        check_files(&files, check_file_name)?;
         if !files.contains_key(MANIFEST) {
             return Err(Error::manifest(format!("there is no {MANIFEST}"))
                 .hint("`neuron new NAME` writes one"));
@@ -90,17 +111,82 @@ impl Bundle {
                 return Err(Error::manifest(format!("there is no {BODY_PY} or {BODY_WASM}"))
                     .hint("for a Rust neuron, run `neuron build`"));
             }
-            _ => {}
+            (false, true) => {
+                if let Some(module) = files.keys().find(|name| is_module(name)) {
+                    return Err(Error::manifest(format!("`{module}` needs a {BODY_PY}"))
+                        .hint("a component holds all of its own code"));
+                }
+            }
+            (true, false) => {}
         }
         let readme = files.remove(README);
-        let mut hasher = Sha256::new();
-        feed_payload(&files, |bytes| hasher.update(bytes));
-        Ok(Self { files, readme, digest: Digest(hasher.finalize().into()) })
+        Ok(Self { digest: digest_without(DERIVED, &files), files, readme, script: None })
     }
 
-    /// Whether an entry of a neuron's directory is part of the bundle.
+    /// Takes back what [`Bundle::files`] gave, as a proposal or a recording keeps it. Unlike
+    /// [`Bundle::from_files`] it also takes a script, so it is not for files that a caller sent.
+    pub fn restore(files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<Self> {
+        let files: BTreeMap<_, _> = files.into_iter().collect();
+        let Some(spec) = files.get(SCRIPT_JSON) else { return Self::from_files(files) };
+        let spec: ScriptSpec = serde_json::from_slice(spec)
+            .map_err(|cause| Error::manifest(cause.to_string()).at(SCRIPT_JSON))?;
+        let main = Language::named(&spec.language)?.script_file()?;
+        check_files(&files, |name| {
+            if is_module(name) || name == main || name == SCRIPT_JSON {
+                return Ok(());
+            }
+            Err(Error::usage(format!("`{}` is not a module", text::excerpt(name, 200)))
+                .hint("name it like `util.py` or `report/tables.py`"))
+        })?;
+        let digest = match (files.get(main), files.len()) {
+            (None, _) => return Err(Error::manifest(format!("there is no {main}"))),
+            (Some(source), 2) => Digest(Sha256::digest(source).into()),
+            _ => digest_without(SCRIPT_JSON, &files),
+        };
+        Ok(Self { files, readme: None, digest, script: Some((Box::new(spec), main)) })
+    }
+
+    /// The same neuron with this as its `derived.json`, or with none. Its digest stays the same.
+    pub fn with_derived(mut self, derived: Option<Vec<u8>>) -> Result<Self> {
+        self.files.remove(DERIVED);
+        self.files.extend(derived.map(|bytes| (DERIVED.to_owned(), bytes)));
+        check_files(&self.files, check_file_name).map(|()| self)
+    }
+
+    /// Whether an entry of an installed neuron's directory could be part of a bundle.
     pub fn owns(entry: &str) -> bool {
-        SIGNED_FILES.contains(&entry) || entry == README || entry == FIXTURES
+        NAMED_FILES.contains(&entry)
+            || [README, FIXTURES, DERIVED].contains(&entry)
+            || is_module(entry)
+            || modules::is_package(entry)
+    }
+
+    /// How it runs, if it is a script.
+    pub fn script(&self) -> Option<&ScriptSpec> {
+        self.script.as_ref().map(|(spec, _)| &**spec)
+    }
+
+    /// The files that an interpreter compiles: the body or the script, its tests and its modules.
+    pub fn sources(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        let is_source =
+            |name: &str| [self.main_file(), BIRTH_PY].contains(&name) || is_module(name);
+        let files = self.files.iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice()));
+        files.filter(move |(name, _)| is_source(name))
+    }
+
+    /// Refuses what an installed neuron may go on doing, but a new one may not.
+    pub fn check_new(&self, manifest: &Manifest) -> Result<()> {
+        manifest.input_schema.check_dialect().map_err(|error| error.at("`input_schema`"))?;
+        manifest.output_schema.check_dialect().map_err(|error| error.at("`output_schema`"))?;
+        match self.file(BODY_PY).map(|body| header::read(BODY_PY, body)).transpose()?.flatten() {
+            Some(_) => Err(Error::manifest(format!("{BODY_PY} has a `[tool.neuron]` header"))
+                .hint(format!("a neuron declares its capabilities and quotas in {MANIFEST}"))),
+            None => Ok(()),
+        }
+    }
+
+    fn main_file(&self) -> &'static str {
+        self.script.as_ref().map_or(BODY_PY, |(_, main)| main)
     }
 
     /// The signed files, by name.
@@ -118,7 +204,7 @@ impl Bundle {
         self.readme.as_deref()
     }
 
-    /// What identifies these exact files.
+    /// What identifies the files that the author wrote. For a lone script, it is their SHA-256.
     pub fn digest(&self) -> Digest {
         self.digest
     }
@@ -135,14 +221,26 @@ impl Bundle {
         tag.is_some_and(|tag| self.hmac(key).verify_slice(&tag).is_ok())
     }
 
-    /// Parses the manifest.
+    /// Parses the manifest, and completes it with what has been derived.
     pub fn manifest(&self) -> Result<Manifest> {
-        Manifest::parse(&self.files[MANIFEST])
+        if let Some(script) = self.script() {
+            return script.manifest();
+        }
+        let manifest = Manifest::parse(&self.files[MANIFEST])?;
+        match (manifest.omitted.first(), self.file(BODY_PY), self.file(DERIVED)) {
+            (Some(field), None, _) => Err(Error::manifest(format!("missing field `{field}`"))
+                .hint(
+                    "write it: only a Python body has a docstring and type hints to derive it from",
+                )
+                .at(MANIFEST)),
+            (Some(_), _, Some(derived)) => manifest.complete(derived),
+            _ => Ok(manifest),
+        }
     }
 
     /// The code.
     pub fn body(&self) -> Body<'_> {
-        self.file(BODY_PY).map_or_else(|| Body::Wasm(&self.files[BODY_WASM]), Body::Python)
+        self.file(self.main_file()).map_or_else(|| Body::Wasm(&self.files[BODY_WASM]), Body::Python)
     }
 
     /// Parses the tests of `birth.yaml`, if there is one.
@@ -152,18 +250,43 @@ impl Bundle {
 
     fn hmac(&self, key: &Key) -> impl Mac {
         let mut hmac = key.hmac();
-        feed_payload(&self.files, |bytes| hmac.update(bytes));
+        feed_payload(self.files.iter(), |bytes| hmac.update(bytes));
         hmac
     }
 }
 
 /// Lengths come first, so that no two sets of files share a payload.
-fn feed_payload(files: &BTreeMap<String, Vec<u8>>, mut feed: impl FnMut(&[u8])) {
+fn feed_payload<'a>(
+    files: impl Iterator<Item = (&'a String, &'a Vec<u8>)>,
+    mut feed: impl FnMut(&[u8]),
+) {
     feed(DOMAIN);
-    for part in files.iter().flat_map(|(name, bytes)| [name.as_bytes(), bytes]) {
+    for part in files.flat_map(|(name, bytes)| [name.as_bytes(), bytes]) {
         feed(&(part.len() as u64).to_be_bytes());
         feed(part);
     }
+}
+
+fn digest_without(left_out: &str, files: &BTreeMap<String, Vec<u8>>) -> Digest {
+    let mut hasher = Sha256::new();
+    feed_payload(files.iter().filter(|(name, _)| *name != left_out), |bytes| hasher.update(bytes));
+    Digest(hasher.finalize().into())
+}
+
+fn check_files(
+    files: &BTreeMap<String, Vec<u8>>,
+    check_name: impl Fn(&str) -> Result<()>,
+) -> Result<()> {
+    let mut budget = Budget::default();
+    for (name, bytes) in files {
+        check_name(name)?;
+        budget.spend(name, bytes.len() as u64)?;
+        let mut directories = Path::new(name).ancestors().skip(1).filter_map(Path::to_str);
+        if let Some(clash) = directories.find(|dir| files.contains_key(*dir)) {
+            return Err(Error::manifest(format!("`{clash}` is both a file and a directory")));
+        }
+    }
+    Ok(())
 }
 
 fn check_file_name(name: &str) -> Result<()> {
@@ -175,41 +298,14 @@ fn check_file_name(name: &str) -> Result<()> {
     if is_fixture && name.split('/').count() > MAX_DEPTH {
         return Err(Error::manifest(format!("`{name}` is nested more than {MAX_DEPTH} deep")));
     }
-    if is_fixture || name == README || SIGNED_FILES.contains(&name) {
+    if is_fixture
+        || is_module(name)
+        || [README, DERIVED].contains(&name)
+        || NAMED_FILES.contains(&name)
+    {
         return Ok(());
     }
-    Err(Error::manifest(format!("`{}` is not a file of a neuron", text::excerpt(name, 200)))
-        .hint(text::suggest(name, SIGNED_FILES.into_iter().chain([README, "fixtures/NAME"]))))
-}
-
-/// Counts files against the limits of a bundle.
-#[derive(Default)]
-struct Budget {
-    files: usize,
-    bytes: u64,
-}
-
-impl Budget {
-    fn spend(&mut self, name: &str, bytes: u64) -> Result<()> {
-        let most: u64 = match name {
-            MANIFEST => 1 << 20,
-            BODY_PY | BIRTH_PY | BIRTH_YAML | README => 4 << 20,
-            _ => 64 << 20,
-        };
-        self.files += 1;
-        self.bytes = self.bytes.saturating_add(bytes);
-        let fault = if bytes > most {
-            format!("`{name}` is too large: {bytes} bytes, and the limit is {} MiB", most >> 20)
-        } else if self.bytes > MAX_TOTAL_BYTES {
-            format!(
-                "with `{name}` the neuron is too large: the limit is {} MiB in all",
-                MAX_TOTAL_BYTES >> 20
-            )
-        } else if self.files > MAX_FILES {
-            format!("the neuron has too many files: the limit is {MAX_FILES}")
-        } else {
-            return Ok(());
-        };
-        Err(Error::new(ErrorClass::Manifest, fault))
-    }
+    Err(Error::manifest(format!("`{}` is not a file of a neuron", text::excerpt(name, 200))).hint(
+        text::suggest(name, NAMED_FILES.into_iter().chain([README, "MODULE.py", "fixtures/NAME"])),
+    ))
 }

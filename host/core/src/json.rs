@@ -2,6 +2,7 @@
 
 mod index;
 mod keys;
+pub(crate) mod scan;
 
 use std::borrow::Borrow;
 use std::fmt;
@@ -34,7 +35,7 @@ impl Json {
     /// Parses a value nested at most 128 deep.
     pub fn parse(text: impl Into<String>) -> Result<Self> {
         let mut index = Index::new(text.into());
-        index.root()?;
+        index.validity()?;
         if memchr::memchr2(b'\n', b'\r', index.text().as_bytes()).is_some() {
             // Valid JSON has line breaks between tokens only.
             index = Index::new(index.text().split(['\n', '\r']).map(str::trim).collect());
@@ -52,9 +53,10 @@ impl Json {
         self.0.index.text()
     }
 
-    /// The parsed value.
+    /// The parsed value, which may take a hundred times the memory of the text. For a caller's
+    /// input, prefer [`Json::field_text`] and [`Json::members`].
     pub fn value(&self) -> &Value {
-        self.0.value.get_or_init(|| self.root().map(to_value).unwrap_or_default())
+        self.0.value.get_or_init(|| self.with_root(to_value).unwrap_or_default())
     }
 
     /// Whether it is an object.
@@ -64,8 +66,23 @@ impl Json {
 
     /// The value of one top-level field, or null, without parsing the others.
     pub fn field(&self, name: &str) -> Value {
-        let found = self.root().ok().and_then(|root| root.as_object()?.get(&name.to_owned()));
-        found.map(to_value).unwrap_or_default()
+        let found = self.field_text(name).and_then(|text| Self::parse(text).ok());
+        found.map(Self::into_value).unwrap_or_default()
+    }
+
+    /// The text of one top-level field. It takes no memory, however large the field is.
+    pub fn field_text(&self, name: &str) -> Option<&str> {
+        self.is_object().then(|| scan::child(self.text(), name)).flatten()
+    }
+
+    /// Gives `each` the name and the text of every top-level field, in order.
+    pub fn members<'a>(&'a self, each: impl FnMut(&str, &'a str)) {
+        scan::members(self.text(), each);
+    }
+
+    /// Gives `each` the text of every item, if `text` is a field's text and holds an array.
+    pub fn items_in<'a>(text: &'a str, each: impl FnMut(&'a str)) {
+        scan::elements(text, each);
     }
 
     /// Gives up the text.
@@ -83,15 +100,15 @@ impl Json {
 
     /// Appends a spelling with sorted keys and no spaces, which equal values share.
     pub fn write_canonical(&self, out: &mut Vec<u8>) {
-        match self.root() {
-            Ok(root) => serde_json::to_writer(out, &Sorted(root)).expect("a vector takes any JSON"),
+        match self.with_root(|root| serde_json::to_writer(&mut *out, &Sorted(root))) {
+            Ok(written) => written.expect("a vector takes any JSON"),
             Err(_) => out.extend(self.text().bytes()),
         }
     }
 
     /// Fails only for one made from a `Value` whose text [`Json::parse`] would refuse.
-    pub(crate) fn root(&self) -> Result<JsonTextNode<'_>> {
-        self.0.index.root()
+    pub(crate) fn with_root<T>(&self, read: impl FnOnce(JsonTextNode<'_>) -> T) -> Result<T> {
+        self.0.index.with_root(read)
     }
 }
 

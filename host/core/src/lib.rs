@@ -13,9 +13,11 @@ mod file_stamp;
 mod forbidden;
 mod host_pattern;
 mod json;
+mod language;
 mod manifest;
 mod quotas;
 mod schema;
+mod script;
 mod signature;
 pub mod text;
 mod trust;
@@ -24,7 +26,7 @@ pub mod yaml;
 
 pub use actor::{Actor, OPERATOR, Role};
 pub use bundle::{
-    BIRTH_PY, BIRTH_YAML, BODY_PY, BODY_WASM, Body, Bundle, FIXTURES, MANIFEST, README,
+    BIRTH_PY, BIRTH_YAML, BODY_PY, BODY_WASM, Body, Bundle, DERIVED, FIXTURES, MANIFEST, README,
 };
 pub use capability::{Capability, PathSpec};
 pub use clock::Clock;
@@ -34,9 +36,11 @@ pub use file_stamp::FileStamp;
 pub use forbidden::ForbiddenPaths;
 pub use host_pattern::HostPattern;
 pub use json::Json;
+pub use language::{LANGUAGES, Language};
 pub use manifest::{AGENT_TOOLS, BUILT_INS, Manifest, check_name};
 pub use quotas::{QuotaSpec, Quotas};
 pub use schema::Schema;
+pub use script::{SCRIPT, Script, ScriptSpec};
 pub use signature::{Digest, Key};
 pub use trust::TrustScore;
 

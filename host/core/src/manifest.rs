@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use semver::Version;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::bundle::modules::is_identifier;
+use crate::schema::numbers::read_grouped_digits;
 use crate::yaml::{self, Spanned};
 use crate::{
-    Capability, Error, ErrorClass, MANIFEST, PathSpec, QuotaSpec, Quotas, Result, Schema, text,
+    Capability, DERIVED, Error, ErrorClass, MANIFEST, PathSpec, QuotaSpec, Quotas, Result, SCRIPT,
+    Schema, text,
 };
 
 /// Tools that the host itself offers to `ctx.call`. No neuron may take their names.
@@ -55,6 +58,18 @@ pub struct Manifest {
     pub parent_trace: Option<String>,
     /// For a runtime that indexes neurons by embedding.
     pub embeddings_version: Option<String>,
+    /// Which of `purpose`, `input_schema` and `output_schema` the author left to be derived from
+    /// the body. Until they are, the purpose is empty and the schemas take anything.
+    #[serde(skip)]
+    pub omitted: Vec<&'static str>,
+}
+
+/// The content of `derived.json`.
+#[derive(Deserialize)]
+struct Derived {
+    purpose: Option<String>,
+    input_schema: Option<Value>,
+    output_schema: Option<Value>,
 }
 
 #[derive(Deserialize)]
@@ -62,10 +77,10 @@ pub struct Manifest {
 struct Written {
     name: Spanned<String>,
     version: Spanned<String>,
-    purpose: Spanned<String>,
+    purpose: Option<Spanned<String>>,
     entry: Option<Spanned<String>>,
-    input_schema: Spanned<Value>,
-    output_schema: Spanned<Value>,
+    input_schema: Option<Spanned<Value>>,
+    output_schema: Option<Spanned<Value>>,
     capabilities: Option<Vec<Spanned<Value>>>,
     quotas: Option<Spanned<QuotaSpec>>,
     may_call: Option<Vec<Spanned<String>>>,
@@ -79,8 +94,58 @@ struct Written {
 impl Manifest {
     /// Parses and checks a manifest. Errors name the line.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        Self::check(yaml::parse(MANIFEST, bytes, ErrorClass::Manifest)?)
+        let schemas = ["input_schema", "output_schema"];
+        Self::check(yaml::parse_with_data(MANIFEST, bytes, ErrorClass::Manifest, &schemas)?)
             .map_err(|error| error.with_class(ErrorClass::Manifest))
+    }
+
+    /// Takes the omitted fields from the bytes of `derived.json`.
+    pub(crate) fn complete(mut self, derived: &[u8]) -> Result<Self> {
+        let derived: Derived = serde_json::from_slice(derived)
+            .map_err(|cause| Error::manifest(cause.to_string()).at(DERIVED))?;
+        let is_omitted = |field| self.omitted.contains(&field);
+        if let Some(text) = derived.purpose.filter(|_| is_omitted("purpose")) {
+            self.purpose = text;
+        }
+        if let Some(schema) = derived.input_schema.filter(|_| is_omitted("input_schema")) {
+            self.input_schema = input_schema(schema)?;
+        }
+        if let Some(schema) = derived.output_schema.filter(|_| is_omitted("output_schema")) {
+            self.output_schema = output_schema(schema)?;
+        }
+        Ok(self)
+    }
+
+    /// What stands for a manifest when a script runs.
+    pub(crate) fn of_script(
+        capabilities: Vec<Capability>,
+        may_call: Vec<String>,
+        quotas: QuotaSpec,
+    ) -> Result<Self> {
+        let anything = Schema::new(json!({}))?;
+        Ok(Self {
+            name: SCRIPT.into(),
+            version: Version::new(0, 0, 0),
+            purpose: "Runs a script once.".to_owned(),
+            entry: String::new(),
+            input_schema: anything.clone(),
+            output_schema: anything,
+            capabilities,
+            quotas: quotas.resolve(),
+            written_quotas: quotas,
+            may_call,
+            tags: Vec::new(),
+            created_at: None,
+            created_by: None,
+            parent_trace: None,
+            embeddings_version: None,
+            omitted: Vec::new(),
+        })
+    }
+
+    /// Whether it stands for a script, not a neuron.
+    pub fn is_script(&self) -> bool {
+        *self.name == *SCRIPT
     }
 
     /// The function that `entry` names.
@@ -105,23 +170,37 @@ impl Manifest {
                 }
                 _ => None,
             })
+            .chain(
+                self.input_schema
+                    .ignored_defaults()
+                    .iter()
+                    .map(|why| format!("`input_schema`: {why}")),
+            )
             .collect()
     }
 
     fn check(written: Written) -> Result<Self> {
         let written_quotas = optional(written.quotas, |quotas| quotas.validate().map(|()| quotas))?
             .unwrap_or_default();
+        let given = [
+            ("purpose", written.purpose.is_some()),
+            ("input_schema", written.input_schema.is_some()),
+            ("output_schema", written.output_schema.is_some()),
+        ];
         Ok(Self {
+            omitted: given
+                .iter()
+                .filter(|(_, is_given)| !is_given)
+                .map(|(name, _)| *name)
+                .collect(),
             name: yaml::check(MANIFEST, written.name, own_name)?,
             version: yaml::check(MANIFEST, written.version, version)?,
-            purpose: yaml::check(MANIFEST, written.purpose, purpose)?,
+            purpose: optional(written.purpose, purpose)?.unwrap_or_default(),
             entry: optional(written.entry, entry)?.unwrap_or_else(|| "body:run".to_owned()),
-            input_schema: yaml::check(MANIFEST, written.input_schema, |schema| {
-                input_schema(schema).map_err(|error| error.at("`input_schema`"))
-            })?,
-            output_schema: yaml::check(MANIFEST, written.output_schema, |schema| {
-                Schema::new(schema).map_err(|error| error.at("`output_schema`"))
-            })?,
+            input_schema: optional(written.input_schema, input_schema)?
+                .map_or_else(|| input_schema(json!({ "type": "object" })), Ok)?,
+            output_schema: optional(written.output_schema, output_schema)?
+                .map_or_else(|| output_schema(json!({})), Ok)?,
             capabilities: list("capabilities", written.capabilities, capability)?,
             quotas: written_quotas.resolve(),
             written_quotas,
@@ -204,10 +283,6 @@ fn purpose(text: String) -> Result<String> {
 }
 
 fn entry(text: String) -> Result<String> {
-    let is_identifier = |name: &str| {
-        name.starts_with(|c: char| !c.is_numeric())
-            && name.chars().all(|c| c.is_alphanumeric() || c == '_')
-    };
     if text.strip_prefix("body:").is_some_and(is_identifier) {
         return Ok(text);
     }
@@ -219,9 +294,19 @@ fn input_schema(schema: Value) -> Result<Schema> {
     if let Some(other) = schema.get("type").and_then(Value::as_str).filter(|kind| *kind != "object")
     {
         return Err(Error::manifest(format!("a neuron's input is an object, not `{other}`"))
-            .hint("write `type: object`, and put the value under `properties`"));
+            .hint("write `type: object`, and put the value under `properties`")
+            .at("`input_schema`"));
     }
-    Schema::new(schema)
+    compile_schema("input_schema", schema)
+}
+
+fn output_schema(schema: Value) -> Result<Schema> {
+    compile_schema("output_schema", schema)
+}
+
+fn compile_schema(field: &str, mut schema: Value) -> Result<Schema> {
+    read_grouped_digits(&mut schema);
+    Schema::new(schema).map_err(|error| error.at(format_args!("`{field}`")))
 }
 
 fn capability(entry: Value) -> Result<Capability> {

@@ -49,7 +49,7 @@ impl fmt::Debug for Key {
     }
 }
 
-/// The SHA-256 of all that a neuron's signature covers.
+/// The SHA-256 of the files of a neuron or a script that its author wrote.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest(pub [u8; 32]);
 

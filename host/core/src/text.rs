@@ -15,6 +15,15 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     Err(Error::usage(format!("line {line} is not valid UTF-8")).hint("save the file as UTF-8"))
 }
 
+/// A source file as a person should be shown it, whatever its encoding: as [`decode`] reads it, or
+/// else with each byte that is not UTF-8 as `\xNN`.
+pub fn source(bytes: &[u8]) -> Cow<'_, str> {
+    let escaped = |chunk: std::str::Utf8Chunk<'_>| {
+        format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())
+    };
+    decode(bytes).unwrap_or_else(|_| bytes.utf8_chunks().map(escaped).collect())
+}
+
 /// Escapes control, invisible and direction characters, so that text cannot disguise itself.
 pub fn visible(text: &str) -> Cow<'_, str> {
     escape(text, is_hidden)

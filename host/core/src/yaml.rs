@@ -1,5 +1,7 @@
 //! Reads untrusted YAML within limits, with errors that point at the line.
 
+mod scalars;
+
 use serde::de::DeserializeOwned;
 pub use serde_saphyr::Spanned;
 use serde_saphyr::{MessageFormatter, UserMessageFormatter};
@@ -15,6 +17,17 @@ const NO_BREAK_SPACE: &str = "that line holds a no-break space: type a plain one
 
 /// Parses one document. Errors have `class`, and start with `file:line:column`.
 pub fn parse<T: DeserializeOwned>(file: &str, bytes: &[u8], class: ErrorClass) -> Result<T> {
+    parse_with_data(file, bytes, class, &[])
+}
+
+/// As [`parse`], for a document that holds JSON of any shape beneath `data_keys`. There, as in
+/// YAML 1.2, `010` is the integer 10 and `2027_01` is text.
+pub fn parse_with_data<T: DeserializeOwned>(
+    file: &str,
+    bytes: &[u8],
+    class: ErrorClass,
+    data_keys: &[&str],
+) -> Result<T> {
     if bytes.len() > MAX_BYTES {
         return Err(Error::new(class, format!("{file} is larger than {} MiB", MAX_BYTES >> 20)));
     }
@@ -25,7 +38,7 @@ pub fn parse<T: DeserializeOwned>(file: &str, bytes: &[u8], class: ErrorClass) -
         strict_booleans: true,
         with_snippet: false,
     };
-    serde_saphyr::from_str_with_options(&source, options)
+    serde_saphyr::from_str_with_options(&scalars::respell(&source, data_keys), options)
         .map_err(|cause| describe(file, &source, &cause, class))
 }
 

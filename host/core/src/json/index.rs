@@ -6,13 +6,18 @@ use self_cell::self_cell;
 use super::keys;
 use crate::{Error, Result};
 
+/// The most commas and opening brackets in a text whose tokens are kept. Each brings up to 96 bytes
+/// of tokens, so a text of small values would be held at twenty times its size.
+const MAX_KEPT_VALUES: usize = 1 << 16;
+
 struct Texts {
     written: String,
     /// What is judged in its place, if it has an integer too long for a float.
     clamped: Option<String>,
 }
 
-type Tokens<'a> = Result<JsonTextDocument<'a>>;
+/// None for a valid text whose tokens are too many to keep.
+type Tokens<'a> = Result<Option<JsonTextDocument<'a>>>;
 
 self_cell!(
     struct Cell {
@@ -27,18 +32,28 @@ pub(super) struct Index(Cell);
 
 impl Index {
     pub fn new(written: String) -> Self {
-        let cell = Cell::new(Texts { written, clamped: None }, Texts::tokens);
+        let cell = Cell::new(Texts { written, clamped: None }, Texts::check);
         if cell.borrow_dependent().is_err()
             && let Some(clamped) = clamp_integers(&cell.borrow_owner().written)
         {
             let texts = Texts { clamped: Some(clamped), ..cell.into_owner() };
-            return Self(Cell::new(texts, Texts::tokens));
+            return Self(Cell::new(texts, Texts::check));
         }
         Self(cell)
     }
 
-    pub fn root(&self) -> Result<JsonTextNode<'_>> {
-        self.0.borrow_dependent().as_ref().map(JsonTextDocument::root).map_err(Error::clone)
+    pub fn validity(&self) -> Result<()> {
+        self.0.borrow_dependent().as_ref().map(drop).map_err(Error::clone)
+    }
+
+    pub fn with_root<T>(&self, read: impl FnOnce(JsonTextNode<'_>) -> T) -> Result<T> {
+        match self.0.borrow_dependent().as_ref().map_err(Error::clone)? {
+            Some(tokens) => Ok(read(tokens.root())),
+            None => {
+                let text = self.0.borrow_owner().judged();
+                Ok(read(JsonText::parse(text.as_bytes()).map_err(invalid)?.root()))
+            }
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -51,12 +66,28 @@ impl Index {
 }
 
 impl Texts {
-    fn tokens(&self) -> Tokens<'_> {
-        let text = self.clamped.as_ref().unwrap_or(&self.written);
-        JsonText::parse(text.as_bytes())
-            .and_then(|tokens| keys::check(text, tokens.root()).map(|()| tokens))
-            .map_err(|cause| Error::usage(format!("invalid JSON: {cause}")))
+    fn judged(&self) -> &str {
+        self.clamped.as_ref().unwrap_or(&self.written)
     }
+
+    fn check(&self) -> Tokens<'_> {
+        let text = self.judged();
+        let has_many_values = text.len() > MAX_KEPT_VALUES
+            && memchr::memchr3_iter(b',', b'{', b'[', text.as_bytes())
+                .nth(MAX_KEPT_VALUES)
+                .is_some();
+        if has_many_values {
+            // To word a syntax error, `JsonText::parse` would build a tree of all that precedes it.
+            return keys::check_streaming(text).map(|()| None).map_err(invalid);
+        }
+        JsonText::parse(text.as_bytes())
+            .and_then(|tokens| keys::check(text, tokens.root()).map(|()| Some(tokens)))
+            .map_err(invalid)
+    }
+}
+
+fn invalid(cause: serde_json::Error) -> Error {
+    Error::usage(format!("invalid JSON: {cause}"))
 }
 
 /// The text with each integer too long for a float, such as 200 factorial, replaced by a huge one

@@ -7,6 +7,7 @@ use jsonschema::json::{Array, JsonTextNode, Node, Object};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
+use super::scan::Name;
 use crate::text;
 
 /// `serde_json` takes an object that starts with this key for the JSON text that it holds.
@@ -18,6 +19,11 @@ pub(super) fn check(text: &str, root: JsonTextNode<'_>) -> serde_json::Result<()
     if strings_indexed(root) == Some(strings_written(text)) {
         return Ok(());
     }
+    check_streaming(text)
+}
+
+/// Checks the syntax too, and needs no index.
+pub(super) fn check_streaming(text: &str) -> serde_json::Result<()> {
     serde_json::from_str(text).map(|SoundKeys| ())
 }
 
@@ -46,7 +52,7 @@ fn strings_written(text: &str) -> usize {
     quotes / 2
 }
 
-/// Reading one is slow, but its error names the key and the place.
+/// Reading one is slower than counting in an index, but its error names the key and the place.
 struct SoundKeys;
 
 impl<'de> Deserialize<'de> for SoundKeys {
@@ -82,12 +88,18 @@ impl<'de> Visitor<'de> for SoundKeys {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self, A::Error> {
-        let mut seen = HashSet::new();
-        while let Some((key, Self)) = entries.next_entry::<String, _>()? {
+        // Most objects in a large text are small, and a set for each would double the time.
+        let (mut first, mut seen) = (None, HashSet::new());
+        while let Some((Name(key), Self)) = entries.next_entry()? {
             if key == RESERVED {
                 return Err(de::Error::custom(format_args!("the key `{key}` is reserved")));
             }
-            if let Some(key) = seen.replace(key) {
+            let repeated = match &first {
+                None => first.replace(key),
+                Some(first) if *first == key => Some(key),
+                Some(_) => seen.replace(key),
+            };
+            if let Some(key) = repeated {
                 let key = text::excerpt(&key, 64);
                 return Err(de::Error::custom(format_args!("the key `{key}` appears twice")));
             }

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use jsonschema::json::{JsonText, JsonTextNode};
-use jsonschema::{Keyword, ValidationError, Validator};
+use jsonschema::{Draft, Keyword, ValidationError, Validator};
 use serde_json::{Value, json};
 
 /// About the most faults that one search collects.
@@ -25,10 +25,10 @@ thread_local! {
 pub(super) struct FaultFinder(Validator<JsonText>);
 
 impl FaultFinder {
-    pub fn new(schema: &Value) -> Option<Self> {
+    pub fn new(schema: &Value, draft: Draft) -> Option<Self> {
         let mut counting = schema.clone();
         add_counters(&mut counting, false);
-        let options = super::options(schema).with_keyword(COUNTER, |schema, _, _| {
+        let options = super::options(schema, draft).with_keyword(COUNTER, |schema, _, _| {
             let required = schema.get("required").and_then(Value::as_array).map_or(0, Vec::len);
             Ok(Box::new(Counter { weight: 1 + required }))
         });
@@ -53,14 +53,18 @@ fn add_counters(value: &mut Value, is_data: bool) {
         Value::Array(items) => items.iter_mut().for_each(|item| add_counters(item, is_data)),
         Value::Object(map) => {
             for (key, child) in map.iter_mut() {
-                if !is_data && key == "items" && *child == false {
+                // The fault of a bare `false` would quote every extra item.
+                if !is_data
+                    && matches!(key.as_str(), "items" | "additionalItems")
+                    && *child == false
+                {
                     *child = json!({ "not": {} });
                 }
                 add_counters(child, is_data || DATA.contains(&key.as_str()));
             }
             // A reference can lead into data too.
             if !is_data || map.contains_key("$ref") || map.contains_key("$dynamicRef") {
-                map.insert(COUNTER.to_owned(), true.into());
+                map.insert(COUNTER.to_owned(), json!({}));
             }
         }
         _ => {}

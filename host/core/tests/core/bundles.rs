@@ -119,3 +119,88 @@ fn a_test_cannot_multiply_a_fixture_without_bound() {
         assert!(tests(257).unwrap_err().message.contains("birth.yaml:1: the test uses more than"));
     }
 }
+
+#[test]
+fn scalars_in_a_birth_test_are_those_of_yaml_1_2() {
+    let text = "- name: 007\n  input: { month: 2027_01, n: 010 }\n  expect: { value: [010] }\n";
+    let test = bundle(&[("birth.yaml", text)]).unwrap().birth_tests().unwrap().remove(0);
+    assert_eq!(test.name, "007");
+    assert_eq!(serde_json::to_string(&test.input).unwrap(), r#"{"month":"2027_01","n":10}"#);
+    assert_eq!(test.expect.value.unwrap().to_string(), "[10]");
+}
+
+fn directory(extra: &[&str]) -> tempfile::TempDir {
+    let dir = tempfile::tempdir().unwrap();
+    for name in ["body.py"].iter().chain(extra) {
+        let path = dir.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, "pass\n").unwrap();
+    }
+    fs::write(dir.path().join("manifest.yaml"), MINIMAL).unwrap();
+    dir
+}
+
+#[test]
+fn modules_and_packages_are_part_of_a_bundle_but_tools_and_links_are_not() {
+    let own = ["pkg/__init__.py", "pkg/deep/a.py", "util.py"];
+    let others = [
+        "env/pyvenv.cfg",
+        "env/lib/a.py",
+        "typings/a.py",
+        "versions/a.py",
+        "my-notes.py",
+        ".git/a.py",
+        "pkg/a.txt",
+    ];
+    let dir = directory(&[&own[..], &others].concat());
+    std::os::unix::fs::symlink("util.py", dir.path().join("link.py")).unwrap();
+    let read = Bundle::read(dir.path()).unwrap();
+    assert_eq!(
+        Vec::from_iter(read.sources().map(|(name, _)| name)),
+        [&["body.py"][..], &own].concat()
+    );
+    for name in ["versions/a.py", "Body.py", "pkg/../a.py", "__main__.py", "script.json", "a.b.py"]
+    {
+        assert!(bundle(&[(name, "")]).is_err(), "{name}");
+    }
+}
+
+#[test]
+fn an_installed_bundle_is_the_files_that_were_signed() {
+    let key = Key::new([7; 32]);
+    let load = |dir: &tempfile::TempDir, signature: &str| {
+        let read = Bundle::read_installed(dir.path(), |it| it.verify(&key, signature)).unwrap();
+        read.verify(&key, signature).then(|| read.files().len())
+    };
+    let one_file = bundle(&[]).unwrap().sign(&key);
+    assert_eq!(load(&directory(&["stray.py", "derived.json"]), &one_file), Some(2));
+
+    let several = bundle(&[("util.py", "pass\n")]).unwrap().sign(&key);
+    let dir = directory(&["util.py"]);
+    assert_eq!(load(&dir, &several), Some(3));
+    fs::write(dir.path().join("util.py"), "changed\n").unwrap();
+    assert_eq!(load(&dir, &several), None);
+    assert_eq!(load(&directory(&[]), &several), None);
+    assert_eq!(load(&directory(&["util.py", "stray.py"]), &several), None);
+}
+
+#[test]
+fn what_is_derived_is_signed_and_fills_only_what_the_manifest_omits() {
+    let key = Key::new([7; 32]);
+    let short =
+        bundle(&[("manifest.yaml", "name: sample\nversion: 1.0.0\npurpose: Mine.\n")]).unwrap();
+    assert_eq!(short.manifest().unwrap().omitted, ["input_schema", "output_schema"]);
+    let derived = br#"{"purpose": "Other.", "input_schema": {"properties": {"a": {}}}}"#;
+    let whole = short.clone().with_derived(Some(derived.to_vec())).unwrap();
+    let manifest = whole.manifest().unwrap();
+    assert_eq!(
+        (&*manifest.purpose, manifest.input_schema.properties().next()),
+        ("Mine.", Some("a"))
+    );
+    assert_eq!(whole.digest(), short.digest());
+    assert!(!whole.verify(&key, short.sign(&key)));
+
+    let files = [("manifest.yaml", "name: sample\nversion: 1.0.0\n"), ("body.wasm", "")];
+    let component = Bundle::from_files(files.map(|(name, text)| (name.into(), text.into())));
+    assert!(component.unwrap().manifest().unwrap_err().message.contains("missing field `purpose`"));
+}

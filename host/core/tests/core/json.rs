@@ -123,3 +123,25 @@ fn the_text_is_judged_and_hashed_as_its_tree_would_be() {
     }
     assert!(refused > 100 && fitted > 100, "{refused} refused, {fitted} fitted");
 }
+
+#[test]
+fn a_text_of_many_values_is_judged_and_read_like_any_other() {
+    let huge = "9".repeat(400);
+    let with = |last: &str| {
+        format!(r#"{{"rows": [{}{last}], "n": {huge}}}"#, r#"{"a":0},"#.repeat(70_000))
+    };
+    let json = Json::parse(with("{}")).unwrap();
+    assert_eq!((json.field_text("n"), json.field_text("a")), (Some(&*huge), None));
+    let schema = neuron_core::Schema::new(
+        serde_json::json!({"properties": {"rows": {"items": {"required": ["a"]}}}}),
+    );
+    let misfit = schema.unwrap().check(&json, neuron_core::ErrorClass::InputSchema).unwrap_err();
+    assert!(misfit.message.contains("`/rows/70000`"), "{misfit}");
+    for (last, cause) in [
+        (r#"{"b":1,"\u0062":2}"#, "twice"),
+        (r#"{"a":1,"b":1,"b":2}"#, "twice"),
+        ("{", "invalid JSON"),
+    ] {
+        assert!(Json::parse(with(last)).unwrap_err().message.contains(cause), "{last}");
+    }
+}

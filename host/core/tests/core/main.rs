@@ -2,8 +2,10 @@
 
 mod bundles;
 mod capabilities;
+mod defaults;
 mod json;
 mod manifests;
 mod schemas;
+mod scripts;
 
 const MINIMAL: &str = "name: sample\nversion: 1.0.0\npurpose: A sample.\ninput_schema: { type: object }\noutput_schema: {}\n";

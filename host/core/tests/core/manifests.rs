@@ -90,7 +90,7 @@ fn required_fields_are_checked() {
         ("name: sample", "name: create_neuron", "reserved"),
         ("name: sample", "name: Sample", "not a valid name"),
         ("1.0.0", "1.0", "semantic version"),
-        ("purpose: A sample.\n", "", "purpose"),
+        ("purpose: A sample.", "purpose: ' '", "purpose"),
         ("type: object", "type: string", "is an object"),
         ("output_schema: {}", "output_schema: { type: thing }", "invalid schema"),
     ] {
@@ -157,4 +157,50 @@ fn a_schema_that_refers_to_itself_cannot_exhaust_the_stack() {
     let verdict = Schema::new(cycle)
         .and_then(|schema| schema.check(&json!(1).into(), ErrorClass::InputSchema));
     assert!(verdict.is_err());
+}
+
+fn with_input(schema: &str) -> Manifest {
+    Manifest::parse(MINIMAL.replace("{ type: object }", schema).as_bytes()).unwrap()
+}
+
+#[test]
+fn scalars_in_a_schema_are_those_of_yaml_1_2() {
+    let manifest = with_input(
+        "\n  # città\n  properties:\n    010: { enum: [010, -007, 00, 2027_01, 0b1, 0x1F, -0x1, '010', 1.0, 0] }\n    \
+         n: { type: integer, maximum: 1_000, default: 1_0 }\ntags: [007, 2027_01]\nquotas: { fuel: 1_000 }",
+    );
+    assert_eq!(
+        manifest.input_schema.source()["properties"].to_string(),
+        r#"{"010":{"enum":[10,-7,0,"2027_01","0b1",31,"-0x1","010",1.0,0]},"n":{"type":"integer","maximum":1000,"default":10}}"#
+    );
+    assert_eq!(manifest.tags, ["007", "2027_01"]);
+    assert_eq!(manifest.quotas.fuel, Some(1000));
+}
+
+#[test]
+fn a_declared_dialect_is_used() {
+    let dialect = |name: &str, rest: &str| {
+        with_input(&format!("{{ $schema: 'http://json-schema.org/{name}/schema#', {rest} }}"))
+            .input_schema
+    };
+    let misfit = |schema: &Schema, value: Value| {
+        schema.check(&value.into(), ErrorClass::InputSchema).unwrap_err().message
+    };
+    let pair = dialect(
+        "draft-07",
+        "properties: { a: { items: [{ type: string }], additionalItems: false } }",
+    );
+    pair.check_dialect().unwrap();
+    pair.check(&json!({"a": ["x"]}).into(), ErrorClass::InputSchema).unwrap();
+    assert!(misfit(&pair, json!({"a": [1]})).contains("`/a/0`"));
+    assert!(misfit(&pair, json!({"a": ["x", 2]})).contains("`/a/1`"));
+    let above = dialect("draft-04", "properties: { n: { minimum: 0, exclusiveMinimum: true } }");
+    assert!(misfit(&above, json!({"n": 0})).contains("`/n`"));
+
+    // These still load, as 2020-12, so that an installed neuron keeps working.
+    let mixed = dialect("draft-04", "properties: { n: { exclusiveMinimum: 0 } }");
+    assert!(misfit(&mixed, json!({"n": 0})).contains("`/n`"));
+    assert!(mixed.check_dialect().unwrap_err().message.contains("invalid schema"));
+    let unknown = dialect("draft-03", "type: object").check_dialect().unwrap_err();
+    assert!(unknown.message.contains("not a known dialect"), "{unknown}");
 }

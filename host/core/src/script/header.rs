@@ -1,0 +1,79 @@
+//! The `# /// script` block of a Python file (PEP 723).
+
+use serde::Deserialize;
+
+use crate::{Error, QuotaSpec, Result, text};
+
+const OPENING: &str = "# /// script";
+const CLOSING: &str = "# ///";
+
+/// What the host reads of the block. Other tools' settings are theirs.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Block {
+    dependencies: Vec<String>,
+    tool: Tools,
+}
+
+#[derive(Default, Deserialize)]
+struct Tools {
+    neuron: Option<Settings>,
+}
+
+/// The table `[tool.neuron]`.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Settings {
+    pub capabilities: Vec<String>,
+    pub quotas: QuotaSpec,
+}
+
+/// The `[tool.neuron]` table of the file `name`, if it has one.
+pub(crate) fn read(name: &str, source: &[u8]) -> Result<Option<Settings>> {
+    let source = text::source(source);
+    let lines: Vec<_> = source.lines().map(str::trim_end).collect();
+    let at = |index: usize, error: Error| error.at(format_args!("{name}:{}", index + 1));
+    let Some((opening, closing)) = find(&lines, 0) else {
+        // The standard would ignore it, and the script would then lack what it declares.
+        return match lines.iter().position(|line| *line == OPENING) {
+            Some(opening) if opening == 0 || lines[opening - 1].starts_with("#!") => Err(at(
+                opening,
+                Error::manifest("the `# /// script` header is never closed")
+                    .hint("start each of its lines with `# `, and end it with the line `# ///`"),
+            )),
+            _ => Ok(None),
+        };
+    };
+    if let Some((second, _)) = find(&lines, closing) {
+        let error = Error::manifest("there is a second `# /// script` header").hint("keep one");
+        return Err(at(second, error));
+    }
+    let content = lines[opening + 1..closing].iter().map(|line| line.get(2..).unwrap_or_default());
+    let content = content.collect::<Vec<_>>().join("\n");
+    let block: Block = toml::from_str(&content).map_err(|cause| {
+        let before = cause.span().and_then(|span| content.get(..span.start)).unwrap_or_default();
+        let error = Error::manifest(format!("invalid script header: {}", cause.message()));
+        at(opening + 1 + before.matches('\n').count(), error)
+    })?;
+    if let Some(package) = block.dependencies.first() {
+        let package = text::excerpt(package, 80);
+        let error =
+            Error::manifest(format!("`dependencies` such as `{package}` are not supported"));
+        return Err(at(opening, error.hint("use the standard library")));
+    }
+    Ok(block.tool.neuron)
+}
+
+/// The indexes of the first block's opening and closing lines, from line `start` on.
+fn find(lines: &[&str], start: usize) -> Option<(usize, usize)> {
+    let is_comment = |line: &&&str| **line == "#" || line.starts_with("# ");
+    let mut next = start;
+    loop {
+        let opening = next + lines.get(next..)?.iter().position(|line| *line == OPENING)?;
+        let length = lines[opening..].iter().take_while(is_comment).count();
+        match lines[opening..opening + length].iter().rposition(|line| *line == CLOSING) {
+            Some(closing) => return Some((opening, opening + closing)),
+            None => next = opening + length,
+        }
+    }
+}
