@@ -23,16 +23,11 @@ async fn a_broken_rule_is_refused_with_its_line_and_repair() {
     let world = World::new();
     for (lines, wanted) in [
         ("import requests", ["body.py:2:", "`requests`", "ctx.http"]),
-        ("pass\nimport subprocess as s", ["body.py:3:", "`subprocess`", "ctx.call"]),
-        ("from socket import socket", ["body.py:2:", "`socket`", "ctx.http"]),
-        ("import os", ["body.py:2:", "`os`", "remove the import"]),
-        ("import os.path\nos.listdir()", ["body.py:2:", "`os.listdir` (line 3)", "ctx.listdir"]),
-        ("from os import path, system", ["body.py:2:", "`os.system`", "`os.path` is fine"]),
-        ("import lzma", ["body.py:2:", "does not exist", "`gzip`"]),
+        ("import tkinter", ["body.py:2:", "`tkinter`", "does not exist"]),
+        ("import helper", ["body.py:2:", "`helper`", "put `helper.py` beside"]),
         ("import jsn", ["body.py:2:", "`jsn`", "did you mean `json`?"]),
         ("from neuron import ToolResults", ["body.py:2:", "has no", "`ToolResult`?"]),
-        ("from concurrent.futures import ProcessPoolExecutor", ["body.py:2:", "has no", "Thread"]),
-        ("from . import helper", ["body.py:2:", "relative", "one file"]),
+        ("from . import helper", ["body.py:2:", "relative", "by its name"]),
         ("ctx.kv.set('a', 1)", ["body.py:2:", "never awaited", "await ctx.kv.set"]),
         ("if not ctx.exists('a'): pass", ["body.py:2:", "never awaited", "await ctx.exists"]),
         ("yield 1", ["body.py:1:", "yields", "return them"]),
@@ -50,9 +45,8 @@ async fn the_entry_function_must_fit_the_schema() {
     let schema = "{ type: object, allOf: [{ required: [a] }], properties: { a: {}, b: {} } }";
     let manifest = manifest("fitted", "entry: body:main").replacen("{ type: object }", schema, 1);
     for (body, wanted) in [
-        ("async def run(ctx, a, b=1): ...", ["no function `main`", "async def main"]),
-        ("def main(ctx, a, b=1): ...", ["is not async", "async def main"]),
-        ("async def main(a, b=1): ...", ["must be the context", "main(ctx, ...)"]),
+        ("async def run(ctx, a, b=1): ...", ["no function `main`", "def main"]),
+        ("def main(c, a, b=1): ...", ["needs `c`", "rename"]),
         ("async def main(ctx, a): ...", ["has `b`", "`b=None`"]),
         ("async def main(ctx, a, b): ...", ["needs `b`", "give `b` a default"]),
         ("async def main(ctx, *, c, **rest): ...", ["needs `c`", "rename"]),
@@ -78,9 +72,9 @@ async fn advice_does_not_stop_an_install() {
 
 #[tokio::test]
 async fn checking_runs_none_of_the_neuron() {
-    let body = format!("while True: pass\nimport socket\n{}", running("pass"));
+    let body = format!("while True: pass\nimport requests\n{}", running("pass"));
     let bundle = python_bundle(&manifest("endless", ""), body);
-    assert_says(&refusal(&World::new(), bundle).await, &["body.py:2:", "`socket`"]);
+    assert_says(&refusal(&World::new(), bundle).await, &["body.py:2:", "`requests`"]);
 }
 
 #[tokio::test]

@@ -1,36 +1,55 @@
-"""A compiled neuron: what `compile` gives the host, and the host gives back for each call."""
+"""A compiled neuron or script: what `compile` gives the host, and gets back for each call."""
 
 import marshal
 from types import CodeType
+from typing import Any, NamedTuple
 
 BODY = "body.py"
 TESTS = "test_birth.py"
+SCRIPT = "__main__.py"
+# The global in which a script leaves the value of its last expression.
+RESULT = "__result__"
 
-# The entry function's name, whether it needs an event loop, the body's code, and the extras.
-type Program = tuple[str, bool, CodeType, bytes]
+
+class Program(NamedTuple):
+    """What a call may not need stays marshalled, so that it costs nothing to unpack."""
+
+    # The entry function's name, or None for a script.
+    entry: str | None
+    needs_loop: bool
+    code: CodeType
+    # By dotted name: whether it is a package, and its marshalled code.
+    modules: dict[str, tuple[bool, bytes]]
+    takes_context: bool
+    # For `arguments.convert`.
+    conversions: dict[str, Any]
+    extras: bytes
 
 
-def pack(entry: str, code: dict[str, CodeType], sources: dict[str, str]) -> bytes:
-    """Packs apart what a successful call never needs, so that it is never unpacked."""
-    extras = marshal.dumps((code.get(TESTS), sources))
-    return marshal.dumps((entry, needs_loop(sources[BODY]), code[BODY], extras))
+def pack(program: Program) -> bytes:
+    """The program as the host keeps it."""
+    return marshal.dumps(tuple(program))
 
 
 def unpack(packed: bytes) -> Program:
     """The inverse of `pack`."""
-    program: Program = marshal.loads(packed)
-    return program
+    return tuple.__new__(Program, marshal.loads(packed))
+
+
+def pack_extras(tests: CodeType | None, sources: dict[str, str]) -> bytes:
+    """What only a test or a traceback needs."""
+    return marshal.dumps((tests, sources))
 
 
 def tests(program: Program) -> CodeType:
     """The code of `test_birth.py`."""
-    code: CodeType = marshal.loads(program[3])[0]
+    code: CodeType = marshal.loads(program.extras)[0]
     return code
 
 
 def sources(program: Program) -> dict[str, str]:
-    """The text of each file, by name."""
-    texts: dict[str, str] = marshal.loads(program[3])[1]
+    """The text of each file, by the name that its code has."""
+    texts: dict[str, str] = marshal.loads(program.extras)[1]
     return texts
 
 

@@ -23,7 +23,8 @@ class _InputMismatch(Exception):
 def run(packed: bytes, input: str) -> str:
     """Calls the entry function with the fields of `input`."""
     global _current
-    _current = entry, needs_loop, code, _ = program.unpack(packed)
+    _current = program.unpack(packed)
+    entry, needs_loop, code = _current.entry or "", _current.needs_loop, _current.code
     try:
         call = _bind(_load("body", code)[entry], values.loads(input))
         result = loop.drive_in_loop(call) if needs_loop else loop.drive(call)
@@ -43,7 +44,8 @@ def run(packed: bytes, input: str) -> str:
 def test(packed: bytes, name: str) -> str:
     """Runs one function of `test_birth.py`."""
     global _current
-    _current = entry, _, code, _ = program.unpack(packed)
+    _current = program.unpack(packed)
+    entry, code = _current.entry or "", _current.code
     try:
         body = _load("body", code)
         body[entry] = birth.under_manifest(body[entry])

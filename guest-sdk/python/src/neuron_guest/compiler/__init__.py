@@ -1,82 +1,134 @@
-"""Checks a neuron against the writing rules and compiles it. None of its code runs here."""
+"""Checks a neuron or a script against the writing rules and compiles it. None of its code runs."""
 
 import ast
-import codecs
-import importlib.util
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+import marshal
 from types import CodeType
+from typing import Any, Literal, NotRequired, TypedDict
 
 from .. import assertions, program, values
-from ..boundary import printable
-from . import birth_tests, entry, habits, imports
+from ..arguments import Conversion
+from . import birth_tests, derive, entry, habits, imports, modules, parsing, strict
 from .findings import Finding, Report, Source
 
-_ENCODING_HINT = "save the file as UTF-8"
+
+class Request(TypedDict):
+    """What the host asks for."""
+
+    # The entry function, or None for a script.
+    entry: str | None
+    # An installed neuron is held to none, so that a new rule cannot stop it.
+    rules: NotRequired[Literal["ordinary", "strict", "none"]]
+    input_schema: NotRequired[Any]
+    # The manifest's fields that are to come from the type hints and the docstring.
+    derive: NotRequired[list[str]]
+    # A script's name in tracebacks.
+    file_name: NotRequired[str]
+    # Whether the host encoded the script's text itself, so that a coding line means nothing.
+    is_text: NotRequired[bool]
 
 
 def compile_neuron(files: dict[str, bytes], request: str) -> tuple[bytes, str]:
     """The program, which is empty if a rule is broken, and the report as JSON."""
-    wanted = values.loads(request)
-    function = wanted["entry"].rpartition(":")[2]
+    wanted: Request = values.loads(request)
     report = Report()
-    code: dict[str, CodeType] = {}
-    texts: dict[str, str] = {}
-    for name in (program.BODY, program.TESTS):
-        if name not in files:
-            continue
-        with _reporting(name, files[name], report):
-            text = texts[name] = _decode(files[name])
-            source = Source(name, text, ast.parse(text, name), report)
-            imports.check(source)
-            habits.check_awaits(source)
-            if name == program.BODY:
-                entry.check(source, function, wanted["input_schema"])
-                habits.check_body(source)
-            else:
-                birth_tests.collect(source)
-                ast.fix_missing_locations(assertions.Rewriter().visit(source.tree))
-            code[name] = compile(source.tree, name, "exec", dont_inherit=True)
-    if program.BODY not in files:
-        report.errors.append(Finding(program.BODY, 1, "the file is missing", "write `body.py`"))
+    name = wanted["entry"]
+    compiled = _neuron(files, name, wanted, report) if name else _script(files, wanted, report)
     report.tidy()
-    packed = b"" if report.errors else program.pack(function, code, texts)
+    packed = program.pack(compiled) if compiled and not report.errors else b""
     return packed, values.dumps(report, "report")
 
 
-def _decode(data: bytes) -> str:
-    """As Python reads a source file, and also UTF-16, which Windows shells write."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16").replace("\r\n", "\n")
-    return importlib.util.decode_source(data)
+def _neuron(
+    files: dict[str, bytes], name: str, wanted: Request, report: Report
+) -> program.Program | None:
+    if program.BODY not in files:
+        report.errors.append(Finding(program.BODY, 1, "the file is missing", "write `body.py`"))
+        return None
+    rules, omitted = wanted.get("rules", "ordinary"), wanted.get("derive", [])
+    own = {
+        file: parsing.parse(file, files[file], any_encoding=rules == "none")
+        for file in (program.BODY, program.TESTS)
+        if file in files
+    }
+    others = modules.parse(files, report, any_encoding=rules == "none")
+    body, tests = own[program.BODY], own.get(program.TESTS)
+    schema: Any = None if "input_schema" in omitted else wanted.get("input_schema", {})
+    function = entry.find(body, name)
+    takes_context = function is None or entry.takes_context(function, schema)
+
+    used = [*own.values(), *modules.reached(own.values(), others)]
+    if rules != "none":
+        for source in used:
+            imports.check(source, {} if rules == "strict" else others, is_strict=rules == "strict")
+            habits.check_awaits(source)
+            if source is not tests:
+                habits.check_body(source, is_strict=rules == "strict")
+        if not body.syntax_error:
+            entry.check(body, name, schema)
+        if rules == "strict":
+            strict.check_neuron(body, function)
+    conversions: dict[str, Conversion] = {}
+    if function and omitted:
+        report.derived, conversions = derive.fields(omitted, body, function, takes_context, others)
+    if tests:
+        birth_tests.collect(tests)
+        with parsing.reporting(tests):
+            ast.fix_missing_locations(assertions.Rewriter().visit(tests.tree))
+
+    code = parsing.compiled(body)
+    compiled = _assemble(code, [*own.values()], others, parsing.compiled(tests) if tests else None)
+    for source in used if rules != "none" else [body]:
+        report.include(source.report)
+    return compiled._replace(entry=name, takes_context=takes_context, conversions=conversions)
 
 
-@contextmanager
-def _reporting(name: str, data: bytes, report: Report) -> Iterator[None]:
-    """Turns what Python's own compiler raises or warns of into findings."""
+def _script(files: dict[str, bytes], wanted: Request, report: Report) -> program.Program:
+    """As in Python itself, a syntax error or a missing module is raised when the script runs."""
+    rules = wanted.get("rules", "ordinary")
+    script = parsing.parse(
+        wanted.get("file_name", program.SCRIPT),
+        files[program.SCRIPT],
+        is_text=wanted.get("is_text", False),
+    )
+    others = modules.parse(files, report)
+    script.report.errors.clear()
+    if rules == "strict":
+        imports.check(script, {}, is_strict=True)
+        strict.check_files(script)
+    if rules != "none" and "ctx." in script.text and not script.binds("ctx"):
+        habits.check_awaits(script)
+    report.errors += script.report.errors
+    _keep_last_value(script.tree)
+    code = parsing.compiled(script, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    report.warnings += script.report.warnings
+    return _assemble(code, [script], others, None)
 
-    def refuse(line: int | None, message: str, hint: str) -> None:
-        report.errors.append(Finding(name, line or 1, printable(message), printable(hint)))
 
-    with warnings.catch_warnings(record=True, action="always", category=SyntaxWarning) as caught:
-        try:
-            yield
-        except SyntaxError as error:
-            if "encoding" in error.msg and error.lineno is None:
-                refuse(1, error.msg, _ENCODING_HINT)
-            else:
-                near = (error.text or "").strip()[:200]
-                hint = f"correct `{near}`" if near else "correct that line"
-                refuse(error.lineno, f"syntax error: {error.msg}", hint)
-        except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
-            refuse(line, f"the text is not valid {error.encoding}", _ENCODING_HINT)
-        except (LookupError, UnicodeError) as error:
-            refuse(1, f"cannot decode the file: {error}", _ENCODING_HINT)
-        except RecursionError, MemoryError:
-            refuse(1, "an expression is nested too deeply", "split it into several statements")
-    for warning in caught:
-        if warning.category is SyntaxWarning:
-            message = printable(str(warning.message))
-            report.warnings.append(Finding(name, warning.lineno, message, "correct that line"))
+def _keep_last_value(tree: ast.Module) -> None:
+    if not tree.body or not isinstance(last := tree.body[-1], ast.Expr):
+        return
+    # A lone string stays too, since it is also the docstring.
+    if len(tree.body) > 1 or not isinstance(last.value, ast.Constant):
+        tree.body.pop()
+    target = ast.copy_location(ast.Name(program.RESULT, ast.Store()), last)
+    tree.body.append(ast.copy_location(ast.Assign([target], last.value), last))
+
+
+def _assemble(
+    code: CodeType, own: list[Source], others: dict[str, Source], tests: CodeType | None
+) -> program.Program:
+    texts = {source.name: source.text for source in [*others.values(), *own]}
+    return program.Program(
+        entry=None,
+        needs_loop=any(
+            program.needs_loop(text) for name, text in texts.items() if name != program.TESTS
+        ),
+        code=code,
+        modules={
+            name: (modules.is_package(source), marshal.dumps(parsing.compiled(source)))
+            for name, source in others.items()
+        },
+        takes_context=False,
+        conversions={},
+        extras=program.pack_extras(tests, texts),
+    )

@@ -2,6 +2,8 @@
 
 import ast
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 _MOST_FINDINGS = 50
 
@@ -23,6 +25,14 @@ class Report:
     errors: list[Finding] = field(default_factory=list)
     warnings: list[Finding] = field(default_factory=list)
     tests: list[str] = field(default_factory=list)
+    # The fields that the manifest omits.
+    derived: dict[str, Any] = field(default_factory=dict)
+
+    def include(self, other: Report) -> None:
+        """Adds what was found in one file."""
+        self.errors += other.errors
+        self.warnings += other.warnings
+        self.tests += other.tests
 
     def tidy(self) -> None:
         """Puts the findings in reading order, and keeps as many as anyone would read."""
@@ -32,14 +42,28 @@ class Report:
 
 
 class Source:
-    """A parsed file under review."""
+    """A file under review, with the findings about it. It is empty until it is parsed."""
 
-    def __init__(self, name: str, text: str, tree: ast.Module, report: Report) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
-        self.text = text
-        self.tree = tree
-        self.report = report
-        self.nodes = _nodes(tree)
+        self.text = ""
+        self.tree = ast.Module([], [])
+        self.syntax_error: SyntaxError | None = None
+        self.report = Report()
+
+    @cached_property
+    def nodes(self) -> dict[type[ast.AST], list[ast.AST]]:
+        """Every node, by its kind."""
+        return _nodes(self.tree)
+
+    def binds(self, name: str) -> bool:
+        """Whether the file gives `name` a meaning of its own anywhere."""
+        return (
+            any(node.id == name and isinstance(node.ctx, ast.Store) for node in self.all(ast.Name))
+            or any(node.arg == name for node in self.all(ast.arg))
+            or any((node.asname or node.name) == name for node in self.all(ast.alias))
+            or any(node.name == name for node in self.all(ast.FunctionDef))
+        )
 
     def error(self, line: int, message: str, hint: str) -> None:
         """Records a broken rule."""

@@ -38,21 +38,18 @@ def check_awaits(source: Source) -> None:
                 )
 
 
-def check_body(source: Source) -> None:
-    """Warns of global state, the built-in `open` and a small `sys.maxsize`."""
+def check_body(source: Source, *, is_strict: bool) -> None:
+    """Warns of a small `sys.maxsize`, and of global state, which the strict rules refuse."""
+    report = source.error if is_strict else source.warning
     for declaration in source.all(ast.Global):
         names = "`, `".join(declaration.names)
-        source.warning(declaration.lineno, f"`{names}` is mutable global state", _STATE_HINT)
+        report(declaration.lineno, f"`{names}` is mutable global state", _STATE_HINT)
     changed = _changed_names(source)
     for name, value in _globals(source.tree):
         # An upper-case table with something in it, which nothing changes, is a constant.
         is_table = (name.isupper() or name.startswith("__")) and not _is_empty(value)
         if _is_mutable(value) and (name in changed or not is_table):
-            source.warning(value.lineno, f"`{name}` is mutable global state", _STATE_HINT)
-    for call in source.all(ast.Call):
-        if _dotted(call.func) == "open":
-            hint = "write `async with ctx.open(path) as f`"
-            source.warning(call.lineno, "the built-in `open` reaches no files here", hint)
+            report(value.lineno, f"`{name}` is mutable global state", _STATE_HINT)
     for node in source.all(ast.Attribute):
         if node.attr == "maxsize" and _dotted(node) == "sys.maxsize":
             hint = "for a bound that nothing exceeds, use `math.inf`"

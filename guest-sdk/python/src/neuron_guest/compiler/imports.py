@@ -1,95 +1,106 @@
-"""The rule on imports: the standard library as it exists here, and the runtime."""
+"""The rule on imports: the standard library as it exists here, the runtime, and own modules."""
 
 import ast
 import difflib
 import sys
+from collections.abc import Collection
 
-from ..program import TESTS
+from ..program import BODY
+from . import modules
 from .findings import Source
 
 RUNTIME_MODULES = ("neuron", "myclaw", "myclaw.runtime")
 
-_USE_HTTP = "use `await ctx.http(method, url)`"
+_USE_HTTP = "use `urllib.request`, or `await ctx.http(method, url)`"
 _USE_CALL = "do the work in Python, or use `await ctx.call(name)`"
-_USE_FILES = "use `ctx.open`, `ctx.listdir`, `ctx.walk` or `ctx.stat`; `os.path` is fine"
+_USE_FILES = "use `ctx.open`, `ctx.listdir`, `ctx.walk` or `ctx.stat`, and `pathlib.PurePath`"
+_USE_IMPORT = "write an `import` statement"
 
-_FORBIDDEN = {
-    "os": _USE_FILES,
-    "posix": _USE_FILES,
-    "socket": _USE_HTTP,
-    "_socket": _USE_HTTP,
-    "subprocess": _USE_CALL,
-    "asyncio.subprocess": _USE_CALL,
+_FORBIDDEN_IF_STRICT = {
+    **dict.fromkeys(("os", "posix"), _USE_FILES),
+    **dict.fromkeys(("socket", "_socket"), "use `await ctx.http(method, url)`"),
+    **dict.fromkeys(("subprocess", "asyncio.subprocess"), _USE_CALL),
 }
-# The names in `os` that only spell paths.
-_PATH_NAMES = frozenset({"path", "sep", "extsep", "linesep", "fspath", "PathLike"})
-_OFFLINE = frozenset({"urllib.request", "http.client", "ftplib", "imaplib", "poplib", "smtplib"})
 _ALTERNATIVES = {
-    **dict.fromkeys(("requests", "httpx", "aiohttp", "urllib3", "ssl"), _USE_HTTP),
+    **dict.fromkeys(("requests", "httpx", "aiohttp", "urllib3"), _USE_HTTP),
     **dict.fromkeys(("bz2", "lzma", "compression"), "use `gzip`, `zlib` or `zipfile`"),
     **dict.fromkeys(("pytz", "dateutil"), "use `datetime` and `zoneinfo`"),
     **dict.fromkeys(("numpy", "pandas"), "use `csv`, `statistics` and `math`"),
     **dict.fromkeys(("bs4", "lxml"), "use `html.parser` or `xml.etree.ElementTree`"),
-    "aiofiles": "use `ctx.open`",
-    "multiprocessing": "do the work in a plain loop",
+    "aiofiles": "use `open` or `ctx.open`",
     "pydantic": "use `dataclasses`; the host checks input and output against their schemas",
     "pytest": "use plain `assert`, and `try` with `except` for an expected exception",
     "yaml": "use `json` or `tomllib`",
 }
 
 
-def check(source: Source) -> None:
-    """Reports each import that is forbidden or would fail."""
+def check(source: Source, own: Collection[str], *, is_strict: bool) -> None:
+    """Reports each import that is forbidden or would fail. `own` names the neuron's modules."""
+    rule = _Rule(source, own, is_strict)
     optional = _optional_imports(source)
     for plain in source.all(ast.Import):
         for alias in plain.names:
-            if alias.name == "os" or (alias.name == "os.path" and alias.asname is None):
-                _check_uses_of_os(source, plain.lineno, alias)
-            else:
-                _check_module(source, plain.lineno, alias.name, plain in optional)
+            rule.check_module(plain.lineno, alias.name, plain in optional)
     for node in source.all(ast.ImportFrom):
-        if node.level or node.module is None:
-            hint = "write `from body import ...`" if source.name == TESTS else "keep it in one file"
-            source.error(
-                node.lineno, "a neuron is not a package, so it has no relative imports", hint
-            )
-        elif node.module == "os":
+        module = modules.imported_from(source, node)
+        if module is None:
+            message = "a relative import cannot reach beyond its package"
+            source.error(node.lineno, message, "import the module by its name, as `import util`")
+        elif rule.check_module(node.lineno, module, node in optional):
             for alias in node.names:
-                if alias.name not in _PATH_NAMES:
-                    source.error(node.lineno, f"a neuron may not use `os.{alias.name}`", _USE_FILES)
-        elif _check_module(source, node.lineno, node.module, node in optional):
-            for alias in node.names:
-                _check_name(source, node.lineno, node.module, alias.name, node in optional)
+                rule.check_name(node.lineno, module, alias.name, node in optional)
+    if is_strict:
+        for call in source.all(ast.Call):
+            called = getattr(call.func, "id", None) or getattr(call.func, "attr", None)
+            if called in ("__import__", "import_module"):
+                message = f"`{called}` is not allowed under `writing_rules: strict`"
+                source.error(call.lineno, message, _USE_IMPORT)
 
 
-def _check_module(source: Source, line: int, name: str, optional: bool) -> bool:
-    """Whether the module is in the snapshot and may be used."""
-    package = name.partition(".")[0]
-    if name == "body" and source.name == TESTS:
+class _Rule:
+    def __init__(self, source: Source, own: Collection[str], is_strict: bool) -> None:
+        self.source, self.own, self.is_strict = source, own, is_strict
+
+    def check_module(self, line: int, name: str, optional: bool) -> bool:
+        """Whether the module is already loaded, so that its names can be checked too."""
+        package = name.partition(".")[0]
+        forbidden = _FORBIDDEN_IF_STRICT.get(name) or _FORBIDDEN_IF_STRICT.get(package)
+        if name in self.own or (name == "body" and self.source.name != BODY):
+            return False
+        if self.is_strict and forbidden:
+            message = f"`{name}` may not be imported under `writing_rules: strict`"
+            self.source.error(line, message, forbidden)
+        elif package in sys.stdlib_module_names or package in RUNTIME_MODULES:
+            if _is_available(name):
+                return name in sys.modules
+            if not optional:
+                hint = self._hint(name) or "do without it"
+                self.source.error(line, f"`{name}` does not exist in the sandbox", hint)
+        elif self.is_strict:
+            message = f"`{name}` is neither in the standard library nor the runtime"
+            hint = self._hint(name) or "`writing_rules: strict` allows no other module"
+            self.source.error(line, message, hint)
+        elif not optional:
+            message = f"`{name}` is not in the standard library, the runtime or this neuron"
+            hint = f"use the standard library, or put `{name.replace('.', '/')}.py` beside `{BODY}`"
+            self.source.error(line, message, self._hint(name) or hint)
         return False
-    if name != "os.path" and (hint := _FORBIDDEN.get(name) or _FORBIDDEN.get(package)):
-        source.error(line, f"a neuron may not import `{name}`", hint)
-    elif package not in sys.stdlib_module_names and package not in RUNTIME_MODULES:
-        hint = _ALTERNATIVES.get(package) or _nearest(name, _public_modules())
-        message = f"`{name}` is neither in the standard library nor the runtime"
-        source.error(line, message, hint or "use the standard library instead")
-    elif name in sys.modules or name in sys.builtin_module_names:
-        if name in _OFFLINE:
-            source.warning(line, f"`{name}` cannot reach the network from a neuron", _USE_HTTP)
-        return name in sys.modules
-    elif not optional:
-        hint = _ALTERNATIVES.get(package) or _nearest(name, _public_modules())
-        source.error(line, f"`{name}` does not exist in the sandbox", hint or "do without it")
-    return False
+
+    def check_name(self, line: int, module: str, name: str, optional: bool) -> None:
+        qualified = f"{module}.{name}"
+        if _is_available(qualified):
+            self.check_module(line, qualified, optional)
+        elif name != "*" and not optional and not _has(module, name):
+            hint = _nearest(name, dir(sys.modules[module])) or "check the name against Python 3.14"
+            self.source.error(line, f"`{module}` has no `{name}` in the sandbox", hint)
+
+    def _hint(self, name: str) -> str | None:
+        known = [*_public_modules(), *self.own]
+        return _ALTERNATIVES.get(name.partition(".")[0]) or _nearest(name, known)
 
 
-def _check_name(source: Source, line: int, module: str, name: str, optional: bool) -> None:
-    qualified = f"{module}.{name}"
-    if qualified in sys.modules:
-        _check_module(source, line, qualified, optional)
-    elif name != "*" and not optional and not _has(module, name):
-        hint = _nearest(name, dir(sys.modules[module])) or "check the name against Python 3.14"
-        source.error(line, f"`{module}` has no `{name}` in the sandbox", hint)
+def _is_available(name: str) -> bool:
+    return name in sys.modules or name in sys.builtin_module_names
 
 
 def _has(module: str, name: str) -> bool:
@@ -100,29 +111,25 @@ def _has(module: str, name: str) -> bool:
         return False
 
 
-def _check_uses_of_os(source: Source, line: int, alias: ast.alias) -> None:
-    """`import os` is the usual way to `os.path`, so it is judged by what it is used for."""
-    bound = alias.asname or "os"
-    attributes = {node.value: node.attr for node in source.all(ast.Attribute)}
-    uses = [node for node in source.all(ast.Name) if node.id == bound]
-    others = [use for use in uses if attributes.get(use) not in _PATH_NAMES]
-    if others:
-        first = min(others, key=lambda use: use.lineno)
-        used = f"os.{attributes[first]}" if first in attributes else "os"
-        message = f"a neuron may not import `os` for `{used}` (line {first.lineno})"
-        source.error(line, message, _USE_FILES)
-    elif not uses and alias.name == "os":
-        source.error(line, "a neuron may not import `os`", f"remove the import, and {_USE_FILES}")
+def _optional_imports(source: Source) -> set[ast.AST]:
+    """Those whose `ImportError` is handled, their fallbacks, and those for a type checker."""
+    guarded: list[ast.AST] = []
+    for attempt in source.all(ast.Try):
+        if handlers := [each for each in attempt.handlers if _catches_import_error(each)]:
+            guarded += attempt.body
+            # A fallback never runs if the first choice is here.
+            if all(_is_here(statement) for statement in attempt.body):
+                guarded += handlers
+    for branch in source.all(ast.If):
+        if "TYPE_CHECKING" in (getattr(branch.test, "id", ""), getattr(branch.test, "attr", "")):
+            guarded += branch.body
+    return {node for part in guarded for node in ast.walk(part)}
 
 
-def _optional_imports(source: Source) -> set[ast.stmt]:
-    """Those whose `ImportError` the neuron handles."""
-    return {
-        statement
-        for attempt in source.all(ast.Try)
-        if any(_catches_import_error(handler) for handler in attempt.handlers)
-        for statement in attempt.body
-    }
+def _is_here(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.Import):
+        return all(_is_available(alias.name) for alias in statement.names)
+    return not isinstance(statement, ast.ImportFrom) or _is_available(statement.module or "")
 
 
 def _catches_import_error(handler: ast.ExceptHandler) -> bool:
