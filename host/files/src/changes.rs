@@ -4,13 +4,20 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 use std::path::PathBuf;
 
+use neuron_core::text;
 use serde::{Deserialize, Serialize};
 
 use crate::overlay::{Draft, Node};
 use crate::path;
 use crate::staging::{Blob, Staging};
-use crate::stamp::Stamp;
+use crate::stamp::{Kind, Stamp};
 use crate::tree::Tree;
+
+pub(crate) const HARD_LINK_WARNING: &str = "has other hard links, which keep the old content";
+/// The least that a file takes on the disk.
+const BLOCK_BYTES: u64 = 4096;
+/// About what one entry takes in a stored change, besides its path.
+const ENTRY_BYTES: u64 = 256;
 
 /// What a finished call would change. Dropping it changes nothing.
 pub struct Changes {
@@ -49,6 +56,13 @@ pub(crate) enum Placed {
         blob: Blob,
         len: u64,
     },
+}
+
+impl Edits {
+    /// Every path that changes, some of them twice.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.taken.keys().chain(self.placed.keys()).map(String::as_str)
+    }
 }
 
 impl Placed {
@@ -121,8 +135,37 @@ impl Changes {
 
     /// The real paths that would change, sorted; a move has both its ends here.
     pub fn paths(&self) -> Vec<PathBuf> {
-        let paths: BTreeSet<_> = self.edits.taken.keys().chain(self.edits.placed.keys()).collect();
+        let paths: BTreeSet<_> = self.edits.paths().collect();
         paths.into_iter().map(|path| path::to_os(path).into_owned()).collect()
+    }
+
+    /// About how much of the disk the change holds while it waits for an approval.
+    pub fn staged_bytes(&self) -> u64 {
+        let Edits { placed, attachment, .. } = &self.edits;
+        let blobs = placed.values().filter_map(Placed::blob);
+        let paths = self.edits.paths();
+        (blobs.map(|(_, len)| len.next_multiple_of(BLOCK_BYTES)))
+            .chain(paths.map(|path| path.len() as u64 + ENTRY_BYTES))
+            .fold(attachment.as_ref().map_or(0, |data| data.len() as u64), u64::saturating_add)
+    }
+
+    /// What the caller should know about the change. It holds no file content.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut split =
+            self.edits.placed.iter().filter(|(path, what)| self.splits_link(path, what));
+        let Some((first, _)) = split.next() else { return Vec::new() };
+        let others = match split.count() {
+            0 => String::new(),
+            count => format!("; the same goes for {count} more of the files written"),
+        };
+        vec![format!("`{}` {HARD_LINK_WARNING}{others}", text::visible(first))]
+    }
+
+    /// Whether new content at `path` supersedes a file that has other hard links.
+    pub(crate) fn splits_link(&self, path: &str, what: &Placed) -> bool {
+        let Placed::Written { origin, .. } = what else { return false };
+        let old = self.edits.taken.get(origin.as_deref().unwrap_or(path));
+        old.is_some_and(|old| old.kind() == Kind::File && old.links > 1)
     }
 
     /// Adds data that the ledger's [`Attachments`](crate::Attachments) commit with the files.

@@ -5,29 +5,38 @@
 //!              staging/   the blobs of running calls
 //!              parked/    changes that wait for an approval
 //!              pending/   the one transaction in progress, or what a crash left of it
-//!              history/   finished transactions, with what they displaced
+//!              stuck/     interrupted transactions that recovery could not yet settle
+//!              history/   finished transactions by sender, with what they displaced
+//!              receipts/  changes that the journal and the audit log may not know of yet
 //! ```
 
 mod copy;
 mod history;
+mod holdings;
+mod lock;
 mod planner;
+mod receipt;
+mod recovery;
 mod site;
 mod step;
 mod stored;
 mod sync;
 mod transaction;
+mod undo;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use neuron_core::{Clock, Context, Error, ErrorClass, Result};
 
+use self::history::History;
+pub use self::lock::LedgerLock;
+pub use self::receipt::Receipt;
 use self::sync::Syncer;
-use self::transaction::Transaction;
 use crate::changes::{Changes, Placed};
-use crate::limits::{PARKED_LIFETIME, UNDO_LIFETIME};
+use crate::limits::PARKED_LIFETIME;
 use crate::staging::{self, Staging};
 
 pub(crate) const LEDGER_DIR: &str = "file-changes";
@@ -41,7 +50,8 @@ const LARGE_BLOB_BYTES: u64 = 1 << 20;
 /// Commits other state, such as kv writes, as one with the files. Both steps run under the
 /// ledger's lock, so nothing that commits through it can come between them.
 pub trait Attachments: Send + Sync {
-    /// Fails if `data` no longer applies; otherwise returns the data that would undo it.
+    /// Fails if `data` no longer applies; otherwise returns the data that would undo it. That
+    /// data must pass this check only while the state is as `data` leaves it.
     fn check(&self, data: &str) -> Result<String>;
     /// Applies `data` durably. Recovery may repeat it.
     fn apply(&self, data: &str) -> Result<()>;
@@ -111,39 +121,36 @@ impl Ledger {
         Self { observer: Some(Arc::new(observer)), ..self }
     }
 
-    /// Applies all of a change durably, or none of it: `conflict` if a target has changed.
+    /// Waits for the lock, and then commits without a receipt.
     pub fn commit(&self, changes: Changes, invocation: &str, sender: &str) -> Result<()> {
-        if !changes.has_files() {
-            let Some(data) = &changes.edits.attachment else { return Ok(()) };
-            if self.attachments.is_atomic(data) {
-                let _lock = self.lock_recovered()?;
-                self.attachments.check(data)?;
-                return self.attachments.apply(data);
-            }
+        if changes.is_empty() {
+            return Ok(());
         }
-        flush(&changes, LARGE_BLOB_BYTES).host_context(|| "cannot flush the staged files")?;
-        let _lock = self.lock_recovered()?;
-        Transaction::commit(self, changes, history::key(invocation, sender))?;
-        self.expire();
-        Ok(())
+        changes.flush()?;
+        self.with_lock(|lock, receipt| lock.commit(changes, invocation, sender, receipt))
     }
 
-    /// Restores what the sender's invocation changed, and returns the paths.
+    /// Waits for the lock, and then undoes without a receipt.
     pub fn undo(&self, invocation: &str, sender: &str) -> Result<Vec<PathBuf>> {
-        let _lock = self.lock_recovered()?;
-        self.expire();
-        let kept = history::find(&self.history(), &history::key(invocation, sender));
-        let kept = kept.ok_or_else(|| {
-            let days = UNDO_LIFETIME.as_secs() / (24 * 60 * 60);
-            Error::not_found(format!("`{sender}` has no file changes of `{invocation}` to undo"))
-                .hint(format!("a change can be undone once, by its sender, for up to {days} days"))
-        })?;
-        Transaction::undo(self, &kept)
+        self.with_lock(|lock, receipt| lock.undo(invocation, sender, receipt))
     }
 
-    /// Whether a commit is still kept for [`Self::undo`].
-    pub fn can_undo(&self, invocation: &str, sender: &str) -> bool {
-        history::find(&self.history(), &history::key(invocation, sender)).is_some()
+    /// Waits for the lock, and then prunes.
+    pub fn prune(&self) -> Result<()> {
+        self.with_lock(|lock, _| lock.prune())
+    }
+
+    fn with_lock<T>(&self, act: impl FnOnce(&LedgerLock, &Receipt) -> Result<T>) -> Result<T> {
+        let lock = loop {
+            match self.try_lock()? {
+                Some(lock) => break lock,
+                None => std::thread::sleep(std::time::Duration::from_millis(1)),
+            }
+        };
+        let receipt = self.open_receipt("")?;
+        let outcome = act(&lock, &receipt);
+        receipt.close();
+        outcome
     }
 
     /// Keeps a change on the disk for any process to take up, and returns its ticket.
@@ -175,23 +182,6 @@ impl Ledger {
         self.claim_parked(ticket).map(drop)
     }
 
-    /// Finishes or takes back what a dead process left half done, and removes its staged bytes.
-    /// With nothing to do, it only looks at two directories.
-    pub fn recover(&self) -> Result<()> {
-        if self.pending().exists() {
-            self.lock_recovered()?;
-        }
-        staging::sweep(&self.staging_area);
-        Ok(())
-    }
-
-    /// Recovers, and drops the parked changes and the history that are past their limits.
-    pub fn prune(&self) -> Result<()> {
-        let _lock = self.lock_recovered()?;
-        self.expire();
-        Ok(())
-    }
-
     pub(crate) fn staging_area(&self) -> Arc<Path> {
         self.staging_area.clone()
     }
@@ -200,8 +190,8 @@ impl Ledger {
         self.dir.join("pending")
     }
 
-    fn history(&self) -> PathBuf {
-        self.dir.join("history")
+    fn history(&self) -> History<'_> {
+        History::of(self)
     }
 
     fn now_us(&self) -> i64 {
@@ -216,18 +206,6 @@ impl Ledger {
         if let Some(observer) = &self.observer {
             observer(progress);
         }
-    }
-
-    fn lock_recovered(&self) -> Result<File> {
-        let path = self.dir.join("lock");
-        let open = || File::options().append(true).create(true).open(&path);
-        let lock = (open().or_else(|_| staging::create_private(&self.dir).and_then(|()| open())))
-            .and_then(|lock| lock.lock().map(|()| lock))
-            .host_context(|| format!("cannot lock `{}`", path.display()))?;
-        if self.pending().exists() {
-            Transaction::recover(self)?;
-        }
-        Ok(lock)
     }
 
     fn claim_parked(&self, ticket: &str) -> Result<Option<Staging>> {
@@ -245,15 +223,6 @@ impl Ledger {
         Staging::adopt(self.staging_area(), dir).map(drop)
     }
 
-    /// What cannot be removed now is tried again next time, and fails no commit.
-    fn expire(&self) {
-        for dir in history::expired(&self.history(), self.now_us()) {
-            let _ = self.dispose(&dir);
-        }
-        self.expire_parked();
-        staging::sweep(&self.staging_area);
-    }
-
     fn expire_parked(&self) {
         let oldest = self.now_us() - PARKED_LIFETIME.as_micros() as i64;
         for entry in fs::read_dir(self.dir.join("parked")).into_iter().flatten().flatten() {
@@ -263,6 +232,14 @@ impl Ledger {
                 let _ = self.dispose(&entry.path());
             }
         }
+    }
+}
+
+impl Changes {
+    /// Writes the large staged files to the disk. Call it before taking the lock, so that other
+    /// commits need not wait for that.
+    pub fn flush(&self) -> Result<()> {
+        flush(self, LARGE_BLOB_BYTES).host_context(|| "cannot flush the staged files")
     }
 }
 

@@ -26,7 +26,7 @@ pub use anchors::{Anchors, Links};
 pub use changes::Changes;
 pub use error::{FileError, FileErrorKind, FileResult};
 pub use grant::{Access, Grant};
-pub use ledger::{Attachments, Ledger, Progress};
+pub use ledger::{Attachments, Ledger, LedgerLock, Progress, Receipt};
 pub use preview::{Action, Change, Preview};
 pub use scratch::Scratch;
 pub use touched::Touched;

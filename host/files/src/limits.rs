@@ -36,7 +36,11 @@ pub const MAX_PREVIEW_DIFF_BYTES: usize = 1 << 20;
 pub const PARKED_LIFETIME: Duration = Duration::from_hours(1);
 /// How long a commit can be undone.
 pub const UNDO_LIFETIME: Duration = Duration::from_hours(7 * 24);
-/// The most commits that can be undone.
+/// The most commits of one sender that can be undone.
 pub const MAX_UNDO_COMMITS: usize = 1000;
-/// The most old content that is kept for undo, besides that of the latest commit.
+/// The most that is kept for one sender's undo, besides their latest commit.
 pub const MAX_UNDO_BYTES: u64 = 1 << 30;
+/// While all senders together keep more than this, each is held to [`ASSURED_UNDO_BYTES`].
+pub const MAX_TOTAL_UNDO_BYTES: u64 = 8 << 30;
+/// What one sender can keep for undo whatever the others keep.
+pub const ASSURED_UNDO_BYTES: u64 = 64 << 20;

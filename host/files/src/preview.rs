@@ -1,25 +1,12 @@
 //! Showing a change to the person who decides on it.
 
-use std::collections::HashSet;
+pub(crate) mod diff;
+mod staged;
+
 use std::fmt;
-use std::io::Read;
-use std::os::unix::fs::FileExt;
-use std::time::{Duration, Instant};
 
-use neuron_core::{Context, Result, text};
+use neuron_core::text;
 use serde::{Deserialize, Serialize};
-use similar::TextDiff;
-
-use crate::changes::{Changes, Placed};
-use crate::disk::Disk;
-use crate::limits::{MAX_DIFFED_FILE_BYTES, MAX_PREVIEW_CHANGES, MAX_PREVIEW_DIFF_BYTES};
-use crate::stamp::{Kind, Stamp};
-
-/// After this, diffs are still right but no longer the shortest.
-const DIFF_EFFORT: Duration = Duration::from_secs(1);
-
-/// After reading this much, a preview gives sizes alone.
-const MAX_EXAMINED_BYTES: u64 = 128 << 20;
 
 /// A change as people read it. It holds file contents, so it is for approvers alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +32,24 @@ pub struct Change {
     pub new_size: Option<u64>,
     /// A unified diff, unescaped; none for binary and very large files, and for plain moves.
     pub diff: Option<String>,
+    /// The permissions before, if they change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old_mode: Option<u32>,
+    /// The permissions that are set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub new_mode: Option<u32>,
+    /// The modification time that is set, in RFC 3339 form.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modified: Option<String>,
+    /// The access time that is set, in RFC 3339 form.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accessed: Option<String>,
+    /// Where a new symbolic link points.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link_target: Option<String>,
+    /// A consequence that is easy to miss.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 /// The kinds of [`Change`].
@@ -63,147 +68,46 @@ pub enum Action {
     Remove,
     /// A new directory.
     Mkdir,
+    /// A new symbolic link.
+    Link,
+    /// New permissions or times, and nothing else.
+    Attributes,
 }
 
-/// A change, with where to find the two sides of its diff.
-struct Row<'a> {
-    change: Change,
-    old: Option<&'a str>,
-    placed: Option<&'a Placed>,
-}
-
-impl Changes {
-    /// Describes the change: a diff for text, sizes for the rest, and moves as moves.
-    pub fn preview(&self) -> Result<Preview> {
-        let mut rows = self.rows();
-        let omitted = rows.len().saturating_sub(MAX_PREVIEW_CHANGES);
-        // A flood of new files must not push a loss out of sight.
-        rows.sort_by_key(|row| row.change.old_size.is_none());
-        rows.truncate(MAX_PREVIEW_CHANGES);
-
-        let deadline = Instant::now() + DIFF_EFFORT;
-        let mut disk = Disk::unguarded();
-        let (mut room, mut examined) = (MAX_PREVIEW_DIFF_BYTES, 0);
-        let mut changes = Vec::with_capacity(rows.len());
-        for mut row in rows {
-            let sizes = [row.change.old_size, row.change.new_size].into_iter().flatten();
-            if row.change.action != Action::Move {
-                examined += sizes.map(|size| size.min(MAX_DIFFED_FILE_BYTES)).sum::<u64>();
-            }
-            if examined <= MAX_EXAMINED_BYTES {
-                let diff = self.diff(&mut disk, &row, deadline)?;
-                row.change.diff = diff.map(|diff| fit(diff, &mut room));
-            }
-            changes.push(row.change);
+impl Change {
+    pub(crate) fn new(action: Action, path: &str) -> Self {
+        Self {
+            action,
+            path: path.to_owned(),
+            from: None,
+            old_size: None,
+            new_size: None,
+            diff: None,
+            old_mode: None,
+            new_mode: None,
+            modified: None,
+            accessed: None,
+            link_target: None,
+            warning: None,
         }
-        changes.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(Preview { changes, omitted })
     }
 
-    fn rows(&self) -> Vec<Row<'_>> {
-        let (taken, placed) = (&self.edits.taken, &self.edits.placed);
-        let size =
-            |path: &str| taken.get(path).filter(|it| it.kind() == Kind::File).map(|it| it.size);
-        let mut shown: HashSet<&str> = (placed.values())
-            .filter_map(|what| match what {
-                Placed::Written { origin, .. } => origin.as_deref(),
-                _ => what.carries(),
-            })
-            .collect();
-        let mut rows = Vec::new();
-        for (path, what) in placed {
-            let (action, origin, new_size) = match what {
-                Placed::Dir { .. } => (Action::Mkdir, None, None),
-                Placed::Moved { origin } => (Action::Move, Some(origin), size(origin)),
-                Placed::Appended { origin, len, .. } => {
-                    (Action::Append, Some(origin), size(origin).map(|size| size + len))
-                }
-                Placed::Written { origin, len, .. } => {
-                    let replaces = origin.is_none() && size(path).is_some() && shown.insert(path);
-                    match origin.as_ref().or(replaces.then_some(path)) {
-                        None => (Action::Create, None, Some(*len)),
-                        origin => (Action::Modify, origin, Some(*len)),
-                    }
-                }
-            };
-            let old = origin.filter(|_| action != Action::Move).map(String::as_str);
-            let from = origin.filter(|origin| *origin != path).cloned();
-            let (path, old_size) = (path.clone(), old.and_then(size));
-            let change = Change { action, path, from, old_size, new_size, diff: None };
-            rows.push(Row { change, old, placed: Some(what) });
-        }
-        let removed = taken.keys().filter(|path| !shown.contains(path.as_str())).map(|path| {
-            let (action, old_size) = (Action::Remove, size(path));
-            let change = Change {
-                action,
-                path: path.clone(),
-                from: None,
-                old_size,
-                new_size: None,
-                diff: None,
-            };
-            Row { change, old: Some(path), placed: None }
+    /// All that the change does besides its action, paths, sizes and diff, in words that are safe
+    /// for a terminal.
+    pub fn details(&self) -> Vec<String> {
+        let mode = self.new_mode.map(|new| match self.old_mode {
+            Some(old) => format!("mode {old:03o} -> {new:03o}"),
+            None => format!("mode {new:03o}"),
         });
-        removed.chain(rows).collect()
+        let details = [
+            self.link_target.as_ref().map(|target| format!("links to {}", text::visible(target))),
+            mode,
+            self.modified.as_ref().map(|time| format!("modified {time}")),
+            self.accessed.as_ref().map(|time| format!("accessed {time}")),
+            self.warning.clone(),
+        ];
+        details.into_iter().flatten().collect()
     }
-
-    fn diff(&self, disk: &mut Disk, row: &Row, deadline: Instant) -> Result<Option<String>> {
-        let Change { action, path, from, old_size, .. } = &row.change;
-        let blob = row.placed.and_then(Placed::blob);
-        if matches!(action, Action::Move | Action::Mkdir)
-            || blob.is_some_and(|(_, len)| len > MAX_DIFFED_FILE_BYTES)
-        {
-            return Ok(None);
-        }
-        let mut new = Vec::new();
-        if let Some((blob, len)) = blob {
-            (self.staging.open_blob(blob).and_then(|file| file.take(len).read_to_end(&mut new)))
-                .host_context(|| format!("cannot read what is staged for `{path}`"))?;
-        }
-        let old =
-            row.old.map_or(Some(Vec::new()), |old| read_small(disk, old, &self.edits.taken[old]));
-        let (old, note) = match (action, old) {
-            (Action::Append, Some(old)) => {
-                new.splice(..0, old.iter().copied());
-                (old, "")
-            }
-            (Action::Append, None) => (Vec::new(), " (at its end)"),
-            (_, Some(old)) => (old, ""),
-            (_, None) => return Ok(None),
-        };
-        let (Some(old), Some(new)) = (as_text(&old), as_text(&new)) else { return Ok(None) };
-        let before = if old_size.is_some() { from.as_ref().unwrap_or(path) } else { "/dev/null" };
-        let after = if *action == Action::Remove { "/dev/null" } else { path };
-        let diff = TextDiff::configure().deadline(deadline).diff_lines(old, new);
-        let after = format!("{}{note}", text::visible(after));
-        let diff = diff.unified_diff().header(&text::visible(before), &after).to_string();
-        Ok((!diff.is_empty()).then_some(diff))
-    }
-}
-
-/// The content of a file that is small, readable and still the one that the call saw.
-fn read_small(disk: &mut Disk, path: &str, stamp: &Stamp) -> Option<Vec<u8>> {
-    let (file, now) = disk.open_to_read(path).ok()?;
-    if now.version() != stamp.version() || now.size > MAX_DIFFED_FILE_BYTES {
-        return None;
-    }
-    let mut bytes = vec![0; now.size as usize];
-    file.read_exact_at(&mut bytes, 0).ok().map(|()| bytes)
-}
-
-fn as_text(bytes: &[u8]) -> Option<&str> {
-    str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
-}
-
-/// Cuts a diff to the room that is left, and says so in it.
-fn fit(mut diff: String, room: &mut usize) -> String {
-    let whole = diff.len();
-    if whole > *room {
-        diff.truncate(diff.floor_char_boundary(*room));
-        diff += &format!("\n\\ {} more bytes of this diff are not shown\n", whole - diff.len());
-    }
-    *room = room.saturating_sub(whole);
-    diff
 }
 
 /// One line, safe for a terminal.
@@ -216,16 +120,20 @@ impl fmt::Display for Change {
             Action::Move => "move ",
             Action::Remove => "remove ",
             Action::Mkdir => "mkdir ",
+            Action::Link => "link ",
+            Action::Attributes => "set ",
         })?;
         if let Some(from) = &self.from {
             write!(f, "{} -> ", text::visible(from))?;
         }
         f.write_str(&text::visible(&self.path))?;
-        match (self.old_size, self.new_size) {
-            (Some(old), Some(new)) => write!(f, " ({old} -> {new} bytes)"),
-            (Some(size), None) | (None, Some(size)) => write!(f, " ({size} bytes)"),
-            (None, None) => Ok(()),
-        }
+        let sizes = match (self.old_size, self.new_size) {
+            (Some(old), Some(new)) => Some(format!("{old} -> {new} bytes")),
+            (Some(size), None) | (None, Some(size)) => Some(format!("{size} bytes")),
+            (None, None) => None,
+        };
+        let details: Vec<_> = sizes.into_iter().chain(self.details()).collect();
+        if details.is_empty() { Ok(()) } else { write!(f, " ({})", details.join("; ")) }
     }
 }
 

@@ -71,10 +71,13 @@ impl Staging {
     }
 
     pub fn remove_blob(&self, blob: Blob) -> io::Result<()> {
-        fs::remove_file(self.blob_path(blob)?)
+        match self.blob_path(blob).and_then(fs::remove_file) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed,
+        }
     }
 
-    fn blob_path(&self, blob: Blob) -> io::Result<PathBuf> {
+    pub fn blob_path(&self, blob: Blob) -> io::Result<PathBuf> {
         let (dir, _) = self.dir.as_ref().ok_or(io::ErrorKind::NotFound)?;
         Ok(dir.join(blob.to_string()))
     }

@@ -23,7 +23,7 @@ pub(crate) struct Stamp {
     /// Device numbers change at a reboot, so they are not stored.
     #[serde(skip)]
     pub device: u64,
-    #[serde(skip)]
+    #[serde(default)]
     pub links: u64,
     pub inode: u64,
     pub mode: u32,

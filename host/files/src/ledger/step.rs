@@ -72,6 +72,11 @@ impl Step {
         [second.as_str(), first].into_iter().filter(|place| !is_slot(place))
     }
 
+    /// About what the step adds to its transaction's record.
+    pub fn stored_bytes(&self) -> u64 {
+        self.paths().map(|path| path.len() as u64).sum::<u64>() + 512
+    }
+
     pub fn inverse(self) -> Self {
         match self {
             Self::Move { from, to, item, hollow } => {

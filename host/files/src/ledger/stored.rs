@@ -1,15 +1,16 @@
 //! The ledger's files: versioned JSON, whole or absent.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::Path;
+use std::{fs, io};
 
+use neuron_core::disk::AtomicWrite;
 use neuron_core::{Context, Error, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-const FORMAT: u32 = 1;
+/// Format 2 only adds fields and variants, so the same types read format 1.
+const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
@@ -18,11 +19,11 @@ struct Versioned<T> {
 }
 
 pub(super) fn write(path: &Path, content: &impl Serialize) -> io::Result<()> {
-    let partial = path.with_extension("partial");
-    let mut file = File::create(&partial)?;
-    file.write_all(&serde_json::to_vec(&Versioned { format: FORMAT, content })?)?;
-    file.sync_data()?;
-    fs::rename(partial, path)
+    AtomicWrite::DURABLE.write(path, &encode(content)?)
+}
+
+pub(super) fn encode(content: &impl Serialize) -> io::Result<Vec<u8>> {
+    Ok(serde_json::to_vec(&Versioned { format: FORMAT, content })?)
 }
 
 pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {

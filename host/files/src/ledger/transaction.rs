@@ -2,10 +2,8 @@
 //!
 //! The name of the plan's file is the transaction's state, and tells recovery what to do.
 
-use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use neuron_core::{Context, Error, ErrorClass, Result};
@@ -14,32 +12,45 @@ use serde::{Deserialize, Serialize};
 use super::planner::{self, Planner};
 use super::site::Site;
 use super::step::{self, Step};
-use super::{HOLDING_PREFIX, Ledger, Progress, copy, history, stored};
+use super::{Ledger, Progress, Receipt, stored};
 use crate::changes::Changes;
 use crate::limits::MAX_UNDO_BYTES;
 use crate::{disk, path, staging};
 
 /// Some steps may be done: take them back.
-const PLANNED: &str = "planned.json";
+pub(super) const PLANNED: &str = "planned.json";
 /// All steps are done: finish.
-const COMMITTED: &str = "committed.json";
+pub(super) const COMMITTED: &str = "committed.json";
 /// A finished commit: file it in the history. It is also there while that commit is being undone.
-const RECORD: &str = "record.json";
+pub(super) const RECORD: &str = "record.json";
 
 #[derive(Default, Serialize, Deserialize)]
-struct Plan {
-    /// Its name in the history; none if it cannot be undone.
-    name: Option<String>,
-    holdings: Vec<String>,
-    steps: Vec<Step>,
-    attachment: Option<String>,
-    inverse_attachment: Option<String>,
+pub(super) struct Plan {
+    /// Its path in the history; none if it cannot be undone.
+    pub name: Option<String>,
+    pub holdings: Vec<String>,
+    pub steps: Vec<Step>,
+    pub attachment: Option<String>,
+    pub inverse_attachment: Option<String>,
+    /// The receipt to mark once the change stands.
+    pub receipt: Option<String>,
+}
+
+impl Plan {
+    /// The plan of the unfinished transaction in `dir`, and whether it passed its commit point.
+    pub fn unfinished(dir: &Path) -> Result<(Self, bool)> {
+        match [COMMITTED, PLANNED].into_iter().find(|name| dir.join(name).exists()) {
+            Some(state) => Ok((stored::read(&dir.join(state))?, state == COMMITTED)),
+            None => Ok((Self::default(), false)),
+        }
+    }
 }
 
 pub(super) struct Transaction<'l> {
     ledger: &'l Ledger,
+    dir: PathBuf,
     pub site: Site,
-    plan: Plan,
+    pub plan: Plan,
 }
 
 pub(super) fn conflict(path: &str) -> Error {
@@ -47,7 +58,7 @@ pub(super) fn conflict(path: &str) -> Error {
         .hint("call again, to work on the files as they are now")
 }
 
-fn failure(cause: &io::Error, step: &Step) -> Error {
+pub(super) fn failure(cause: &io::Error, step: &Step) -> Error {
     let path = step.paths().next().unwrap_or_default();
     if step::is_conflict(cause) {
         return conflict(path);
@@ -56,13 +67,19 @@ fn failure(cause: &io::Error, step: &Step) -> Error {
 }
 
 impl<'l> Transaction<'l> {
-    pub fn commit(ledger: &'l Ledger, changes: Changes, key: String) -> Result<()> {
+    pub fn commit(
+        ledger: &'l Ledger,
+        changes: Changes,
+        invocation: &str,
+        sender: &str,
+        receipt: &Receipt,
+    ) -> Result<()> {
         let Changes { mut edits, staging } = changes;
         planner::check(&mut edits)?;
         let attachment = edits.attachment.take();
         let inverse_attachment = ledger.check_attachment(attachment.as_deref())?;
         staging.move_to(&ledger.pending()).host_context(|| "cannot begin the commit")?;
-        Self::open(ledger, Plan::default())?.run(|this| {
+        Self::open(ledger, ledger.pending(), Plan::default())?.run(|this| {
             let (steps, bytes) = Planner::plan(this, &edits).map_err(|cause| {
                 if disk::is_misplaced(&cause) {
                     return conflict(edits.placed.keys().next().map_or("", |path| path));
@@ -71,67 +88,39 @@ impl<'l> Transaction<'l> {
             })?;
             let too_much_to_copy = bytes > MAX_UNDO_BYTES && !this.site.holdings.is_empty();
             let undoable = !steps.is_empty() && !too_much_to_copy;
-            let name = undoable.then(|| history::name(ledger.now_us(), bytes, &key));
-            let holdings = this.site.holdings.clone();
-            this.plan = Plan { name, holdings, steps, attachment, inverse_attachment };
+            let kept_bytes = steps.iter().map(Step::stored_bytes).fold(bytes, u64::saturating_add);
+            let kept_bytes = [&attachment, &inverse_attachment]
+                .into_iter()
+                .flatten()
+                .fold(kept_bytes, |sum, data| sum.saturating_add(data.len() as u64));
+            let name = undoable.then(|| ledger.history().name(invocation, sender, kept_bytes));
+            let (holdings, receipt) = (this.site.holdings.clone(), Some(receipt.id().to_owned()));
+            this.plan = Plan { name, holdings, steps, attachment, inverse_attachment, receipt };
             Ok(())
         })
     }
 
-    pub fn undo(ledger: &'l Ledger, kept: &Path) -> Result<Vec<PathBuf>> {
-        let record: Plan = stored::read(&kept.join(RECORD))?;
-        let paths: BTreeSet<_> = record.steps.iter().flat_map(Step::paths).collect();
-        let paths = paths.into_iter().map(|path| path::to_os(path).into_owned()).collect();
-        let undone = Self::run_inverse(ledger, kept, record);
-        undone.map(|()| paths).map_err(|error| match error.class {
-            ErrorClass::Conflict => error.at("cannot undo").hint("undo the later changes first"),
-            _ => error.at("cannot undo"),
-        })
-    }
-
-    fn run_inverse(ledger: &'l Ledger, kept: &Path, record: Plan) -> Result<()> {
-        let Plan { holdings, steps, inverse_attachment: attachment, .. } = record;
-        let inverse_attachment = ledger.check_attachment(attachment.as_deref())?;
-        fs::rename(kept, ledger.pending()).host_context(|| "cannot open the history")?;
-        Self::open(ledger, Plan { holdings, attachment, inverse_attachment, ..Plan::default() })?
-            .run(|this| {
-                this.fill_holdings().host_context(|| "cannot bring the old files back")?;
-                let mut steps: Vec<_> = steps.into_iter().rev().map(Step::inverse).collect();
-                let mut moved = HashMap::new();
-                for step in &mut steps {
-                    step.rebind(&mut this.site, &mut moved)
-                        .map_err(|cause| failure(&cause, step))?;
-                }
-                this.plan.steps = steps;
-                Ok(())
-            })
-    }
-
-    pub fn recover(ledger: &'l Ledger) -> Result<()> {
-        let pending = ledger.pending();
-        let state = [COMMITTED, PLANNED].into_iter().find(|name| pending.join(name).exists());
-        let recovered = || {
-            let plan = state.map(|name| stored::read(&pending.join(name))).transpose()?;
-            let mut this = Self::open(ledger, plan.unwrap_or_default())?;
-            if state == Some(COMMITTED) {
-                this.attach()?;
-                this.finish()
-            } else {
-                this.abort(usize::MAX)
-            }
-            .host_context(|| format!("in `{}`", pending.display()))
-        };
-        recovered().map_err(|error: Error| error.at("cannot recover an interrupted commit"))
-    }
-
-    fn open(ledger: &'l Ledger, plan: Plan) -> Result<Self> {
-        let mut site = Site::new(&ledger.pending()).host_context(|| "cannot open the commit")?;
+    pub fn open(ledger: &'l Ledger, dir: PathBuf, plan: Plan) -> Result<Self> {
+        let mut site = Site::new(&dir).host_context(|| "cannot open the commit")?;
         site.holdings.clone_from(&plan.holdings);
-        Ok(Self { ledger, site, plan })
+        Ok(Self { ledger, dir, site, plan })
+    }
+
+    /// Finishes an interrupted transaction that passed its commit point, or else takes it back.
+    pub fn recover(&mut self, is_committed: bool) -> io::Result<()> {
+        if !is_committed {
+            return self.abort(usize::MAX);
+        }
+        self.attach().map_err(io::Error::other)?;
+        // If finishing fails, a later attempt must not apply the attachment over later writes.
+        if self.plan.attachment.take().is_some() {
+            stored::write(&self.site.own(COMMITTED), &self.plan)?;
+        }
+        self.finish()
     }
 
     /// Lets `prepare` complete the plan, then carries it out or takes it back.
-    fn run(mut self, prepare: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    pub fn run(mut self, prepare: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         self.ledger.report(Progress::Began);
         let mut begun = 0;
         let outcome = prepare(&mut self).and_then(|()| self.execute(&mut begun));
@@ -184,7 +173,11 @@ impl<'l> Transaction<'l> {
             match step.revert(&mut self.site) {
                 // The directory that it would return to has been deleted since.
                 Err(cause) if disk::is_misplaced(&cause) => {}
-                reverted => reverted?,
+                Err(cause) => {
+                    let path = step.paths().next().unwrap_or_default();
+                    return Err(io::Error::other(format!("cannot restore `{path}`: {cause}")));
+                }
+                Ok(()) => {}
             }
             self.ledger.report(Progress::Reverted);
         }
@@ -192,7 +185,7 @@ impl<'l> Transaction<'l> {
         self.remove_holdings()?;
         self.ledger.report(Progress::Cleared);
         if !self.site.own(RECORD).exists() {
-            return self.ledger.dispose(&self.ledger.pending());
+            return self.ledger.dispose(&self.dir);
         }
         ignore_missing(fs::remove_file(self.site.own(PLANNED)))?;
         let record: Plan = stored::read(&self.site.own(RECORD)).map_err(io::Error::other)?;
@@ -200,6 +193,9 @@ impl<'l> Transaction<'l> {
     }
 
     fn finish(&mut self) -> io::Result<()> {
+        if let Some(receipt) = &self.plan.receipt {
+            self.ledger.mark_applied(receipt)?;
+        }
         // Without room for what was displaced, the commit stands but cannot be undone.
         if self.plan.name.is_some() && self.drain_holdings().is_err() {
             self.plan.name = None;
@@ -218,92 +214,28 @@ impl<'l> Transaction<'l> {
     }
 
     fn file_away(&self, name: Option<&str>) -> io::Result<()> {
-        let Some(name) = name else { return self.ledger.dispose(&self.ledger.pending()) };
-        staging::create_private(&self.ledger.history())?;
-        fs::rename(self.ledger.pending(), self.ledger.history().join(name))
+        let Some(name) = name else { return self.ledger.dispose(&self.dir) };
+        let kept = self.ledger.history().path(name);
+        kept.parent().map_or(Ok(()), staging::create_private)?;
+        fs::rename(&self.dir, kept)
     }
 
     /// Makes the slots durable, and then the plan that speaks of them.
-    fn save_plan(&mut self) -> io::Result<()> {
+    pub fn save_plan(&mut self) -> io::Result<()> {
         let site = &mut self.site;
         for dir in [path::parent(&site.home).to_owned()].into_iter().chain(site.holdings.clone()) {
             ignore_missing(site.dirty(&dir))?;
         }
         site.syncer.finish()?;
-        stored::write(&site.own(PLANNED), &self.plan)?;
-        File::open(site.own("."))?.sync_all()
+        stored::write(&site.own(PLANNED), &self.plan)
     }
 
     fn change_state(&self, from: &str, to: &str) -> io::Result<()> {
         fs::rename(self.site.own(from), self.site.own(to))?;
         File::open(self.site.own("."))?.sync_all()
     }
-
-    /// The holding directory for the file system of `dir`; none if that is the ledger's own.
-    pub fn holding_for(&mut self, dir: &str) -> io::Result<Option<usize>> {
-        let Site { disk, home, holdings, .. } = &mut self.site;
-        let mount = disk.dir(dir)?.mount();
-        if disk.dir(home)?.mount() == mount {
-            return Ok(None);
-        }
-        for (index, holding) in holdings.iter().enumerate() {
-            if disk.dir(holding)?.mount() == mount {
-                return Ok(Some(index));
-            }
-        }
-        let name = format!("{HOLDING_PREFIX}{}", staging::unique_name());
-        holdings.push(path::join(dir, &name));
-        // Recorded before it exists, so that a crash cannot leave it behind.
-        self.plan.holdings.clone_from(holdings);
-        self.save_plan()?;
-        self.create_holding(self.plan.holdings.len() - 1).map(Some)
-    }
-
-    fn create_holding(&mut self, index: usize) -> io::Result<usize> {
-        let holding = self.site.holdings[index].clone();
-        self.site.dirty(path::parent(&holding))?;
-        fs::DirBuilder::new().mode(0o700).create(path::to_os(&holding))?;
-        Ok(index)
-    }
-
-    /// Copies what a commit displaced on other file systems into its own directory.
-    fn drain_holdings(&mut self) -> io::Result<()> {
-        let site = &mut self.site;
-        for holding in &self.plan.holdings {
-            for entry in fs::read_dir(path::to_os(holding)).into_iter().flatten() {
-                let entry = entry?;
-                copy::entry(&entry.path(), &site.own(entry.file_name()), &mut site.syncer)?;
-            }
-            site.dirty(&site.home.clone())?;
-        }
-        site.syncer.finish()
-    }
-
-    /// Copies it back, for an undo.
-    fn fill_holdings(&mut self) -> io::Result<()> {
-        if self.plan.holdings.is_empty() {
-            return Ok(());
-        }
-        self.save_plan()?;
-        for index in 0..self.plan.holdings.len() {
-            self.create_holding(index)?;
-        }
-        for entry in fs::read_dir(self.site.own("."))? {
-            let entry = entry?;
-            let slot = self.site.os_path(&path::to_text(&entry.file_name()));
-            if slot != self.site.own(entry.file_name()) {
-                copy::entry(&entry.path(), &slot, &mut self.site.syncer)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn remove_holdings(&self) -> io::Result<()> {
-        (self.plan.holdings.iter())
-            .try_for_each(|holding| ignore_missing(fs::remove_dir_all(path::to_os(holding))))
-    }
 }
 
-fn ignore_missing(result: io::Result<()>) -> io::Result<()> {
+pub(super) fn ignore_missing(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|cause| if disk::is_misplaced(&cause) { Ok(()) } else { Err(cause) })
 }

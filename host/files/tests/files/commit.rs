@@ -125,7 +125,7 @@ fn an_edit_during_the_commit_takes_all_of_it_back() {
         }
     });
     assert_eq!(
-        ledger.commit(view.into_changes(), "call", "owner").unwrap_err().class,
+        ledger.commit_now(view.into_changes(), "call", "owner").unwrap_err().class,
         ErrorClass::Conflict
     );
     assert_eq!([world.text("a"), world.text("b")], ["old", "an editor's"]);
@@ -198,7 +198,7 @@ fn files_and_attachment_commit_and_undo_as_one() {
         text.inspect(|text| write(&view, "a", text).unwrap());
         let mut changes = view.into_changes();
         changes.attach(data.into());
-        ledger.commit(changes, data, "owner").map_err(|error| error.class)
+        ledger.commit_now(changes, data, "owner").map_err(|error| error.class)
     };
     assert_eq!(commit(None, "alone"), Ok(()));
     assert_eq!(commit(Some("new"), "stale"), Err(ErrorClass::Conflict));
@@ -206,7 +206,7 @@ fn files_and_attachment_commit_and_undo_as_one() {
     assert_eq!(state(), ["old", "alone"]);
     assert_eq!(commit(Some("new"), "both"), Ok(()));
     assert_eq!(state(), ["new", "both"]);
-    ledger.undo("both", "owner").unwrap();
+    ledger.undo_now("both", "owner").unwrap();
     assert_eq!(state(), ["old", "alone"]);
 }
 

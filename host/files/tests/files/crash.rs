@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, fs};
 
-use neuron_core::Result;
-use neuron_files::{Attachments, Changes, Ledger, OpenMode};
+use neuron_core::{Error, ErrorClass, Result};
+use neuron_files::{Attachments, Changes, Ledger, OpenMode, Receipt};
 use rustix::process::{Signal, getpid, kill_process};
 
 use crate::support::*;
@@ -16,17 +16,26 @@ use crate::support::*;
 /// Tells a copy of this test binary what to do, and at which point to die.
 const ORDERS: &str = "NEURON_FILES_TEST_ORDERS";
 
-/// Keeps its value in a file among the others, so that one snapshot covers both.
+/// Keeps its value in a file among the others, so that one snapshot covers both. Its data
+/// is `OLD>NEW`.
 struct Register(PathBuf);
 
 impl Attachments for Register {
-    fn check(&self, _: &str) -> Result<String> {
-        Ok(fs::read_to_string(&self.0).unwrap())
+    fn check(&self, data: &str) -> Result<String> {
+        let (old, new) = data.split_once('>').unwrap();
+        if fs::read_to_string(&self.0).unwrap() != old {
+            return Err(Error::new(ErrorClass::Conflict, "the register has changed"));
+        }
+        Ok(format!("{new}>{old}"))
     }
 
     fn apply(&self, data: &str) -> Result<()> {
-        fs::write(&self.0, data).unwrap();
+        fs::write(&self.0, data.split_once('>').unwrap().1).unwrap();
         Ok(())
+    }
+
+    fn is_atomic(&self, _: &str) -> bool {
+        true
     }
 }
 
@@ -54,7 +63,7 @@ fn stage(world: &World) -> Changes {
     view.rename("moved/inner", "dir/inner", false).unwrap();
     view.open("dir/empty", OpenMode::WRITE).unwrap();
     let mut changes = view.into_changes();
-    changes.attach("attached".into());
+    changes.attach("register>attached".into());
     changes
 }
 
@@ -71,8 +80,13 @@ fn obey(orders: &str) {
     };
     let ledger = ledger(&world).observed(move |_| pass_point());
     match task {
-        "commit" => ledger.commit(stage(&world), "call", "owner").unwrap(),
-        "undo" => drop(ledger.undo("call", "owner").unwrap()),
+        "commit" => ledger.commit_now(stage(&world), "call", "owner").unwrap(),
+        "undo" => drop(ledger.undo_now("call", "owner").unwrap()),
+        "attach" => {
+            let mut changes = world.view(&[]).into_changes();
+            changes.attach("register>alone".into());
+            ledger.commit_now(changes, "call", "owner").unwrap();
+        }
         "recover" => ledger.recover().unwrap(),
         _ => {
             let _staged = stage(&world);
@@ -96,24 +110,37 @@ fn dies(world: &World, task: &str, point: usize) -> bool {
     !status.success()
 }
 
+/// Closes the abandoned receipts, and returns each one's note and whether it was applied.
+fn settle(world: &World) -> Vec<(String, bool)> {
+    let receipts = world.ledger.abandoned_receipts().unwrap();
+    let found = receipts.iter().map(|it| (it.note().to_owned(), it.is_applied())).collect();
+    receipts.into_iter().for_each(Receipt::close);
+    found
+}
+
 fn kill_at_every_point(new_world: fn() -> World, task: &str) {
     let reference = populate(new_world());
     let old = reference.snapshot();
-    ledger(&reference).commit(stage(&reference), "call", "owner").unwrap();
+    ledger(&reference).commit_now(stage(&reference), "call", "owner").unwrap();
     let new = reference.snapshot();
     let mut outcomes = Vec::new();
     for point in 0.. {
         let world = populate(new_world());
         if task == "undo" {
-            ledger(&world).commit(stage(&world), "call", "owner").unwrap();
+            ledger(&world).commit_now(stage(&world), "call", "owner").unwrap();
         }
         if !dies(&world, task, point) {
             break;
         }
+        // Until recovery has decided, the receipt is withheld or already says what will stand.
+        let early: Vec<_> =
+            world.ledger.abandoned_receipts().unwrap().iter().map(Receipt::is_applied).collect();
         dies(&world, "recover", point / 2);
         ledger(&world).recover().unwrap();
         let stands = world.snapshot() == new;
-        assert_eq!(ledger(&world).undo("call", "owner").is_ok(), stands, "{task} at {point}");
+        assert!(early.iter().all(|applied| *applied == (stands == (task == "commit"))));
+        assert_eq!(settle(&world), [(task.to_owned(), stands == (task == "commit"))], "at {point}");
+        assert_eq!(ledger(&world).undo_now("call", "owner").is_ok(), stands, "{task} at {point}");
         assert_eq!(world.snapshot(), old, "{task} at {point}");
         assert_eq!(["pending", "staging", "history"].map(|dir| world.kept(dir)), [0; 3]);
         outcomes.push(stands);
@@ -157,7 +184,7 @@ fn recovery_sweeps_a_dead_calls_staging_and_spares_a_live_ones() {
     assert_eq!(world.kept("staging"), 2);
     world.ledger.recover().unwrap();
     assert_eq!(world.kept("staging"), 1);
-    ledger(&world).commit(live, "call", "owner").unwrap();
+    ledger(&world).commit_now(live, "call", "owner").unwrap();
 }
 
 #[test]
@@ -187,4 +214,60 @@ fn an_append_that_was_cut_short_is_taken_back() {
     fs::File::options().write(true).open(world.path("log")).unwrap().set_len(6).unwrap();
     ledger(&world).recover().unwrap();
     assert_eq!(world.snapshot(), populate(World::new()).snapshot());
+}
+
+#[test]
+fn the_receipt_of_a_killed_attachment_without_files_says_whether_it_stands() {
+    for (point, stands) in [(0, false), (1, true)] {
+        let world = populate(World::new());
+        assert!(dies(&world, "attach", point));
+        assert_eq!(settle(&world), []);
+        ledger(&world).recover().unwrap();
+        assert_eq!(world.text("register") == "alone", stands);
+        assert_eq!(settle(&world), [("commit".to_owned(), stands)]);
+        assert_eq!(world.kept("receipts"), 0);
+    }
+}
+
+#[test]
+fn a_held_lock_stalls_no_recovery_and_a_held_receipt_is_not_abandoned() {
+    let world = populate(World::new());
+    assert!(dies(&world, "commit", 3));
+    let (lock, held) = (world.ledger.wait_for_lock(), world.ledger.open_receipt("held").unwrap());
+    assert!(world.ledger.try_lock().unwrap().is_none());
+    ledger(&world).recover().unwrap();
+    assert_eq!(settle(&world), []);
+    drop((lock, held));
+    ledger(&world).recover().unwrap();
+    assert_eq!(settle(&world), [("commit".to_owned(), false), ("held".to_owned(), false)]);
+}
+
+#[test]
+fn a_recovery_that_cannot_finish_blocks_only_its_own_paths() {
+    let appended = |world: &World| world.text("log") != "log";
+    let killed_at =
+        |point| Some(populate(World::new())).filter(|world| dies(world, "commit", point));
+    let world = (0..).map_while(killed_at).find(appended).unwrap();
+    // Taking the append back reads the staged bytes, which a socket in their place prevents.
+    let pending = world.state.join("file-changes/pending");
+    fs::rename(pending.join("1"), pending.join("intact")).unwrap();
+    std::os::unix::net::UnixListener::bind(pending.join("1")).unwrap();
+
+    let error = ledger(&world).recover().unwrap_err();
+    assert!(error.message.contains("/log`") && error.hint.is_some(), "{error}");
+    assert_eq!(settle(&world), []);
+    let put = |path: &str| {
+        let view = world.view(&["w:."]);
+        write(&view, path, "later").unwrap();
+        ledger(&world).commit_now(view.into_changes(), path, "owner")
+    };
+    assert_eq!(put("dir/later"), Err(error));
+    put("unrelated").unwrap();
+
+    let stuck = fs::read_dir(world.state.join("file-changes/stuck")).unwrap().next();
+    let stuck = stuck.unwrap().unwrap().path();
+    fs::rename(stuck.join("intact"), stuck.join("1")).unwrap();
+    ledger(&world).recover().unwrap();
+    assert_eq!(world.snapshot(), populate(World::new()).put("unrelated", "later").snapshot());
+    assert_eq!(settle(&world), [("commit".to_owned(), false)]);
 }

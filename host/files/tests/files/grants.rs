@@ -198,7 +198,10 @@ fn writing_a_hard_link_leaves_its_other_names_alone() {
     let view = world.view(&["w:in"]);
     write(&view, "in/written", "new").unwrap();
     append(&view, "in/appended", "+").unwrap();
-    world.commit(view).unwrap();
+    let changes = view.into_changes();
+    assert_eq!(changes.preview().unwrap().to_string().matches("other hard links").count(), 2);
+    assert!(changes.warnings()[0].contains("in/appended` has other hard links"));
+    world.ledger.commit_now(changes, "call", "owner").unwrap();
     assert_eq!(
         ["out/original", "in/written", "in/appended"].map(|it| world.text(it)),
         ["old", "new", "old+"]

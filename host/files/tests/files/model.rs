@@ -174,12 +174,12 @@ fn compare(new_world: fn() -> World, seeds: std::ops::Range<u64>) {
             let changes = view.into_changes();
             changes.preview().unwrap();
             history.extend(changes.has_files().then_some((call.to_string(), before)));
-            let committed = world.ledger.commit(changes, &call.to_string(), "owner");
+            let committed = world.ledger.commit_now(changes, &call.to_string(), "owner");
             assert_eq!(committed, Ok(()), "seed {seed}");
             assert_eq!(world.snapshot(), snapshot(model.path()), "seed {seed}");
         }
         for (call, before) in history.into_iter().rev() {
-            assert_eq!(world.ledger.undo(&call, "owner").map(drop), Ok(()), "seed {seed}");
+            assert_eq!(world.ledger.undo_now(&call, "owner").map(drop), Ok(()), "seed {seed}");
             assert_eq!(world.snapshot(), before, "seed {seed}: undo of call {call}");
         }
     }

@@ -82,12 +82,12 @@ fn a_parked_change_is_committed_once_by_another_ledger() {
     let world = World::new();
     let ticket = park(world.put("a", "old\n").put("log", "first\n"));
     let other = Ledger::without_attachments(&world.state, world.clock.clone());
-    other.prune().unwrap();
+    other.wait_for_lock().prune().unwrap();
     assert_eq!(world.text("a"), "old\n");
     let changes = other.unpark(&ticket).unwrap();
     assert!(changes.preview().unwrap().to_string().contains("-old\n+new\n"));
     assert!(world.ledger.unpark(&ticket).is_err());
-    other.commit(changes, "call", "owner").unwrap();
+    other.commit_now(changes, "call", "owner").unwrap();
     assert_eq!([world.text("a"), world.text("log")], ["new\n", "first\nmore\n"]);
 }
 
@@ -99,7 +99,7 @@ fn a_file_changed_between_the_diff_and_the_approval_is_a_conflict() {
     let time = world.meta("a").modified().unwrap();
     fs::File::open(world.put("a", "OLD\n").path("a")).unwrap().set_modified(time).unwrap();
     let before = world.snapshot();
-    let outcome = world.ledger.commit(world.ledger.unpark(&ticket).unwrap(), "call", "owner");
+    let outcome = world.ledger.commit_now(world.ledger.unpark(&ticket).unwrap(), "call", "owner");
     assert_eq!(outcome.unwrap_err().class, ErrorClass::Conflict);
     assert_eq!(world.snapshot(), before);
 }
@@ -121,6 +121,6 @@ fn a_change_from_a_later_release_is_refused() {
     let world = World::new();
     let ticket = park(&world);
     let file = world.state.join("file-changes/parked").join(&ticket).join("change.json");
-    fs::write(file, r#"{"format": 2, "content": []}"#).unwrap();
-    assert!(world.ledger.unpark(&ticket).err().unwrap().message.contains("format 2"));
+    fs::write(file, r#"{"format": 3, "content": []}"#).unwrap();
+    assert!(world.ledger.unpark(&ticket).err().unwrap().message.contains("format 3"));
 }

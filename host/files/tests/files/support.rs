@@ -9,7 +9,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use neuron_core::{Clock, ErrorClass, ForbiddenPaths, Result};
 use neuron_files::{
-    Access, Anchors, Entry, File, FileErrorKind, FileResult, Grant, Ledger, Links, OpenMode, View,
+    Access, Anchors, Changes, Entry, File, FileErrorKind, FileResult, Grant, Ledger, LedgerLock,
+    Links, OpenMode, View,
 };
 use tempfile::TempDir;
 
@@ -120,16 +121,56 @@ impl World {
     }
 
     pub fn commit_as(&self, invocation: &str, view: View) -> Result<()> {
-        self.ledger.commit(view.into_changes(), invocation, "owner")
+        self.ledger.commit_now(view.into_changes(), invocation, "owner")
     }
 
     pub fn snapshot(&self) -> Snapshot {
         snapshot(&self.home)
     }
 
-    /// How many entries one of the ledger's directories has.
+    /// How many entries one of the ledger's directories has; for the history, how many commits.
     pub fn kept(&self, dir: &str) -> usize {
-        fs::read_dir(self.state.join("file-changes").join(dir)).map_or(0, Iterator::count)
+        let entries = |dir: PathBuf| fs::read_dir(dir).into_iter().flatten();
+        let found = entries(self.state.join("file-changes").join(dir));
+        match dir {
+            "history" => found.flat_map(|sender| entries(sender.unwrap().path())).count(),
+            _ => found.count(),
+        }
+    }
+}
+
+/// Commits and undos that wait for the lock and keep no records.
+pub trait Waiting {
+    fn wait_for_lock(&self) -> LedgerLock;
+    fn commit_now(&self, changes: Changes, invocation: &str, sender: &str) -> Result<()>;
+    fn undo_now(&self, invocation: &str, sender: &str) -> Result<Vec<PathBuf>>;
+}
+
+impl Waiting for Ledger {
+    fn wait_for_lock(&self) -> LedgerLock {
+        loop {
+            match self.try_lock().unwrap() {
+                Some(lock) => return lock,
+                None => std::thread::sleep(std::time::Duration::from_millis(1)),
+            }
+        }
+    }
+
+    fn commit_now(&self, changes: Changes, invocation: &str, sender: &str) -> Result<()> {
+        changes.flush()?;
+        let receipt = self.open_receipt("commit")?;
+        let outcome = self.wait_for_lock().commit(changes, invocation, sender, &receipt);
+        assert_eq!(receipt.is_applied(), outcome.is_ok());
+        receipt.close();
+        outcome
+    }
+
+    fn undo_now(&self, invocation: &str, sender: &str) -> Result<Vec<PathBuf>> {
+        let receipt = self.open_receipt("undo")?;
+        let outcome = self.wait_for_lock().undo(invocation, sender, &receipt);
+        assert_eq!(receipt.is_applied(), outcome.is_ok());
+        receipt.close();
+        outcome
     }
 }
 

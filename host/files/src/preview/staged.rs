@@ -1,0 +1,76 @@
+//! The preview of what a call has staged.
+
+use std::collections::HashSet;
+
+use neuron_core::{Context, Result};
+
+use super::diff::{Row, Side};
+use super::{Action, Preview};
+use crate::changes::{Changes, HARD_LINK_WARNING, Placed};
+use crate::stamp::Kind;
+
+impl Changes {
+    /// Describes the change: a diff for text, sizes for the rest, and moves as moves.
+    pub fn preview(&self) -> Result<Preview> {
+        let (taken, placed) = (&self.edits.taken, &self.edits.placed);
+        let mut shown: HashSet<&str> = (placed.values())
+            .filter_map(|what| match what {
+                Placed::Written { origin, .. } => origin.as_deref(),
+                _ => what.carries(),
+            })
+            .collect();
+        let mut rows = Vec::new();
+        for (path, what) in placed {
+            let replaces = matches!(what, Placed::Written { origin: None, .. })
+                && self.size_of(path).is_some()
+                && shown.insert(path);
+            rows.push(self.arrival(path, what, replaces)?);
+        }
+        for path in taken.keys().filter(|path| !shown.contains(path.as_str())) {
+            let mut row = Row::new(Action::Remove, path);
+            self.show_old_content(&mut row, path);
+            rows.push(row);
+        }
+        Preview::of(rows)
+    }
+
+    /// The row of what is placed at `path`. A new file `replaces` the old one there.
+    fn arrival(&self, path: &str, what: &Placed, replaces: bool) -> Result<Row> {
+        let (action, origin, new_size) = match what {
+            Placed::Dir { .. } => (Action::Mkdir, None, None),
+            Placed::Moved { origin } => (Action::Move, Some(&**origin), self.size_of(origin)),
+            Placed::Appended { origin, len, .. } => {
+                (Action::Append, Some(&**origin), self.size_of(origin).map(|size| size + len))
+            }
+            Placed::Written { origin, len, .. } => {
+                let origin = origin.as_deref().or(replaces.then_some(path));
+                (if origin.is_some() { Action::Modify } else { Action::Create }, origin, Some(*len))
+            }
+        };
+        let mut row = Row::new(action, path);
+        row.change.from = origin.filter(|origin| *origin != path).map(str::to_owned);
+        row.change.new_size = new_size;
+        row.change.warning = self.splits_link(path, what).then(|| HARD_LINK_WARNING.to_owned());
+        if let Some(origin) = origin.filter(|_| action != Action::Move) {
+            self.show_old_content(&mut row, origin);
+        }
+        if let Some((blob, len)) = what.blob() {
+            let file =
+                self.staging.blob_path(blob).host_context(|| "cannot find what is staged")?;
+            row.new = Side::Kept(file, len);
+        }
+        Ok(row)
+    }
+
+    fn show_old_content(&self, row: &mut Row, origin: &str) {
+        row.change.old_size = self.size_of(origin);
+        if row.change.old_size.is_some() {
+            row.old = Side::Disk(origin.to_owned(), self.edits.taken[origin]);
+        }
+    }
+
+    /// The size of the regular file that the change takes from `path`.
+    fn size_of(&self, path: &str) -> Option<u64> {
+        self.edits.taken.get(path).filter(|old| old.kind() == Kind::File).map(|old| old.size)
+    }
+}
