@@ -8,7 +8,7 @@ from typing import Any
 
 from .world import ROOT, World
 
-COMMAND = ["cargo", "bench", "--quiet", "--workspace", "--bench", "speed", "--"]
+COMMAND = ["cargo", "bench", "--profile=dist", "--quiet", "--workspace", "--bench=speed", "--"]
 
 
 def run(world: World, *arguments: str) -> dict[str, list[dict[str, Any]]]:

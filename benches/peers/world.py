@@ -13,7 +13,7 @@ import neuron_host
 ROOT = Path(__file__).resolve().parents[2]
 GUESTS = ROOT / "benches/guests"
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
-NEURON = str(TARGET / "release/neuron")
+NEURON = str(TARGET / "dist/neuron")
 
 SMALL: dict[str, Any] = {"text": "hello, world"}
 LARGE: dict[str, Any] = {

@@ -2,7 +2,7 @@
 //!
 //! Each checks every result, and panics on a wrong one: a fast failure must not pass for speed.
 
-mod floor;
+mod bare;
 mod inputs;
 mod report;
 mod samples;
@@ -35,7 +35,7 @@ const WORKERS: usize = 2;
 #[derive(Parser)]
 #[command(bin_name = "cargo bench --bench speed --")]
 struct Arguments {
-    /// What to measure; by default, all but `scale`.
+    /// What to measure; by default, all but `scale`, `catalogue` and `flood`.
     subjects: Vec<Subject>,
     /// Measures everything.
     #[arg(long, conflicts_with = "subjects")]
@@ -50,7 +50,7 @@ struct Arguments {
 
 fn main() -> ExitCode {
     match env::args().nth(1).as_deref() {
-        Some(world::COMPILE | "invoke") => {
+        Some(world::COMPILE | "invoke" | "serve") => {
             let setup = HostSetup { compiler: Some(world::compiler()), shipped_python: None };
             return neuron_cli::main(env::args_os().collect(), setup).into();
         }

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use neuron_artifacts::{ECHO, PROBE};
-use neuron_host::{Bundle, CallResult, DEFAULT_SENDER, Host, HostOptions, Json, Locations};
+use neuron_host::{Bundle, CallResult, Caller, Host, HostOptions, Json, Locations};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -39,6 +39,10 @@ impl World {
         Self { host, dir }
     }
 
+    pub fn operator(&self) -> Caller {
+        self.host.operator("benchmark")
+    }
+
     pub fn root(&self) -> &Path {
         self.dir.path()
     }
@@ -50,7 +54,7 @@ impl World {
 
     /// Installs without birth tests, which a guest with a deadline of milliseconds could fail.
     pub fn add(&self, bundle: &Bundle) {
-        self.host.registry().install(bundle, DEFAULT_SENDER).unwrap();
+        self.host.registry().install(bundle, self.operator().actor()).unwrap();
     }
 
     /// Installs a component, with `extra` lines in its manifest.

@@ -1,6 +1,6 @@
 """Lays the package out around Cargo's build, and prints the directory for `PYTHONPATH`.
 
-Its one optional argument is the build's profile directory: `debug`, or `release`.
+Its one optional argument is the build's profile directory: `debug`, `release` or `dist`.
 """
 
 import os

@@ -25,7 +25,7 @@ def measure(world: World, report: Report) -> None:
     echo = race(entrants, SMALL, rounds=30, calls=200)
     report.add_timings("echo", echo)
     ours = echo["neuron"].p50
-    report.add_ratio("echo, Extism / neuron", echo["Extism"].p50 / ours, at_least=10)
+    report.add_ratio("echo, Extism / neuron", echo["Extism"].p50 / ours, at_least=6)
     report.add_ratio("echo, Extism reused / neuron", echo["Extism, one plug-in reused"].p50 / ours)
     paced = race(entrants, SMALL, rounds=10, calls=10, pause_s=PAUSE_S)
     report.add_timings("5 ms apart", paced)

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::floor::Floor;
+use crate::bare::BareWasmtime;
 use crate::report::{Goal, Report};
 use crate::world::{World, echo};
 
@@ -11,7 +11,7 @@ const TURN: Duration = Duration::from_millis(250);
 const NAMES: [&str; 2] = ["echo-one", "echo-two"];
 
 pub async fn measure(report: &mut Report) {
-    let (world, floor) = (World::new(), Floor::new());
+    let (world, engine) = (World::new(), BareWasmtime::new());
     for name in NAMES {
         world.add_echo(name).await;
     }
@@ -19,14 +19,14 @@ pub async fn measure(report: &mut Report) {
     for _ in 0..ROUNDS {
         for index in 0..NAMES.len() {
             whole_calls[index] += calls_in_a_turn(&NAMES[..=index], |name| echo(&world.host, name));
-            bare_calls[index] += calls_in_a_turn(&NAMES[..=index], |_| floor.call());
+            bare_calls[index] += calls_in_a_turn(&NAMES[..=index], |_| engine.call());
         }
     }
     let [one, two] = whole_calls.map(|calls| calls / (TURN * ROUNDS).as_secs_f64());
     report.figure("one core", one, "calls/s", None);
     report.figure("two cores", two, "calls/s", None);
     report.figure("two cores / one", two / one, "x", Some(Goal::AtLeast(1.7)));
-    report.figure("two cores / one, bare floor", bare_calls[1] / bare_calls[0], "x", None);
+    report.figure("two cores / one, bare wasmtime", bare_calls[1] / bare_calls[0], "x", None);
 }
 
 /// Each name gets a thread, which calls it without pause.

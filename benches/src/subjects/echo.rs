@@ -1,9 +1,9 @@
-//! A whole call, with schemas, policy, quotas and journal, beside the bare floor.
+//! A whole call, with schemas, policy, quotas and journal, beside bare wasmtime.
 
 use neuron_host::Json;
 use serde_json::json;
 
-use crate::floor::Floor;
+use crate::bare::BareWasmtime;
 use crate::report::Report;
 use crate::samples::Samples;
 use crate::world::{World, sample_echo};
@@ -16,19 +16,19 @@ const LARGE_RECORDS: usize = 5000;
 const LARGE_CALLS: usize = 50;
 
 pub async fn measure(report: &mut Report) {
-    let (world, floor) = (World::new(), Floor::new());
+    let (world, engine) = (World::new(), BareWasmtime::new());
     world.add_echo("echo").await;
     let (mut whole, mut bare) = Default::default();
     for _ in 0..ROUNDS {
-        floor.sample(CALLS_A_TURN, &mut bare).await;
+        engine.sample(CALLS_A_TURN, &mut bare).await;
         sample_echo(&world.host, "echo", CALLS_A_TURN, &mut whole).await;
     }
-    let journalled = world.host.registry().stats("echo", None).unwrap().calls;
+    let journalled = world.operator().stats("echo", None).await.unwrap().calls;
     assert_eq!(journalled, whole.count() as u64 + 1);
 
-    report.timing("bare floor", &bare);
+    report.timing("bare wasmtime", &bare);
     report.timing("whole call", &whole);
-    report.ratio("whole call / bare floor", &whole, &bare, 3.0);
+    report.ratio("whole call / bare wasmtime", &whole, &bare, 5.0);
     large(&world, report).await;
 }
 

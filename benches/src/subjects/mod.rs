@@ -1,9 +1,11 @@
 //! One module for each thing that is measured.
 
+mod catalogue;
 mod cores;
 mod echo;
 mod effects;
 mod fairness;
+mod flood;
 pub mod memory;
 mod native;
 mod policy;
@@ -17,7 +19,7 @@ use crate::report::Report;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Subject {
-    /// A whole call beside the bare floor.
+    /// A whole call beside bare wasmtime.
     Echo,
     /// Two neurons on two cores.
     Cores,
@@ -37,6 +39,10 @@ pub enum Subject {
     Memory,
     /// A thousand neurons and a million journal rows.
     Scale,
+    /// A create, a search and an invoke among 10,000 neurons.
+    Catalogue,
+    /// Echo over HTTP while another sender floods the server.
+    Flood,
 }
 
 impl Subject {
@@ -44,7 +50,8 @@ impl Subject {
         if !named.is_empty() {
             return named;
         }
-        Self::value_variants().iter().copied().filter(|it| all || *it != Self::Scale).collect()
+        let is_slow = |it: &Self| matches!(it, Self::Scale | Self::Catalogue | Self::Flood);
+Self::value_variants().iter().copied().filter(|it| all || !is_slow(it)).collect()
     }
 
     pub async fn measure(self, report: &mut Report) {
@@ -59,6 +66,8 @@ impl Subject {
             Self::Stops => Box::pin(stops::measure(report)).await,
             Self::Fairness => Box::pin(fairness::measure(report)).await,
             Self::Memory => memory::measure(report),
+            Self::Catalogue => Box::pin(catalogue::measure(report)).await,
+            Self::Flood => Box::pin(flood::measure(report)).await,
             Self::Scale => Box::pin(scale::measure(report)).await,
         }
     }

@@ -52,7 +52,7 @@ async fn births(world: &World, report: &mut Report) {
         let files = [("manifest.yaml", &*manifest), ("body.py", &body), ("test_birth.py", TESTS)];
         let bundle = bundle_of(files.map(|(name, text)| (name, text.as_bytes())));
         let birth = async {
-            let installed = world.host.operator("test").install(bundle).await;
+            let installed = world.operator().install(bundle).await;
             (installed, world.host.invoke(&name, json!({ "text": "a b a" })).await)
         };
         let (installed, result) = samples.time(Box::pin(birth)).await;

@@ -66,7 +66,7 @@ fn add_rows(world: &World, name: &str, rows: usize) {
         let id = InvocationId::new(world.host.clock().now());
         let mut record = neuron.record(id, format!("{row:032x}"), DEFAULT_SENDER.to_owned());
         record.input_hash = Some([row as u8; 32]);
-        neuron.journal().record(&record).unwrap();
+        neuron.journal().record_blocking(&record).unwrap();
     }
 }
 

@@ -1,4 +1,4 @@
-//! The bare floor: echo in a fresh, fuel-metered instance on the host's engine settings, with no
+//! The bare wasmtime: echo in a fresh, fuel-metered instance on the host's engine settings, with no
 //! schema, policy, clock or journal.
 
 use neuron_artifacts::ECHO;
@@ -15,9 +15,9 @@ mod bindings {
     wasmtime::component::bindgen!({ path: "../wit", world: "neuron", exports: { default: async } });
 }
 
-pub struct Floor(bindings::NeuronPre<()>);
+pub struct BareWasmtime(bindings::NeuronPre<()>);
 
-impl Floor {
+impl BareWasmtime {
     pub fn new() -> Self {
         let config =
             neuron_sandbox::Engine::new(EngineOptions::new(world::cache())).unwrap().config();
