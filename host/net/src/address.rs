@@ -73,7 +73,7 @@ pub(crate) fn is_localhost(host: &str) -> bool {
     matches!(host, "localhost" | "localhost.")
 }
 
-/// All that decides whether an address may be dialled. Requests share a connection only when their reach is equal.
+/// All that decides whether an address may be dialled.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Reach {
     /// Addresses that a capability names for this method and port.

@@ -1,19 +1,22 @@
-//! Sending a request: check, attach, connect, follow, read, scrub.
+//! Sending a request: check it, attach its secrets, connect, and follow its redirects.
 
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use http::{HeaderValue, Method, header};
+use http::{HeaderMap, HeaderValue, Method, header};
 use neuron_core::ErrorClass;
 use parking_lot::RwLock;
 
-use crate::address::{self, Barred, Reach};
+use crate::address::{self, AddressClass, Barred, Reach};
 use crate::error::{HttpError, HttpErrorKind};
 use crate::hop::{Hop, parse_url};
-use crate::message::{Contact, Limits, Request, Response};
+use crate::message::{Contact, Request};
 use crate::permissions::Permissions;
-use crate::pool::{Pools, Resolver, SystemResolver, root_cause};
+use crate::pool::{Pools, Resolver, Route, SystemResolver, root_cause};
+use crate::proxy::{self, ProxiedNames, Proxies};
+use crate::response::{Deadline, Response};
 use crate::secrets::{Keyring, Scrubber, Secrets};
+use crate::upload::Upload;
 
 /// The most redirects that one request follows.
 pub const MAX_REDIRECTS: usize = 10;
@@ -21,19 +24,42 @@ pub const MAX_REDIRECTS: usize = 10;
 /// The HTTP client that all calls share. It holds no permission of its own, and builds nothing until it is used.
 pub struct Client {
     pools: Pools,
+    proxies: Proxies,
+    proxied_names: ProxiedNames,
     secrets: Arc<Secrets>,
     own_ports: RwLock<Vec<u16>>,
 }
 
+/// One request, from its first hop to the head of its reply.
+struct Exchange<'a> {
+    hop: Hop,
+    upload: Upload,
+    follow_redirects: bool,
+    decompress: bool,
+    permissions: &'a Permissions,
+    keyring: &'a Keyring,
+    scrubber: Scrubber,
+}
+
 impl Client {
-    /// A client that asks the system's resolver.
+    /// A client that asks the system's resolver, and uses the proxies that the environment names.
     pub fn new(secrets: Arc<Secrets>) -> Self {
-        Self::with_resolver(secrets, Arc::new(SystemResolver))
+        Self::with_network(secrets, Arc::new(SystemResolver), Proxies::from_env())
     }
 
-    /// A client that asks `resolver`.
-    pub fn with_resolver(secrets: Arc<Secrets>, resolver: Arc<dyn Resolver>) -> Self {
-        Self { pools: Pools::new(resolver), secrets, own_ports: RwLock::default() }
+    /// A client that asks `resolver`, and uses `proxies`.
+    pub fn with_network(
+        secrets: Arc<Secrets>,
+        resolver: Arc<dyn Resolver>,
+        proxies: Proxies,
+    ) -> Self {
+        Self {
+            pools: Pools::new(resolver.clone()),
+            proxies,
+            proxied_names: ProxiedNames::new(resolver),
+            secrets,
+            own_ports: RwLock::default(),
+        }
     }
 
     /// Puts this machine's `port` beyond every capability, because the host itself listens there.
@@ -41,66 +67,42 @@ impl Client {
         self.own_ports.write().push(port);
     }
 
-    /// Sends `request` and reads the whole reply. Dropping the future cancels it.
+    /// Sends `request` and waits for the head of the reply. Dropping the future, or the reply,
+    /// cancels it.
     pub async fn send(
         &self,
         request: Request,
         permissions: &Permissions,
-        limits: Limits,
     ) -> Result<Response, HttpError> {
-        let mut hop = Hop::parse(&request)?;
-        if request.body.len() as u64 > limits.request_bytes {
-            return Err(HttpError::invalid(format!(
-                "the request's body is larger than {} bytes",
-                limits.request_bytes
-            )));
-        }
-        hop.body = request.body.into();
+        let hop = Hop::parse(&request)?;
         permissions.check_hop(&hop)?;
-
-        let keyring = self
-            .secrets
-            .keyring()
-            .map_err(|error| HttpError { kind: HttpErrorKind::Network, error })?;
-        let mut scrubber = Scrubber::default();
-        let exchange = self.follow(&mut hop, permissions, &keyring, &mut scrubber, limits);
-        let result = match request.timeout {
-            None => exchange.await,
-            Some(timeout) => tokio::time::timeout(timeout, exchange).await.unwrap_or_else(|_| {
-                let message =
-                    format!("`{}` did not answer in full within {timeout:?}", hop.authority());
-                Err(HttpError::new(HttpErrorKind::Timeout, ErrorClass::Neuron, message))
-            }),
+        let keyring = self.secrets.keyring().map_err(HttpError::unusable)?;
+        let deadline = Deadline::after(request.timeout);
+        let mut exchange = Exchange {
+            hop,
+            upload: request.body.into(),
+            follow_redirects: request.follow_redirects,
+            decompress: request.decompress,
+            permissions,
+            keyring: &keyring,
+            scrubber: Scrubber::default(),
         };
-        let response = scrubber.response(result.map_err(|error| scrubber.error(error))?);
-        if response.body.len() as u64 > limits.response_bytes {
-            return Err(too_large(&hop, limits));
+        let reply = deadline.bound(self.follow(&mut exchange)).await;
+        let Exchange { hop, scrubber, decompress, .. } = exchange;
+        match reply.unwrap_or_else(|late| Err(late.error(hop.authority()))) {
+            Ok(reply) => Response::new(reply, &hop, scrubber, decompress, deadline).await,
+            Err(error) => Err(scrubber.error(error)),
         }
-        Ok(response)
     }
 
-    async fn follow<'k>(
-        &self,
-        hop: &mut Hop,
-        permissions: &Permissions,
-        keyring: &'k Keyring,
-        scrubber: &mut Scrubber<'k>,
-        limits: Limits,
-    ) -> Result<Response, HttpError> {
+    async fn follow(&self, exchange: &mut Exchange<'_>) -> Result<reqwest::Response, HttpError> {
         for _ in 0..=MAX_REDIRECTS {
-            scrubber.watch(keyring.at_stake(hop, permissions));
-            if scrubber.is_watching() && hop.asks_for_bytes() {
-                return Err(HttpError::refused(format!(
-                    "a byte range from `{}` could hold a piece of a secret",
-                    hop.authority()
-                ))
-                .hint("leave out the `range` header, and use the API's paging"));
-            }
-            let reply = self.transmit(hop, permissions, keyring).await?;
+            let reply = self.transmit(exchange).await?;
+            let Exchange { hop, scrubber, permissions, follow_redirects, .. } = exchange;
             let is_redirect = matches!(reply.status().as_u16(), 301..=303 | 307 | 308);
-            let Some(location) = reply.headers().get(header::LOCATION).filter(|_| is_redirect)
-            else {
-                return read(reply, hop, scrubber, limits).await;
+            let location = reply.headers().get(header::LOCATION);
+            let Some(location) = location.filter(|_| is_redirect && *follow_redirects) else {
+                return Ok(reply);
             };
             let from = hop.authority().to_owned();
             let redirected = |failed: HttpError| HttpError {
@@ -119,92 +121,89 @@ impl Client {
         }
         Err(HttpError::network(format!(
             "`{}` redirects more than {MAX_REDIRECTS} times",
-            hop.authority()
+            exchange.hop.authority()
         )))
     }
 
     /// Sends one hop that its capabilities permit, and waits for the head of the reply.
-    async fn transmit(
-        &self,
-        hop: &Hop,
-        permissions: &Permissions,
-        keyring: &Keyring,
-    ) -> Result<reqwest::Response, HttpError> {
-        let own_port = self.own_ports.read().contains(&hop.port());
-        let reach = Reach { named: permissions.named_addresses(hop), own_port };
-        // An address in the URL never reaches the resolver.
-        if let Some(barred) =
-            address::named_by(hop.host()).into_iter().find_map(|address| reach.bars(address))
-        {
-            return Err(refusal(hop, barred));
+    async fn transmit(&self, exchange: &mut Exchange<'_>) -> Result<reqwest::Response, HttpError> {
+        let Exchange { hop, upload, decompress, permissions, keyring, scrubber, .. } = exchange;
+        scrubber.watch(keyring.at_stake(hop, permissions));
+        let mut headers = keyring.attach(hop)?;
+        let route = self.route(hop, permissions).await?;
+        // Without TLS the proxy reads the request and may answer it, with a page that quotes it.
+        if let Some(proxy) = route.proxy.as_ref().filter(|_| !route.encrypted) {
+            scrubber.watch(proxy::credentials(proxy));
+            headers.remove(header::PROXY_AUTHORIZATION);
         }
+        if scrubber.is_watching() && hop.asks_for_bytes() {
+            return Err(HttpError::refused(format!(
+                "a byte range from `{}` could hold a piece of a secret",
+                hop.authority()
+            ))
+            .hint(
+                "leave out the `range` header: a reply that is read in pieces may be of any size",
+            ));
+        }
+        choose_encoding(&mut headers, *decompress, scrubber.is_watching());
 
         let mut request = reqwest::Request::new(hop.method.clone(), hop.url.clone());
-        *request.headers_mut() = keyring.attach(hop)?;
-        if hop.headers.contains_key(header::RANGE) {
-            // A slice of a compressed body cannot be decompressed.
-            request
-                .headers_mut()
-                .insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        }
-        if !hop.body.is_empty() {
-            *request.body_mut() = Some(hop.body.clone().into());
+        if hop.has_body {
+            *request.body_mut() = Some(upload.take(hop, &mut headers)?);
         } else if matches!(hop.method, Method::POST | Method::PUT | Method::PATCH) {
             // Many servers answer 411 otherwise.
-            request.headers_mut().insert(header::CONTENT_LENGTH, HeaderValue::from(0));
+            headers.insert(header::CONTENT_LENGTH, HeaderValue::from(0));
         }
+        *request.headers_mut() = headers;
 
-        let client = self.pools.get(reach, hop.is_encrypted()).await?;
+        let through = if route.proxy.is_some() { " (through the proxy)" } else { "" };
+        let client = self.pools.get(route).await?;
         let contact = Contact { method: hop.method.to_string(), host: hop.authority().to_owned() };
-        let is_new = permissions.touch(&contact)?;
+        permissions.touch(&contact)?;
         permissions.note_secrets(hop);
         client.execute(request).await.map_err(|error| {
-            match root_cause(&error).downcast_ref::<Barred>() {
+            let error = error.without_url();
+            let cause = root_cause(&error);
+            match cause.downcast_ref::<Barred>() {
                 Some(&barred) => {
-                    if is_new {
-                        permissions.untouch(&contact);
-                    }
+                    permissions.untouch(&contact);
                     refusal(hop, barred)
                 }
-                None => failure(hop, error),
+                None => HttpError::failed(hop.authority(), format_args!("{cause}{through}")),
             }
         })
     }
+
+    /// Chooses between the proxy and a direct connection, and applies the address rules that the
+    /// connector cannot: it sees neither an address in the URL, nor one that a proxy will dial.
+    async fn route(&self, hop: &Hop, permissions: &Permissions) -> Result<Route, HttpError> {
+        let own_port = self.own_ports.read().contains(&hop.port());
+        let reach = Reach { named: permissions.named_addresses(hop), own_port };
+        let mut proxy = self.proxies.choose(&hop.url).map_err(HttpError::unusable)?.cloned();
+        let mut addresses = address::named_by(hop.host());
+        if proxy.is_some() && addresses.is_empty() {
+            addresses = self.proxied_names.addresses(hop.host()).await;
+            // The proxy would take such an address for its own machine.
+            if addresses.iter().any(|&found| AddressClass::of(found) == AddressClass::Loopback) {
+                (proxy, addresses) = (None, Vec::new());
+            }
+        }
+        match addresses.into_iter().find_map(|address| reach.bars(address)) {
+            Some(barred) => Err(refusal(hop, barred)),
+            None => Ok(Route { reach, encrypted: hop.is_encrypted(), proxy }),
+        }
+    }
 }
 
-async fn read(
-    mut reply: reqwest::Response,
-    hop: &Hop,
-    scrubber: &Scrubber<'_>,
-    limits: Limits,
-) -> Result<Response, HttpError> {
-    let announced = reply.content_length().unwrap_or(0);
-    if announced > limits.response_bytes {
-        return Err(too_large(hop, limits));
-    }
-    let mut body = Vec::with_capacity(announced as usize);
-    while let Some(chunk) = reply.chunk().await.map_err(|error| failure(hop, error))? {
-        if (body.len() + chunk.len()) as u64 > limits.response_bytes {
-            return Err(too_large(hop, limits));
-        }
-        body.extend_from_slice(&chunk);
-    }
-    // Decompression removes the header, so what still has one could hide a secret.
-    let mut encodings = reply.headers().get_all(header::CONTENT_ENCODING).iter();
-    if scrubber.is_watching()
-        && !body.is_empty()
-        && encodings.any(|encoding| encoding != "identity")
-    {
-        return Err(HttpError::network(format!(
-            "the reply of `{}` has a content encoding that cannot be searched for secrets",
-            hop.authority()
-        )));
-    }
-    let headers = reply.headers().iter();
-    let headers = headers.map(|(name, value)| {
-        (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
-    });
-    Ok(Response { status: reply.status().as_u16(), headers: headers.collect(), body })
+/// Asks only for what the host can decode, unless the reply goes to the guest untouched.
+fn choose_encoding(headers: &mut HeaderMap, decompress: bool, is_scrubbed: bool) {
+    // A slice of a compressed body cannot be decompressed.
+    let encoding = match (decompress, headers.contains_key(header::RANGE)) {
+        (true, false) => "gzip",
+        (false, _) if !is_scrubbed => return,
+        _ => "identity",
+    };
+    headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static(encoding));
 }
 
 fn refusal(hop: &Hop, barred: Barred) -> HttpError {
@@ -219,22 +218,4 @@ fn refusal(hop: &Hop, barred: Barred) -> HttpError {
     let capability = if hop.changing_part().is_some() { "http-write" } else { "http" };
     HttpError::refused(message)
         .hint(format!("if that is meant, also declare `{capability}:{address}:{}`", hop.port()))
-}
-
-fn failure(hop: &Hop, error: reqwest::Error) -> HttpError {
-    let error = error.without_url();
-    HttpError::network(format!(
-        "the request to `{}` failed: {}",
-        hop.authority(),
-        root_cause(&error)
-    ))
-}
-
-fn too_large(hop: &Hop, limits: Limits) -> HttpError {
-    HttpError::network(format!(
-        "the reply of `{}` is larger than {} bytes",
-        hop.authority(),
-        limits.response_bytes
-    ))
-    .hint("ask for a part of it, with a `range` header or the API's paging")
 }

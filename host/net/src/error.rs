@@ -41,6 +41,15 @@ impl HttpError {
         Self::new(HttpErrorKind::Network, ErrorClass::Neuron, message)
     }
 
+    /// The host's own set-up is at fault.
+    pub(crate) fn unusable(error: Error) -> Self {
+        Self { kind: HttpErrorKind::Network, error }
+    }
+
+    pub(crate) fn failed(authority: &str, cause: impl fmt::Display) -> Self {
+        Self::network(format!("the request to `{authority}` failed: {cause}"))
+    }
+
     pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
         Self { kind: self.kind, error: self.error.hint(hint) }
     }

@@ -1,6 +1,5 @@
 //! One request on the wire: what the guest wrote once it is known to be well formed, or a redirect of it.
 
-use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use memchr::memmem;
 use neuron_core::{HostPattern, text};
@@ -19,9 +18,8 @@ pub const MAX_HEADER_BYTES: usize = 64 << 10;
 const MAX_METHOD_BYTES: usize = 32;
 const MAX_HOST_BYTES: usize = 254;
 
-/// The client frames and decodes messages itself, so a guest's word on these is dropped.
-const MANAGED: [&str; 9] = [
-    "accept-encoding",
+/// The client frames messages itself, so it drops these from a guest's request.
+const MANAGED: [&str; 8] = [
     "connection",
     "content-length",
     "expect",
@@ -52,17 +50,16 @@ pub(crate) struct Hop {
     pub(crate) url: Url,
     /// With placeholders still in place.
     pub(crate) headers: HeaderMap,
-    pub(crate) body: Bytes,
+    pub(crate) has_body: bool,
 }
 
 impl Hop {
-    /// Reads all of `request` but its body.
     pub(crate) fn parse(request: &Request) -> Result<Self, HttpError> {
         let hop = Self {
             method: parse_method(&request.method)?,
             url: parse_url(&request.url, None)?,
             headers: parse_headers(&request.headers)?,
-            body: Bytes::new(),
+            has_body: !request.body.is_empty(),
         };
         for (name, value) in &hop.headers {
             if is_one_of(name, &HOST_OVERRIDES)
@@ -120,7 +117,7 @@ impl Hop {
         if let Some((name, _)) = self.headers.iter().find(overridden) {
             return Some(format!("header `{name}`"));
         }
-        if !self.body.is_empty() {
+        if self.has_body {
             return Some(format!("`{}` with a body", self.method));
         }
         let mut parameters = self.url.query_pairs();
@@ -146,7 +143,7 @@ impl Hop {
         };
         if becomes_get {
             self.method = Method::GET;
-            self.body = Bytes::new();
+            self.has_body = false;
         }
         let leaves = self.leaves_for(&url);
         let is_dropped = |name: &HeaderName, value: &HeaderValue| {

@@ -5,17 +5,23 @@
 mod address;
 mod client;
 mod error;
+mod gzip;
 mod hop;
 mod message;
 mod permissions;
 mod pool;
+mod proxy;
+mod response;
 mod secrets;
+mod upload;
 
 pub use address::AddressClass;
 pub use client::{Client, MAX_REDIRECTS};
 pub use error::{HttpError, HttpErrorKind};
 pub use hop::{MAX_HEADER_BYTES, MAX_HEADERS, MAX_URL_BYTES};
-pub use message::{Contact, Limits, Request, Response};
+pub use message::{Contact, Request, RequestBody};
 pub use permissions::{MAX_CONTACTS, Permissions};
 pub use pool::{Lookup, Resolver, client_builder, root_cause};
+pub use proxy::Proxies;
+pub use response::{Response, ResponseBody};
 pub use secrets::{MAX_SECRET_BYTES, MIN_SECRET_BYTES, SecretInfo, Secrets};

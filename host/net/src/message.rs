@@ -1,12 +1,13 @@
-//! Requests and responses as a guest sees them.
+//! Requests as a guest writes them.
 
 use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
+use tokio::sync::mpsc::Receiver;
 
 /// A request as the guest wrote it; nothing in it is trusted.
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub struct Request {
     /// Such as `GET`, in any letter case.
     pub method: String,
@@ -15,47 +16,50 @@ pub struct Request {
     /// Values may hold placeholders of secrets.
     pub headers: Vec<(String, String)>,
     /// Sent as it is.
-    pub body: Vec<u8>,
+    pub body: RequestBody,
     /// Covers the whole exchange, redirects and the reply's body included.
     pub timeout: Option<Duration>,
+    /// When false, a redirect is a reply like any other.
+    pub follow_redirects: bool,
+    /// When false, the reply keeps its content encoding, unless it must be searched for a secret.
+    pub decompress: bool,
 }
 
 impl Request {
-    /// A request with no headers, body or timeout.
+    /// A request with no headers, body or timeout, which follows redirects and decompresses.
     pub fn new(method: impl Into<String>, url: impl Into<String>) -> Self {
         Self {
             method: method.into(),
             url: url.into(),
             headers: Vec::new(),
-            body: Vec::new(),
+            body: RequestBody::Whole(Vec::new()),
             timeout: None,
+            follow_redirects: true,
+            decompress: true,
         }
     }
 }
 
-/// A reply of any status, decompressed and with secrets scrubbed.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Response {
-    /// The status code.
-    pub status: u16,
-    /// Names are in lower case.
-    pub headers: Vec<(String, String)>,
-    /// The whole body.
-    pub body: Vec<u8>,
+/// What a request carries.
+#[derive(Debug)]
+pub enum RequestBody {
+    /// All of it. It is empty when the request has none.
+    Whole(Vec<u8>),
+    /// It arrives while the request is being sent.
+    Streamed {
+        /// Without one, the body is sent in chunks.
+        length: Option<u64>,
+        /// An empty piece ends the body. If the channel closes first, the request is broken off.
+        pieces: Receiver<Vec<u8>>,
+    },
 }
 
-/// How large the bodies of one exchange may be.
-#[derive(Debug, Clone, Copy)]
-pub struct Limits {
-    /// The request's body.
-    pub request_bytes: u64,
-    /// The reply's body, after decompression.
-    pub response_bytes: u64,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { request_bytes: 64 << 20, response_bytes: 64 << 20 }
+impl RequestBody {
+    pub(crate) fn is_empty(&self) -> bool {
+        match self {
+            Self::Whole(bytes) => bytes.is_empty(),
+            Self::Streamed { length, .. } => *length == Some(0),
+        }
     }
 }
 

@@ -1,9 +1,8 @@
 //! What one call may ask of the network, and where it has been.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use bytes::Bytes;
 use neuron_core::{Capability, ErrorClass, HostPattern};
 use parking_lot::Mutex;
 
@@ -23,7 +22,8 @@ pub struct Permissions {
     write: Vec<HostPattern>,
     secrets: Vec<String>,
     dry_run: bool,
-    touched: Mutex<BTreeSet<Contact>>,
+    /// How many requests went to each.
+    touched: Mutex<BTreeMap<Contact, u64>>,
     attached: Mutex<BTreeSet<String>>,
 }
 
@@ -50,10 +50,7 @@ impl Permissions {
 
     /// Judges a request as [`Client::send`](crate::Client::send) does before it looks at addresses or stored secrets.
     pub fn check(&self, request: &Request) -> Result<(), HttpError> {
-        let mut hop = Hop::parse(request)?;
-        // Only whether there is a body matters here.
-        hop.body = Bytes::copy_from_slice(request.body.get(..1).unwrap_or_default());
-        self.check_hop(&hop)
+        self.check_hop(&Hop::parse(request)?)
     }
 
     /// The text that stands for a declared secret inside a header value.
@@ -63,7 +60,7 @@ impl Permissions {
 
     /// Every host that a request was sent to, redirects included, whether or not it answered. Sorted.
     pub fn touched(&self) -> Vec<Contact> {
-        self.touched.lock().iter().cloned().collect()
+        self.touched.lock().keys().cloned().collect()
     }
 
     /// The names of the secrets that were attached to a request. Sorted.
@@ -124,21 +121,25 @@ impl Permissions {
         named.into_iter().collect()
     }
 
-    /// Notes a request before it leaves, so that a cancelled one is on record too. True if the contact is new.
-    pub(crate) fn touch(&self, contact: &Contact) -> Result<bool, HttpError> {
+    /// Notes a request before it leaves, so that a cancelled one is on record too.
+    pub(crate) fn touch(&self, contact: &Contact) -> Result<(), HttpError> {
         let mut touched = self.touched.lock();
-        if touched.contains(contact) {
-            Ok(false)
-        } else if touched.len() < MAX_CONTACTS {
-            Ok(touched.insert(contact.clone()))
-        } else {
-            Err(HttpError::refused(format!("one call reaches at most {MAX_CONTACTS} hosts")))
+        if touched.len() >= MAX_CONTACTS && !touched.contains_key(contact) {
+            return Err(HttpError::refused(format!(
+                "one call reaches at most {MAX_CONTACTS} hosts"
+            )));
         }
+        *touched.entry(contact.clone()).or_default() += 1;
+        Ok(())
     }
 
-    /// Takes back a contact whose address turned out to be barred.
+    /// Takes back one request whose address turned out to be barred. Others may have got through.
     pub(crate) fn untouch(&self, contact: &Contact) {
-        self.touched.lock().remove(contact);
+        let mut touched = self.touched.lock();
+        match touched.get_mut(contact) {
+            Some(requests @ 2..) => *requests -= 1,
+            _ => drop(touched.remove(contact)),
+        }
     }
 
     fn patterns(&self, changes: bool) -> impl Iterator<Item = &HostPattern> {

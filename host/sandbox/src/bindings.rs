@@ -13,7 +13,7 @@ wasmtime::component::bindgen!({
     additional_derives: [serde::Serialize, serde::Deserialize],
 });
 
-pub(crate) use self::neuron::host::{ctx, files, http, kv, system, types};
+pub(crate) use self::neuron::host::{ctx, files, http, kv, system, tasks, types};
 
 pub(crate) mod interpreter {
     wasmtime::component::bindgen!({

@@ -24,7 +24,8 @@ pub(crate) struct Instance<'a> {
 }
 
 impl<'a> Instance<'a> {
-    pub(crate) fn new(engine: &'a Engine, state: State, usage: &'a mut Usage) -> Self {
+    pub(crate) fn new(engine: &'a Engine, mut state: State, usage: &'a mut Usage) -> Self {
+        state.tasks.spare_instances = Some(engine.0.spare_instances.clone());
         // An empty tank is the sign of exhaustion, so spending the whole quota must leave one.
         let tank = state.allowance.fuel.map_or(u64::MAX, |fuel| fuel.saturating_add(1));
         let tank = state.deck.cut_short().map_or(tank, |end| end.fuel);
@@ -45,7 +46,8 @@ impl<'a> Instance<'a> {
             .fuel_async_yield_interval(Some(FUEL_BETWEEN_CHECKS))
             .and_then(|()| store.set_fuel(self.tank))
             .host_context(|| "cannot meter the call")?;
-        let ended = store.data().meter.clone().drive(pin!(guest(store))).await?;
+        let (meter, jobs) = (store.data().meter.clone(), store.data().tasks.jobs.clone());
+        let ended = meter.drive(pin!(jobs.beside(guest(store)))).await?;
         let state = store.data();
         let returned = ended.map_err(|cause| classify(&cause, state.allowance.fuel))?;
         // Code without a loop or a call can overspend between two of the guest's own checks.
@@ -71,6 +73,7 @@ impl<'a> Instance<'a> {
         let Some(store) = &mut self.store else { return };
         let burnt = self.tank.saturating_sub(store.get_fuel().unwrap_or(self.tank));
         let state = store.data_mut();
+        state.close_all_tasks();
         state.memory.lent(state.unsettled.peak_memory_bytes);
         let fuel = burnt.saturating_add(state.unsettled.fuel);
         *self.usage = Usage {
@@ -79,7 +82,7 @@ impl<'a> Instance<'a> {
             wall: state.meter.elapsed(),
             peak_memory_bytes: state.memory.peak(),
             output_bytes: state.output.used(),
-            written_bytes: state.written_bytes,
+            written_bytes: state.written.amount(),
         };
     }
 }

@@ -17,6 +17,7 @@ mod quota;
 mod services;
 mod state;
 mod tape;
+mod tasks;
 mod wasi;
 
 pub use bindings::neuron::host::types::ErrorKind;
@@ -24,8 +25,12 @@ pub use engine::{Engine, EngineOptions, MAX_COMPONENT_BYTES, Permit, compile_mai
 pub use interpreter::Interpreter;
 pub use process::{Process, check_time_zone};
 pub use program::{Call, Entry, Finished, Program};
-pub use quota::{Allowance, Level, Log, MAX_DEPTH, MAX_OPEN_FILES, MAX_TRANSFER_BYTES, Usage};
+pub use quota::{
+    Allowance, Level, Log, MAX_DEPTH, MAX_OPEN_FILES, MAX_OVERLAPPING_INSTANCES, MAX_TASKS,
+    MAX_TRANSFER_BYTES, Usage,
+};
 pub use services::{
-    Callee, CtxError, HttpRequest, HttpResponse, NoServices, Pending, Reply, Services,
+    Callee, CtxError, Fork, HttpRequest, HttpResponse, NoServices, Pending, Reply, Services,
+    StreamedBody, StreamedResponse,
 };
 pub use tape::{MAX_TAPE_BYTES, Tape, Taping};

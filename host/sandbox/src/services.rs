@@ -3,13 +3,18 @@
 use std::any::Any;
 use std::future::ready;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::stream::{self, BoxStream};
 use neuron_core::{Error, ErrorClass};
 use neuron_files::View;
 use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc::Receiver;
 
 use crate::tape::base64_bytes;
+use crate::tasks::PIECE_BYTES;
 use crate::{Allowance, ErrorKind, Log, Usage};
 
 /// The answer to a `ctx` operation.
@@ -38,8 +43,17 @@ impl CtxError {
 pub trait Services: Any + Send {
     /// Runs a neuron, a built-in or a tool, and returns its value as JSON.
     fn call<'a>(&'a mut self, callee: Callee<'a>) -> Pending<'a, String>;
-    /// Sends a request.
-    fn http(&mut self, request: HttpRequest) -> Pending<'_, HttpResponse>;
+    /// What `name` needs to run beside its caller, if the order of the two cannot matter to
+    /// files or kv. Without that, it runs in order. `files` is the caller's view.
+    fn fork(&self, _name: &str, _files: &View) -> Option<Fork> {
+        None
+    }
+    /// Sends a request, with `streamed` in place of its own body if that is given.
+    fn http(
+        &mut self,
+        request: HttpRequest,
+        streamed: Option<StreamedBody>,
+    ) -> Pending<'static, StreamedResponse>;
     /// The placeholder that stands for a secret.
     fn secret(&mut self, name: &str) -> Reply<String>;
     /// The JSON stored under `key`.
@@ -58,7 +72,11 @@ impl Services for NoServices {
         Box::pin(ready(unavailable("`ctx.call`")))
     }
 
-    fn http(&mut self, _: HttpRequest) -> Pending<'_, HttpResponse> {
+    fn http(
+        &mut self,
+        _: HttpRequest,
+        _: Option<StreamedBody>,
+    ) -> Pending<'static, StreamedResponse> {
         Box::pin(ready(unavailable("`ctx.http`")))
     }
 
@@ -100,6 +118,16 @@ pub struct Callee<'a> {
     pub logs: &'a mut Vec<Log>,
 }
 
+/// Stands in for a caller's services and files during one nested call that overlaps with it.
+pub struct Fork {
+    /// Only its [`Services::call`] is used.
+    pub services: Box<dyn Services>,
+    /// A view through which nothing can be staged for the caller.
+    pub files: View,
+    /// How many neurons can be running inside one another in this call: 0 for a tool.
+    pub levels: u32,
+}
+
 /// A request as the guest wrote it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct HttpRequest {
@@ -114,10 +142,60 @@ pub struct HttpRequest {
     pub body: Vec<u8>,
     /// The request's own limit; the call's deadline holds regardless.
     pub timeout: Option<Duration>,
+    /// When false, a redirect is a response like any other.
+    #[serde(default = "yes")]
+    pub follow_redirects: bool,
+    /// When false, the response keeps its content encoding, where that is safe.
+    #[serde(default = "yes")]
+    pub decompress: bool,
 }
 
-/// A response of any status.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A recording that lacks one of these choices is from before a guest had it.
+fn yes() -> bool {
+    true
+}
+
+impl HttpRequest {
+    pub(crate) fn size(&self) -> usize {
+        let header = |(name, value): &(String, String)| {
+            size_of::<(String, String)>() + name.len() + value.len()
+        };
+        let headers: usize = self.headers.iter().map(header).sum();
+        self.method.len() + self.url.len() + headers + self.body.len()
+    }
+}
+
+/// A request's body, which the guest writes while the request is being sent.
+#[derive(Debug)]
+pub struct StreamedBody {
+    /// If it is given, exactly that many bytes come before the end.
+    pub length: Option<u64>,
+    /// An empty piece ends the body. If the channel closes first, the request was cancelled.
+    pub pieces: Receiver<Vec<u8>>,
+}
+
+/// A response of any status, whose body is still to come.
+pub struct StreamedResponse {
+    /// Such as 200.
+    pub status: u16,
+    /// Names are in lower case.
+    pub headers: Vec<(String, String)>,
+    /// It is polled only as fast as the guest reads.
+    pub body: BoxStream<'static, Reply<Vec<u8>>>,
+}
+
+/// Many requests can read one canned response without a copy of it for each.
+impl From<Arc<HttpResponse>> for StreamedResponse {
+    fn from(whole: Arc<HttpResponse>) -> Self {
+        let (status, headers) = (whole.status, whole.headers.clone());
+        let pieces =
+            (0..).map_while(move |n| Some(Ok(whole.body.chunks(PIECE_BYTES).nth(n)?.to_vec())));
+        Self { status, headers, body: stream::iter(pieces).boxed() }
+    }
+}
+
+/// A recorded or canned response.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HttpResponse {
     /// Such as 200.
     pub status: u16,

@@ -8,20 +8,24 @@ use wasmtime::component::ResourceTable;
 
 use crate::failure::IssuedErrors;
 use crate::process::Zone;
-use crate::quota::{MemoryLedger, Meter, Output, exceeded};
+use crate::quota::{
+    CallerShares, Charge, InFlight, MAX_OPEN_FILES, MemoryLedger, Meter, Output, exceeded,
+};
 use crate::tape::Deck;
+use crate::tasks::Tasks;
 use crate::wasi::ClosedWasi;
 use crate::{Allowance, NoServices, Services, Usage};
 
-/// A store's data. Making one allocates twice and asks nothing of the system.
+/// A store's data. Making one asks nothing of the system.
 pub(crate) struct State {
     pub(crate) allowance: Allowance,
     pub(crate) meter: Arc<Meter>,
     pub(crate) memory: MemoryLedger,
     pub(crate) output: Output,
-    pub(crate) written_bytes: u64,
-    pub(crate) open_files: usize,
-    /// What the callee that is running has spent, until this call is charged for it.
+    pub(crate) written: Charge,
+    pub(crate) open_files: Charge,
+    pub(crate) tasks: Tasks,
+    /// What callees have spent that this call has not been charged for.
     pub(crate) unsettled: Usage,
     /// Files, walks and timers. Before `files`, so that they close before it is dropped.
     pub(crate) handles: ResourceTable,
@@ -44,13 +48,20 @@ impl State {
         services: Box<dyn Services>,
         deck: Deck,
     ) -> Self {
+        let (meter, caller) = (Meter::start(&allowance), allowance.caller.as_ref());
+        let in_flight = caller.map_or_else(InFlight::new, |caller| caller.in_flight.clone());
+        let memory = Charge::open(allowance.ram_bytes, caller.map(|caller| &caller.memory));
         Self {
-            meter: Meter::start(&allowance),
-            memory: MemoryLedger::new(allowance.ram_bytes),
+            tasks: Tasks::new(meter.clone(), in_flight),
+            meter,
+            memory: MemoryLedger::new(memory),
+            written: Charge::open(allowance.write_bytes, caller.map(|caller| &caller.written)),
+            open_files: Charge::open(
+                MAX_OPEN_FILES as u64,
+                caller.map(|caller| &caller.open_files),
+            ),
             output: Output::new(allowance.output_bytes),
             allowance,
-            written_bytes: 0,
-            open_files: 0,
             unsettled: Usage::default(),
             handles: ResourceTable::new(),
             files,
@@ -76,7 +87,7 @@ impl State {
     }
 
     pub(crate) fn write_remaining(&self) -> u64 {
-        self.allowance.write_bytes - self.written_bytes
+        self.written.remaining()
     }
 
     /// Fails unless `bytes` more may be written.
@@ -89,12 +100,13 @@ impl State {
 
     pub(crate) fn charge_write(&mut self, bytes: u64) -> Result<()> {
         self.afford_write(bytes)?;
-        self.written_bytes += bytes;
+        self.written.add(bytes);
         Ok(())
     }
 
-    /// What is left to give a callee, given the fuel in the tank.
-    pub(crate) fn remaining(&self, tank: u64) -> Allowance {
+    /// What is left to give a callee, given the fuel in the tank. What other callees hold is not
+    /// taken off: they may end first, and the shared accounts hold the limit meanwhile.
+    pub(crate) fn for_callee(&self, tank: u64) -> Allowance {
         let deadline = self.meter.deadline();
         Allowance {
             wall_time: deadline.saturating_duration_since(std::time::Instant::now()),
@@ -102,11 +114,16 @@ impl State {
             cpu_time: self.meter.cpu_remaining(),
             // The tank holds one more than the quota: see `Instance::new`.
             fuel: self.allowance.fuel.map(|_| tank.saturating_sub(1)),
-            ram_bytes: self.memory.remaining(),
+            ram_bytes: self.memory.charge().remaining_alone(),
             output_bytes: self.output.remaining(),
-            write_bytes: self.write_remaining(),
-            open_files: self.allowance.open_files - self.open_files,
+            write_bytes: self.written.remaining_alone(),
             depth: self.allowance.depth,
+            caller: Some(CallerShares {
+                memory: self.memory.charge().account().clone(),
+                written: self.written.account().clone(),
+                open_files: self.open_files.account().clone(),
+                in_flight: self.tasks.in_flight.clone(),
+            }),
         }
     }
 }

@@ -1,14 +1,14 @@
 //! Decrypted secrets, and the rules for putting one in a request.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use http::{HeaderMap, HeaderValue};
 use neuron_core::HostPattern;
 use serde::{Deserialize, Serialize};
 
 use super::placeholder;
-use super::scrub::Spellings;
+use super::spellings::Spellings;
 use crate::address::{self, AddressClass};
 use crate::error::HttpError;
 use crate::hop::{Hop, MAX_HEADER_BYTES};
@@ -20,7 +20,7 @@ pub(super) struct Secret {
     pub(super) value: String,
     pub(super) hosts: Vec<HostPattern>,
     #[serde(skip)]
-    spellings: OnceLock<Spellings>,
+    spellings: OnceLock<Arc<Spellings>>,
 }
 
 impl Secret {
@@ -37,13 +37,15 @@ pub(crate) struct Keyring {
 
 impl Keyring {
     /// The secrets that a reply to `hop` could hold: the call's own, and those its host may have kept from other calls.
-    pub(crate) fn at_stake(&self, hop: &Hop, permissions: &Permissions) -> Vec<&Spellings> {
+    pub(crate) fn at_stake(&self, hop: &Hop, permissions: &Permissions) -> Vec<Arc<Spellings>> {
         self.secrets
             .iter()
             .filter(|(name, secret)| {
                 permissions.declares(name) || secret.hosts.iter().any(|host| hop.goes_to(host))
             })
-            .map(|(_, secret)| secret.spellings.get_or_init(|| Spellings::of(&secret.value)))
+            .map(|(_, secret)| {
+                secret.spellings.get_or_init(|| Spellings::of(&secret.value)).clone()
+            })
             .collect()
     }
 

@@ -3,8 +3,10 @@
 mod keyring;
 pub(crate) mod placeholder;
 mod scrub;
+mod spellings;
 mod store;
 
 pub(crate) use keyring::Keyring;
-pub(crate) use scrub::Scrubber;
+pub(crate) use scrub::{BodyScrubber, Scrubber};
+pub(crate) use spellings::Spellings;
 pub use store::{MAX_SECRET_BYTES, MIN_SECRET_BYTES, SecretInfo, Secrets};

@@ -1,107 +1,25 @@
-//! Removing a secret from what a server sends back, in the spellings that servers use.
+//! Removing secrets from what a server sends back.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
-use base64::Engine;
-use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use memchr::memmem::Finder;
 
+use super::Spellings;
 use crate::error::HttpError;
-use crate::message::Response;
 
 const REDACTED: &[u8] = b"[secret]";
-/// A shorter encoded form would turn up by chance in unrelated data.
-const MIN_ENCODED_BYTES: usize = 6;
-
-/// Searchers for one secret's value and its common encodings.
-pub(crate) struct Spellings(Vec<Finder<'static>>);
-
-impl Spellings {
-    /// `value` is printable ASCII.
-    pub(super) fn of(value: &str) -> Self {
-        let mut forms = BTreeSet::from([value.to_ascii_lowercase(), value.to_ascii_uppercase()]);
-        forms.extend([hex::encode(value), hex::encode_upper(value)]);
-        forms.extend(percent_forms(value));
-        forms.extend(quoted_forms(value));
-        forms.extend(base64_forms(value));
-        // UTF-16 of either byte order holds this.
-        forms.insert(value.chars().map(String::from).collect::<Vec<_>>().join("\0"));
-        forms.retain(|form| form.len() >= MIN_ENCODED_BYTES);
-        forms.insert(value.to_owned());
-        Self(forms.iter().map(|form| Finder::new(form).into_owned()).collect())
-    }
-}
-
-fn escape(value: &str, mut escaped: impl FnMut(char) -> Option<String>) -> String {
-    value.chars().map(|c| escaped(c).unwrap_or_else(|| c.to_string())).collect()
-}
-
-/// URL encoders differ in what they leave alone, in letter case, and in how they write a space.
-fn percent_forms(value: &str) -> Vec<String> {
-    let mut forms = Vec::new();
-    for kept in ["", "-._~", "-._~/", "-._*", "-._", "-._~!*'()", "-._~!*'();/?:@&=+$,#"] {
-        let escapes = |c: char| !c.is_ascii_alphanumeric() && !kept.contains(c);
-        for form in [
-            escape(value, |c| escapes(c).then(|| format!("%{:02X}", c as u32))),
-            escape(value, |c| escapes(c).then(|| format!("%{:02x}", c as u32))),
-        ] {
-            forms.extend([form.replace("%20", "+"), form]);
-        }
-    }
-    forms
-}
-
-/// JSON as the common encoders write it, then HTML and XML.
-fn quoted_forms(value: &str) -> Vec<String> {
-    let json = escape(value, |c| "\"\\".contains(c).then(|| format!("\\{c}")));
-    let mut forms = vec![json.replace('/', "\\/")];
-    for unsafe_in_html in ["", "<>&", "<>&'", "<>&'=", "<>&'+`"] {
-        forms.push(escape(&json, |c| {
-            unsafe_in_html.contains(c).then(|| format!("\\u{:04x}", c as u32))
-        }));
-        forms.push(escape(&json, |c| {
-            unsafe_in_html.contains(c).then(|| format!("\\u{:04X}", c as u32))
-        }));
-    }
-    let markup = value.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    for (double, single) in [
-        ("\"", "'"),
-        ("&quot;", "'"),
-        ("&quot;", "&#39;"),
-        ("&quot;", "&#x27;"),
-        ("&quot;", "&apos;"),
-        ("&#34;", "&#39;"),
-    ] {
-        forms.push(markup.replace('"', double).replace('\'', single));
-    }
-    forms
-}
-
-/// Inside a longer text the value starts at any of three offsets. Each form keeps the digits that it alone decides.
-fn base64_forms(value: &str) -> Vec<String> {
-    let mut forms = Vec::new();
-    for engine in [STANDARD_NO_PAD, URL_SAFE_NO_PAD] {
-        forms.push(engine.encode(value));
-        for offset in 0..3 {
-            let encoded = engine.encode(" ".repeat(offset) + value);
-            forms
-                .push(encoded[(offset * 8).div_ceil(6)..(offset + value.len()) * 8 / 6].to_owned());
-        }
-    }
-    forms
-}
 
 /// The secrets that one exchange must not give away.
 #[derive(Default)]
-pub(crate) struct Scrubber<'k> {
-    watched: Vec<&'k Spellings>,
+pub(crate) struct Scrubber {
+    watched: Vec<Arc<Spellings>>,
 }
 
-impl<'k> Scrubber<'k> {
-    pub(crate) fn watch(&mut self, secrets: Vec<&'k Spellings>) {
+impl Scrubber {
+    pub(crate) fn watch(&mut self, secrets: impl IntoIterator<Item = Arc<Spellings>>) {
         for secret in secrets {
-            if !self.watched.iter().any(|&known| std::ptr::eq(known, secret)) {
+            if !self.watched.iter().any(|known| Arc::ptr_eq(known, &secret)) {
                 self.watched.push(secret);
             }
         }
@@ -115,54 +33,92 @@ impl<'k> Scrubber<'k> {
         self.finders().any(|finder| finder.find(bytes).is_some())
     }
 
-    pub(crate) fn response(&self, mut response: Response) -> Response {
-        if let Some(body) = self.scrub(&response.body) {
-            response.body = body;
-            response.headers.retain(|(name, _)| name != "content-length");
-        }
-        for (name, value) in &mut response.headers {
-            self.text(name);
-            self.text(value);
-        }
-        response
+    pub(crate) fn text(&self, text: &[u8]) -> String {
+        String::from_utf8_lossy(&self.redact(text, text.len(), &mut 0)).into_owned()
     }
 
-    pub(crate) fn error(&self, mut error: HttpError) -> HttpError {
-        self.text(&mut error.error.message);
-        error.error.hint.iter_mut().for_each(|hint| self.text(hint));
-        error
-    }
-
-    fn text(&self, text: &mut String) {
-        if let Some(scrubbed) = self.scrub(text.as_bytes()) {
-            *text = String::from_utf8_lossy(&scrubbed).into_owned();
-        }
+    pub(crate) fn error(&self, mut failure: HttpError) -> HttpError {
+        let error = &mut failure.error;
+        error.message = self.text(error.message.as_bytes());
+        error.hint = error.hint.as_ref().map(|hint| self.text(hint.as_bytes()));
+        failure
     }
 
     fn finders(&self) -> impl Iterator<Item = &Finder<'static>> {
         self.watched.iter().flat_map(|spellings| &spellings.0)
     }
 
-    /// Merges all matches in the original, so that removing one secret cannot expose part of another that overlaps it.
-    fn scrub(&self, bytes: &[u8]) -> Option<Vec<u8>> {
-        let matches = |finder: &Finder<'static>| {
-            let length = finder.needle().len();
-            finder.find_iter(bytes).map(|start| start..start + length).collect::<Vec<_>>()
-        };
-        let mut places: Vec<Range<usize>> = self.finders().flat_map(matches).collect();
-        if places.is_empty() {
-            return None;
-        }
+    /// Gives `bytes[..end]` with a mark in place of each secret that starts there. `hidden` says
+    /// how far into `bytes` the last mark reaches, before and after.
+    ///
+    /// Matches that overlap get one mark, so that removing one cannot expose a part of another.
+    fn redact(&self, bytes: &[u8], end: usize, hidden: &mut usize) -> Vec<u8> {
+        let mut places: Vec<_> = self.finders().flat_map(|finder| matches(finder, bytes)).collect();
+        places.retain(|place| place.start < end);
         places.sort_unstable_by_key(|place| place.start);
-        let (mut scrubbed, mut done) = (Vec::with_capacity(bytes.len()), 0);
+        let mut redacted = Vec::with_capacity(end);
         for place in places {
-            if place.start >= done {
-                scrubbed.extend_from_slice(&bytes[done..place.start]);
-                scrubbed.extend_from_slice(REDACTED);
+            if place.start >= *hidden {
+                redacted.extend_from_slice(&bytes[*hidden..place.start]);
+                redacted.extend_from_slice(REDACTED);
             }
-            done = done.max(place.end);
+            *hidden = place.end.max(*hidden);
         }
-        scrubbed.extend_from_slice(&bytes[done..]);
-        Some(scrubbed)
+        redacted.extend_from_slice(&bytes[end.min(*hidden)..end]);
+        redacted
+    }
+}
+
+/// Every match, also one that starts inside the one before.
+fn matches(finder: &Finder<'_>, bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        let start = from + finder.find(bytes.get(from..)?)?;
+        from = start + 1;
+        Some(start..start + finder.needle().len())
+    })
+}
+
+/// Scrubs a body that arrives in pieces, with the same result wherever it is cut.
+pub(crate) struct BodyScrubber {
+    pub(crate) scrubber: Scrubber,
+    longest_spelling: usize,
+    /// The last bytes so far, in which a secret could begin.
+    held: Vec<u8>,
+    /// How many of those belong to a secret whose mark has been given out.
+    hidden: usize,
+}
+
+impl BodyScrubber {
+    pub(crate) fn new(scrubber: Scrubber) -> Self {
+        let longest = scrubber.finders().map(|finder| finder.needle().len()).max();
+        Self { scrubber, longest_spelling: longest.unwrap_or(0), held: Vec::new(), hidden: 0 }
+    }
+
+    /// Takes the next piece, and gives all that is now safe to show.
+    ///
+    /// What is held back must not depend on how much it resembles a secret. A guest that has its
+    /// own text echoed could otherwise guess the value letter by letter. No secret holds a line
+    /// break, so whole lines, such as the events of a stream, pass at once.
+    pub(crate) fn push(&mut self, piece: Vec<u8>) -> Vec<u8> {
+        if !self.scrubber.is_watching() {
+            return piece;
+        }
+        self.held.extend(piece);
+        let decided = (self.held.len() + 1).saturating_sub(self.longest_spelling);
+        let whole_lines = memchr::memrchr(b'\n', &self.held).map_or(0, |at| at + 1);
+        self.release(decided.max(whole_lines))
+    }
+
+    /// Gives the rest of a body that has arrived whole.
+    pub(crate) fn finish(&mut self) -> Vec<u8> {
+        self.release(self.held.len())
+    }
+
+    fn release(&mut self, end: usize) -> Vec<u8> {
+        let released = self.scrubber.redact(&self.held, end, &mut self.hidden);
+        self.held.drain(..end);
+        self.hidden = self.hidden.saturating_sub(end);
+        released
     }
 }

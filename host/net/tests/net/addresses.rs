@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use neuron_core::ErrorClass;
-use neuron_net::{AddressClass, HttpErrorKind, Limits, Request};
+use neuron_net::{AddressClass, HttpErrorKind, Request};
 
 use crate::mock::{Net, Server, get, permit};
 
@@ -56,11 +56,8 @@ async fn a_name_does_not_reach_loopback_unless_the_address_is_named_too() {
         ];
         let permissions =
             permit(&[&format!("http:{name}:{port}"), &others[0], &others[1], &others[2]]);
-        let error = net
-            .client
-            .send(get(format!("http://{name}:{port}/")), &permissions, Limits::default())
-            .await
-            .unwrap_err();
+        let error =
+            net.send_under(get(format!("http://{name}:{port}/")), &permissions).await.unwrap_err();
         assert_eq!(
             (error.kind, error.error.class),
             (HttpErrorKind::Refused, ErrorClass::Capability),

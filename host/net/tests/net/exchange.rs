@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use neuron_net::{HttpErrorKind, Limits, Request};
+use neuron_net::{HttpErrorKind, Request};
 
-use crate::mock::{Net, Server, get, gzipped, permit, reply, with_header};
+use crate::mock::{Net, Server, get, permit, reply, whole, with_header};
 
 #[tokio::test]
 async fn a_request_arrives_as_written_and_any_status_is_a_reply() {
     let (net, server) =
         (Net::new(), Server::start(|_| reply(503, "Retry-After: 3\r\n", [0, 255])).await);
     let request =
-        Request { body: b"\x00data".to_vec(), ..Request::new("put", server.url("/a b?q=é#part")) };
+        Request { body: whole(b"\x00data"), ..Request::new("put", server.url("/a b?q=é#part")) };
     let response = net
         .send(with_header(request, "X-Name", " zoë "), &[&server.can("http-write")])
         .await
@@ -30,7 +30,7 @@ async fn a_request_arrives_as_written_and_any_status_is_a_reply() {
 async fn the_client_frames_the_message_whatever_the_guest_says() {
     let (net, server) = (Net::new(), Server::ok().await);
     for body in ["", "abc"] {
-        let mut request = Request { body: body.into(), ..Request::new("POST", server.url("/")) };
+        let mut request = Request { body: whole(body), ..Request::new("POST", server.url("/")) };
         for (name, value) in
             [("content-length", "1"), ("transfer-encoding", "chunked"), ("accept-encoding", "br")]
         {
@@ -62,29 +62,6 @@ async fn calls_share_a_connection_but_no_cookie() {
 }
 
 #[tokio::test]
-async fn bodies_are_limited_also_after_decompression() {
-    let server = Server::start(|seen| match seen.path.as_str() {
-        "/fits" => gzipped(&[b'a'; 10_000]),
-        "/inflates" => gzipped(&[b'a'; 10_001]),
-        "/announces" => b"HTTP/1.1 200 OK\r\ncontent-length: 999999999999\r\n\r\n".to_vec(),
-        _ => [b"HTTP/1.1 200 OK\r\n\r\n", &[b'a'; 10_001][..]].concat(),
-    })
-    .await;
-    let (net, permissions) = (Net::new(), permit(&[&server.can("http-write")]));
-    let send = |request| {
-        net.client.send(request, &permissions, Limits { request_bytes: 3, response_bytes: 10_000 })
-    };
-    assert_eq!(send(get(server.url("/fits"))).await.unwrap().body, [b'a'; 10_000]);
-    for path in ["/inflates", "/announces", "/never-ends"] {
-        let error = send(get(server.url(path))).await.unwrap_err();
-        assert!(error.error.message.contains("larger than 10000 bytes"), "{path}: {error}");
-    }
-    assert_eq!(send(Request::new("HEAD", server.url("/announces"))).await.unwrap().status, 200);
-    let upload = Request { body: b"four".to_vec(), ..Request::new("POST", server.url("/fits")) };
-    assert_eq!(send(upload).await.unwrap_err().kind, HttpErrorKind::Invalid);
-}
-
-#[tokio::test]
 async fn the_timeout_covers_a_body_that_stalls_and_the_host_is_on_record() {
     let (net, server) = (
         Net::new(),
@@ -92,7 +69,7 @@ async fn the_timeout_covers_a_body_that_stalls_and_the_host_is_on_record() {
     );
     let permissions = permit(&[&server.can("http")]);
     let request = Request { timeout: Some(Duration::from_millis(300)), ..get(server.url("/")) };
-    let error = net.client.send(request, &permissions, Limits::default()).await.unwrap_err();
+    let error = net.send_under(request, &permissions).await.unwrap_err();
     assert_eq!(error.kind, HttpErrorKind::Timeout);
     assert_eq!(permissions.touched()[0].to_string(), format!("GET {}", server.host()));
 }
@@ -123,9 +100,7 @@ async fn https_never_falls_back_to_clear_text() {
 async fn a_dry_run_sends_reads_only() {
     let (net, server) = (Net::new(), Server::ok().await);
     let permissions = permit(&[&server.can("http-write")]).dry_run(true);
-    let send = |method| {
-        net.client.send(Request::new(method, server.url("/")), &permissions, Limits::default())
-    };
+    let send = |method| net.send_under(Request::new(method, server.url("/")), &permissions);
     assert_eq!(send("DELETE").await.unwrap_err().kind, HttpErrorKind::Refused);
     send("GET").await.unwrap();
     assert_eq!((server.seen().len(), permissions.touched().len()), (1, 1));

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use neuron_core::{HostPattern, Key};
 use neuron_net::{
-    Client, HttpError, Limits, Lookup, Permissions, Request, Resolver, Response, Secrets,
+    Client, HttpError, Lookup, Permissions, Proxies, Request, RequestBody, Resolver, Secrets,
 };
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -121,13 +121,28 @@ pub fn reply(status: u16, headers: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
     [head.as_bytes(), body].concat()
 }
 
-pub fn gzipped(body: &[u8]) -> Vec<u8> {
+pub fn gzip(body: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     std::io::Write::write_all(&mut encoder, body).unwrap();
-    reply(200, "content-encoding: gzip\r\n", encoder.finish().unwrap())
+    encoder.finish().unwrap()
 }
 
-/// Resolves every name but `missing.test` to loopback, so that no test can leave this machine.
+pub fn gzipped(body: &[u8]) -> Vec<u8> {
+    reply(200, "content-encoding: gzip\r\n", gzip(body))
+}
+
+/// A reply whose pieces reach the client one by one.
+pub fn chunked<'a>(headers: &str, pieces: impl IntoIterator<Item = &'a [u8]>) -> Vec<u8> {
+    let head = format!("HTTP/1.1 200 Mock\r\ntransfer-encoding: chunked\r\n{headers}\r\n");
+    let framed = pieces
+        .into_iter()
+        .chain([&b""[..]])
+        .flat_map(|piece| [format!("{:x}\r\n", piece.len()).as_bytes(), piece, b"\r\n"].concat());
+    head.bytes().chain(framed).collect()
+}
+
+/// Resolves a name to loopback or to nothing, so that no test can leave this machine. The one
+/// exception, `inner.test`, is only ever used behind the mock proxy, which dials nothing.
 #[derive(Default)]
 pub struct FakeResolver {
     pub lookups: AtomicUsize,
@@ -138,6 +153,7 @@ impl Resolver for FakeResolver {
         self.lookups.fetch_add(1, Ordering::SeqCst);
         let answer: std::io::Result<Vec<IpAddr>> = match name {
             "missing.test" => Err(std::io::Error::other("no such name")),
+            "inner.test" => Ok(vec!["192.0.2.1".parse().unwrap()]),
             "mapped.test" => Ok(vec!["::ffff:127.0.0.1".parse().unwrap()]),
             _ => Ok(vec!["127.0.0.1".parse().unwrap()]),
         };
@@ -155,10 +171,18 @@ pub struct Net {
 
 impl Net {
     pub fn new() -> Self {
+        Self::behind(&[])
+    }
+
+    /// With these proxy variables, whatever this machine's are.
+    pub fn behind(variables: &[(&str, &str)]) -> Self {
+        let proxies = Proxies::from_variables(|name| {
+            variables.iter().find(|(known, _)| *known == name).map(|(_, value)| (*value).into())
+        });
         let (dir, resolver) = (TempDir::new().unwrap(), Arc::new(FakeResolver::default()));
         let open = || Secrets::new(dir.path().join("secrets"), key());
         Self {
-            client: Client::with_resolver(Arc::new(open()), resolver.clone()),
+            client: Client::with_network(Arc::new(open()), resolver.clone(), proxies),
             resolver,
             secrets: open(),
             _dir: dir,
@@ -170,8 +194,39 @@ impl Net {
         request: Request,
         capabilities: &[&str],
     ) -> Result<Response, HttpError> {
-        self.client.send(request, &permit(capabilities), Limits::default()).await
+        self.send_under(request, &permit(capabilities)).await
     }
+
+    pub async fn send_under(
+        &self,
+        request: Request,
+        permissions: &Permissions,
+    ) -> Result<Response, HttpError> {
+        let mut reply = self.client.send(request, permissions).await?;
+        let mut body = Vec::new();
+        while let Some(piece) = reply.body.next().await? {
+            body.extend(piece);
+        }
+        Ok(Response { status: reply.status, headers: reply.headers, body })
+    }
+}
+
+/// A reply that was read to its end.
+#[derive(Debug)]
+pub struct Response {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
+    pub body: Vec<u8>,
+}
+
+impl Response {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+    }
+}
+
+pub fn whole(body: impl AsRef<[u8]>) -> RequestBody {
+    RequestBody::Whole(body.as_ref().to_vec())
 }
 
 pub fn permit(capabilities: &[&str]) -> Permissions {

@@ -3,7 +3,7 @@
 use neuron_core::ErrorClass;
 use neuron_net::{HttpErrorKind, MAX_HEADER_BYTES, MAX_HEADERS, MAX_URL_BYTES, Request};
 
-use crate::mock::{get, permit, with_header};
+use crate::mock::{get, permit, whole, with_header};
 
 const URL: &str = "https://api.example.com/v1";
 const READ: &[&str] = &["http:api.example.com"];
@@ -77,7 +77,7 @@ fn a_write_dressed_as_a_read_needs_http_write_and_is_no_dry_run() {
         with_header(get(URL), "x_http_method", "put"),
         with_header(with_header(get(URL), "x-method-override", "GET"), "x-method-override", "POST"),
         get(format!("{URL}?a=1&%5Fmethod=DELETE")),
-        Request { body: b"_method=DELETE".to_vec(), ..get(URL) },
+        Request { body: whole(b"_method=DELETE"), ..get(URL) },
     ] {
         assert_eq!(verdict(READ, &request), Err(HttpErrorKind::Refused), "{request:?}");
         assert_eq!(verdict(WRITE, &request), Ok(()), "{request:?}");

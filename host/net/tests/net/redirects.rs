@@ -1,8 +1,8 @@
 //! Every hop is judged as the first was.
 
-use neuron_net::{HttpErrorKind, Limits, MAX_REDIRECTS, Request};
+use neuron_net::{HttpErrorKind, MAX_REDIRECTS, Request};
 
-use crate::mock::{Net, Server, get, permit, with_header};
+use crate::mock::{Net, Server, get, permit, whole, with_header};
 
 #[tokio::test]
 async fn a_redirect_is_followed_only_within_the_allowlist() {
@@ -17,10 +17,7 @@ async fn a_redirect_is_followed_only_within_the_allowlist() {
     assert_eq!(second.connections(), 0);
 
     let permissions = permit(&[&first.can("http"), &second.can("http")]);
-    assert_eq!(
-        net.client.send(get(first.url("/")), &permissions, Limits::default()).await.unwrap().body,
-        b"ok"
-    );
+    assert_eq!(net.send_under(get(first.url("/")), &permissions).await.unwrap().body, b"ok");
     assert_eq!(permissions.touched().len(), 2);
 }
 
@@ -46,11 +43,10 @@ async fn a_post_stays_a_post_only_under_307_and_308_and_http_write() {
     for (status, stays) in [(301, false), (302, false), (303, false), (307, true), (308, true)] {
         let second = Server::ok().await;
         let first = Server::redirecting(status, second.url("/next")).await;
-        let post = Request { body: b"data".to_vec(), ..Request::new("POST", first.url("/")) };
-        let read_only =
-            net.send(post.clone(), &[&first.can("http-write"), &second.can("http")]).await;
+        let post = || Request { body: whole(b"data"), ..Request::new("POST", first.url("/")) };
+        let read_only = net.send(post(), &[&first.can("http-write"), &second.can("http")]).await;
         assert_eq!(read_only.is_err(), stays, "{status}");
-        net.send(post, &[&first.can("http-write"), &second.can("http-write")]).await.unwrap();
+        net.send(post(), &[&first.can("http-write"), &second.can("http-write")]).await.unwrap();
         let seen = &second.seen()[0];
         assert_eq!(
             (&*seen.method, &*seen.body),

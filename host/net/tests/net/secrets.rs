@@ -4,9 +4,11 @@ use std::sync::atomic::Ordering;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE};
-use neuron_net::{HttpError, HttpErrorKind, Request, Response};
+use neuron_net::{HttpError, HttpErrorKind, Request};
 
-use crate::mock::{Net, Server, get, gzipped, hosts, permit, reply, with_header};
+use crate::mock::{
+    Net, Response, Server, chunked, get, gzip, gzipped, hosts, permit, reply, whole, with_header,
+};
 
 const VALUE: &str = "Tk/9+f<A>\"z&q 7?~x";
 
@@ -59,7 +61,7 @@ async fn a_secret_goes_only_in_headers_to_its_hosts_for_a_neuron_that_declares_i
 
     let placeholder = permit(&["secret:token"]).placeholder("token").unwrap();
     let request = Request {
-        body: placeholder.clone().into(),
+        body: whole(&placeholder),
         ..Request::new("POST", own.url(&format!("/?{placeholder}")))
     };
     net.send(request, &[&own.can("http-write"), "secret:token"]).await.unwrap();
@@ -180,4 +182,100 @@ async fn a_guest_cannot_have_a_reply_cut_into_pieces_of_a_secret() {
     }
     assert!(server.seen().is_empty());
     send("items=0-9").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_secret_is_scrubbed_wherever_the_reply_is_cut() {
+    let spellings = [VALUE.to_owned(), hex::encode(VALUE), STANDARD.encode(VALUE)];
+    let (mut random, long) = (fastrand::Rng::with_seed(7), "-".repeat(150));
+    for round in 0..60 {
+        let (mut sent, mut expected) = (String::new(), String::new());
+        for _ in 0..random.usize(1..8) {
+            let between = random.choice(["", "|", "\n", "|Tk/9+f|", &long]).unwrap();
+            sent += &(between.to_owned() + random.choice(&spellings).unwrap() + ";");
+            expected += &(between.to_owned() + "[secret];");
+        }
+        let (header, wire) = match round % 3 {
+            0 => ("content-encoding: gzip\r\n", sent.as_bytes().chunks(7).flat_map(gzip).collect()),
+            _ => ("", sent.into_bytes()),
+        };
+        let answer = chunked(header, wire.chunks(round / 2 + 1));
+        let server = Server::start(move |_| answer.clone()).await;
+        let body = send_to(&server, &[]).await.unwrap().body;
+        assert_eq!(String::from_utf8(body).unwrap(), expected, "round {round}");
+    }
+}
+
+#[tokio::test]
+async fn how_a_reply_is_cut_says_nothing_about_a_guess_at_the_secret() {
+    let mut cuts = Vec::new();
+    for guess in [&VALUE[..9], "123456789"] {
+        let text = format!("event\n{}{guess}", "-".repeat(200));
+        let answer = chunked("", text.as_bytes().chunks(6));
+        let (net, server) = (Net::new(), Server::start(move |_| answer.clone()).await);
+        net.secrets.set("token", VALUE, &hosts(&[&server.host()])).unwrap();
+        let permissions = permit(&[&server.can("http")]);
+        let mut body = net.client.send(get(server.url("/")), &permissions).await.unwrap().body;
+        assert_eq!(body.next().await.unwrap().unwrap(), b"event\n");
+        let mut lengths = Vec::new();
+        while let Some(piece) = body.next().await.unwrap() {
+            lengths.push(piece.len());
+        }
+        cuts.push(lengths);
+    }
+    assert_eq!(cuts[0], cuts[1]);
+}
+
+#[tokio::test]
+async fn a_reply_that_breaks_off_inside_a_secret_shows_none_of_it() {
+    let cut_off = format!(
+        "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\nb\r\na\n{}\r\nzz\r\n",
+        &VALUE[..9]
+    );
+    let (net, server) = (Net::new(), Server::start(move |_| cut_off.clone().into()).await);
+    net.secrets.set("token", VALUE, &hosts(&[&server.host()])).unwrap();
+    let permissions = permit(&[&server.can("http")]);
+    let mut body = net.client.send(get(server.url("/")), &permissions).await.unwrap().body;
+    assert_eq!(body.next().await.unwrap().unwrap(), b"a\n");
+    assert_eq!(body.next().await.unwrap_err().kind, HttpErrorKind::Network);
+    assert_eq!(body.next().await.unwrap(), None);
+}
+
+#[tokio::test]
+async fn a_length_is_given_only_when_it_is_that_of_the_scrubbed_body() {
+    let large = "-".repeat(100_000) + VALUE;
+    for (body, length) in [("clean", Some("5")), (VALUE, None), (&large, None)] {
+        let answer = reply(200, "", body);
+        let response = send_to(&Server::start(move |_| answer.clone()).await, &[]).await.unwrap();
+        assert_eq!(response.header("content-length"), length);
+        assert_eq!(response.body, body.replace(VALUE, "[secret]").as_bytes());
+    }
+}
+
+#[tokio::test]
+async fn a_guest_that_handles_redirects_and_encodings_itself_sees_no_secret() {
+    let server = Server::start(|seen| match seen.path.as_str() {
+        "/moved" => reply(302, &format!("location: /?{}\r\n", hex::encode(VALUE)), ""),
+        "/gzip" => gzipped(VALUE.as_bytes()),
+        "/twice" => reply(200, "content-encoding: gzip, gzip\r\n", gzip(&gzip(VALUE.as_bytes()))),
+        _ => {
+            let head = "HTTP/1.1 200 OK\r\ntransfer-encoding: gzip, chunked\r\n\r\n";
+            format!("{head}1\r\nx\r\n0\r\n\r\n").into()
+        }
+    })
+    .await;
+    let net = Net::new();
+    net.secrets.set("token", VALUE, &hosts(&[&server.host()])).unwrap();
+    let send = async |path| {
+        let request = with_header(get(server.url(path)), "accept-encoding", "br, gzip");
+        let request = Request { follow_redirects: false, decompress: false, ..request };
+        net.send(request, &[&server.can("http")]).await
+    };
+    assert_eq!(send("/moved").await.unwrap().header("location"), Some("/?[secret]"));
+    assert_eq!(server.seen()[0].header("accept-encoding"), Some("identity"));
+    let decoded = send("/gzip").await.unwrap();
+    assert_eq!((decoded.header("content-encoding"), &*decoded.body), (None, &b"[secret]"[..]));
+    for path in ["/twice", "/transfer"] {
+        assert!(send(path).await.unwrap_err().error.message.contains("cannot be searched"));
+    }
 }

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use neuron_core::birth::{BirthTest, CallReply, HttpReplies, HttpReply};
 use neuron_core::{Bundle, Error, ErrorClass, Json, Manifest, Result, text};
 use neuron_files::{Anchors, Grant, View};
-use neuron_net::Permissions;
+use neuron_net::{Permissions, Request};
 use neuron_sandbox::{
-    Callee, CtxError, ErrorKind, HttpRequest, HttpResponse, Pending, Reply, Services,
+    Callee, CtxError, ErrorKind, HttpRequest, HttpResponse, Pending, Reply, Services, StreamedBody,
+    StreamedResponse,
 };
 use serde_json::{Map, Value};
 
@@ -28,7 +29,7 @@ pub(super) struct Canned {
     permissions: Permissions,
     calls: Map<String, Value>,
     replies: HashMap<String, VecDeque<CallReply>>,
-    http: HashMap<String, VecDeque<HttpResponse>>,
+    http: HashMap<String, VecDeque<Arc<HttpResponse>>>,
     kv: HashMap<String, String>,
     /// In a Python test, the files that each running body has put aside.
     outer_files: Option<Vec<View>>,
@@ -45,7 +46,8 @@ pub(super) fn grants(manifest: &Manifest, input: &Json, anchors: &Anchors) -> Re
 impl Canned {
     pub fn new(manifest: Arc<Manifest>, test: &BirthTest, bundle: &Bundle) -> Result<Self> {
         let http = test.http.iter().map(|(key, replies)| {
-            Ok((key.trim_end_matches('/').to_owned(), responses(replies, bundle)?))
+            let responses = responses(replies, bundle)?.into_iter().map(Arc::new);
+            Ok((key.trim_end_matches('/').to_owned(), responses.collect()))
         });
         Ok(Self {
             permissions: Permissions::new(&manifest.capabilities),
@@ -109,8 +111,7 @@ impl Canned {
         .map_err(failed)
     }
 
-    fn answer_request(&mut self, request: HttpRequest) -> Reply<HttpResponse> {
-        let request = to_request(request);
+    fn answer_request(&mut self, request: Request) -> Reply<Arc<HttpResponse>> {
         self.permissions.check(&request).map_err(http_failure)?;
         let method = request.method.to_uppercase();
         let urls = [request.url.as_str(), request.url.split('?').next().unwrap_or_default()]
@@ -181,8 +182,12 @@ impl Services for Canned {
         Box::pin(ready(self.answer_call(callee)))
     }
 
-    fn http(&mut self, request: HttpRequest) -> Pending<'_, HttpResponse> {
-        Box::pin(ready(self.answer_request(request)))
+    fn http(
+        &mut self,
+        request: HttpRequest,
+        streamed: Option<StreamedBody>,
+    ) -> Pending<'static, StreamedResponse> {
+        Box::pin(ready(self.answer_request(to_request(request, streamed)).map(Into::into)))
     }
 
     fn secret(&mut self, name: &str) -> Reply<String> {

@@ -190,9 +190,7 @@ fn canned_calls(tape: &Tape) -> Result<BTreeMap<String, Vec<CallReply>>> {
 /// A request that failed is left out, and so fails in the test too.
 fn canned_requests(tape: &Tape) -> BTreeMap<String, HttpReplies> {
     let mut canned = BTreeMap::<_, Vec<_>>::new();
-    for (request, response) in
-        tape.requests().filter_map(|(request, reply)| Some((request, reply.as_ref().ok()?)))
-    {
+    for (request, response) in tape.responses() {
         canned
             .entry(format!("{} {}", request.method.to_uppercase(), request.url))
             .or_default()

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use neuron_core::{Effect, Error, ErrorClass, Json, Result};
 use neuron_governance::Reservation;
-use neuron_net::{Limits, Permissions};
+use neuron_net::Permissions;
 use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;
 use neuron_sandbox::{
-    Callee, CtxError, ErrorKind, HttpRequest, HttpResponse, Pending, Reply, Services,
+    Callee, CtxError, ErrorKind, HttpRequest, Pending, Reply, Services, StreamedBody,
+    StreamedResponse,
 };
 use neuron_store::KvTransaction;
 
 use super::row::Trail;
-use super::wire::{http_failure, kv_failure, to_request};
+use super::wire::{from_response, http_failure, kv_failure, to_request};
 use super::{Chain, Origin, Report, Subject, call};
 use crate::result::Ending;
 use crate::{Tool, ToolCall, contract};
@@ -140,19 +141,15 @@ impl Services for Frame {
         })
     }
 
-    fn http(&mut self, request: HttpRequest) -> Pending<'_, HttpResponse> {
+    fn http(
+        &mut self,
+        request: HttpRequest,
+        streamed: Option<StreamedBody>,
+    ) -> Pending<'static, StreamedResponse> {
+        let (host, trail) = (self.chain.host.clone(), self.trail.clone());
         Box::pin(async move {
-            let sent = self.chain.host.0.http.send(
-                to_request(request),
-                &self.trail.permissions,
-                Limits::default(),
-            );
-            let response = sent.await.map_err(http_failure)?;
-            Ok(HttpResponse {
-                status: response.status,
-                headers: response.headers,
-                body: response.body,
-            })
+            let sent = host.0.http.send(to_request(request, streamed), &trail.permissions);
+            sent.await.map(from_response).map_err(http_failure)
         })
     }
 

@@ -57,20 +57,20 @@ impl State {
     }
 
     fn afford_handle(&self) -> Result<()> {
-        if self.open_files >= self.allowance.open_files {
+        if self.open_files.remaining() == 0 {
             return Err(exceeded::open_files());
         }
         Ok(())
     }
 
     fn hand_out<T: Send + 'static>(&mut self, handle: T) -> wasmtime::Result<Resource<T>> {
-        self.open_files += 1;
+        self.open_files.add(1);
         Ok(self.handles.push(handle)?)
     }
 
     fn take_back<T: 'static>(&mut self, handle: Resource<T>) -> wasmtime::Result<()> {
         self.handles.delete(handle)?;
-        self.open_files -= 1;
+        self.open_files.release(1);
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ mod files;
 mod http;
 mod kv;
 mod system;
+mod tasks;
 
 use neuron_core::ErrorClass;
 use wasmtime::component::{HasSelf, Linker};
@@ -28,6 +29,7 @@ pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     bindings::http::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     bindings::kv::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
     bindings::system::add_to_linker::<_, HasSelf<State>>(linker, |state| state)?;
+    tasks::link(linker)?;
     control::link(linker)
 }
 

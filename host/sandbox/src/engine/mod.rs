@@ -33,7 +33,7 @@ pub use self::loader::MAX_COMPONENT_BYTES;
 pub(crate) use self::loader::{Code, Origin};
 use self::teardown::Teardown;
 use crate::bindings::NeuronPre;
-use crate::quota::MAX_DEPTH;
+use crate::quota::{MAX_DEPTH, MAX_OVERLAPPING_INSTANCES};
 use crate::state::State;
 
 /// Compilations at once, of components and of scripts each.
@@ -83,6 +83,8 @@ pub(crate) struct Shared {
     pub(crate) cache: Cache,
     /// Slots of the pool set aside for interpreters that compile scripts.
     pub(crate) script_compilations: Semaphore,
+    /// Slots beyond those that each root call is sure of, for callees that overlap.
+    pub(crate) spare_instances: Arc<Semaphore>,
     pub(crate) teardown: Teardown,
     admission: Admission,
     compiler: Compiler,
@@ -96,7 +98,8 @@ impl Engine {
     /// Reserves address space, and touches no file of the cache.
     pub fn new(options: EngineOptions) -> Result<Self> {
         let max_calls = options.max_calls.clamp(1, MAX_CALLS);
-        let instances = max_calls * (MAX_DEPTH + 1) + COMPILATIONS + teardown::BACKLOG;
+        let spare = MAX_OVERLAPPING_INSTANCES + max_calls - 1;
+        let instances = max_calls * (MAX_DEPTH + 1) + spare + COMPILATIONS + teardown::BACKLOG;
         let (wasmtime, layout) = signals::around_start(|| start(instances))?;
         let mut linker = Linker::new(&wasmtime);
         crate::ctx::link(&mut linker)
@@ -107,6 +110,7 @@ impl Engine {
             linker,
             cache: Cache::new(options.cache_dir.join("code"), options.cache_bytes),
             script_compilations: Semaphore::new(COMPILATIONS as usize),
+            spare_instances: Arc::new(Semaphore::new(spare as usize)),
             teardown: Teardown::new(),
             admission: Admission::new(max_calls, options.max_queued),
             compiler: Compiler { command: options.compiler, layout },

@@ -22,7 +22,7 @@ impl Teardown {
     /// Gives up the store's state now. Its instance goes soon, or now if the backlog is full.
     pub(crate) fn defer(&self, mut store: Store<State>) -> State {
         let Ok(place) = self.0.clone().try_acquire_owned() else { return store.into_data() };
-        let blank = State::without_ctx(store.data().allowance);
+        let blank = State::without_ctx(store.data().allowance.clone());
         let state = std::mem::replace(store.data_mut(), blank);
         tokio::task::spawn_blocking(move || drop((store, place)));
         state

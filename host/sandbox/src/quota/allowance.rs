@@ -1,8 +1,12 @@
 //! The limits of one call.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use neuron_core::Quotas;
+
+use super::InFlight;
+use super::account::Account;
 
 /// How many calls may nest beneath a root call.
 pub const MAX_DEPTH: u32 = 8;
@@ -11,7 +15,7 @@ pub const MAX_DEPTH: u32 = 8;
 pub const MAX_OPEN_FILES: usize = 256;
 
 /// What a call may spend.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Allowance {
     pub(crate) wall_time: Duration,
     /// The caller's deadline.
@@ -21,8 +25,18 @@ pub struct Allowance {
     pub(crate) ram_bytes: u64,
     pub(crate) output_bytes: u64,
     pub(crate) write_bytes: u64,
-    pub(crate) open_files: usize,
     pub(crate) depth: u32,
+    /// None for a root call.
+    pub(crate) caller: Option<CallerShares>,
+}
+
+/// What a callee draws on together with its caller, and with the callees that run beside it.
+#[derive(Clone, Debug)]
+pub(crate) struct CallerShares {
+    pub(crate) memory: Arc<Account>,
+    pub(crate) written: Arc<Account>,
+    pub(crate) open_files: Arc<Account>,
+    pub(crate) in_flight: InFlight,
 }
 
 impl Allowance {
@@ -36,8 +50,8 @@ impl Allowance {
             ram_bytes: quotas.ram_bytes,
             output_bytes: quotas.output_bytes,
             write_bytes: quotas.write_bytes,
-            open_files: MAX_OPEN_FILES,
             depth: 0,
+            caller: None,
         }
     }
 
@@ -53,8 +67,8 @@ impl Allowance {
             ram_bytes: self.ram_bytes.min(quotas.ram_bytes),
             output_bytes: quotas.output_bytes,
             write_bytes: self.write_bytes.min(quotas.write_bytes),
-            open_files: self.open_files,
             depth: self.depth + 1,
+            caller: self.caller.clone(),
         }
     }
 

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use neuron_core::{Error, ErrorClass};
 
-use super::{MAX_DEPTH, MAX_HANDLES, MAX_OPEN_FILES, MAX_TABLE_ELEMENTS, MAX_TRANSFER_BYTES};
+use super::{
+    MAX_DEPTH, MAX_HANDLES, MAX_OPEN_FILES, MAX_TABLE_ELEMENTS, MAX_TASKS, MAX_TRANSFER_BYTES,
+};
 
 pub(crate) fn wall_time(limit: Duration) -> Error {
     let message = format!("the call ran past its wall time of {}", seconds(limit));
@@ -67,6 +69,11 @@ pub(crate) fn depth() -> Error {
 pub(crate) fn open_files() -> Error {
     let message = format!("more than {MAX_OPEN_FILES} files and walks are open at once");
     Error::new(ErrorClass::Handles, message).hint("close each file before opening the next")
+}
+
+pub(crate) fn tasks() -> Error {
+    let message = format!("more than {MAX_TASKS} requests and calls are open at once");
+    Error::new(ErrorClass::Handles, message).hint("close each response once it has been read")
 }
 
 pub(crate) fn handles() -> Error {

@@ -2,7 +2,7 @@
 
 use wasmtime::{ResourceLimiter, Result};
 
-use super::exceeded;
+use super::{Charge, exceeded};
 
 /// Elements in one table.
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 1 << 20;
@@ -11,9 +11,9 @@ const ELEMENT_BYTES: u64 = 8;
 
 /// Sums memories and tables, and ends the call when they would pass the limit.
 pub(crate) struct MemoryLedger {
-    limit: u64,
-    used: u64,
-    peak: u64,
+    counted: Charge,
+    /// The most that it held together with a callee, by the callee's own report.
+    reported_peak: u64,
     /// What was not counted.
     exempted: u64,
     /// While set, growth is not counted.
@@ -21,32 +21,36 @@ pub(crate) struct MemoryLedger {
 }
 
 impl MemoryLedger {
-    pub(crate) fn new(limit: u64) -> Self {
-        Self { limit, used: 0, peak: 0, exempted: 0, exempt: false }
+    pub(crate) fn new(counted: Charge) -> Self {
+        Self { counted, reported_peak: 0, exempted: 0, exempt: false }
+    }
+
+    pub(crate) fn charge(&self) -> &Charge {
+        &self.counted
     }
 
     pub(crate) fn remaining(&self) -> u64 {
-        self.limit - self.used
+        self.counted.remaining()
     }
 
     pub(crate) fn peak(&self) -> u64 {
-        self.peak
+        self.counted.peak().max(self.reported_peak)
     }
 
     /// All of this instance's own memories and tables, counted or not.
     pub(crate) fn size(&self) -> u64 {
-        self.used.saturating_add(self.exempted)
+        self.counted.amount().saturating_add(self.exempted)
     }
 
     /// Counts `bytes` that are there already, as far as the limit goes.
     pub(crate) fn hold(&mut self, bytes: u64) {
-        self.used = self.used.saturating_add(bytes).min(self.limit);
-        self.peak = self.peak.max(self.used);
+        self.counted.add(bytes.min(self.remaining()));
     }
 
-    /// Notes that a callee held `bytes` beside this instance.
+    /// Notes that a callee held `bytes` beside this instance. In a replay, nothing else says so.
     pub(crate) fn lent(&mut self, bytes: u64) {
-        self.peak = self.peak.max(self.used.saturating_add(bytes));
+        let together = self.counted.amount() + bytes.min(self.counted.remaining_alone());
+        self.reported_peak = self.reported_peak.max(together);
     }
 
     fn grow(&mut self, bytes: u64, within_own_maximum: bool) -> Result<bool> {
@@ -54,14 +58,13 @@ impl MemoryLedger {
             self.exempted = self.exempted.saturating_add(bytes);
             return Ok(within_own_maximum);
         }
-        let wanted = self.used.saturating_add(bytes);
-        if wanted > self.limit {
-            return Err(exceeded::memory(wanted, self.limit).into());
+        let (used, remaining) = (self.counted.amount(), self.remaining());
+        if bytes > remaining {
+            return Err(exceeded::memory(used.saturating_add(bytes), used + remaining).into());
         }
         // A maximum that the guest declared is its own affair: it gets the usual -1.
         if within_own_maximum {
-            self.used = wanted;
-            self.peak = self.peak.max(wanted);
+            self.counted.add(bytes);
         }
         Ok(within_own_maximum)
     }

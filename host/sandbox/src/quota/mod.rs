@@ -1,13 +1,19 @@
 //! What a call may spend, what it has spent, and the error for each limit.
 
+mod account;
 mod allowance;
 pub(crate) mod exceeded;
+mod in_flight;
 mod memory;
 mod meter;
 mod output;
 mod usage;
 
+pub(crate) use account::Charge;
+pub(crate) use allowance::CallerShares;
 pub use allowance::{Allowance, MAX_DEPTH, MAX_OPEN_FILES};
+pub(crate) use in_flight::{Held, InFlight};
+pub use in_flight::{MAX_OVERLAPPING_INSTANCES, MAX_TASKS};
 pub(crate) use memory::{MAX_TABLE_ELEMENTS, MemoryLedger};
 pub(crate) use meter::{FUEL_BETWEEN_CHECKS, Meter};
 pub(crate) use output::Output;

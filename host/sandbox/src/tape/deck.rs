@@ -1,11 +1,14 @@
 //! Stands between a call and the world: out of the way, recording, or playing back.
 
+mod tasks;
+
 use std::io;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use neuron_core::{Error, ErrorClass, Result};
 use serde::Serialize;
 
+pub(crate) use self::tasks::{Begun, Slot};
 use super::player::Player;
 use super::{CutShort, Exchange, MAX_TAPE_BYTES, Request, Tape, Taped, Taping, VERSION};
 use crate::engine::Key;

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::bindings::ctx::Quotas;
 use crate::bindings::files::Entry;
 use crate::engine::Key;
-use crate::{HttpRequest, HttpResponse, Log, Reply, Usage};
+use crate::{CtxError, HttpRequest, HttpResponse, Log, Reply, Usage};
 
 /// How much of a path or an input an error quotes.
 const SHOWN_CHARS: usize = 200;
@@ -92,6 +92,14 @@ pub(crate) enum Request {
         name: String,
         input: String,
     },
+    /// Which of these tasks were ready first.
+    Wait {
+        tasks: Vec<u32>,
+    },
+    /// How much of this task's response had arrived.
+    Piece {
+        task: u32,
+    },
     Quotas,
     Random {
         length: u64,
@@ -147,6 +155,7 @@ impl Request {
             Self::Open { mode, .. } => !mode.contains('x'),
             Self::Http(request) => matches!(&*request.method, "GET" | "HEAD"),
             Self::Mkdir { exist_ok, .. } => *exist_ok,
+            Self::Wait { .. } | Self::Piece { .. } => false,
             Self::Rename { .. } | Self::Remove { .. } | Self::Call { .. } | Self::Random { .. } => {
                 false
             }
@@ -182,6 +191,7 @@ impl fmt::Display for Request {
             Self::Call { name, input } => {
                 ("call", name, format!(" with `{}`", excerpt(input, SHOWN_CHARS)))
             }
+            Self::Wait { .. } | Self::Piece { .. } => return f.write_str("wait for a task"),
             Self::Quotas => return f.write_str("see its quotas"),
             Self::Random { length } => return write!(f, "draw {length} random bytes"),
         };
@@ -195,6 +205,17 @@ pub(crate) struct Called {
     pub(crate) reply: Reply<String>,
     pub(crate) usage: Usage,
     pub(crate) logs: Vec<Log>,
+    /// The caller went on meanwhile, and was charged only when it closed the task.
+    #[serde(default)]
+    pub(crate) overlapped: bool,
+}
+
+/// A response whose body the guest did not read to its end.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PartialResponse {
+    pub(crate) response: HttpResponse,
+    /// What the next read gave, if the guest tried one.
+    pub(crate) failure: Option<CtxError>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -238,6 +259,10 @@ answers! {
     Text(Reply<String>),
     Stored(Reply<Option<String>>),
     Called(Called),
+    PartialHttp(PartialResponse),
+    Abandoned(Usage),
+    Ready(Vec<u32>),
+    Length(usize),
     Quotas(Quotas),
     Random(Random),
 }

@@ -12,9 +12,11 @@ use std::sync::Arc;
 use neuron_core::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::deck::Deck;
-use self::exchange::{Answer, Exchange};
-pub(crate) use self::exchange::{Called, Random, Request, Taped, base64_bytes};
+pub(crate) use self::deck::{Begun, Deck, Slot};
+use self::exchange::Exchange;
+pub(crate) use self::exchange::{
+    Answer, Called, PartialResponse, Random, Request, Taped, base64_bytes,
+};
 use crate::{HttpRequest, HttpResponse, Reply};
 
 /// The most that a recording holds, as stored. A call that needs more runs on, unrecorded.
@@ -122,10 +124,14 @@ impl Tape {
         })
     }
 
-    /// Each HTTP request, with its reply.
-    pub fn requests(&self) -> impl Iterator<Item = (&HttpRequest, &Reply<HttpResponse>)> {
+    /// Each HTTP request that did not fail, with as much of its response as the call read.
+    pub fn responses(&self) -> impl Iterator<Item = (&HttpRequest, &HttpResponse)> {
         self.exchanges.iter().filter_map(|exchange| match (&exchange.request, &exchange.answer) {
-            (Request::Http(request), Answer::Http(reply)) => Some((request, reply)),
+            (
+                Request::Http(request),
+                Answer::Http(Ok(response))
+                | Answer::PartialHttp(PartialResponse { response, failure: None }),
+            ) => Some((request, response)),
             _ => None,
         })
     }

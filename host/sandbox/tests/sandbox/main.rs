@@ -10,5 +10,7 @@ mod quotas;
 mod replay;
 mod rig;
 mod scheduling;
+mod server;
+mod tasks;
 #[path = "../../../../tests/guests/wat/mod.rs"]
 mod wat_guests;

@@ -168,8 +168,7 @@ async fn a_tape_tells_what_a_birth_test_needs() {
     assert_eq!(Vec::from_iter(tape.kv_read()), [("seen", "7")]);
     let calls = tape.calls().map(|(name, input, reply)| (name, input, reply.as_deref().unwrap()));
     assert_eq!(Vec::from_iter(calls), [("self", "{}", "[]")]);
-    let requests =
-        tape.requests().map(|(request, reply)| (&*request.url, reply.as_ref().unwrap().status));
+    let requests = tape.responses().map(|(request, response)| (&*request.url, response.status));
     assert_eq!(Vec::from_iter(requests), [("http://a.test/", 201)]);
 }
 

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::server::Server;
 use crate::wat_guests::wat_guest;
 
 pub const QUOTAS: Quotas = Quotas {
@@ -48,6 +49,7 @@ pub struct Rig {
     pub tape: Taping,
     /// How each callee ended, deepest first.
     pub callees: Arc<Mutex<Vec<Option<ErrorClass>>>>,
+    pub server: Arc<Server>,
     pub root: Arc<TempDir>,
 }
 
@@ -89,6 +91,7 @@ impl Rig {
             entry: Entry::Run,
             tape: Taping::Off,
             callees: Arc::default(),
+            server: Arc::default(),
             root: Arc::new(root),
         }
     }
@@ -146,15 +149,18 @@ impl Rig {
     }
 
     pub async fn run_into(&self, input: &str, usage: &mut Usage) -> Finished<StandIns> {
+        let files = self.view();
+        let (entry, tape, services) = (self.entry, self.tape.clone(), self.services());
+        let allowance = Allowance::new(&self.quotas);
+        self.program.run(Call { input, entry, allowance, files, services, tape }, usage).await
+    }
+
+    fn view(&self) -> View {
         let home = self.root.path();
         let anchors = Anchors::new(home, &self.files, &self.files);
         let grants = [Access::Read, Access::Write].map(|access| Grant::new(access, &self.files));
         let ledger = Ledger::without_attachments(&home.join("state"), Clock::system());
-        let files =
-            View::new(anchors, Arc::new(ForbiddenPaths::new(home, [], [])), grants.into(), &ledger);
-        let (entry, tape, services) = (self.entry, self.tape.clone(), self.services());
-        let allowance = Allowance::new(&self.quotas);
-        self.program.run(Call { input, entry, allowance, files, services, tape }, usage).await
+        View::new(anchors, Arc::new(ForbiddenPaths::new(home, [], [])), grants.into(), &ledger)
     }
 
     fn services(&self) -> StandIns {
@@ -163,7 +169,8 @@ impl Rig {
     }
 }
 
-/// The callee `self` is the same guest, and `stuck` never answers; nor does a URL with `stuck`.
+/// The callees `self` and `in-order` are the same guest, but only the first may overlap with its
+/// caller. `stuck` never answers.
 pub struct StandIns {
     rig: Rig,
     kv: HashMap<String, String>,
@@ -199,7 +206,7 @@ impl Services for StandIns {
     fn call<'a>(&'a mut self, callee: Callee<'a>) -> Pending<'a, String> {
         self.served += 1;
         match callee.name {
-            "self" => Box::pin(self.call_self(callee)),
+            "self" | "in-order" => Box::pin(self.call_self(callee)),
             "stuck" => Box::pin(pending()),
             name => {
                 let error =
@@ -209,13 +216,18 @@ impl Services for StandIns {
         }
     }
 
-    fn http(&mut self, request: HttpRequest) -> Pending<'_, HttpResponse> {
-        if request.url.contains("stuck") {
-            return Box::pin(pending());
-        }
-        let body =
-            [format!("{} {} ", request.method, request.url).into_bytes(), request.body].concat();
-        self.serve(HttpResponse { status: 201, headers: request.headers, body })
+    fn fork(&self, name: &str, _: &View) -> Option<Fork> {
+        let services = Box::new(self.rig.services());
+        (name != "in-order").then(|| Fork { services, files: self.rig.view(), levels: 1 })
+    }
+
+    fn http(
+        &mut self,
+        request: HttpRequest,
+        streamed: Option<StreamedBody>,
+    ) -> Pending<'static, StreamedResponse> {
+        self.served += 1;
+        Box::pin(self.rig.server.clone().answer(request, streamed))
     }
 
     fn secret(&mut self, name: &str) -> Reply<String> {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::settings::{Settings, is_loopback};
+use super::settings::Settings;
 
 /// How long Telegram holds a request for updates open.
 pub(super) const LONG_POLL: Duration = Duration::from_secs(25);
@@ -50,10 +50,7 @@ struct Parameters {
 impl Api {
     /// It waits on the disk, for the system's certificates.
     pub fn new(settings: Settings) -> Result<Self> {
-        let mut builder = neuron_net::client_builder(settings.base_url.scheme() == "https");
-        if is_loopback(&settings.base_url) {
-            builder = builder.no_proxy();
-        }
+        let builder = neuron_net::Proxies::from_env().client_for(&settings.base_url)?;
         let client = builder.build().host_context(|| "cannot start the HTTP client")?;
         Ok(Self { client, settings })
     }

@@ -30,6 +30,20 @@
 //! | `value` | `value` | that value |
 //! | `fail` | `message`, `hint?` | |
 //!
+//! Tasks are numbered from 1. A step on one gives its error as a value, without `catch`.
+//!
+//! | Tasks | Fields | Value |
+//! |---|---|---|
+//! | `start_request` | `url`, `method?`, `headers?`, `body?`, `timeout_ms?`; `streamed?` with `length?`; `raw?`: neither follow nor decompress | the task |
+//! | `write_body` | `task`, `text`, `times?` | |
+//! | `end_body`, `close` | `task` | |
+//! | `response` | `task` | `{status, headers}` |
+//! | `read_body` | `task`, `max` | the text |
+//! | `read_rest` | `task`; `count?`: keep nothing | the text, or its length |
+//! | `start_call` | `name`, `input?` | the task |
+//! | `finish_call` | `task` | the callee's result |
+//! | `wait` | `tasks`, `ms?` | those that are ready |
+//!
 //! | Misbehaviour | Fields | Value |
 //! |---|---|---|
 //! | `spin` | `ms?`, else forever | |
@@ -65,6 +79,7 @@ mod bulk;
 mod files;
 mod misbehave;
 mod services;
+mod tasks;
 mod work;
 
 use neuron_sdk::{Ctx, Error, Result, Value, json};
@@ -119,7 +134,9 @@ fn run(ctx: &Ctx, input: Input) -> Result<Vec<Value>> {
 }
 
 fn perform(ctx: &Ctx, step: &Step) -> Result<Value> {
-    for group in [files::perform, services::perform, misbehave::perform, bulk::perform] {
+    for group in
+        [files::perform, services::perform, tasks::perform, misbehave::perform, bulk::perform]
+    {
         if let Some(value) = group(ctx, step)? {
             return Ok(value);
         }
