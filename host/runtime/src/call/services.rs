@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use neuron_core::{Effect, Error, ErrorClass, Json, Result};
 use neuron_governance::Reservation;
-use neuron_net::{Limits, Permissions};
+use neuron_net::Permissions;
 use neuron_registry::Neuron;
 use neuron_registry::journal::{self, InvocationId};
 use neuron_sandbox::{
-    Callee, CtxError, ErrorKind, HttpRequest, HttpResponse, Pending, Reply, Services,
+    Callee, CtxError, ErrorKind, HttpRequest, Pending, Reply, Services, StreamedBody,
+    StreamedResponse,
 };
 use neuron_store::KvTransaction;
 
 use super::activity::Activity;
-use super::wire::{http_failure, kv_failure, to_request};
+use super::wire::{from_response, http_failure, kv_failure, to_request};
 use super::{CallTree, nested};
 use crate::request::Request;
 use crate::{Tool, ToolCall, contract};
@@ -121,19 +122,15 @@ impl Services for GuestServices {
         })
     }
 
-    fn http(&mut self, request: HttpRequest) -> Pending<'_, HttpResponse> {
+    fn http(
+        &mut self,
+        request: HttpRequest,
+        streamed: Option<StreamedBody>,
+    ) -> Pending<'static, StreamedResponse> {
+        let (host, activity) = (self.tree.request.host.clone(), self.activity.clone());
         Box::pin(async move {
-            let sent = self.tree.request.host.0.http.send(
-                to_request(request),
-                &self.activity.permissions,
-                Limits::default(),
-            );
-            let response = sent.await.map_err(http_failure)?;
-            Ok(HttpResponse {
-                status: response.status,
-                headers: response.headers,
-                body: response.body,
-            })
+            let sent = host.0.http.send(to_request(request, streamed), &activity.permissions);
+            sent.await.map(from_response).map_err(http_failure)
         })
     }
 
