@@ -25,7 +25,7 @@ use self::row::RunningRow;
 pub(crate) use self::row::{Row, RowId};
 pub(crate) use self::services::GuestServices;
 pub(crate) use self::tree::{CallTree, Callable, Target, pin_callees};
-pub(crate) use self::wire::{from_response, http_failure, to_request};
+pub(crate) use self::wire::{http_failure, to_request};
 use crate::request::Request;
 use crate::{Host, contract};
 
