@@ -11,20 +11,26 @@ mod engine;
 mod failure;
 mod instance;
 mod interpreter;
+mod process;
 mod program;
 mod quota;
 mod services;
 mod state;
 mod tape;
+mod tasks;
 mod wasi;
-mod wear;
 
 pub use bindings::neuron::host::types::ErrorKind;
 pub use engine::{Engine, EngineOptions, MAX_COMPONENT_BYTES, Permit, compile_main};
 pub use interpreter::Interpreter;
+pub use process::{Process, check_time_zone};
 pub use program::{Call, Entry, Finished, Program};
-pub use quota::{Allowance, Level, Log, MAX_DEPTH, MAX_OPEN_FILES, MAX_TRANSFER_BYTES, Usage};
+pub use quota::{
+    Allowance, Level, Log, MAX_DEPTH, MAX_OPEN_FILES, MAX_OVERLAPPING_INSTANCES, MAX_TASKS,
+    MAX_TRANSFER_BYTES, Usage,
+};
 pub use services::{
-    Callee, CtxError, HttpRequest, HttpResponse, NoServices, Pending, Reply, Services,
+    Callee, CtxError, Fork, HttpRequest, HttpResponse, NoServices, Pending, Reply, Services,
+    StreamedBody, StreamedResponse,
 };
 pub use tape::{MAX_TAPE_BYTES, Tape, Taping};

@@ -2,25 +2,30 @@
 
 use std::sync::Arc;
 
-use neuron_core::Result;
+use neuron_core::{Error, ErrorClass, Result};
 use neuron_files::View;
 use wasmtime::component::ResourceTable;
 
 use crate::failure::IssuedErrors;
-use crate::quota::{MemoryLedger, Meter, Output, exceeded};
+use crate::process::Zone;
+use crate::quota::{
+    CallerShares, Charge, InFlight, MAX_OPEN_FILES, MemoryLedger, Meter, Output, exceeded,
+};
 use crate::tape::Deck;
+use crate::tasks::Tasks;
 use crate::wasi::ClosedWasi;
 use crate::{Allowance, NoServices, Services, Usage};
 
-/// A store's data. Making one allocates twice and asks nothing of the system.
+/// A store's data. Making one asks nothing of the system.
 pub(crate) struct State {
     pub(crate) allowance: Allowance,
     pub(crate) meter: Arc<Meter>,
     pub(crate) memory: MemoryLedger,
     pub(crate) output: Output,
-    pub(crate) written_bytes: u64,
-    pub(crate) open_files: usize,
-    /// What the callee that is running has spent, until this call is charged for it.
+    pub(crate) written: Charge,
+    pub(crate) open_files: Charge,
+    pub(crate) tasks: Tasks,
+    /// What callees have spent that this call has not been charged for.
     pub(crate) unsettled: Usage,
     /// Files, walks and timers. Before `files`, so that they close before it is dropped.
     pub(crate) handles: ResourceTable,
@@ -29,6 +34,9 @@ pub(crate) struct State {
     pub(crate) services: Box<dyn Services>,
     pub(crate) errors: IssuedErrors,
     pub(crate) deck: Deck,
+    pub(crate) zone: Zone,
+    /// The status that the guest exited with.
+    pub(crate) exit_status: Option<u8>,
     pub(crate) closed_wasi: Option<Box<ClosedWasi>>,
 }
 
@@ -40,19 +48,28 @@ impl State {
         services: Box<dyn Services>,
         deck: Deck,
     ) -> Self {
+        let (meter, caller) = (Meter::start(&allowance), allowance.caller.as_ref());
+        let in_flight = caller.map_or_else(InFlight::new, |caller| caller.in_flight.clone());
+        let memory = Charge::open(allowance.ram_bytes, caller.map(|caller| &caller.memory));
         Self {
-            meter: Meter::start(&allowance),
-            memory: MemoryLedger::new(allowance.ram_bytes),
+            tasks: Tasks::new(meter.clone(), in_flight),
+            meter,
+            memory: MemoryLedger::new(memory),
+            written: Charge::open(allowance.write_bytes, caller.map(|caller| &caller.written)),
+            open_files: Charge::open(
+                MAX_OPEN_FILES as u64,
+                caller.map(|caller| &caller.open_files),
+            ),
             output: Output::new(allowance.output_bytes),
             allowance,
-            written_bytes: 0,
-            open_files: 0,
             unsettled: Usage::default(),
             handles: ResourceTable::new(),
             files,
             services,
             errors: IssuedErrors::default(),
             deck,
+            zone: Zone::new(None),
+            exit_status: None,
             closed_wasi: None,
         }
     }
@@ -62,8 +79,15 @@ impl State {
         Self::new(allowance, None, Box::new(NoServices), Deck::Off)
     }
 
+    /// The error that stops a guest which exits.
+    pub(crate) fn exit_with(&mut self, status: u8) -> wasmtime::Error {
+        self.exit_status = Some(status);
+        let message = format!("the neuron exited with status {status} instead of returning");
+        Error::new(ErrorClass::Neuron, message).hint("return a value or an error from `run`").into()
+    }
+
     pub(crate) fn write_remaining(&self) -> u64 {
-        self.allowance.write_bytes - self.written_bytes
+        self.written.remaining()
     }
 
     /// Fails unless `bytes` more may be written.
@@ -76,12 +100,13 @@ impl State {
 
     pub(crate) fn charge_write(&mut self, bytes: u64) -> Result<()> {
         self.afford_write(bytes)?;
-        self.written_bytes += bytes;
+        self.written.add(bytes);
         Ok(())
     }
 
-    /// What is left to give a callee, given the fuel in the tank.
-    pub(crate) fn remaining(&self, tank: u64) -> Allowance {
+    /// What is left to give a callee, given the fuel in the tank. What other callees hold is not
+    /// taken off: they may end first, and the shared accounts hold the limit meanwhile.
+    pub(crate) fn for_callee(&self, tank: u64) -> Allowance {
         let deadline = self.meter.deadline();
         Allowance {
             wall_time: deadline.saturating_duration_since(std::time::Instant::now()),
@@ -89,11 +114,16 @@ impl State {
             cpu_time: self.meter.cpu_remaining(),
             // The tank holds one more than the quota: see `Instance::new`.
             fuel: self.allowance.fuel.map(|_| tank.saturating_sub(1)),
-            ram_bytes: self.memory.remaining(),
+            ram_bytes: self.memory.charge().remaining_alone(),
             output_bytes: self.output.remaining(),
-            write_bytes: self.write_remaining(),
-            open_files: self.allowance.open_files - self.open_files,
+            write_bytes: self.written.remaining_alone(),
             depth: self.allowance.depth,
+            caller: Some(CallerShares {
+                memory: self.memory.charge().account().clone(),
+                written: self.written.account().clone(),
+                open_files: self.open_files.account().clone(),
+                in_flight: self.tasks.in_flight.clone(),
+            }),
         }
     }
 }

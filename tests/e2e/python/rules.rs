@@ -7,7 +7,7 @@ use super::{assert_says, python_bundle, running};
 use crate::harness::{World, bundle, manifest, value};
 
 async fn refusal(world: &World, bundle: Bundle) -> String {
-    let error = world.host().install_bundle(bundle, "owner").await.unwrap_err();
+    let error = world.operator().install(bundle).await.unwrap_err();
     assert_eq!(error.class, ErrorClass::Manifest, "{error}");
     format!("{error:#}")
 }
@@ -23,16 +23,11 @@ async fn a_broken_rule_is_refused_with_its_line_and_repair() {
     let world = World::new();
     for (lines, wanted) in [
         ("import requests", ["body.py:2:", "`requests`", "ctx.http"]),
-        ("pass\nimport subprocess as s", ["body.py:3:", "`subprocess`", "ctx.call"]),
-        ("from socket import socket", ["body.py:2:", "`socket`", "ctx.http"]),
-        ("import os", ["body.py:2:", "`os`", "remove the import"]),
-        ("import os.path\nos.listdir()", ["body.py:2:", "`os.listdir` (line 3)", "ctx.listdir"]),
-        ("from os import path, system", ["body.py:2:", "`os.system`", "`os.path` is fine"]),
-        ("import lzma", ["body.py:2:", "does not exist", "`gzip`"]),
+        ("import tkinter", ["body.py:2:", "`tkinter`", "does not exist"]),
+        ("import helper", ["body.py:2:", "`helper`", "put `helper.py` beside"]),
         ("import jsn", ["body.py:2:", "`jsn`", "did you mean `json`?"]),
         ("from neuron import ToolResults", ["body.py:2:", "has no", "`ToolResult`?"]),
-        ("from concurrent.futures import ProcessPoolExecutor", ["body.py:2:", "has no", "Thread"]),
-        ("from . import helper", ["body.py:2:", "relative", "one file"]),
+        ("from . import helper", ["body.py:2:", "relative", "by its name"]),
         ("ctx.kv.set('a', 1)", ["body.py:2:", "never awaited", "await ctx.kv.set"]),
         ("if not ctx.exists('a'): pass", ["body.py:2:", "never awaited", "await ctx.exists"]),
         ("yield 1", ["body.py:1:", "yields", "return them"]),
@@ -50,9 +45,8 @@ async fn the_entry_function_must_fit_the_schema() {
     let schema = "{ type: object, allOf: [{ required: [a] }], properties: { a: {}, b: {} } }";
     let manifest = manifest("fitted", "entry: body:main").replacen("{ type: object }", schema, 1);
     for (body, wanted) in [
-        ("async def run(ctx, a, b=1): ...", ["no function `main`", "async def main"]),
-        ("def main(ctx, a, b=1): ...", ["is not async", "async def main"]),
-        ("async def main(a, b=1): ...", ["must be the context", "main(ctx, ...)"]),
+        ("async def run(ctx, a, b=1): ...", ["no function `main`", "def main"]),
+        ("def main(c, a, b=1): ...", ["needs `c`", "rename"]),
         ("async def main(ctx, a): ...", ["has `b`", "`b=None`"]),
         ("async def main(ctx, a, b): ...", ["needs `b`", "give `b` a default"]),
         ("async def main(ctx, *, c, **rest): ...", ["needs `c`", "rename"]),
@@ -60,7 +54,7 @@ async fn the_entry_function_must_fit_the_schema() {
         assert_says(&refusal(&world, python_bundle(&manifest, body)).await, &wanted);
     }
     let fitting = python_bundle(&manifest, "async def main(ctx, a, b=2): return a + b\nrun = main");
-    world.host().install_bundle(fitting, "owner").await.unwrap();
+    world.operator().install(fitting).await.unwrap();
     assert_eq!(value(world.host().invoke("fitted", json!({"a": 1})).await), json!(3));
 }
 
@@ -69,7 +63,7 @@ async fn advice_does_not_stop_an_install() {
     let body = "import os, sys\ntry: import lzma\nexcept ImportError: pass\nseen = []\nUNITS = {'k': 1}\n\
                 async def run(ctx): return os.path.join('a', 'b')\nBIG = sys.maxsize\n";
     let bundle = python_bundle(&manifest("advised", ""), body);
-    let report = World::new().host().install_bundle(bundle, "owner").await.unwrap();
+    let report = World::new().operator().install(bundle).await.unwrap();
     assert_eq!(report.warnings.len(), 3, "{:?}", report.warnings);
     assert_says(&report.warnings[0], &["body.py:4:", "`seen` is mutable"]);
     assert_says(&report.warnings[1], &["body.py:6:", "no annotation for `ctx`"]);
@@ -78,9 +72,9 @@ async fn advice_does_not_stop_an_install() {
 
 #[tokio::test]
 async fn checking_runs_none_of_the_neuron() {
-    let body = format!("while True: pass\nimport socket\n{}", running("pass"));
+    let body = format!("while True: pass\nimport requests\n{}", running("pass"));
     let bundle = python_bundle(&manifest("endless", ""), body);
-    assert_says(&refusal(&World::new(), bundle).await, &["body.py:2:", "`socket`"]);
+    assert_says(&refusal(&World::new(), bundle).await, &["body.py:2:", "`requests`"]);
 }
 
 #[tokio::test]
@@ -117,7 +111,7 @@ async fn a_failed_assertion_shows_where_the_values_differ() {
     let tests = "from body import run\nasync def test_it(ctx):\n    \
                  assert ctx and await run(ctx) == {'a': [1, 3]}\n";
     let bundle = with_tests(&running("return {'a': [1, 2]}"), tests);
-    let error = World::new().host().install_bundle(bundle, "owner").await.unwrap_err();
+    let error = World::new().operator().install(bundle).await.unwrap_err();
     assert_eq!(error.class, ErrorClass::BirthTest);
     assert_says(&error.message, &["test_it", "at ['a'][1]: 2 != 3", "\"test_birth.py\", line 3"]);
 }

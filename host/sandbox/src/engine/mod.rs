@@ -5,14 +5,15 @@ mod cache;
 mod compiler;
 mod config;
 mod loader;
+pub(crate) mod signals;
 mod teardown;
 
-use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
+use hashlink::LruCache;
 use neuron_core::{Context, Result};
 use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
@@ -31,7 +32,8 @@ use self::config::Layout;
 pub use self::loader::MAX_COMPONENT_BYTES;
 pub(crate) use self::loader::{Code, Origin};
 use self::teardown::Teardown;
-use crate::quota::MAX_DEPTH;
+use crate::bindings::NeuronPre;
+use crate::quota::{MAX_DEPTH, MAX_OVERLAPPING_INSTANCES};
 use crate::state::State;
 
 /// Compilations at once, of components and of scripts each.
@@ -81,21 +83,24 @@ pub(crate) struct Shared {
     pub(crate) cache: Cache,
     /// Slots of the pool set aside for interpreters that compile scripts.
     pub(crate) script_compilations: Semaphore,
+    /// Slots beyond those that each root call is sure of, for callees that overlap.
+    pub(crate) spare_instances: Arc<Semaphore>,
     pub(crate) teardown: Teardown,
     admission: Admission,
     compiler: Compiler,
     compile_budget: Duration,
     compilations: Semaphore,
-    /// Programs whose code is in memory, oldest first.
-    resident: Mutex<VecDeque<Weak<Code>>>,
+    /// The components whose code is in memory.
+    resident: Mutex<LruCache<Key, Arc<NeuronPre<State>>>>,
 }
 
 impl Engine {
     /// Reserves address space, and touches no file of the cache.
     pub fn new(options: EngineOptions) -> Result<Self> {
         let max_calls = options.max_calls.clamp(1, MAX_CALLS);
-        let (wasmtime, layout) =
-            start(max_calls * (MAX_DEPTH + 1) + COMPILATIONS + teardown::BACKLOG)?;
+        let spare = MAX_OVERLAPPING_INSTANCES + max_calls - 1;
+        let instances = max_calls * (MAX_DEPTH + 1) + spare + COMPILATIONS + teardown::BACKLOG;
+        let (wasmtime, layout) = signals::around_start(|| start(instances))?;
         let mut linker = Linker::new(&wasmtime);
         crate::ctx::link(&mut linker)
             .and_then(|()| crate::wasi::link(&mut linker))
@@ -105,12 +110,13 @@ impl Engine {
             linker,
             cache: Cache::new(options.cache_dir.join("code"), options.cache_bytes),
             script_compilations: Semaphore::new(COMPILATIONS as usize),
+            spare_instances: Arc::new(Semaphore::new(spare as usize)),
             teardown: Teardown::new(),
             admission: Admission::new(max_calls, options.max_queued),
             compiler: Compiler { command: options.compiler, layout },
             compile_budget: options.compile_budget,
             compilations: Semaphore::new(COMPILATIONS as usize),
-            resident: Mutex::default(),
+            resident: Mutex::new(LruCache::new(loader::MAX_RESIDENT)),
         })))
     }
 
