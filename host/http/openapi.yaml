@@ -41,10 +41,10 @@ paths:
       summary: The neurons offered to this token, as tool definitions
       parameters:
         - { name: q, in: query, description: "Words to search for; the best fit comes first.", schema: { type: string } }
-        - { name: limit, in: query, schema: { type: integer, minimum: 0 } }
+        - { name: limit, in: query, description: "A higher value counts as 500.", schema: { type: integer, minimum: 0, default: 500 } }
       responses:
         "200":
-          description: Those that are awake, and not always denied at this token's level.
+          description: Those that are awake, and not always denied at this token's level. Of more than `limit`, the most used; a search finds the rest.
           content: { application/json: { schema: { type: array, items: { $ref: "#/components/schemas/Tool" } } } }
         default: { $ref: "#/components/responses/Failure" }
     post:
@@ -78,7 +78,7 @@ paths:
   /v1/neurons/{name}:
     get:
       operationId: describeNeuron
-      summary: A neuron's state and manifest
+      summary: The state and manifest of a neuron that this token can call
       parameters: [{ $ref: "#/components/parameters/Name" }]
       responses:
         "200": { description: The neuron., content: { application/json: { schema: { $ref: "#/components/schemas/Neuron" } } } }
@@ -166,6 +166,7 @@ paths:
     post:
       operationId: undo
       summary: Restore what one of this sender's calls changed
+      description: The policy judges an agent's undo as a write of those paths, and may ask a person.
       parameters: [{ $ref: "#/components/parameters/Id" }]
       responses:
         "200":
@@ -173,6 +174,7 @@ paths:
           content:
             application/json:
               schema: { type: object, required: [restored], properties: { restored: { $ref: "#/components/schemas/Strings" } } }
+        "202": { $ref: "#/components/responses/ApprovalRequired" }
         default: { $ref: "#/components/responses/Failure" }
   /v1/invocations/{id}/annotate:
     post:
@@ -387,7 +389,7 @@ components:
       required: [id, kind, status, sender, neuron, summary, effects, expires_at]
       properties:
         id: { type: string }
-        kind: { enum: [run, commit, install] }
+        kind: { enum: [run, commit, install, undo] }
         status: { enum: [pending, approved, rejected, superseded, expired] }
         sender: { type: string }
         trace: { type: [string, "null"] }

@@ -50,5 +50,5 @@ async fn a_link_lasts_a_day_and_a_session_thirty() {
 
 #[test]
 fn every_language_has_the_same_labels_and_placeholders() {
-    assert_eq!(neuron_server::CONSOLE_MESSAGES.faults(), [""; 0]);
+    assert_eq!(neuron_console::MESSAGES.faults(), [""; 0]);
 }

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-PATIENCE_MS = 30_000
+TIMEOUT_MS = 30_000
 FOLLOW = """href => {
     const link = Object.assign(document.createElement("a"), { href });
     document.body.appendChild(link).click();
@@ -36,7 +36,7 @@ class Console:
     def visit(self, link):
         """Opens a link in a browser that has never been here."""
         context = self.browser.new_context(base_url=self.server.url)
-        context.set_default_timeout(PATIENCE_MS)
+        context.set_default_timeout(TIMEOUT_MS)
         self.contexts.append(context)
         page = context.new_page()
         page.on("pageerror", lambda error: self.faults.append(error.stack))
@@ -93,7 +93,7 @@ class Console:
 def browser():
     chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
     assert chromium, "install `chromium`, or set CHROMIUM to its path"
-    expect.set_options(timeout=PATIENCE_MS)
+    expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
 

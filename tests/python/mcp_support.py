@@ -13,7 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 CURRENT = "2026-07-28"
 FIXED = ["search_neurons", "describe_neuron", "invoke_neuron", "create_neuron", "proposal_outcome"]
-PATIENCE_S = 30
+TIMEOUT_S = 30
 
 ECHO = "async def run(ctx, value=None):\n    return value\n"
 READ = """
@@ -46,7 +46,7 @@ class Connector:
     @asynccontextmanager
     async def __call__(self, autonomy="supervised", **options):
         who = ["--autonomy", autonomy]
-        options |= {"mode": self.mode, "read_timeout_seconds": PATIENCE_S}
+        options |= {"mode": self.mode, "read_timeout_seconds": TIMEOUT_S}
         if self.url is None:
             command = StdioServerParameters(
                 command=self.world.binary, args=["mcp", *who], env=self.world.env
@@ -63,7 +63,7 @@ class Connector:
 async def http_client(url, token, **options):
     headers = {"Authorization": f"Bearer {token}"}
     async with (
-        httpx2.AsyncClient(headers=headers, timeout=PATIENCE_S, trust_env=False) as http,
+        httpx2.AsyncClient(headers=headers, timeout=TIMEOUT_S, trust_env=False) as http,
         Client(streamable_http_client(url, http_client=http), **options) as client,
     ):
         yield client
@@ -75,7 +75,7 @@ def shape(reply):
 
 
 def eventually(probe):
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + TIMEOUT_S
     while not (found := probe()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
@@ -108,8 +108,8 @@ def meta(**capabilities):
 class RawClient:
     """`neuron mcp`, a line at a time. Whatever it prints must be JSON-RPC."""
 
-    def __init__(self, world):
-        self.process = world.spawn("mcp", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, world, *flags):
+        self.process = world.spawn("mcp", *flags, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.lines = queue.Queue()
         self.reader = threading.Thread(target=lambda: [*map(self.lines.put, self.process.stdout)])
         self.reader.start()
@@ -120,7 +120,7 @@ class RawClient:
         self.process.stdin.flush()
 
     def receive(self):
-        message = json.loads(self.lines.get(timeout=PATIENCE_S))
+        message = json.loads(self.lines.get(timeout=TIMEOUT_S))
         assert message["jsonrpc"] == "2.0"
         return message
 
@@ -139,7 +139,7 @@ class RawClient:
     def close(self):
         self.process.stdin.close()
         try:
-            return self.process.wait(PATIENCE_S)
+            return self.process.wait(TIMEOUT_S)
         finally:
             self.process.kill()
             self.reader.join()

@@ -48,7 +48,23 @@ def test_the_keyboard_is_enough_to_decide_for_another_sender(console, notes):
     expect(page.get_by_text("Undone", exact=True)).to_be_visible()
     assert notes.read_text() == "old line\n"
     [entry] = [it for it in console.world.run("audit") if it["event"] == "approval.approved"]
-    assert (entry["sender"], entry["detail"]["channel"]) == ("assistant", "console, by owner")
+    assert (entry["sender"], entry["detail"]["by"]["role"]) == ("owner", "operator")
+
+
+def test_an_agents_undo_shows_its_diff_and_cannot_become_a_grant(console, world, notes):
+    done = world.run("approvals", "approve", console.propose(notes))
+    headers = {"authorization": f"Bearer {world.token()}"}
+    page = console.page
+    asked = page.request.post(f"/v1/invocations/{done['invocation_id']}/undo", headers=headers)
+    assert asked.status == 202
+
+    console.page.goto("/")
+    expect(page.get_by_role("heading", name="owner wants to undo what append")).to_be_visible()
+    expect(page.locator(".line.removed code")).to_have_text(["-new line"])
+    expect(page.locator(".answers button")).to_have_text(["Approve", "Reject", "Never"])
+    console.press("Approve")
+    expect(page.get_by_text("Success")).to_be_visible()
+    assert notes.read_text() == "old line\n"
 
 
 def test_lasting_answers_hold_until_they_are_revoked(console, notes):

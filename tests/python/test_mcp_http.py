@@ -4,7 +4,7 @@ import json
 
 import httpx2
 import pytest
-from mcp_support import CURRENT, ECHO, PATIENCE_S, READ, initialize, meta, request, takes
+from mcp_support import CURRENT, ECHO, TIMEOUT_S, READ, initialize, meta, request, takes
 
 MAX_SESSIONS = 256
 
@@ -18,7 +18,7 @@ def server(serve):
 def http(server):
     headers = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
     with httpx2.Client(
-        base_url=server.url, headers=headers, timeout=PATIENCE_S, trust_env=False
+        base_url=server.url, headers=headers, timeout=TIMEOUT_S, trust_env=False
     ) as client:
         yield client
 
@@ -104,7 +104,7 @@ def test_streams_end_when_the_token_is_revoked_or_the_server_stops(world, server
         assert next(messages)["method"] == "notifications/subscriptions/acknowledged"
         server.process.terminate()
         assert next(messages)["result"]["resultType"] == "complete"
-    assert server.process.wait(PATIENCE_S) == 0
+    assert server.process.wait(TIMEOUT_S) == 0
 
 
 def test_a_batch_is_answered_on_one_stream(world, http):

@@ -1,17 +1,23 @@
 """Older revisions and bad input, with a client that writes what it likes."""
 
+import fcntl
 import json
+import sqlite3
 import subprocess
+import time
+from contextlib import closing
 
 import jsonschema
 import pytest
 from mcp_support import (
+    COPY,
     ECHO,
     FIXED,
-    PATIENCE_S,
+    TIMEOUT_S,
     READ,
     SPIN,
     cancellation,
+    eventually,
     initialize,
     meta,
     request,
@@ -103,11 +109,11 @@ def test_overload_is_refused_and_cancellation_still_gets_through(world, raw):
     world.install("sleep", body, quotas={"wall_time_s": 120})
     raw.open()
     call = {"name": "sleep", "arguments": {"padding": "x" * (31 << 20)}}
-    for id in range(5):
+    for id in range(4):
         raw.send(request("tools/call", id, **call))
     reply = raw.receive()
-    assert (reply["id"], reply["error"]["data"]["error"]["class"]) == (4, "overloaded")
-    for id in range(4):
+    assert (reply["id"], reply["error"]["data"]["error"]["class"]) == (3, "overloaded")
+    for id in range(3):
         raw.send(cancellation(id))
     assert raw.ask(request("ping", 5)) == {"jsonrpc": "2.0", "id": 5, "result": {}}
 
@@ -157,6 +163,33 @@ def test_a_client_that_dies_leaves_no_guest_running(world):
     assert [row["error_class"] for row in world.run("journal", "spin")] == ["cancelled"]
 
 
+def test_a_commit_that_has_begun_is_answered_after_a_signal(world, raw):
+    schema = takes("source", "target")
+    world.install("copy", COPY, capabilities=["fs-read:.", "fs-write:."], input_schema=schema)
+    (world.files / "a").write_text("text")
+    raw.open()
+    raw.call("copy", {"source": "a", "target": "b"})
+    # A commit that has begun waits for the journal, and holds the ledger's lock meanwhile.
+    with closing(sqlite3.connect(world.workspace / "neurons/copy/journal.sqlite")) as journal:
+        journal.execute("BEGIN IMMEDIATE")
+        raw.send(request("tools/call", name="copy", arguments={"source": "a", "target": "c"}))
+        eventually(lambda: is_locked(world.workspace / "state/file-changes/lock"))
+        time.sleep(0.2)
+        raw.process.terminate()
+        time.sleep(0.2)
+    assert raw.receive()["result"]["structuredContent"] == {"copied": True}
+    assert (world.files / "c").read_text() == "text"
+
+
+def is_locked(path):
+    with path.open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
 def test_only_an_unknown_tool_is_a_protocol_error(world, raw):
     world.install("echo", ECHO)
     body = "async def run(ctx):\n    return await ctx.call('absent')\n"
@@ -177,7 +210,7 @@ def test_a_batch_is_answered_by_one_array(world, raw):
     raw.open("2025-03-26")
 
     def answers():
-        return {reply.get("id"): reply for reply in json.loads(raw.lines.get(timeout=PATIENCE_S))}
+        return {reply.get("id"): reply for reply in json.loads(raw.lines.get(timeout=TIMEOUT_S))}
 
     echoes = [
         request("tools/call", n, name="echo", arguments={"value": 10**30 + n}) for n in (1, 2)

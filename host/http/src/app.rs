@@ -13,7 +13,7 @@ use crate::{Tasks, overloaded};
 /// Requests that go on after their client has left.
 const MAX_BACKGROUND_JOBS: u64 = 4096;
 /// Requests that wait for a proposal to end. Each reads the store several times a second.
-const MAX_LONG_POLLS: u64 = 512;
+const MAX_LONG_POLLS: u64 = 256;
 
 /// The state of one server. Each of its limits is shared out by sender.
 pub struct App {

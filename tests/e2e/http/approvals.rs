@@ -16,7 +16,7 @@ async fn an_approver_reviews_and_the_agent_gets_the_outcome() {
     world.probe("probe", WRITER).await;
     let served = Served::start(&world).await;
     let (agent, approver, other) =
-        (served.agent("ada"), served.approver("ada"), served.approver("bob"));
+        (served.agent("ada").await, served.approver("ada").await, served.approver("bob").await);
 
     let asked = agent.steps(overwrite("~/notes/a")).await;
     assert_eq!((asked.status, asked.at("/outcome")), (202, "approval_required"));
@@ -53,8 +53,8 @@ async fn a_rejection_changes_nothing() {
     world.write("home/notes/a", "old");
     world.probe("probe", WRITER).await;
     let served = Served::start(&world).await;
-    let asked = served.agent("ada").steps(append("~/notes/a", "x")).await;
-    let decided = served.approver("ada").answer(asked.at("/proposal/id"), "reject").await;
+    let asked = served.agent("ada").await.steps(append("~/notes/a", "x")).await;
+    let decided = served.approver("ada").await.answer(asked.at("/proposal/id"), "reject").await;
     assert_eq!(
         (decided.at("/proposal/status"), &decided.body["outcome"]),
         ("rejected", &json!(null))
@@ -68,7 +68,7 @@ async fn no_road_from_a_dry_run_shows_an_agent_a_file() {
     world.write("home/notes/a", "private\n");
     world.probe("probe", WRITER).await;
     let served = Served::start(&world).await;
-    let (agent, approver) = (served.agent("ada"), served.approver("ada"));
+    let (agent, approver) = (served.agent("ada").await, served.approver("ada").await);
     let dry_run =
         |client: &super::rig::Client| client.probe("?dry_run=true", overwrite("~/notes/a"));
     let bare = json!({ "action": "modify", "path": world.path("home/notes/a"), "from": null, "old_size": null, "new_size": null, "diff": null });
@@ -86,5 +86,30 @@ async fn no_road_from_a_dry_run_shows_an_agent_a_file() {
     assert!(approver.answer(asked.at("/proposal/id"), "once").await.text.contains("private"));
     let followed = agent.get(&format!("/v1/proposals/{}", asked.at("/proposal/id"))).await;
     assert_eq!(followed.body["outcome"]["changes"]["changes"], json!([bare]));
+    assert_eq!(world.read("home/notes/a").unwrap(), "private\n");
+}
+
+#[tokio::test]
+async fn an_agents_undo_of_an_approved_change_is_a_proposal() {
+    let world = World::new();
+    world.write("home/notes/a", "private\n");
+    world.probe("probe", WRITER).await;
+    let served = Served::start(&world).await;
+    let (agent, approver) = (served.agent("ada").await, served.approver("ada").await);
+    let asked = agent.steps(overwrite("~/notes/a")).await;
+    let done = approver.answer(asked.at("/proposal/id"), "once").await;
+
+    let undo = format!("/v1/invocations/{}/undo", done.at("/outcome/invocation_id"));
+    let asked = agent.post(&undo, json!({})).await;
+    assert_eq!((asked.status, asked.at("/proposal/kind")), (202, "undo"));
+    assert!(!asked.text.contains("private"));
+    let id = asked.at("/proposal/id");
+    let review = approver.get(&format!("/v1/proposals/{id}/review")).await;
+    assert!(review.at("/preview/changes/0/diff").contains("-new\n+private"));
+    assert_eq!(approver.answer(id, "always").await.refusal(), (400, "usage"));
+    assert_eq!(world.read("home/notes/a").unwrap(), "new\n");
+
+    let restored = &approver.answer(id, "once").await.body["outcome"]["value"]["restored"];
+    assert_eq!(*restored, json!([world.path("home/notes/a")]));
     assert_eq!(world.read("home/notes/a").unwrap(), "private\n");
 }

@@ -18,7 +18,7 @@ async fn the_body_is_the_input_and_the_token_is_the_sender() {
     let world = World::new();
     world.probe("probe", WRITER).await;
     let served = Served::start(&world).await;
-    let agent = served.agent("ada");
+    let agent = served.agent("ada").await;
 
     let input = json!({ "steps": append("out", "x"), "sender": "owner" });
     let request = agent.request(Method::POST, "/v1/neurons/probe/invoke");
@@ -47,7 +47,7 @@ async fn the_body_is_the_input_and_the_token_is_the_sender() {
             "{query}"
         );
     }
-    let reader = served.client("ada", Role::Agent, Some(Autonomy::ReadOnly));
+    let reader = served.client("ada", Role::Agent, Some(Autonomy::ReadOnly)).await;
     assert_eq!(reader.steps(append("out", "y")).await.status, 403);
     assert_eq!(world.read("workspace/files/out").unwrap(), "x");
 }
@@ -57,7 +57,7 @@ async fn each_ending_has_its_status() {
     let world = World::new();
     world.probe("probe", "quotas: { wall_time_s: 0.5, max_invocations_per_hour: 4 }").await;
     let served = Served::start(&world).await;
-    let agent = served.agent("ada");
+    let agent = served.agent("ada").await;
     for (step, expected) in [
         (json!({ "op": "fail", "message": "no" }), (422, "neuron")),
         (json!({ "op": "read", "path": "x" }), (403, "capability")),
@@ -94,7 +94,7 @@ async fn a_valid_traceparent_names_the_trace() {
     let world = World::new();
     world.probe("probe", "").await;
     let served = Served::start(&world).await;
-    let agent = served.agent("ada");
+    let agent = served.agent("ada").await;
     for (header, is_valid) in [
         (format!("00-{TRACE}-1a2b3c4d5e6f7081-01"), true),
         (format!("01-{TRACE}-1a2b3c4d5e6f7081-00-later"), true),
@@ -109,7 +109,7 @@ async fn a_valid_traceparent_names_the_trace() {
     }
     let path = format!("/v1/traces/{TRACE}");
     assert_eq!(agent.get(&path).await.body.as_array().unwrap().len(), 2);
-    assert_eq!(served.agent("bob").get(&path).await.body, json!([]));
+    assert_eq!(served.agent("bob").await.get(&path).await.body, json!([]));
     assert_eq!(send(agent.probe("?trace=mine", json!([]))).await.at("/trace_id"), "mine");
 }
 
@@ -117,7 +117,7 @@ async fn a_valid_traceparent_names_the_trace() {
 async fn a_key_runs_a_request_once_for_each_sender() {
     let world = World::new();
     let served = Served::start(&world).await;
-    let (ada, bob) = (served.agent("ada"), served.agent("bob"));
+    let (ada, bob) = (served.agent("ada").await, served.agent("bob").await);
     let keyed = |client: &super::rig::Client, text| {
         send(client.probe("", append("out", text)).header("idempotency-key", "k"))
     };
@@ -145,7 +145,7 @@ async fn a_client_that_leaves_cancels_its_call_unless_it_has_a_key() {
     let mut gate = Gate::register(world.host());
     world.probe("probe", Gate::MANIFEST).await;
     let served = Served::start(&world).await;
-    let agent = served.agent("ada");
+    let agent = served.agent("ada").await;
 
     let call = tokio::spawn(agent.probe("", Gate::steps()).send());
     let _held = gate.arrival().await;
@@ -174,7 +174,7 @@ async fn undo_and_notes_are_each_senders_own() {
     let world = World::new();
     world.probe("probe", WRITER).await;
     let served = Served::start(&world).await;
-    let (ada, bob) = (served.agent("ada"), served.approver("bob"));
+    let (ada, bob) = (served.agent("ada").await, served.approver("bob").await);
     let call =
         format!("/v1/invocations/{}", ada.steps(append("out", "x")).await.at("/invocation_id"));
     let (undo, annotate) = (format!("{call}/undo"), format!("{call}/annotate"));
@@ -182,7 +182,7 @@ async fn undo_and_notes_are_each_senders_own() {
     assert_eq!(bob.get(&call).await.refusal(), (404, "not_found"));
     assert_eq!(bob.post(&undo, json!({})).await.refusal(), (404, "not_found"));
     assert_eq!(bob.post(&annotate, json!({ "cost_eur": 1 })).await.refusal(), (404, "not_found"));
-    let reader = served.client("ada", Role::Agent, Some(Autonomy::ReadOnly));
+    let reader = served.client("ada", Role::Agent, Some(Autonomy::ReadOnly)).await;
     assert_eq!(reader.post(&undo, json!({})).await.refusal(), (403, "policy"));
 
     assert_eq!(ada.post(&annotate, json!({ "cost": 1 })).await.refusal(), (400, "usage"));
@@ -202,7 +202,7 @@ async fn undo_and_notes_are_each_senders_own() {
 async fn reported_costs_move_the_budget_and_the_tier() {
     let world = World::new();
     let served = Served::start(&world).await;
-    let agent = served.agent("ada");
+    let agent = served.agent("ada").await;
     assert_eq!(agent.get("/v1/tier?purpose=reason").await.at("/tier"), "frontier");
     for _ in 0..2 {
         let report = agent.request(Method::POST, "/v1/costs").json(&json!({ "cost_eur": 6 }));
@@ -218,27 +218,33 @@ async fn reported_costs_move_the_budget_and_the_tier() {
 }
 
 #[tokio::test]
-async fn metrics_count_every_call_and_hold_no_text_of_a_client() {
+async fn metrics_count_every_call_and_name_only_the_readers_own_neurons() {
     let world = World::new();
     world.probe("probe", "").await;
     let served = Served::start(&world).await;
-    let agent = served.agent("ada");
+    let agent = served.agent("ada").await;
     agent.steps(json!([])).await;
     world.steps("probe", json!([])).await;
     for made_up in ["made-up-1", "made-up-2", "made-up%22"] {
         agent.post(&format!("/v1/neurons/{made_up}/invoke"), json!({})).await;
         agent.get(&format!("/{made_up}")).await;
     }
-    assert_eq!(
-        agent
-            .metric(r#"neuron_invocations_total{neuron="probe",outcome="success",class=""}"#)
-            .await,
-        2.0
-    );
-    assert_eq!(
-        agent.metric(r#"neuron_invocation_duration_seconds_count{neuron="probe"}"#).await,
-        2.0
-    );
+    let (owner, bob) = (served.agent("owner").await, served.agent("bob").await);
+    for (reader, named, unnamed) in [(&owner, 2.0, 0.0), (&agent, 1.0, 1.0), (&bob, 0.0, 2.0)] {
+        for (neuron, count) in [("probe", named), ("(other)", unnamed)] {
+            for series in [
+                format!(
+                    r#"neuron_invocations_total{{neuron="{neuron}",outcome="success",class=""}}"#
+                ),
+                format!(r#"neuron_invocation_duration_seconds_count{{neuron="{neuron}"}}"#),
+                format!(
+                    r#"neuron_invocation_duration_seconds_bucket{{le="+Inf",neuron="{neuron}"}}"#
+                ),
+            ] {
+                assert_eq!(reader.metric(&series).await, count, "{series}");
+            }
+        }
+    }
     assert_eq!(
         agent
             .metric(r#"neuron_http_requests_total{route="/v1/neurons/{name}/invoke",status="200"}"#)
@@ -260,11 +266,12 @@ async fn a_commit_that_outlasts_a_shutdowns_grace_is_answered() {
         world.probe("probe", WRITER).await;
         let impatient = ServeOptions { shutdown_grace: Duration::ZERO, ..options() };
         let served = Served::with(world.host().clone(), impatient).await;
-        let held = world.hold_commits();
-        let request = served.agent("ada").probe("", append("out", "x"));
+        world.steps("probe", json!([])).await;
+        let held = world.hold_commits("probe");
+        let request = served.agent("ada").await.probe("", append("out", "x"));
         let request = key.into_iter().fold(request, |to, key| to.header("idempotency-key", key));
         let reply = tokio::spawn(send(request));
-        eventually("the commit", async || world.journal::<String>("probe", OUTCOMES).pop()).await;
+        eventually("the commit", async || world.is_committing().then_some(())).await;
         let stopped = tokio::spawn(served.stop());
         tokio::time::sleep(Duration::from_millis(100)).await;
         drop(held);
@@ -281,7 +288,7 @@ async fn a_sender_that_the_policy_distrusts_cannot_move_the_shared_budget() {
     world.policy("senders: { ada: { reports_costs: false } }");
     world.probe("probe", "").await;
     let served = Served::start(&world).await;
-    for client in [served.agent("ada"), served.approver("ada")] {
+    for client in [served.agent("ada").await, served.approver("ada").await] {
         let report = client.post("/v1/costs", json!({ "cost_eur": 6 })).await;
         assert_eq!(report.refusal(), (403, "policy"));
         assert!(report.at("/error/hint").contains("reports_costs"));
@@ -295,7 +302,7 @@ async fn a_sender_that_the_policy_distrusts_cannot_move_the_shared_budget() {
         assert_eq!(client.get("/v1/budget").await.body["spent_today_eur"], 0.0);
     }
 
-    let bob = served.agent("bob");
+    let bob = served.agent("bob").await;
     let call = send(bob.probe("?cost_eur=0.25", json!([]))).await;
     let annotate = format!("/v1/invocations/{}/annotate", call.at("/invocation_id"));
     bob.post(&annotate, json!({ "cost_eur": 0.5 })).await;
@@ -307,7 +314,7 @@ async fn a_description_has_no_path_and_counts_only_the_senders_own_calls() {
     let world = World::new();
     world.probe("probe", "").await;
     let served = Served::start(&world).await;
-    let (ada, bob) = (served.agent("ada"), served.agent("bob"));
+    let (ada, bob) = (served.agent("ada").await, served.agent("bob").await);
     ada.steps(json!([])).await;
     ada.steps(json!([{ "op": "fail", "message": "no" }])).await;
 

@@ -23,7 +23,7 @@ fn routes() -> Vec<(Method, String, &'static serde_json::Value)> {
 async fn each_route_needs_the_token_that_the_document_says() {
     let world = World::new();
     let served = Served::start(&world).await;
-    let agent = served.agent("ada");
+    let agent = served.agent("ada").await;
     let strangers = ["", "nht_unknown"].map(|token| Client::new(served.address, token));
     for (method, path, security) in routes() {
         for stranger in &strangers {
@@ -35,7 +35,13 @@ async fn each_route_needs_the_token_that_the_document_says() {
                 assert_eq!(reply.headers["www-authenticate"], "Bearer");
             }
         }
-        let reply = send(agent.request(method, &path)).await;
+        let request = agent.request(method, &path);
+        let request = if path.ends_with("/answer") {
+            request.json(&json!({ "answer": "once" }))
+        } else {
+            request
+        };
+        let reply = send(request).await;
         assert_eq!(
             reply.status == 403,
             security[0]["bearer"] == json!(["approver"]),
@@ -48,9 +54,9 @@ async fn each_route_needs_the_token_that_the_document_says() {
 async fn a_revoked_token_fails_at_its_next_request() {
     let world = World::new();
     let served = Served::start(&world).await;
-    let agent = served.agent("ada");
+    let agent = served.agent("ada").await;
     assert_eq!(agent.get("/v1/neurons").await.status, 200);
-    let id = world.host().governance().tokens().unwrap().remove(0).id;
+    let id = world.operator().tokens().await.unwrap().remove(0).id;
     assert_eq!(world.json(&["token", "revoke", &id]).0, 0);
     assert_eq!(agent.get("/v1/neurons").await.refusal(), (401, "policy"));
 }
@@ -59,7 +65,7 @@ async fn a_revoked_token_fails_at_its_next_request() {
 async fn another_site_reaches_no_route() {
     let world = World::new();
     let served = Served::start(&world).await;
-    let approver = served.approver("ada");
+    let approver = served.approver("ada").await;
     let others = [(Method::GET, "/"), (Method::GET, "/no-such-route")]
         .map(|(method, path)| (method, path.to_owned()));
     for (method, path) in routes().into_iter().map(|(method, path, _)| (method, path)).chain(others)
@@ -120,11 +126,12 @@ async fn a_neuron_cannot_reach_the_server() {
     let served = Served::start(&world).await;
     world.probe("probe", &format!("capabilities: [\"http:{}\"]", served.address)).await;
     let url = format!("http://{}/healthz", served.address);
-    let reply = served.agent("ada").steps(json!([{ "op": "http", "url": url }])).await;
+    let reply = served.agent("ada").await.steps(json!([{ "op": "http", "url": url }])).await;
     assert_eq!(reply.status, 403, "{reply:?}");
     assert_eq!(
         served
             .agent("ada")
+            .await
             .metric(r#"neuron_http_requests_total{route="/healthz",status="200"}"#)
             .await,
         0.0

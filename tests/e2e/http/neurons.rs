@@ -22,7 +22,7 @@ fn sources(name: &str, extra: &str, body: &str) -> Value {
 async fn an_agent_creates_repairs_and_calls() {
     let world = World::new();
     let served = Served::start(&world).await;
-    let agent = served.agent("ada");
+    let agent = served.agent("ada").await;
     assert_eq!(
         agent.post("/v1/neurons", sources("double", "", "n + 1")).await.refusal(),
         (422, "birth_test")
@@ -36,7 +36,7 @@ async fn an_agent_creates_repairs_and_calls() {
 
     let asked = agent.post("/v1/neurons", sources("keeper", "capabilities: [kv]", "n * 2")).await;
     assert_eq!((asked.status, agent.get("/v1/neurons/keeper").await.status), (202, 404));
-    let (approver, id) = (served.approver("ada"), asked.at("/proposal/id"));
+    let (approver, id) = (served.approver("ada").await, asked.at("/proposal/id"));
     assert!(
         approver
             .get(&format!("/v1/proposals/{id}/review"))
@@ -50,7 +50,7 @@ async fn an_agent_creates_repairs_and_calls() {
         json!(["kv"])
     );
 
-    let reader = served.client("ada", Role::Agent, Some(Autonomy::ReadOnly));
+    let reader = served.client("ada", Role::Agent, Some(Autonomy::ReadOnly)).await;
     assert_eq!(reader.post("/v1/neurons", sources("third", "", "n * 2")).await.status, 403);
 }
 
@@ -58,7 +58,7 @@ async fn an_agent_creates_repairs_and_calls() {
 async fn a_component_is_taken_and_a_crate_is_not() {
     let world = World::new();
     let served = Served::start(&world).await;
-    let agent = served.agent("ada");
+    let agent = served.agent("ada").await;
     let creation = json!({ "files": {
         "manifest.yaml": manifest("probe", ""),
         "body.wasm": { "base64": BASE64_STANDARD.encode(PROBE.wasm) },
@@ -85,8 +85,10 @@ async fn a_list_holds_what_the_token_is_offered() {
     world.probe("counter", "tags: [invoices]").await;
     world.probe("writer", WRITER).await;
     let served = Served::start(&world).await;
-    let (agent, reader) =
-        (served.agent("ada"), served.client("ada", Role::Agent, Some(Autonomy::ReadOnly)));
+    let (agent, reader) = (
+        served.agent("ada").await,
+        served.client("ada", Role::Agent, Some(Autonomy::ReadOnly)).await,
+    );
     for (client, query, expected) in [
         (&agent, "", &["counter", "writer"][..]),
         (&agent, "?limit=1", &["counter"]),

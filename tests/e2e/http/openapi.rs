@@ -13,7 +13,7 @@ use super::rig::{Client, Reply, Served, send};
 use crate::harness::World;
 
 static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
-    let source = include_bytes!("../../../host/server/src/http/openapi.yaml");
+    let source = include_bytes!("../../../host/http/openapi.yaml");
     yaml::parse("openapi.yaml", source, ErrorClass::Host).unwrap()
 });
 
@@ -69,7 +69,7 @@ async fn the_served_document_lists_exactly_the_routes() {
 
     let described: BTreeSet<_> =
         operations().map(|(method, path, _)| format!("{method} {path}")).collect();
-    let routes = neuron_server::api_routes().into_iter();
+    let routes = neuron_http::api_routes().into_iter();
     assert_eq!(described, routes.map(|(method, path)| format!("{method} {path}")).collect());
 }
 
@@ -92,7 +92,7 @@ fn the_document_has_every_word_and_no_dangling_reference() {
 async fn each_route_takes_the_query_parameters_that_it_lists() {
     let world = World::new();
     let served = Served::start(&world).await;
-    let approver = served.approver("ada");
+    let approver = served.approver("ada").await;
     let mut tried = 0;
     for (method, path, operation) in operations() {
         let parameters = operation["parameters"].as_array().into_iter().flatten().map(resolved);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use neuron_core::EffectClass;
-use neuron_host::{Role, TokenSpec};
 use neuron_host::policy::Reversibility;
 use neuron_host::{Autonomy, Host, Tool};
+use neuron_host::{Role, TokenSpec};
 use neuron_server::{ServeOptions, Server};
 use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
@@ -21,7 +21,7 @@ use super::openapi;
 use crate::harness::World;
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A probe that may write in the home, which asks, and in `files/`, which does not.
 pub const WRITER: &str = "capabilities: [\"fs-write:~/notes\", \"fs-write:.\"]";
@@ -54,20 +54,18 @@ impl Served {
         self.running.await.unwrap();
     }
 
-    pub fn agent(&self, sender: &str) -> Client {
-        self.client(sender, Role::Agent, None)
+    pub async fn agent(&self, sender: &str) -> Client {
+        self.client(sender, Role::Agent, None).await
     }
 
-    pub fn approver(&self, sender: &str) -> Client {
-        self.client(sender, Role::Approver, None)
+    pub async fn approver(&self, sender: &str) -> Client {
+        self.client(sender, Role::Approver, None).await
     }
 
-    pub fn client(&self, sender: &str, role: Role, autonomy: Option<Autonomy>) -> Client {
+    pub async fn client(&self, sender: &str, role: Role, autonomy: Option<Autonomy>) -> Client {
         let spec = TokenSpec { sender: sender.to_owned(), role, autonomy, elicitation: false };
-        Client::new(
-            self.address,
-            &self.host.governance().create_token(spec, "owner").unwrap().token,
-        )
+        let new = self.host.operator("test").create_token(spec).await.unwrap();
+        Client::new(self.address, &new.token)
     }
 }
 
@@ -110,7 +108,7 @@ impl Reply {
 impl Client {
     /// With an empty token it sends no `Authorization`.
     pub fn new(address: SocketAddr, token: &str) -> Self {
-        let http = neuron_net::client_builder(false).no_proxy().timeout(PATIENCE).build().unwrap();
+        let http = neuron_net::client_builder(false).no_proxy().timeout(TIMEOUT).build().unwrap();
         Self { token: token.into(), address, http }
     }
 
@@ -175,7 +173,7 @@ pub async fn send(request: RequestBuilder) -> Reply {
 /// The status and the body of the one reply before the server closes.
 pub async fn last_reply(mut stream: TcpStream) -> (u16, Value) {
     let mut text = String::new();
-    tokio::time::timeout(PATIENCE, stream.read_to_string(&mut text)).await.unwrap().unwrap();
+    tokio::time::timeout(TIMEOUT, stream.read_to_string(&mut text)).await.unwrap().unwrap();
     let (head, body) = text.split_once("\r\n\r\n").unwrap_or_else(|| panic!("no reply: {text:?}"));
     (head[9..12].parse().unwrap(), serde_json::from_str(body).unwrap_or_default())
 }
@@ -189,7 +187,7 @@ pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>)
             }
         }
     };
-    tokio::time::timeout(PATIENCE, looking)
+    tokio::time::timeout(TIMEOUT, looking)
         .await
         .unwrap_or_else(|_| panic!("never happened: {what}"))
 }
@@ -231,6 +229,6 @@ impl Gate {
 
     /// Waits for a guest. Dropping what it gives lets that guest go on.
     pub async fn arrival(&mut self) -> oneshot::Sender<()> {
-        tokio::time::timeout(PATIENCE, self.entered.recv()).await.unwrap().unwrap()
+        tokio::time::timeout(TIMEOUT, self.entered.recv()).await.unwrap().unwrap()
     }
 }

@@ -26,7 +26,7 @@ async fn the_policy_decides_for_the_tokens_sender() {
     let world = World::new();
     world.policy("rules: [{ id: listing, match: { command: { program: ls } }, effect: allow }]");
     let served = Served::start(&world).await;
-    let agent = served.agent("ada");
+    let agent = served.agent("ada").await;
     let bash =
         |command| json!({ "tool": "bash", "args": { "command": command }, "session_ref": "s" });
     let allowed = agent.post(DECIDE, bash("ls")).await;
@@ -44,7 +44,7 @@ async fn every_failure_is_an_enforced_denial_with_status_200() {
     let world = World::new();
     world.policy("mode: dry_run\ndefault_effect: allow");
     let served = Served::start(&world).await;
-    let agent = served.agent("ada");
+    let agent = served.agent("ada").await;
     let request =
         |client: &Client| client.request(Method::POST, DECIDE).body(r#"{"tool": "todo"}"#);
     assert_eq!(send(request(&agent)).await.at("/effect"), "allow");
@@ -81,9 +81,9 @@ async fn an_event_is_audited_without_its_arguments_or_result() {
         "phase": "after", "tool": "bash", "session_ref": "s1", "decision": null, "error": "private",
         "args_preview": { "command": "private" }, "result_preview": "private", "client_ts": "2027-01-01T00:00:00Z",
     });
-    assert_eq!(served.agent("ada").post("/workstation/tool-event", event).await.status, 202);
+    assert_eq!(served.agent("ada").await.post("/workstation/tool-event", event).await.status, 202);
     let filter = AuditFilter { event: Some("tool.event".to_owned()), ..AuditFilter::default() };
-    let entries = json!(world.host().workspace().audit().unwrap().entries(&filter).unwrap());
+    let entries = json!(world.operator().audit_entries(&filter).await.unwrap());
     assert_eq!(entries[0]["sender"], "ada");
     assert_eq!(
         entries[0]["detail"],

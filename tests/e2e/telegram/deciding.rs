@@ -1,11 +1,11 @@
 //! Who decides, and what decides nothing.
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_host::{AuditFilter, CallOptions, Clock};
+use neuron_host::{AuditFilter, CallOptions, Clock, Role};
 use serde_json::{Value, json};
 
 use super::{ADA, BOB, STRANGER, Scene, text};
-use crate::harness::World;
+use crate::harness::{World, proposal_id};
 use crate::http::rig::append;
 
 const APPROVE: usize = 0;
@@ -23,11 +23,38 @@ async fn a_tap_decides_and_a_second_does_nothing() {
         assert!(scene.telegram.toast(tap).await.starts_with("Already closed: Approved"));
     }
     assert!(scene.telegram.edit(&prompt, "Done.").await["reply_markup"].is_null());
-    assert_eq!((scene.status(&id), scene.notes()), (json!("approved"), "x".to_owned()));
+    assert_eq!((scene.status(&id).await, scene.notes()), (json!("approved"), "x".to_owned()));
 
     let (id, prompt) = scene.ask("y").await;
     assert_eq!(scene.telegram.tap(ADA, &prompt, REJECT).await, "Rejected");
-    assert_eq!((scene.status(&id), scene.notes()), (json!("rejected"), "x".to_owned()));
+    assert_eq!((scene.status(&id).await, scene.notes()), (json!("rejected"), "x".to_owned()));
+}
+
+#[tokio::test]
+async fn an_agents_undo_shows_its_diff_and_the_log_names_who_approved_it() {
+    let scene = Scene::new().await;
+    let _served = scene.serve().await;
+    let (id, prompt) = scene.ask("x\n").await;
+    scene.telegram.tap(ADA, &prompt, APPROVE).await;
+    scene.telegram.edit(&prompt, "Done.").await;
+    let agent = scene.world.token("ada", Role::Agent).await;
+    let outcome = agent.progress(&id).await.unwrap().outcome.unwrap();
+
+    let undo = proposal_id(agent.undo(outcome["invocation_id"].as_str().unwrap()).await);
+    let prompt = scene.telegram.prompt(&undo).await;
+    assert!(text(&prompt).contains("│ -x\n"), "{prompt}");
+    scene.telegram.tap(ADA, &prompt, APPROVE).await;
+    scene.telegram.edit(&prompt, "Done.").await;
+    assert_eq!(scene.notes(), "");
+
+    let filter =
+        AuditFilter { event: Some("approval.approved".to_owned()), ..AuditFilter::default() };
+    let entry = json!(scene.world.operator().audit_entries(&filter).await.unwrap()[0]);
+    assert_eq!(entry["sender"], "ada");
+    assert_eq!(
+        entry["detail"]["by"],
+        json!({ "role": "approver", "channel": "telegram", "token": null })
+    );
 }
 
 #[tokio::test]
@@ -87,7 +114,7 @@ async fn nobody_else_decides_and_nothing_forwarded_does() {
         })
         .await;
     assert!(scene.telegram.tap(ADA, &prompt, APPROVE).await.contains("Nothing was done"));
-    assert_eq!((scene.status(&id), scene.notes()), (json!("pending"), String::new()));
+    assert_eq!((scene.status(&id).await, scene.notes()), (json!("pending"), String::new()));
     assert_eq!(scene.telegram.tap(ADA + 10, &moved, APPROVE).await, "Approved");
 }
 
@@ -125,12 +152,12 @@ async fn a_typed_answer_decides_only_when_it_is_clear_which() {
         "Rifiutata"
     );
     assert_eq!(
-        (scene.status(&first), scene.status(&second)),
+        (scene.status(&first).await, scene.status(&second).await),
         (json!("pending"), json!("rejected"))
     );
     scene.telegram.write(ADA, "Sì!", json!({}));
     scene.telegram.all_confirmed().await;
-    assert_eq!(scene.status(&first), "approved");
+    assert_eq!(scene.status(&first).await, "approved");
 }
 
 #[tokio::test]
@@ -140,7 +167,7 @@ async fn a_yes_typed_before_the_question_is_no_answer_to_it() {
     let (id, prompt) = scene.ask("x").await;
     let earlier = json!({ "message_id": prompt["message_id"].as_i64().unwrap() - 1 });
     assert!(scene.telegram.say(ADA, "yes", earlier).await.contains("No request was waiting"));
-    assert_eq!(scene.status(&id), "pending");
+    assert_eq!(scene.status(&id).await, "pending");
 }
 
 #[tokio::test]
@@ -167,7 +194,7 @@ async fn a_call_that_asks_twice_is_approved_twice() {
 async fn decided_here_and_over_http_at_once_it_runs_once() {
     let scene = Scene::new().await;
     let served = scene.serve().await;
-    let approver = served.approver("ada");
+    let approver = served.approver("ada").await;
     for (round, head_start_ms) in [(1, 0), (2, 6)] {
         let (id, prompt) = scene.ask("x").await;
         let over_http = async {
@@ -179,6 +206,6 @@ async fn decided_here_and_over_http_at_once_it_runs_once() {
         assert_eq!(scene.notes(), "x".repeat(round));
         let filter =
             AuditFilter { event: Some("approval.approved".to_owned()), ..AuditFilter::default() };
-        assert_eq!(served.host.workspace().audit().unwrap().entries(&filter).unwrap().len(), round);
+        assert_eq!(scene.world.operator().audit_entries(&filter).await.unwrap().len(), round);
     }
 }

@@ -12,7 +12,7 @@ fn labels(prompt: &Value) -> [&str; 2] {
 
 #[test]
 fn every_language_has_every_message() {
-    assert_eq!(neuron_server::TELEGRAM_MESSAGES.faults(), Vec::<String>::new());
+    assert_eq!(neuron_telegram::MESSAGES.faults(), Vec::<String>::new());
 }
 
 #[tokio::test]

@@ -73,8 +73,9 @@ impl Scene {
         self.world.read("home/notes/a").unwrap()
     }
 
-    fn status(&self, proposal: &str) -> Value {
-        json!(self.world.host().governance().progress(proposal, "ada").unwrap().proposal.status)
+    async fn status(&self, proposal: &str) -> Value {
+        let ada = self.world.operator().acting_for("ada").unwrap();
+        json!(ada.progress(proposal).await.unwrap().proposal.status)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_host::{CallOptions, Clock};
+use neuron_host::{CallOptions, Clock, SecretInfo};
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -96,13 +96,24 @@ async fn of_two_servers_one_runs_the_bot_and_the_other_takes_over() {
 #[tokio::test]
 async fn a_stored_token_is_used_for_its_own_host_only() {
     let scene = Scene::new().await;
-    let secrets = scene.world.host().secrets();
+    let operator = scene.world.operator();
+    let store = async |host: &str| {
+        let secret = SecretInfo { name: "telegram".to_owned(), hosts: vec![host.parse().unwrap()] };
+        operator.set_secret(secret, TOKEN.to_owned()).await.unwrap();
+    };
     let base_url = format!("http://{}", scene.telegram.address).parse().unwrap();
-    secrets.set("telegram", TOKEN, &["bots.example".parse().unwrap()]).unwrap();
-    assert!(secrets.value_for("telegram", &base_url).unwrap_err().message.contains("is not for"));
+    store("bots.example").await;
+    assert!(
+        operator
+            .secret_for("telegram", &base_url)
+            .await
+            .unwrap_err()
+            .message
+            .contains("is not for")
+    );
 
     let _served = Served::start(&scene.world).await;
-    secrets.set("telegram", TOKEN, &[scene.telegram.address.to_string().parse().unwrap()]).unwrap();
+    store(&scene.telegram.address.to_string()).await;
     scene.ask("x").await;
 }
 

@@ -99,6 +99,6 @@ fn read_file(json: &str) -> Result<Vec<u8>> {
         return Ok(text.into_bytes());
     }
     let BinaryFile { base64 } = serde_json::from_str(json)
-        .map_err(|_| Error::usage(r#"a file is text, or `{"base64": DATA}`"#))?;
+        .map_err(|_| Error::manifest(r#"a file is text, or `{"base64": DATA}`"#))?;
     Ok(Content::Binary { base64 }.bytes(None)?.into_owned())
 }
