@@ -1,17 +1,20 @@
 //! JSON values that last between calls, in each neuron's `kv.sqlite`, private to each sender.
 
 mod transaction;
+mod usage;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use hashlink::LruCache;
 use neuron_core::{Context, Error, ErrorClass, Result, text};
 use parking_lot::Mutex;
 use rusqlite::{OptionalExtension, Transaction, params};
 
 pub use transaction::KvTransaction;
 use transaction::{Section, fingerprint};
+use usage::SenderUsage;
 
 use crate::db::Durability;
 use crate::lazy::LazyDb;
@@ -22,6 +25,8 @@ pub const MAX_KEY_BYTES: usize = 1024;
 pub const MAX_VALUE_BYTES: usize = 8 << 20;
 /// The most that one neuron may store for one sender, keys included.
 pub const MAX_STORED_BYTES: u64 = 256 << 20;
+/// The most that one sender may store in all the neurons of a workspace.
+pub const MAX_BYTES_PER_SENDER: u64 = 1 << 30;
 /// The most keys that one call may read, and the most that it may write.
 pub const MAX_KEYS_PER_CALL: usize = 100_000;
 /// The most that one call may stage, and the most that the keys it reads may add up to.
@@ -58,12 +63,12 @@ pub fn id_in(dir: &Path) -> Result<String> {
 /// A commit is [`Kv::check`] and then [`Kv::apply`], under a lock that every committer takes.
 pub struct Kv {
     neurons_dir: PathBuf,
-    /// Most recently used last.
-    open: Mutex<Vec<Open>>,
+    open: Mutex<LruCache<String, OpenStore>>,
+    usage: SenderUsage,
+    bytes_per_sender: u64,
 }
 
-struct Open {
-    neuron: String,
+struct OpenStore {
     /// Tells when another process has removed the neuron, or put another in its place.
     inode: Option<u64>,
     db: Arc<LazyDb>,
@@ -72,7 +77,19 @@ struct Open {
 impl Kv {
     /// Opens nothing yet.
     pub fn new(neurons_dir: impl Into<PathBuf>) -> Self {
-        Self { neurons_dir: neurons_dir.into(), open: Mutex::default() }
+        let neurons_dir = neurons_dir.into();
+        Self {
+            open: Mutex::new(LruCache::new(OPEN_DATABASES)),
+            usage: SenderUsage::new(&neurons_dir),
+            bytes_per_sender: MAX_BYTES_PER_SENDER,
+            neurons_dir,
+        }
+    }
+
+    /// The same with another limit than [`MAX_BYTES_PER_SENDER`].
+    #[must_use]
+    pub fn with_bytes_per_sender(self, bytes_per_sender: u64) -> Self {
+        Self { bytes_per_sender, ..self }
     }
 
     /// What the transaction has staged for `key`, or else the stored value, which it remembers.
@@ -92,27 +109,50 @@ impl Kv {
     /// would overflow. Otherwise returns the transaction that would undo this one.
     pub fn check(&self, call: &KvTransaction) -> Result<KvTransaction> {
         let sender = call.sender();
-        let mut inverse = KvTransaction::new(sender);
+        let (mut inverse, mut growth) = (KvTransaction::new(sender), 0);
         for (neuron, section) in call.sections() {
             if !section.writes.is_empty() {
                 self.require_present(neuron, section.store_id.as_deref())?;
             }
-            let survey =
-                self.db(neuron).read(|db| Survey::of(Some(db), sender, section).map(Some))?;
-            let survey = survey.map_or_else(|| Survey::of(None, sender, section), Ok);
-            inverse.insert(
-                neuron,
-                survey.host_context(|| "cannot check the kv writes")?.judge(neuron)?,
-            );
+            let comparison =
+                self.db(neuron).read(|db| Comparison::of(Some(db), sender, section).map(Some))?;
+            let comparison = comparison.map_or_else(|| Comparison::of(None, sender, section), Ok);
+            let comparison = comparison.host_context(|| "cannot check the kv writes")?;
+            growth += comparison.growth;
+            inverse.insert(neuron, comparison.judge(neuron)?);
         }
+        self.check_room(sender, growth)?;
         Ok(inverse)
+    }
+
+    fn check_room(&self, sender: &str, growth: i64) -> Result<()> {
+        let fits =
+            || Ok::<_, Error>(self.usage.total(sender)? + growth <= self.bytes_per_sender as i64);
+        if growth <= 0 || fits()? {
+            return Ok(());
+        }
+        // Neurons may have been removed since they were counted.
+        for neuron in self.usage.neurons(sender)? {
+            let bytes = self.db(&neuron).read(|db| stored_bytes(db, sender))?;
+            self.usage.set(sender, &neuron, bytes)?;
+        }
+        if fits()? {
+            return Ok(());
+        }
+        let limit = self.bytes_per_sender >> 20;
+        let message = format!("one sender may keep at most {limit} MiB in the kv of all neurons");
+        Err(Error::new(ErrorClass::Write, message).hint("delete keys, or use files"))
     }
 
     /// Stores the writes durably, in one transaction for each neuron. Repeating it changes nothing.
     pub fn apply(&self, call: &KvTransaction) -> Result<()> {
         for (neuron, section) in call.sections() {
             if !section.writes.is_empty() && self.is_present(neuron, section.store_id.as_deref())? {
-                self.db(neuron).write(|db| store(db, call.sender(), section))?;
+                let bytes = self.db(neuron).write(|db| store(db, call.sender(), section))?;
+                // The write stands, and the store's next one counts it.
+                if let Err(error) = self.usage.set(call.sender(), neuron, bytes) {
+                    tracing::warn!(%error, "a kv write was not counted");
+                }
             }
         }
         Ok(())
@@ -120,7 +160,7 @@ impl Kv {
 
     /// Closes a neuron's database, before its directory is moved.
     pub fn close(&self, neuron: &str) {
-        self.open.lock().retain(|open| open.neuron != neuron);
+        self.open.lock().remove(neuron);
     }
 
     /// A directory is never made for an installed neuron: it would pass for a broken one.
@@ -145,52 +185,45 @@ impl Kv {
         let path = self.neurons_dir.join(neuron).join("kv.sqlite");
         let inode = path.metadata().ok().map(|metadata| metadata.ino());
         let mut open = self.open.lock();
-        let known = open.iter().position(|open| open.neuron == neuron).map(|at| open.remove(at));
+        let known = open.remove(neuron);
         // One that was listed before its file existed may have made it since, and seen it moved away.
         let db = match known.filter(|known| inode.is_some() && known.inode == inode) {
             Some(known) => known.db,
             None => Arc::new(LazyDb::new(path, MIGRATIONS, Durability::PowerLoss)),
         };
-        if open.len() == OPEN_DATABASES {
-            open.remove(0);
-        }
-        open.push(Open { neuron: neuron.to_owned(), inode, db: db.clone() });
+        open.insert(neuron.to_owned(), OpenStore { inode, db: db.clone() });
         db
     }
 }
 
 /// How one neuron's part of a transaction stands to what is stored.
 #[derive(Default)]
-struct Survey {
+struct Comparison {
     changed_key: Option<Arc<str>>,
     stored_bytes: i64,
     growth: i64,
     inverse: Section,
 }
 
-impl Survey {
+impl Comparison {
     /// Without a database, nothing is stored.
     fn of(db: Option<&Transaction>, sender: &str, section: &Section) -> rusqlite::Result<Self> {
         let get = |key: &str| db.map_or(Ok(None), |db| stored(db, sender, key));
-        let mut survey = Self::default();
-        survey.inverse.store_id.clone_from(&section.store_id);
+        let mut comparison = Self::default();
+        comparison.inverse.store_id.clone_from(&section.store_id);
         for (key, seen) in &section.reads {
             if fingerprint(get(key)?.as_deref()) != *seen {
-                return Ok(Self { changed_key: Some(key.clone()), ..survey });
+                return Ok(Self { changed_key: Some(key.clone()), ..comparison });
             }
         }
         for (key, new) in &section.writes {
             let old = get(key)?;
-            survey.growth += weight(key, new.as_deref()) - weight(key, old.as_deref());
-            survey.inverse.reads.insert(key.clone(), fingerprint(new.as_deref()));
-            survey.inverse.writes.insert(key.clone(), old.map(Into::into));
+            comparison.growth += weight(key, new.as_deref()) - weight(key, old.as_deref());
+            comparison.inverse.reads.insert(key.clone(), fingerprint(new.as_deref()));
+            comparison.inverse.writes.insert(key.clone(), old.map(Into::into));
         }
-        if let Some(db) = db {
-            let mut total = db.prepare_cached("SELECT bytes FROM totals WHERE sender = ?")?;
-            survey.stored_bytes =
-                total.query_row([sender], |row| row.get(0)).optional()?.unwrap_or(0);
-        }
-        Ok(survey)
+        comparison.stored_bytes = db.map_or(Ok(0), |db| stored_bytes(db, sender))?;
+        Ok(comparison)
     }
 
     fn judge(self, neuron: &str) -> Result<Section> {
@@ -218,7 +251,13 @@ fn stored(db: &Transaction, sender: &str, key: &str) -> rusqlite::Result<Option<
     select.query_row([sender, key], |row| row.get(0)).optional()
 }
 
-fn store(db: &Transaction, sender: &str, section: &Section) -> rusqlite::Result<()> {
+fn stored_bytes(db: &Transaction, sender: &str) -> rusqlite::Result<i64> {
+    let mut select = db.prepare_cached("SELECT bytes FROM totals WHERE sender = ?")?;
+    Ok(select.query_row([sender], |row| row.get(0)).optional()?.unwrap_or(0))
+}
+
+/// Applies the writes, and returns how much the sender then has in the store.
+fn store(db: &Transaction, sender: &str, section: &Section) -> rusqlite::Result<i64> {
     let mut set = db.prepare_cached(
         "INSERT INTO kv VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value",
     )?;
@@ -234,5 +273,6 @@ fn store(db: &Transaction, sender: &str, section: &Section) -> rusqlite::Result<
     let mut add = db.prepare_cached(
         "INSERT INTO totals VALUES (?, ?) ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes",
     )?;
-    add.execute(params![sender, growth]).map(drop)
+    add.execute(params![sender, growth])?;
+    stored_bytes(db, sender)
 }

@@ -7,6 +7,7 @@ mod counters;
 pub mod db;
 mod decisions;
 mod idempotency;
+pub mod index;
 pub mod journal;
 pub mod kv;
 mod lazy;

@@ -8,10 +8,10 @@ use rusqlite::{Connection, ToSql, params};
 
 use super::insert::text_of;
 use super::query::{position_of, time_in};
-use super::{Annotation, InvocationId, Journal, file};
+use super::{Annotation, InvocationId, Journal, file, retention};
 
 /// Rows deleted in one transaction: few enough that a call never waits long for the lock.
-const PRUNE_BATCH: usize = 2000;
+pub(super) const DELETE_BATCH: usize = 2000;
 
 impl Journal {
     /// Attaches a goal, gaps or a cost to a recorded call.
@@ -44,6 +44,17 @@ impl Journal {
         )
     }
 
+    /// Gives a call its final outcome, when recovery has found out how its commit ended.
+    pub fn set_outcome(
+        &self,
+        id: InvocationId,
+        outcome: Outcome,
+        class: Option<ErrorClass>,
+    ) -> Result<()> {
+        let values = params![outcome.as_str(), class.map(|class| class.as_str())];
+        self.update(id, "outcome = ?, error_class = ?", values)
+    }
+
     /// Deletes the calls that started before `time`, and returns how many there were.
     pub fn prune(&self, time: Timestamp) -> Result<u64> {
         self.with_connection(|connection| {
@@ -51,6 +62,7 @@ impl Journal {
             file::checkpoint_on_close(connection, true);
             let pruned = delete(connection, "invocations", "started_at", time)?;
             delete(connection, "co_activations", "observed_at", time)?;
+            retention::reset(connection)?;
             if is_worth_shrinking(connection)? {
                 connection.execute_batch("VACUUM")?;
             }
@@ -83,13 +95,13 @@ fn delete(
 ) -> rusqlite::Result<u64> {
     let time = time_in(column);
     let mut statement = connection.prepare(&format!(
-        "DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE {time} < ? LIMIT {PRUNE_BATCH})"
+        "DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE {time} < ? LIMIT {DELETE_BATCH})"
     ))?;
     let mut total = 0;
     loop {
         let deleted = statement.execute([text_of(before)])?;
         total += deleted as u64;
-        if deleted < PRUNE_BATCH {
+        if deleted < DELETE_BATCH {
             return Ok(total);
         }
         // SQLite's lock is not fair: without a pause, waiting calls would never get it.

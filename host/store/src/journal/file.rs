@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use neuron_core::{Context, Error, Result};
 use rusqlite::config::DbConfig;
@@ -35,15 +36,15 @@ impl Fault {
         matches!(self, Self::Sql(error) if db::is_busy(error))
     }
 
-    /// Whether the file itself is unusable, as opposed to the disk, the locks or the permissions.
+    /// Whether the file's bytes are corrupt. A failed statement, a full disk or a lock is not that.
     pub(super) fn is_damage(&self) -> bool {
         match self {
-            Self::Sql(rusqlite::Error::SqlInputError { .. }) => true,
-            // The statements are fixed, so a plain SQL error means that the tables are not ours.
-            Self::Sql(error) => matches!(
-                error.sqlite_error_code(),
-                Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown)
-            ),
+            Self::Sql(error) => {
+                use ErrorCode::{DatabaseCorrupt, NotADatabase};
+                matches!(error.sqlite_error_code(), Some(DatabaseCorrupt | NotADatabase))
+                    // SQLite reports one corrupt field of the header as a plain error.
+                    || error.to_string().starts_with("unsupported file format")
+            }
             Self::Emptied => true,
             Self::TooNew(_) => false,
         }
@@ -52,9 +53,17 @@ impl Fault {
     pub(super) fn into_error(self, path: &Path) -> Error {
         let damaged = self.is_damage();
         match self {
-            Self::Sql(error) if !damaged => db::failure("use the journal", path, &error),
-            Self::Sql(error) => {
+            Self::Sql(error) if damaged => {
                 Error::host(format!("cannot use the journal `{}`: {error}", path.display()))
+            }
+            Self::Sql(error) => {
+                let failure = db::failure("use the journal", path, &error);
+                match error.sqlite_error_code() {
+                    None | Some(ErrorCode::Unknown) => failure.hint(
+                        "if another program changed its tables, undo that, or stop every host and move or delete the file",
+                    ),
+                    _ => failure,
+                }
             }
             Self::Emptied => Error::host(format!("the journal `{}` was emptied", path.display())),
             Self::TooNew(version) => db::too_new(path, version, MIGRATIONS.len()),
@@ -110,7 +119,13 @@ impl Identity {
 /// Renames the damaged file and its log, unless another process has done so already.
 pub(super) fn set_aside(path: &Path, damaged: Option<Identity>) -> io::Result<Option<PathBuf>> {
     let directory = File::open(path.parent().unwrap_or(Path::new(".")))?;
-    directory.lock()?;
+    let started = Instant::now();
+    while let Err(cause) = directory.try_lock() {
+        if started.elapsed() > db::BUSY_TIMEOUT {
+            return Err(cause.into());
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
     if damaged.is_none() || Identity::of(path) != damaged {
         return Ok(None);
     }

@@ -1,6 +1,7 @@
 //! Turning a record into rows.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use neuron_core::Effect;
@@ -11,8 +12,18 @@ use super::{InvocationId, Record};
 /// A row names at most this many touched things of one effect class, and counts the rest.
 pub const MAX_TOUCHED_PER_CLASS: usize = 200;
 
-const INSERT: &str = "INSERT OR FAIL INTO invocations VALUES \
-    (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
+/// Long paths are counted rather than named once a class's take this much.
+const MAX_TOUCHED_BYTES_PER_CLASS: usize = 64 << 10;
+
+/// The columns in the schema's order. They are named, since another client may add its own.
+pub(super) const COLUMNS: &str = "invocation_id, trace_id, started_at, duration_ms, outcome, \
+    error_class, input_hash, goal_hash, gap_pre, gap_post, cost_cents, sender, version, digest, \
+    duration_us, cpu_us, fuel, peak_memory_bytes, output_bytes, written_bytes, verdict, via, rule, \
+    depth, parent_id, parent_neuron, effect_classes, touched, touched_omitted, position";
+
+static INSERT: LazyLock<String> = LazyLock::new(|| {
+    format!("INSERT OR FAIL INTO invocations ({COLUMNS}) VALUES ({})", ["?"; 30].join(","))
+});
 
 /// Writes the record in one transaction, and returns about how many pages that logged.
 pub(super) fn insert(connection: &Connection, record: &Record) -> rusqlite::Result<usize> {
@@ -24,7 +35,9 @@ pub(super) fn insert(connection: &Connection, record: &Record) -> rusqlite::Resu
     let pages = insert_invocation(&transaction, record, &started_at)?;
     let caller = record.caller.iter().map(|caller| (&caller.neuron, "called_by"));
     let callees = record.callees.iter().map(|callee| (callee, "calls"));
-    let mut insert = transaction.prepare_cached("INSERT INTO co_activations VALUES (?,?,?,?)")?;
+    let mut insert = transaction.prepare_cached(
+        "INSERT INTO co_activations (trace_id, peer_name, direction, observed_at) VALUES (?,?,?,?)",
+    )?;
     for (peer, direction) in caller.chain(callees) {
         insert.execute(params![record.trace_id, peer, direction, started_at])?;
     }
@@ -69,7 +82,7 @@ fn insert_invocation(
     let (usage, decision, caller) =
         (&record.usage, record.decision.as_ref(), record.caller.as_ref());
 
-    let mut statement = connection.prepare_cached(INSERT)?;
+    let mut statement = connection.prepare_cached(&INSERT)?;
     let mut position = record.id.position();
     loop {
         let inserted = statement.execute(params![
@@ -139,13 +152,15 @@ fn listed(touched: &[Effect]) -> Vec<String> {
     if touched.is_empty() {
         return Vec::new();
     }
-    let mut counts = HashMap::new();
-    let fits = |effect: &&Effect| {
-        let count = counts.entry(std::mem::discriminant(*effect)).or_insert(0);
+    let mut used_by_class = HashMap::new();
+    let named = |effect: &Effect| {
+        let (count, bytes) = used_by_class.entry(std::mem::discriminant(effect)).or_insert((0, 0));
         *count += 1;
-        *count <= MAX_TOUCHED_PER_CLASS
+        let name = (*count <= MAX_TOUCHED_PER_CLASS).then(|| effect.to_string())?;
+        *bytes += name.len();
+        (*bytes <= MAX_TOUCHED_BYTES_PER_CLASS).then_some(name)
     };
-    touched.iter().filter(fits).map(Effect::to_string).collect()
+    touched.iter().filter_map(named).collect()
 }
 
 fn json_list(items: Vec<String>) -> Option<String> {

@@ -1,13 +1,13 @@
 //! A neuron's journal: one row for each call, in a file that any SQLite client can read.
 
 mod amend;
-mod burst;
 mod file;
 mod id;
 mod insert;
 mod pool;
 mod query;
 mod record;
+mod retention;
 mod scan;
 mod writer;
 
@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-use neuron_core::{Context, Result};
+use neuron_core::{Context, Error, ErrorClass, FileStamp, Result};
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
@@ -24,8 +24,9 @@ use self::file::{Fault, Identity};
 pub use self::id::InvocationId;
 pub use self::insert::MAX_TOUCHED_PER_CLASS;
 pub use self::query::{Entry, Filter};
-pub use self::record::{Annotation, Caller, DRY_RUN, Decision, Record, Usage};
-pub use self::scan::{Sample, Totals};
+pub use self::record::{Annotation, DRY_RUN, Decision, Parent, Record, Usage};
+pub use self::retention::MAX_BYTES_PER_SENDER;
+pub use self::scan::{JournalSummary, Sample, Totals};
 use self::writer::Writer;
 use crate::db;
 
@@ -40,8 +41,14 @@ pub trait Keeper: Send + Sync {
     /// The file was damaged; it is now at `kept_at`, and a new one takes its place.
     fn set_aside(&self, kept_at: &Path, reason: &str);
 
-    /// Where the directory went, asked when it vanishes under a call in flight.
-    fn moved_to(&self) -> Option<PathBuf>;
+    /// Where the directory that was at `original` is now; none if it is gone. A neuron may be
+    /// moved or replaced under a call in flight, whose row still belongs in the old journal.
+    fn locate(&self, original: &Path) -> Option<PathBuf>;
+
+    /// The most that one sender's rows may take.
+    fn bytes_per_sender(&self) -> u64 {
+        MAX_BYTES_PER_SENDER
+    }
 }
 
 /// A handle on one journal. It opens the file on first use; clones share the connection.
@@ -87,26 +94,58 @@ impl Journal {
         written("").max(written("-wal"))
     }
 
-    /// Records a call if that takes no opening, syncing or waiting. If not, use [`Self::record`].
-    #[must_use]
-    pub fn try_record(&self, record: &Record) -> bool {
-        let Some(mut slot) =
-            self.0.writer.try_lock().or_else(|| self.0.writer.try_lock_for(BRIEF_WAIT))
-        else {
-            return false;
-        };
-        self.0.used.store(true, Ordering::Relaxed);
-        slot.as_mut().is_some_and(|writer| writer.insert(record, &self.0).is_ok())
+    /// The stamps of the file and its log, which differ after any write. An empty file has none.
+    pub fn stamps(&self) -> [Option<FileStamp>; 2] {
+        ["", "-wal"].map(|suffix| {
+            let file = db::sibling(&self.0.path, suffix).metadata().ok();
+            file.filter(|file| file.len() > 0).as_ref().map(FileStamp::of_content)
+        })
     }
 
     /// Records a call. Once this returns, the row survives the death of the process.
-    pub fn record(&self, record: &Record) -> Result<()> {
-        self.write(|writer| writer.insert(record, &self.0))
+    ///
+    /// The row is written on this thread unless that would wait. Once the future has been polled,
+    /// the row is written even if the future is dropped.
+    pub async fn record(&self, record: &Record) -> Result<()> {
+        if self.record_without_waiting(record) {
+            return Ok(());
+        }
+        let (journal, record) = (self.clone(), record.clone());
+        let recorded = tokio::task::spawn_blocking(move || journal.record_blocking(&record)).await;
+        recorded.host_context(|| "cannot record the call")?
+    }
+
+    /// As [`Self::record`], waiting on this thread: for `Drop`, and for threads that may block.
+    pub fn record_blocking(&self, record: &Record) -> Result<()> {
+        if self.record_without_waiting(record) {
+            return Ok(());
+        }
+        self.write(|writer| writer.insert(record, &self.0))?;
+        // A short-lived process would end before a background thread had done this.
+        let due = self.0.writer.lock().as_mut().and_then(Writer::take_retention_due);
+        if let Some(path) = due
+            && let Err(fault) = retention::enforce(&path, self.0.keeper.bytes_per_sender())
+        {
+            tracing::warn!(error = %fault.into_error(&path), "old rows were not deleted");
+        }
+        Ok(())
     }
 
     /// Opens the file ahead of the first row. A failure is left for that row to meet.
     pub fn open_ahead(&self) {
-        drop(self.writer(&mut self.0.writer.lock(), &self.0.path));
+        if let Ok(path) = self.current_path() {
+            drop(self.writer(&mut self.0.writer.lock(), &path));
+        }
+    }
+
+    fn record_without_waiting(&self, record: &Record) -> bool {
+        let writer = &self.0.writer;
+        let Some(mut slot) = writer.try_lock().or_else(|| writer.try_lock_for(BRIEF_WAIT)) else {
+            return false;
+        };
+        self.0.used.store(true, Ordering::Relaxed);
+        let ready = slot.as_mut().filter(|writer| !writer.is_retention_due);
+        ready.is_some_and(|writer| writer.insert(record, &self.0).is_ok())
     }
 
     /// Gives a row that was recorded ahead of a commit the outcome and duration that it ended with.
@@ -119,7 +158,10 @@ impl Journal {
         let mut repaired = false;
         loop {
             let mut slot = self.0.writer.lock();
-            let path = self.current_path();
+            let path = match &*slot {
+                Some(writer) => writer.path.clone(),
+                None => self.current_path()?,
+            };
             let identity =
                 slot.as_ref().map_or_else(|| Identity::of(&path), |writer| writer.identity);
             let Err(fault) = self.writer(&mut slot, &path).and_then(&change) else {
@@ -170,17 +212,18 @@ impl Journal {
             Some(writer) => writer,
             None => {
                 pool::admit(&self.0);
-                slot.insert(Writer::open(path)?)
+                slot.insert(Writer::open(path, self.0.keeper.bytes_per_sender())?)
             }
         })
     }
 
-    fn current_path(&self) -> PathBuf {
-        let vanished = !self.0.path.parent().is_some_and(Path::exists);
-        match vanished.then(|| self.0.keeper.moved_to()).flatten() {
-            Some(directory) => directory.join(FILE_NAME),
-            None => self.0.path.clone(),
-        }
+    fn current_path(&self) -> Result<PathBuf> {
+        let original = self.0.path.parent().unwrap_or(Path::new("."));
+        let directory = self.0.keeper.locate(original).ok_or_else(|| {
+            let message = format!("`{}` was removed meanwhile", original.display());
+            Error::new(ErrorClass::Conflict, message)
+        })?;
+        Ok(directory.join(FILE_NAME))
     }
 
     /// Runs `work` on a connection of its own, so that no call waits for it. A journal that does

@@ -5,7 +5,7 @@ use neuron_core::{Digest, Outcome, Result};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::Serialize;
 
-use super::insert::text_of;
+use super::insert::{COLUMNS, text_of};
 use super::{DRY_RUN, InvocationId, Journal, Usage};
 
 /// SQL for a call's wall time. A row that another client added may have `duration_ms` alone.
@@ -200,7 +200,7 @@ pub(super) fn list(text: Option<&str>) -> Vec<String> {
 }
 
 fn entry_columns() -> String {
-    format!("*, {}, {DURATION_US}", time_in("started_at"))
+    format!("{COLUMNS}, {}, {DURATION_US}", time_in("started_at"))
 }
 
 fn entry(row: &Row<'_>) -> rusqlite::Result<Entry> {

@@ -37,7 +37,7 @@ pub struct Record {
     /// The paths, hosts, secrets and kv that the call really used.
     pub touched: Vec<Effect>,
     /// The call that made this one.
-    pub caller: Option<Caller>,
+    pub caller: Option<Parent>,
     /// 0 for a root call.
     pub depth: u32,
     /// The name of the callee of each nested call that this one made.
@@ -122,7 +122,7 @@ pub struct Decision {
 
 /// The call that made a nested one.
 #[derive(Clone, Debug)]
-pub struct Caller {
+pub struct Parent {
     /// Its id.
     pub invocation: InvocationId,
     /// Its neuron's name.

@@ -2,10 +2,15 @@
 
 use jiff::Timestamp;
 use neuron_core::{Outcome, Result};
+use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::query::{DURATION_US, list, select, time, time_in, usage};
 use super::{DRY_RUN, Filter, Journal, Usage};
+
+/// A summary names the calls and traces of a journal with at most this many rows.
+const MAX_SUMMARISED_ROWS: usize = 256;
 
 /// The measurable part of a row, borrowed from the database.
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +63,28 @@ pub struct Totals {
     pub last_invocation: Option<Timestamp>,
 }
 
+/// What can be told of a journal without opening it again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JournalSummary {
+    /// Its figures.
+    pub totals: Totals,
+    /// A hash of each invocation id and trace id; none if there are too many.
+    id_hashes: Option<Vec<u32>>,
+}
+
+impl Default for JournalSummary {
+    fn default() -> Self {
+        Self { totals: Totals::default(), id_hashes: Some(Vec::new()) }
+    }
+}
+
+impl JournalSummary {
+    /// False only if no row has this invocation id or trace id.
+    pub fn may_hold(&self, id: &str) -> bool {
+        self.id_hashes.as_ref().is_none_or(|hashes| hashes.contains(&id_hash(id.as_bytes())))
+    }
+}
+
 impl Journal {
     /// Visits each row that matches, newest first.
     pub fn scan(&self, filter: &Filter, mut visit: impl FnMut(Sample<'_>)) -> Result<()> {
@@ -94,21 +121,21 @@ impl Journal {
 
     /// As [`Self::totals`], for one sender or for all.
     pub fn totals_by(&self, sender: Option<&str>) -> Result<Totals> {
+        self.with_connection(|connection| totals(connection, sender))
+    }
+
+    /// Reads the journal through.
+    pub fn summary(&self) -> Result<JournalSummary> {
         self.with_connection(|connection| {
-            let count = format!(
-                "SELECT calls, successes, {} FROM (SELECT max(started_at) AS latest, \
-                 count(*) FILTER (WHERE verdict IS NOT ?1) AS calls, \
-                 count(*) FILTER (WHERE verdict IS NOT ?1 AND outcome = 'success') AS successes \
-                 FROM invocations WHERE ?2 IS NULL OR sender = ?2)",
-                time_in("latest")
-            );
-            connection.query_row(&count, (DRY_RUN, sender), |row| {
-                Ok(Totals {
-                    calls: row.get(0).map(i64::unsigned_abs)?,
-                    successes: row.get(1).map(i64::unsigned_abs)?,
-                    last_invocation: time(row, 2)?,
-                })
-            })
+            let mut select = connection.prepare(
+                "SELECT CAST(invocation_id AS BLOB), CAST(trace_id AS BLOB) FROM invocations",
+            )?;
+            let rows = select.query_map([], |row| Ok([row.get(0)?, row.get(1)?]))?;
+            let ids: Vec<[Vec<u8>; 2]> =
+                rows.take(MAX_SUMMARISED_ROWS + 1).collect::<Result<_, _>>()?;
+            let hashes = || ids.iter().flatten().map(|id| id_hash(id)).collect();
+            let id_hashes = (ids.len() <= MAX_SUMMARISED_ROWS).then(hashes);
+            Ok(JournalSummary { totals: totals(connection, None)?, id_hashes })
         })
     }
 
@@ -129,4 +156,25 @@ impl Journal {
             Ok(())
         })
     }
+}
+
+fn totals(connection: &Connection, sender: Option<&str>) -> rusqlite::Result<Totals> {
+    let count = format!(
+        "SELECT calls, successes, {} FROM (SELECT max(started_at) AS latest, \
+         count(*) FILTER (WHERE verdict IS NOT ?1) AS calls, \
+         count(*) FILTER (WHERE verdict IS NOT ?1 AND outcome = 'success') AS successes \
+         FROM invocations WHERE ?2 IS NULL OR sender = ?2)",
+        time_in("latest")
+    );
+    connection.query_row(&count, (DRY_RUN, sender), |row| {
+        Ok(Totals {
+            calls: row.get(0).map(i64::unsigned_abs)?,
+            successes: row.get(1).map(i64::unsigned_abs)?,
+            last_invocation: time(row, 2)?,
+        })
+    })
+}
+
+fn id_hash(id: &[u8]) -> u32 {
+    Sha256::digest(id)[..4].iter().fold(0, |hash, byte| hash << 8 | u32::from(*byte))
 }

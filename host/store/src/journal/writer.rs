@@ -10,9 +10,8 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 
-use super::burst::Burst;
 use super::file::{self, Fault, Identity};
-use super::{Record, Shared, insert};
+use super::{Record, Shared, insert, retention};
 use crate::db;
 
 /// Past this size, replaying the log at each open costs more than folding it in once.
@@ -24,14 +23,15 @@ const CHECKPOINT_PAGES: usize = 3000;
 
 pub(super) struct Writer {
     connection: Connection,
-    path: PathBuf,
+    pub(super) path: PathBuf,
     pub(super) identity: Option<Identity>,
     logged_pages: usize,
-    burst: Burst,
+    /// Whether the journal was found at opening to have outgrown its last weighing.
+    pub(super) is_retention_due: bool,
 }
 
 impl Writer {
-    pub(super) fn open(path: &Path) -> Result<Self, Fault> {
+    pub(super) fn open(path: &Path, bytes_per_sender: u64) -> Result<Self, Fault> {
         let log_bytes = db::log_bytes(path);
         if log_bytes > 2 * SHORT_LOG_BYTES {
             // Either another process is writing, or the last one ended without closing.
@@ -47,20 +47,20 @@ impl Writer {
         connection.execute_batch(&format!(
             "PRAGMA cache_size = 64; PRAGMA journal_size_limit = {LONG_LOG_BYTES}"
         ))?;
+        let is_retention_due = retention::is_due(&connection, path, bytes_per_sender)?;
         connection.busy_timeout(Duration::ZERO)?;
         Ok(Self {
             connection,
             path: path.to_owned(),
             identity: Identity::of(path),
             logged_pages: 0,
-            burst: Burst::new(),
+            is_retention_due,
         })
     }
 
     /// Inserts without waiting for other processes.
     pub(super) fn insert(&mut self, record: &Record, journal: &Arc<Shared>) -> Result<(), Fault> {
-        self.logged_pages += self.write(|connection| insert::insert(connection, record))?;
-        self.burst.note_insert(&self.connection, journal);
+        self.logged_pages += insert::insert(&self.connection, record)?;
         if self.logged_pages >= CHECKPOINT_PAGES
             && !journal.checkpointing.swap(true, Ordering::AcqRel)
         {
@@ -72,27 +72,16 @@ impl Writer {
 
     /// Updates a record's row, or inserts it if the row was pruned or set aside meanwhile.
     pub(super) fn conclude(&mut self, record: &Record, journal: &Arc<Shared>) -> Result<(), Fault> {
-        if !self.write(|connection| insert::conclude(connection, record))? {
+        if !insert::conclude(&self.connection, record)? {
             return self.insert(record, journal);
         }
         self.logged_pages += 1;
         Ok(())
     }
 
-    /// Lets go of the lock that a burst keeps, and tells whether there was one.
-    pub(super) fn release(&mut self) -> bool {
-        self.burst.release(&self.connection)
-    }
-
-    fn write<T>(
-        &mut self,
-        change: impl Fn(&Connection) -> rusqlite::Result<T>,
-    ) -> Result<T, Fault> {
-        Ok(match change(&self.connection) {
-            // Once another connection has written, a kept lock is on a snapshot too old to add to.
-            Err(error) if db::is_busy(&error) && self.release() => change(&self.connection)?,
-            result => result?,
-        })
+    /// The journal's path, once, if [`retention::enforce`] should be run on it.
+    pub(super) fn take_retention_due(&mut self) -> Option<PathBuf> {
+        std::mem::take(&mut self.is_retention_due).then(|| self.path.clone())
     }
 }
 
@@ -119,24 +108,21 @@ fn checkpoint(journal: &Shared, path: &Path) -> Result<(), Fault> {
     if !path.exists() {
         return Ok(());
     }
+    if let Err(fault) = retention::enforce(path, journal.keeper.bytes_per_sender()) {
+        tracing::warn!(error = %fault.into_error(path), "old rows were not deleted");
+    }
     let connection = file::connect(path)?;
     connection.busy_timeout(Duration::from_millis(20))?;
     connection.execute_batch(&format!("PRAGMA journal_size_limit = {LONG_LOG_BYTES}"))?;
     let run = |mode: &str| {
         connection.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |_| Ok(()))
     };
-    let pause = || {
-        let mut writer = journal.writer.lock();
-        writer.as_mut().map(Writer::release);
-        writer
-    };
     // The second pass covers what arrived during the first, which leaves little for the pause.
     for _ in 0..2 {
-        drop(pause());
         run("PASSIVE")?;
     }
     // A log starts over only if nothing is added between a checkpoint and the next write.
-    let _paused = pause();
+    let _paused = journal.writer.lock();
     run("RESTART")?;
     // That next write syncs the log's header, so it is made here and not by a call.
     connection.execute_batch("PRAGMA application_id = 0")?;

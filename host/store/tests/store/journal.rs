@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use neuron_core::{Digest, Effect, EffectClass, ErrorClass, Outcome};
 use neuron_store::journal::{
-    Annotation, Caller, Decision, Filter, InvocationId, Journal, Keeper, MAX_TOUCHED_PER_CLASS,
+    Annotation, Decision, Filter, InvocationId, Journal, Keeper, MAX_TOUCHED_PER_CLASS, Parent,
     Record, Usage,
 };
 use rusqlite::Connection;
@@ -22,8 +22,8 @@ impl Keeper for Witness {
         self.0.lock().unwrap().push(kept_at.to_owned());
     }
 
-    fn moved_to(&self) -> Option<PathBuf> {
-        None
+    fn locate(&self, original: &Path) -> Option<PathBuf> {
+        Some(original.to_owned())
     }
 }
 
@@ -65,7 +65,7 @@ fn every_field_comes_back_and_any_client_can_read_it() {
         decision: Some(Decision { verdict: "allow", via: "rule", rule: Some("r1".into()) }),
         effect_classes: vec![EffectClass::FsRead, EffectClass::Tool("llm".into())],
         touched: vec![Effect::FsRead("/a \"b\"".into()), Effect::Kv],
-        caller: Some(Caller { invocation: parent, neuron: "outer".into() }),
+        caller: Some(Parent { invocation: parent, neuron: "outer".into() }),
         depth: 1,
         callees: vec!["inner".into()],
         annotation: Annotation {
@@ -75,7 +75,7 @@ fn every_field_comes_back_and_any_client_can_read_it() {
         },
         ..call(at(1))
     };
-    journal.record(&record).unwrap();
+    journal.record_blocking(&record).unwrap();
     let later =
         Annotation { gap_post: Some(0.25), cost_micro_eur: Some(12_500), ..Annotation::default() };
     journal.annotate(record.id, &later).unwrap();
@@ -105,6 +105,8 @@ fn every_field_comes_back_and_any_client_can_read_it() {
         "called_by outer,calls inner"
     );
 
+    journal.set_outcome(record.id, Outcome::Denied, Some(ErrorClass::Policy)).unwrap();
+    assert_eq!(text("SELECT outcome || error_class || via FROM invocations"), "deniedpolicyrule");
     journal.settle(record.id, Outcome::Success, None).unwrap();
     assert_eq!(text("SELECT outcome FROM invocations WHERE error_class IS NULL"), "success");
     assert_eq!(journal.annotate(parent, &later).unwrap_err().class, ErrorClass::NotFound);
@@ -124,7 +126,7 @@ fn filters_and_pages_agree_with_a_plain_list() {
         record.trace_id = random.u8(0..3).to_string();
         record.sender = random.u8(0..2).to_string();
         record.outcome = if random.bool() { Outcome::Success } else { Outcome::Error };
-        journal.record(&record).unwrap();
+        journal.record_blocking(&record).unwrap();
         records.push(record);
     }
     records.sort_by_key(|record| record.id.started_at());
@@ -164,8 +166,8 @@ fn calls_on_a_stopped_clock_are_all_kept_and_pruned_together() {
     let journal = open(dir.path());
     let records: Vec<_> =
         (0..2500).map(|_| Record { callees: vec!["inner".into()], ..call(at(0)) }).collect();
-    records.iter().try_for_each(|record| journal.record(record)).unwrap();
-    journal.record(&Record { callees: vec!["kept".into()], ..call(at(1)) }).unwrap();
+    records.iter().try_for_each(|record| journal.record_blocking(record)).unwrap();
+    journal.record_blocking(&Record { callees: vec!["kept".into()], ..call(at(1)) }).unwrap();
     assert!(records.iter().step_by(499).all(|record| journal.find(record.id).unwrap().is_some()));
 
     assert_eq!(journal.prune(at(0)).unwrap(), 0);
@@ -186,7 +188,7 @@ fn many_touched_paths_do_not_crowd_out_other_effects() {
     let paths =
         (0..MAX_TOUCHED_PER_CLASS + 5).map(|number| Effect::FsRead(format!("/{number}").into()));
     let record = Record { touched: paths.chain([Effect::Kv]).collect(), ..call(at(0)) };
-    journal.record(&record).unwrap();
+    journal.record_blocking(&record).unwrap();
     let entry = journal.find(record.id).unwrap().unwrap();
     assert_eq!((entry.touched.last().unwrap().as_str(), entry.touched_omitted), ("kv", 5));
 }
@@ -196,7 +198,7 @@ fn rows_that_another_client_adds_or_edits_count_by_their_own_times() {
     let dir = tempfile::tempdir().unwrap();
     let journal = open(dir.path());
     let own = call(at(0));
-    journal.record(&own).unwrap();
+    journal.record_blocking(&own).unwrap();
     let client = Connection::open(journal.path()).unwrap();
     let edits = "UPDATE invocations SET started_at = '2020-01-01 00:00:00';
         INSERT INTO invocations (invocation_id, trace_id, started_at, duration_ms, outcome) VALUES

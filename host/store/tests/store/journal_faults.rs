@@ -3,7 +3,10 @@
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
+use std::pin::pin;
 use std::process::{Command, Stdio};
+use std::task::{Context, Waker};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use neuron_store::journal::{Filter, Journal};
@@ -31,7 +34,7 @@ fn a_recorded_call_survives_a_kill_and_a_move() {
         let journal = open(Path::new(&dir));
         loop {
             let record = call(Timestamp::now());
-            journal.record(&record).unwrap();
+            journal.record_blocking(&record).unwrap();
             println!("\nrecorded {}", record.id);
         }
     }
@@ -78,18 +81,22 @@ fn many_journals_fit_in_few_descriptors() {
         open(&dir)
     };
     let journals: Vec<_> = (0..100).map(create).collect();
-    journals.iter().chain(&journals).try_for_each(|journal| journal.record(&call(at(0)))).unwrap();
+    journals
+        .iter()
+        .chain(&journals)
+        .try_for_each(|journal| journal.record_blocking(&call(at(0))))
+        .unwrap();
 }
 
 #[test]
 fn the_log_stays_short_whether_processes_close_or_just_end() {
     let dir = tempfile::tempdir().unwrap();
     for second in 0..200 {
-        open(dir.path()).record(&call(at(second))).unwrap();
+        open(dir.path()).record_blocking(&call(at(second))).unwrap();
         assert!(log_bytes(dir.path()) <= 128 * 1024);
     }
     let journal = open(dir.path());
-    (200..500).try_for_each(|second| journal.record(&call(at(second)))).unwrap();
+    (200..500).try_for_each(|second| journal.record_blocking(&call(at(second)))).unwrap();
     let abandoned = tempfile::tempdir().unwrap();
     assert!(
         Command::new("cp")
@@ -101,7 +108,7 @@ fn the_log_stays_short_whether_processes_close_or_just_end() {
             .success()
     );
     let next = open(abandoned.path());
-    next.record(&call(at(500))).unwrap();
+    next.record_blocking(&call(at(500))).unwrap();
     assert!(log_bytes(abandoned.path()) < 32 * 1024);
     assert_eq!(next.totals().unwrap().calls, 501);
 }
@@ -115,9 +122,7 @@ fn busy_writers_lose_nothing_and_their_log_starts_over() {
         for journal in [&journals[0], &journals[0], &journals[1]] {
             scope.spawn(|| {
                 for record in (0..CALLS).map(|_| call(Timestamp::now())) {
-                    if !journal.try_record(&record) {
-                        journal.record(&record).unwrap();
-                    }
+                    journal.record_blocking(&record).unwrap();
                 }
             });
         }
@@ -127,18 +132,44 @@ fn busy_writers_lose_nothing_and_their_log_starts_over() {
     assert_eq!(journals[0].totals().unwrap().calls, 3 * CALLS);
 }
 
-#[test]
-fn trying_neither_opens_nor_waits() {
+#[tokio::test]
+async fn a_row_that_must_wait_leaves_the_async_worker_and_outlives_its_future() {
     let dir = tempfile::tempdir().unwrap();
     let journal = open(dir.path());
-    assert!(!journal.try_record(&call(at(0))));
-    journal.record(&call(at(1))).unwrap();
+    journal.record(&call(at(0))).await.unwrap();
+    let mut context = Context::from_waker(Waker::noop());
+    assert!(pin!(journal.record(&call(at(1)))).poll(&mut context).is_ready());
+
     let other = Connection::open(journal.path()).unwrap();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
-    assert!(!journal.try_record(&call(at(2))));
+    assert!(pin!(journal.record(&call(at(2)))).poll(&mut context).is_pending());
     other.execute_batch("COMMIT").unwrap();
-    assert!(journal.try_record(&call(at(3))));
-    assert_eq!(journal.totals().unwrap().calls, 2);
+    let recorded = async {
+        while journal.totals().unwrap().calls != 3 {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(30), recorded).await.unwrap();
+}
+
+#[test]
+fn a_failed_statement_sets_no_journal_aside() {
+    let dir = tempfile::tempdir().unwrap();
+    let witness = Witness::default();
+    let journal = Journal::new(dir.path(), witness.clone());
+    journal.record_blocking(&call(at(0))).unwrap();
+    let client = Connection::open(journal.path()).unwrap();
+
+    client.execute_batch("ALTER TABLE invocations RENAME TO renamed").unwrap();
+    assert!(journal.query(&Filter::default()).unwrap_err().hint.unwrap().contains("its tables"));
+    assert!(journal.record_blocking(&call(at(1))).unwrap_err().message.contains("journal.sqlite"));
+
+    let repair = "ALTER TABLE renamed RENAME TO invocations; ALTER TABLE invocations ADD note TEXT";
+    client.execute_batch(repair).unwrap();
+    journal.record_blocking(&call(at(2))).unwrap();
+    let rows = journal.query(&Filter::default()).unwrap();
+    assert!(rows.iter().map(|row| row.started_at).eq([at(2), at(0)]));
+    assert!(witness.0.lock().unwrap().is_empty());
 }
 
 #[test]
@@ -150,17 +181,17 @@ fn a_damaged_journal_is_set_aside_whole_and_calls_go_on() {
         |bytes| bytes[..100].fill(b'x'),
         |bytes| bytes[4096..].fill(0xff),
         |bytes| bytes.truncate(9000),
-        // A database of some other program, with tables of the same names.
-        |bytes| bytes[60..64].fill(0),
+        // The header's schema format.
+        |bytes| bytes[47] = 9,
     ];
     for (round, damage) in damages.into_iter().enumerate() {
-        (0..50).try_for_each(|second| journal.record(&call(at(second)))).unwrap();
+        (0..50).try_for_each(|second| journal.record_blocking(&call(at(second)))).unwrap();
         journal.close();
         let mut bytes = fs::read(journal.path()).unwrap();
         damage(&mut bytes);
         fs::write(journal.path(), &bytes).unwrap();
 
-        journal.record(&call(at(99))).unwrap();
+        journal.record_blocking(&call(at(99))).unwrap();
         assert_eq!(journal.totals().unwrap().calls, 1);
         assert_eq!(fs::read(&witness.0.lock().unwrap()[round]).unwrap(), bytes);
     }
@@ -169,10 +200,10 @@ fn a_damaged_journal_is_set_aside_whole_and_calls_go_on() {
 #[test]
 fn the_log_of_an_emptied_journal_is_kept() {
     let dir = tempfile::tempdir().unwrap();
-    open(dir.path()).record(&call(at(0))).unwrap();
+    open(dir.path()).record_blocking(&call(at(0))).unwrap();
     let log = fs::read(dir.path().join("journal.sqlite-wal")).unwrap();
     fs::write(dir.path().join("journal.sqlite"), "").unwrap();
-    open(dir.path()).record(&call(at(1))).unwrap();
+    open(dir.path()).record_blocking(&call(at(1))).unwrap();
     assert_eq!(fs::read(dir.path().join("journal.damaged-1.sqlite-wal")).unwrap(), log);
 }
 
@@ -183,6 +214,6 @@ fn a_newer_journal_is_refused_and_left_alone() {
     let witness = Witness::default();
     let journal = Journal::new(dir.path(), witness.clone());
     Connection::open(journal.path()).unwrap().execute_batch("PRAGMA user_version = 99").unwrap();
-    assert!(journal.record(&call(at(0))).unwrap_err().message.contains("format 99"));
+    assert!(journal.record_blocking(&call(at(0))).unwrap_err().message.contains("format 99"));
     assert!(witness.0.lock().unwrap().is_empty());
 }

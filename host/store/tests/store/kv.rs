@@ -172,3 +172,23 @@ fn writes_that_were_staged_without_a_store_id_still_commit() {
     commit(&kv, &KvTransaction::decode(staged).unwrap()).unwrap();
     assert_eq!(get(&kv, "k").as_deref(), Some("1"));
 }
+
+#[test]
+fn one_sender_has_one_limit_across_neurons_and_a_removal_frees_its_share() {
+    let (dir, kv) = store();
+    let kv = kv.with_bytes_per_sender(1000);
+    let keep = |sender: &str, neuron: &str, length: usize| {
+        let mut call = KvTransaction::new(sender);
+        call.set(neuron, "k", &"1".repeat(length))?;
+        commit(&kv, &call).map(drop)
+    };
+    keep("ann", "one", 700).unwrap();
+    assert_eq!(keep("ann", "two", 700).unwrap_err().class, ErrorClass::Write);
+    keep("bob", "two", 700).unwrap();
+    keep("ann", "one", 100).unwrap();
+    keep("ann", "two", 700).unwrap();
+
+    assert_eq!(keep("ann", "one", 900).unwrap_err().class, ErrorClass::Write);
+    fs::remove_dir_all(dir.path().join("two")).unwrap();
+    keep("ann", "one", 900).unwrap();
+}

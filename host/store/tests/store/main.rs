@@ -3,7 +3,7 @@
 mod audit;
 mod db;
 mod journal;
-mod journal_bursts;
 mod journal_faults;
+mod journal_limits;
 mod kv;
 mod windows;
