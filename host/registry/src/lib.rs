@@ -1,20 +1,97 @@
-//! The workspace and the life of the neurons installed in it.
+//! The neurons installed in a workspace, and their life.
 
-mod disk;
-mod insight;
+mod cache;
+mod change;
+mod index;
+mod install;
+mod journals;
+mod layout;
+mod lifecycle;
+mod load;
+mod lookup;
 mod neuron;
-mod parallel;
-mod registry;
-mod stamp;
+pub mod parallel;
+mod remove;
+mod rotation;
+mod stamps;
 mod state;
+mod status;
+mod totals;
+mod transient;
 mod versions;
-mod workspace;
 
-pub use insight::{Bucket, Call, Edge, Graph, Latency, Match, Node, QuotaUse, Stats, Utility};
-pub use neuron::Neuron;
-pub use neuron_core::TrustScore;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use hashlink::LruCache;
+use neuron_core::{Clock, Context, Result};
+use neuron_store::index::{Index, JournalCount};
 pub use neuron_store::journal;
-pub use registry::{DORMANT_AFTER, Installed, Registry, Removed, Rotation, Status, Version};
-pub use state::State;
-pub use versions::KEPT_VERSIONS;
-pub use workspace::{Locations, Workspace};
+pub use neuron_workspace::{Locations, Workspace};
+use parking_lot::Mutex;
+
+use self::cache::Cache;
+pub use self::cache::MAX_CACHED_BYTES;
+pub use self::install::{InstallOptions, Installed, Version};
+pub use self::journals::NamedJournal;
+pub use self::lifecycle::DORMANT_AFTER;
+pub use self::neuron::Neuron;
+pub use self::remove::Removed;
+pub use self::rotation::Rotation;
+pub use self::state::State;
+pub use self::status::Status;
+pub use self::transient::MAX_RUN_NAMES;
+pub use self::versions::{KEPT_VERSIONS, disk_bytes};
+
+/// Loads, installs and retires neurons. Any number of processes may do so on one workspace.
+pub struct Registry {
+    workspace: Arc<Workspace>,
+    clock: Clock,
+    cache: Mutex<Cache>,
+    index: Index,
+    /// Stands in while the shared index is locked or cannot be written.
+    spare_index: Index,
+    /// Counts of journals that the index has not been given yet.
+    unsaved_counts: Mutex<HashMap<String, JournalCount>>,
+    /// Keeps the journals of recent runs open.
+    run_journals: Mutex<LruCache<String, journal::Journal>>,
+}
+
+impl Registry {
+    /// A registry that has read no neuron yet. It [recovers](Self::recover) from a crash first.
+    pub fn new(workspace: Arc<Workspace>, clock: Clock) -> Self {
+        let registry = Self {
+            index: Index::in_directory(workspace.state()),
+            spare_index: Index::in_memory(),
+            workspace,
+            clock,
+            cache: Mutex::new(Cache::new(MAX_CACHED_BYTES)),
+            unsaved_counts: Mutex::default(),
+            run_journals: Mutex::new(LruCache::new(16)),
+        };
+        registry.recover();
+        registry
+    }
+
+    /// The same with another limit than [`MAX_CACHED_BYTES`].
+    #[must_use]
+    pub fn with_cached_bytes(self, bytes: usize) -> Self {
+        Self { cache: Mutex::new(Cache::new(bytes)), ..self }
+    }
+
+    /// The workspace that it serves.
+    pub fn workspace(&self) -> &Arc<Workspace> {
+        &self.workspace
+    }
+
+    /// The clock that it ages neurons by.
+    pub fn clock(&self) -> &Clock {
+        &self.clock
+    }
+}
+
+fn random_id() -> Result<String> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).host_context(|| "cannot get random bytes")?;
+    Ok(hex::encode(bytes))
+}

@@ -85,7 +85,7 @@ impl Neuron {
         &self.storage
     }
 
-    /// Tells its kv store from that of a namesake installed after its removal.
+    /// Tells its kv store and journal from those of a namesake installed after its removal.
     pub fn kv_id(&self) -> &str {
         &self.kv_id
     }

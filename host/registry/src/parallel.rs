@@ -6,7 +6,11 @@ const MAX_THREADS: usize = 8;
 const ITEMS_PER_THREAD: usize = 8;
 
 /// `items.iter().map(work).collect()`, on several threads when there are enough items.
-pub(crate) fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+pub fn map<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    // Asking for the number of cores reads several files.
+    if items.len() < 2 * ITEMS_PER_THREAD {
+        return items.iter().map(work).collect();
+    }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = cores.min(MAX_THREADS).min(items.len() / ITEMS_PER_THREAD);
     let next = AtomicUsize::new(0);

@@ -6,9 +6,10 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 use neuron_core::{Context, Error, Result, text};
+use neuron_workspace::disk;
 use serde::{Deserialize, Serialize};
 
-use crate::disk;
+use crate::random_id;
 
 pub(crate) const STATE_FILE: &str = "state.json";
 const FORMAT: u64 = 1;
@@ -98,6 +99,19 @@ pub(crate) struct Life {
     pub(crate) held: bool,
     /// The latest call as of the last prune, which may have taken its row.
     pub(crate) last_call: Option<Timestamp>,
+    /// Names the change that wrote this, so that recovery can tell whether that change was made.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) change_id: Option<String>,
+    /// Set if this version was installed without anybody being asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) unasked: Option<Unasked>,
+}
+
+/// Whose share of the disk a version takes, and how much of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Unasked {
+    pub(crate) sender: String,
+    pub(crate) bytes: u64,
 }
 
 impl Life {
@@ -111,7 +125,19 @@ impl Life {
             signature_invalid: false,
             held: false,
             last_call: None,
+            change_id: None,
+            unasked: None,
         }
+    }
+
+    /// A quarantine that only the operator can end.
+    pub(crate) fn held(reason: &str, now: Timestamp) -> Self {
+        Self { state: State::Quarantined, held: true, ..Self::newborn(reason, now) }
+    }
+
+    /// The same under a new [`Life::change_id`].
+    pub(crate) fn for_new_change(self) -> Result<Self> {
+        Ok(Self { change_id: Some(random_id()?), ..self })
     }
 
     pub(crate) fn becoming(&self, state: State, reason: &str, now: Timestamp) -> Self {
@@ -137,15 +163,12 @@ impl Life {
             ))
             .hint("upgrade neuron-host"));
         }
-        Ok(Some(serde_json::from_value(json).unwrap_or_else(|_| Self {
-            state: State::Quarantined,
-            held: true,
-            ..Self::newborn("its state file is damaged", now)
-        })))
+        let damaged = |_| Self::held("its state file is damaged", now);
+        Ok(Some(serde_json::from_value(json).unwrap_or_else(damaged)))
     }
 
     pub(crate) fn write(&self, dir: &Path) -> Result<()> {
-        disk::replace(dir, STATE_FILE, &self.to_bytes()?)
+        disk::replace(&dir.join(STATE_FILE), &self.to_bytes()?)
     }
 
     pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {

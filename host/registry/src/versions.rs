@@ -7,15 +7,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use neuron_core::{Bundle, README, Result};
+use neuron_workspace::{Lock, SIGNATURE, disk};
 
-use crate::disk;
 use crate::state::{Life, STATE_FILE};
-use crate::workspace::Lock;
 
 /// How many earlier versions a neuron keeps for rollback, and how many withdrawn ones.
 pub const KEPT_VERSIONS: usize = 10;
 
-pub(crate) const SIGNATURE: &str = "signature.hmac";
 const VERSIONS: &str = "versions";
 const WITHDRAWN: &str = "withdrawn";
 
@@ -37,6 +35,23 @@ pub(crate) enum Fate {
     Withdrawn,
     /// Dropped, as the same files replace it.
     Identical,
+}
+
+/// About how much of the disk a version takes once it is installed, with its empty databases.
+pub fn disk_bytes(bundle: &Bundle) -> u64 {
+    const BLOCK: u64 = 4096;
+    const HOSTS_OWN_FILES: u64 = 128 << 10;
+    let files = bundle.files().values().map(Vec::as_slice).chain(bundle.readme());
+    let blocks: u64 = files.map(|bytes| (bytes.len() as u64).div_ceil(BLOCK).max(1)).sum();
+    HOSTS_OWN_FILES + (blocks + directories(bundle).len() as u64) * BLOCK
+}
+
+/// Whether `dir` has entries that a swap would take away, but that are no part of this bundle.
+pub(crate) fn has_strays(dir: &Path, bundle: &Bundle) -> Result<bool> {
+    let is_in_bundle = |entry: &str| {
+        entry == README || bundle.files().keys().any(|file| Path::new(file).starts_with(entry))
+    };
+    Ok(disk::names_in(dir)?.iter().any(|entry| Bundle::owns(entry) && !is_in_bundle(entry)))
 }
 
 /// Writes a complete version into a new directory, durably.
@@ -87,21 +102,29 @@ pub(crate) fn swap(dir: &Path, incoming: &Path, fate: Fate, lock: &Lock) -> Resu
     }
     disk::sync_dir(dir)?;
     disk::move_dir(incoming, &swap.join(COMMITTED))?;
-    finish_swap(dir, lock)
+    finish_swap(dir, lock).map(drop)
 }
 
 pub(crate) fn is_swapping(dir: &Path) -> bool {
     dir.join(SWAP).exists()
 }
 
+/// The places where a whole version may be. At each moment of a swap, one of them has one.
+pub(crate) fn whole_copies(dir: &Path) -> [PathBuf; 3] {
+    [dir.to_owned(), dir.join(SWAP).join(COMMITTED), dir.join(SWAP).join(LEAVING)]
+}
+
 /// Completes a committed swap, or clears away one that never was. Safe to repeat from any point.
-pub(crate) fn finish_swap(dir: &Path, _: &Lock) -> Result<()> {
+///
+/// Says whether there was a committed one.
+pub(crate) fn finish_swap(dir: &Path, _: &Lock) -> Result<bool> {
     if !is_swapping(dir) {
-        return Ok(());
+        return Ok(false);
     }
     let swap = dir.join(SWAP);
     let (committed, arriving, leaving) =
         (swap.join(COMMITTED), swap.join(ARRIVING), swap.join(LEAVING));
+    let was_committed = committed.exists() || arriving.exists();
     if committed.exists() {
         disk::create_dir(&leaving)?;
         move_version(dir, &leaving)?;
@@ -119,7 +142,8 @@ pub(crate) fn finish_swap(dir: &Path, _: &Lock) -> Result<()> {
             .skip(KEPT_VERSIONS)
             .try_for_each(|(_, old)| disk::remove_dir(old))?;
     }
-    disk::remove_dir(&swap)
+    disk::remove_dir(&swap)?;
+    Ok(was_committed)
 }
 
 fn move_version(from: &Path, to: &Path) -> Result<()> {

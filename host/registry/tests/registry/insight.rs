@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::SignedDuration;
 use neuron_core::{Effect, EffectClass, ErrorClass};
 use neuron_registry::State;
-use neuron_registry::journal::{Annotation, Caller, InvocationId};
+use neuron_registry::journal::{Annotation, InvocationId, Parent};
 
 use crate::support::{Site, bundle, described, fail};
 
@@ -24,7 +24,7 @@ fn stats_add_the_journal_up() {
         1,
         &format!("purpose: a\nquotas: {{ ram_mb: 64 }}\ncapabilities: {capabilities}"),
     ));
-    let empty = site.registry.stats("echo", None).unwrap();
+    let empty = site.insight().stats("echo", None).unwrap();
     assert_eq!((empty.success_rate, empty.latency, empty.series.len()), (None, None, 0));
 
     let log = site.registry.workspace().home().join("logs/a.log");
@@ -54,7 +54,7 @@ fn stats_add_the_journal_up() {
     };
     site.registry.journal("echo").unwrap().annotate(refused, &annotation).unwrap();
 
-    let stats = site.registry.stats("echo", None).unwrap();
+    let stats = site.insight().stats("echo", None).unwrap();
     assert_eq!(
         (stats.calls, stats.successes, stats.error_classes["trap"], stats.outcomes["denied"]),
         (101, 75, 25, 1)
@@ -83,7 +83,7 @@ fn stats_add_the_journal_up() {
     assert_eq!(stats.series.iter().map(|bucket| bucket.calls).sum::<u64>(), 101);
 
     let recent = site
-        .registry
+        .insight()
         .stats("echo", Some(site.clock.now() - SignedDuration::from_mins(10)))
         .unwrap();
     assert_eq!(recent.calls, 6);
@@ -106,7 +106,8 @@ fn trust_comes_from_one_digests_own_outcomes_and_decays() {
     call(&[EffectClass::FsRead], Some(ErrorClass::Approval));
     call(&[EffectClass::FsRead], Some(ErrorClass::Cancelled));
 
-    let trust = || site.registry.trust(&site.registry.get("echo").unwrap()).unwrap();
+    let trust =
+        || site.insight().trust("echo", site.registry.get("echo").unwrap().digest()).unwrap();
     assert_eq!((trust()[0].effect_class.clone(), trust()[0].samples), (EffectClass::FsRead, 8));
     assert_near(trust()[0].value, 8.0 / 10.0);
     assert_near(trust()[1].value, 8.0 / 12.0);
@@ -114,13 +115,14 @@ fn trust_comes_from_one_digests_own_outcomes_and_decays() {
     assert_near(trust()[0].value, 2.0 / 4.0);
     site.install(&bundle("echo", 2));
     assert!(trust().is_empty());
+    assert!(site.insight().trust("absent", bundle("echo", 1).digest()).unwrap().is_empty());
 }
 
 #[test]
 fn a_synapse_grows_with_use_and_fades_with_time() {
     let site = Site::with(&["caller", "end"]);
     let use_it = || site.call_with("caller", |record| record.callees = vec!["end".into()]);
-    let weight = || site.registry.graph().unwrap().edges[0].weight;
+    let weight = || site.insight().graph().unwrap().edges[0].weight;
     use_it();
     assert_near(weight(), 0.30);
     use_it();
@@ -135,7 +137,7 @@ fn a_synapse_grows_with_use_and_fades_with_time() {
     });
     assert_near(weight(), 1.0);
 
-    let graph = site.registry.graph().unwrap();
+    let graph = site.insight().graph().unwrap();
     assert_eq!((graph.edges.len(), graph.edges[0].uses, graph.nodes[2].state), (2, 7, None));
     assert!(graph.to_dot().contains(r#""caller" -> "say\"hi" [label="0.30""#));
     assert_eq!(
@@ -162,8 +164,8 @@ fn search_ranks_by_words_and_then_by_track_record() {
     site.call("mailer");
     site.set("held", State::Quarantined);
     let found = |text| {
-        site.registry
-            .search(text)
+        site.insight()
+            .search(text, 10)
             .unwrap()
             .into_iter()
             .map(|found| found.status.name)
@@ -181,22 +183,22 @@ fn a_trace_is_gathered_from_every_journal_for_one_sender() {
     let site = Site::with(&["outer", "inner"]);
     let outer = InvocationId::new(site.clock.now());
     let inner = site.call_with("inner", |record| {
-        record.caller = Some(Caller { invocation: outer, neuron: "outer".into() });
+        record.caller = Some(Parent { invocation: outer, neuron: "outer".into() });
         record.depth = 1;
     });
     site.call_with("outer", |record| record.id = outer);
     site.call_with("outer", |record| record.sender = "guest".into());
     site.call_with("outer", |record| record.trace_id = "another".into());
 
-    let calls = site.registry.trace("trace", Some("owner")).unwrap();
+    let calls = site.insight().trace("trace", Some("owner")).unwrap();
     assert_eq!(
         calls.iter().map(|call| call.neuron.as_str()).collect::<Vec<_>>(),
         ["outer", "inner"]
     );
     assert_eq!(calls[1].entry.parent_id, Some(outer.to_string()));
-    assert_eq!(site.registry.trace("trace", None).unwrap().len(), 3);
+    assert_eq!(site.insight().trace("trace", None).unwrap().len(), 3);
     let latest = neuron_registry::journal::Filter { limit: Some(1), ..Default::default() };
-    assert_eq!(site.registry.calls(&latest).unwrap().len(), 1);
-    assert_eq!(site.registry.find_invocation(inner).unwrap().unwrap().neuron, "inner");
-    assert!(site.registry.find_invocation(InvocationId::new(site.clock.now())).unwrap().is_none());
+    assert_eq!(site.insight().calls(&latest).unwrap().len(), 1);
+    assert_eq!(site.insight().find_invocation(inner).unwrap().unwrap().neuron, "inner");
+    assert!(site.insight().find_invocation(InvocationId::new(site.clock.now())).unwrap().is_none());
 }

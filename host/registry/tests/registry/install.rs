@@ -3,10 +3,12 @@
 use std::fs;
 use std::path::Path;
 
-use neuron_core::ErrorClass;
-use neuron_registry::{KEPT_VERSIONS, State};
+use neuron_core::{Actor, ErrorClass, Role};
+use neuron_registry::{InstallOptions, KEPT_VERSIONS, State, disk_bytes};
 
-use crate::support::{OWNER, Site, bundle, described, version};
+use crate::support::{OPERATOR, Site, bundle, described, version};
+
+const ONLY_NEW: InstallOptions = InstallOptions { only_new: true, unasked: false };
 
 #[test]
 fn an_install_lays_out_a_signed_directory() {
@@ -48,7 +50,7 @@ fn an_upgrade_keeps_journal_and_kv_and_shows_what_it_adds() {
 
     let preview = site.registry.preview(&next).unwrap();
     assert_eq!(version(&site.registry, "echo"), 1);
-    let installed = site.registry.install(&next, OWNER).unwrap();
+    let installed = site.registry.install(&next, &OPERATOR).unwrap();
     assert_eq!(serde_json::json!(preview), serde_json::json!(installed));
     assert_eq!(installed.added_capabilities, ["fs-read:~/logs".parse().unwrap()]);
     assert_eq!(installed.added_callees, ["absent", "fs-read"]);
@@ -73,10 +75,10 @@ fn rollback_walks_back_through_the_kept_versions() {
     assert_eq!(site.state("echo"), State::Active);
     assert_eq!(site.registry.versions("echo").unwrap().len(), KEPT_VERSIONS);
     for major in (3..latest).rev() {
-        assert_eq!(site.registry.rollback("echo", OWNER).unwrap().state, State::Active);
+        assert_eq!(site.registry.rollback("echo", &OPERATOR).unwrap().state, State::Active);
         assert_eq!(site.registry.get("echo").unwrap().digest(), bundle("echo", major).digest());
     }
-    assert_eq!(site.registry.rollback("echo", OWNER).unwrap_err().class, ErrorClass::NotFound);
+    assert_eq!(site.registry.rollback("echo", &OPERATOR).unwrap_err().class, ErrorClass::NotFound);
     assert_eq!(site.registry.status("echo").unwrap().calls, u64::from(latest));
 }
 
@@ -85,12 +87,12 @@ fn edited_files_never_come_back_by_rollback() {
     let site = Site::with(&["echo"]);
     site.install(&bundle("echo", 2));
     site.edit("echo/body.py", "tampered");
-    assert!(site.registry.install(&bundle("echo", 3), OWNER).unwrap().previous.is_none());
+    assert!(site.registry.install(&bundle("echo", 3), &OPERATOR).unwrap().previous.is_none());
     assert_eq!(fs::read(site.path("echo/withdrawn/1/body.py")).unwrap(), b"tampered");
     assert_eq!(site.registry.versions("echo").unwrap()[0].version, "1.0.0");
 
     site.edit("echo/versions/1/body.py", "tampered");
-    assert_eq!(site.registry.rollback("echo", OWNER).unwrap_err().class, ErrorClass::Signature);
+    assert_eq!(site.registry.rollback("echo", &OPERATOR).unwrap_err().class, ErrorClass::Signature);
     assert_eq!(version(&site.registry, "echo"), 3);
 }
 
@@ -98,12 +100,12 @@ fn edited_files_never_come_back_by_rollback() {
 fn removing_keeps_the_journal_unless_told_to_purge() {
     let site = Site::with(&["echo"]);
     site.call("echo");
-    let kept_at = site.registry.remove("echo", false, OWNER).unwrap().kept_at.unwrap();
+    let kept_at = site.registry.remove("echo", false, &OPERATOR).unwrap().kept_at.unwrap();
     assert_eq!(site.refusal("echo"), ErrorClass::NotFound);
     fs::rename(&kept_at, site.path("echo")).unwrap();
     assert_eq!(site.registry.status("echo").unwrap().calls, 1);
 
-    assert!(site.registry.remove("echo", true, OWNER).unwrap().kept_at.is_none());
+    assert!(site.registry.remove("echo", true, &OPERATOR).unwrap().kept_at.is_none());
     assert!(!Path::new(&kept_at).exists());
     assert_eq!(site.audited("neuron.removed").len(), 2);
 }
@@ -111,17 +113,19 @@ fn removing_keeps_the_journal_unless_told_to_purge() {
 #[test]
 fn a_name_stays_taken_once_used_or_listed() {
     let site = Site::with(&["purged"]);
-    site.registry.remove("purged", true, OWNER).unwrap();
+    site.registry.remove("purged", true, &OPERATOR).unwrap();
     site.install(&described("caller", 1, "purpose: a\nmay_call: [once-listed]"));
     site.install(&bundle("caller", 2));
     let other = site.beside("other");
-    other.install(&described("moved", 1, "purpose: a\nmay_call: [listed-there]"), OWNER).unwrap();
+    other
+        .install(&described("moved", 1, "purpose: a\nmay_call: [listed-there]"), &OPERATOR)
+        .unwrap();
     fs::rename(other.workspace().neurons().join("moved"), site.path("moved")).unwrap();
 
     for name in ["purged", "caller", "once-listed", "moved", "listed-there"] {
         assert!(site.registry.name_is_taken(name).unwrap(), "{name}");
         assert_eq!(
-            site.registry.install_new(&bundle(name, 1), OWNER).unwrap_err().class,
+            site.registry.install_with(&bundle(name, 1), &OPERATOR, ONLY_NEW).unwrap_err().class,
             ErrorClass::Conflict
         );
     }
@@ -139,13 +143,51 @@ fn of_racing_creations_one_wins_and_racing_upgrades_all_count() {
         })
     };
     assert_eq!(
-        race(&|major| site.another_host().install_new(&bundle("echo", major), OWNER).is_ok()),
+        race(&|major| site
+            .another_host()
+            .install_with(&bundle("echo", major), &OPERATOR, ONLY_NEW)
+            .is_ok()),
         1
     );
     assert_eq!(
-        race(&|major| site.another_host().install(&bundle("echo", 10 + major), OWNER).is_ok()),
+        race(&|major| site.another_host().install(&bundle("echo", 10 + major), &OPERATOR).is_ok()),
         6
     );
     assert_eq!(site.registry.versions("echo").unwrap().len(), 6);
     assert!(version(&site.registry, "echo") > 10);
+}
+
+#[test]
+fn unasked_installs_count_against_their_sender_with_every_kept_version() {
+    let site = Site::with(&["asked"]);
+    let ada = Actor { name: "ada".into(), role: Role::Agent, ..OPERATOR.clone() };
+    let unasked = InstallOptions { unasked: true, ..InstallOptions::default() };
+    let used = |sender| site.another_host().unasked_bytes(sender).unwrap();
+    let mut expected = 0;
+    for bundle in [bundle("echo", 1), bundle("echo", 2), bundle("other", 1)] {
+        site.registry.install_with(&bundle, &ada, unasked).unwrap();
+        expected += disk_bytes(&bundle);
+        assert_eq!((used("ada"), used("owner")), (expected, 0));
+    }
+    let entry = site.audited("neuron.installed").pop().unwrap();
+    assert_eq!(
+        (entry.sender.unwrap().as_str(), &entry.detail["by"]["role"]),
+        ("ada", &"agent".into())
+    );
+
+    site.call("echo");
+    site.registry.rollback("echo", &OPERATOR).unwrap();
+    fs::remove_file(site.registry.workspace().state().join("index-1.sqlite")).unwrap();
+    assert_eq!(used("ada"), expected);
+    site.registry.remove("echo", true, &OPERATOR).unwrap();
+    assert_eq!(used("ada"), disk_bytes(&bundle("other", 1)));
+}
+
+#[test]
+fn a_stray_module_neither_runs_nor_is_lost_when_the_same_files_are_installed_again() {
+    let site = Site::with(&["echo"]);
+    site.edit("echo/notes.py", "mine");
+    assert_eq!(site.registry.get("echo").unwrap().digest(), bundle("echo", 1).digest());
+    site.install(&bundle("echo", 1));
+    assert_eq!(fs::read(site.path("echo/withdrawn/1/notes.py")).unwrap(), b"mine");
 }

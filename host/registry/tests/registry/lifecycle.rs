@@ -7,7 +7,7 @@ use neuron_core::{ErrorClass, Outcome};
 use neuron_registry::State::{self, Active, Dormant, Extinct, Newborn, Quarantined};
 use neuron_registry::journal::InvocationId;
 
-use crate::support::{OWNER, Site, body, bundle};
+use crate::support::{OPERATOR, OWNER, Site, body, bundle, settle};
 
 const ALL: [State; 5] = [Newborn, Active, Dormant, Quarantined, Extinct];
 
@@ -50,16 +50,16 @@ fn only_neurons_in_use_are_awake() {
     let site = Site::with(&["edited", "idle", "stopped", "used"]);
     site.set("stopped", Quarantined);
     site.edit("edited/body.py", body(2));
-    assert_eq!(site.another_host().awake().unwrap(), ["idle", "used"]);
+    assert_eq!(site.another_host().awake(usize::MAX).unwrap(), ["idle", "used"]);
 
     site.call("used");
     site.pass_days(20);
     site.call("used");
     site.pass_days(20);
-    assert_eq!(site.another_host().awake().unwrap(), ["used"]);
+    assert_eq!(site.another_host().awake(usize::MAX).unwrap(), ["used"]);
     assert_eq!(changes(&site).last().unwrap(), "newborn > dormant > no call for 30 days");
     site.pass_days(10);
-    assert!(site.another_host().awake().unwrap().is_empty());
+    assert!(site.another_host().awake(usize::MAX).unwrap().is_empty());
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn pruning_the_last_call_does_not_age_a_neuron() {
     site.pass_days(25);
     site.call("echo");
     site.pass_days(10);
-    assert_eq!(site.registry.prune("echo", site.clock.now(), OWNER).unwrap(), 2);
+    assert_eq!(site.registry.prune("echo", site.clock.now(), &OPERATOR).unwrap(), 2);
     assert_eq!(site.state("echo"), Active);
     site.pass_days(20);
     assert_eq!(site.state("echo"), Dormant);
@@ -111,7 +111,7 @@ fn the_operator_can_go_from_any_state_to_any_other() {
     }
     assert_eq!(site.audited("neuron.state.changed").pop().unwrap().sender.unwrap(), OWNER);
     assert_eq!(
-        site.registry.set_state("echo", Active, " ", OWNER).unwrap_err().class,
+        site.registry.set_state("echo", Active, " ", &OPERATOR).unwrap_err().class,
         ErrorClass::Usage
     );
 }
@@ -134,7 +134,7 @@ fn nothing_leaves_quarantine_without_verifying() {
     assert_eq!(site.audited("neuron.signature.invalid").len(), 1);
     for state in [Newborn, Active, Dormant] {
         assert_eq!(
-            site.registry.set_state("echo", state, "please", OWNER).unwrap_err().class,
+            site.registry.set_state("echo", state, "please", &OPERATOR).unwrap_err().class,
             ErrorClass::Signature
         );
     }
@@ -147,7 +147,7 @@ fn nothing_leaves_quarantine_without_verifying() {
     site.set("echo", Extinct);
     assert_eq!(site.audited("neuron.signature.invalid").len(), 2);
     assert_eq!(
-        site.registry.set_state("echo", Active, "please", OWNER).unwrap_err().class,
+        site.registry.set_state("echo", Active, "please", &OPERATOR).unwrap_err().class,
         ErrorClass::Signature
     );
     assert_eq!(site.state("echo"), Extinct);
@@ -164,9 +164,9 @@ fn the_operators_quarantine_outlasts_all_but_the_operator() {
     site.edit("echo/body.py", body(1));
     site.pass_days(40);
     assert_eq!(site.registry.verify("echo").unwrap().state, Quarantined);
-    assert_eq!(site.registry.install(&bundle("echo", 1), OWNER).unwrap().state, Quarantined);
-    assert_eq!(site.registry.install(&bundle("echo", 2), OWNER).unwrap().state, Newborn);
-    assert_eq!(site.registry.rollback("echo", OWNER).unwrap().state, Quarantined);
+    assert_eq!(site.registry.install(&bundle("echo", 1), &OPERATOR).unwrap().state, Quarantined);
+    assert_eq!(site.registry.install(&bundle("echo", 2), &OPERATOR).unwrap().state, Newborn);
+    assert_eq!(site.registry.rollback("echo", &OPERATOR).unwrap().state, Quarantined);
     assert_eq!(site.refusal("echo"), ErrorClass::State);
 }
 
@@ -185,10 +185,10 @@ fn a_call_in_flight_is_journalled_where_its_neuron_went() {
     let in_flight = site.another_host().get("echo").unwrap();
     site.set("echo", Extinct);
     let id = InvocationId::new(site.clock.now());
-    in_flight.journal().record(&in_flight.record(id, "trace", OWNER)).unwrap();
-    assert_eq!(site.registry.find_invocation(id).unwrap().unwrap().neuron, "echo");
+    in_flight.journal().record_blocking(&in_flight.record(id, "trace", OWNER)).unwrap();
+    assert_eq!(site.insight().find_invocation(id).unwrap().unwrap().neuron, "echo");
     assert_eq!(
-        site.registry.install(&bundle("echo", 2), OWNER).unwrap_err().class,
+        site.registry.install(&bundle("echo", 2), &OPERATOR).unwrap_err().class,
         ErrorClass::State
     );
 }
@@ -203,4 +203,53 @@ fn a_damaged_state_file_denies_and_a_newer_one_is_left_alone() {
     assert_eq!(site.refusal("echo"), ErrorClass::State);
     site.set("echo", Active);
     site.call("echo");
+}
+
+#[test]
+fn a_call_in_flight_leaves_no_row_with_a_namesake_installed_after_a_removal() {
+    for was_called in [false, true] {
+        let site = Site::with(&["echo"]);
+        let in_flight = site.registry.get("echo").unwrap();
+        if was_called {
+            site.call("echo");
+        }
+        let other = site.another_host();
+        let kept_at = other.remove("echo", false, &OPERATOR).unwrap().kept_at.unwrap();
+        other.install(&bundle("echo", 1), &OPERATOR).unwrap();
+        site.call("echo");
+        let id = InvocationId::new(site.clock.now());
+        in_flight.journal().record_blocking(&in_flight.record(id, "trace", OWNER)).unwrap();
+        assert_eq!(site.registry.status("echo").unwrap().calls, 1);
+
+        drop(in_flight);
+        site.registry.remove("echo", true, &OPERATOR).unwrap();
+        fs::rename(kept_at, site.path("echo")).unwrap();
+        assert!(site.registry.journal("echo").unwrap().find(id).unwrap().is_some());
+    }
+}
+
+#[test]
+fn a_quarantine_outlasts_the_loss_of_any_file_that_records_it() {
+    let losses: [fn(&std::path::Path); 3] = [
+        |path| fs::remove_file(path).unwrap(),
+        |path| fs::write(path, "").unwrap(),
+        |path| {
+            fs::copy(path, path.with_extension("copy")).unwrap();
+            fs::rename(path.with_extension("copy"), path).unwrap();
+        },
+    ];
+    for lose in losses {
+        let site = Site::with(&["echo", "other"]);
+        let (running, index) =
+            (site.another_host(), site.registry.workspace().state().join("index-1.sqlite"));
+        assert_eq!(running.awake(9).unwrap(), ["echo", "other"]);
+        settle();
+        running.get("echo").unwrap();
+        lose(&index);
+        site.set("echo", Quarantined);
+        lose(&site.path("echo/state.json"));
+        assert_eq!(running.get("echo").unwrap_err().class, ErrorClass::State);
+        assert_eq!(running.awake(9).unwrap(), ["other"]);
+        assert_eq!(site.another_host().verify("echo").unwrap().state, Quarantined);
+    }
 }

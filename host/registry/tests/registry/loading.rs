@@ -5,16 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use neuron_core::{ErrorClass, Outcome};
-use neuron_registry::State;
+use neuron_core::{Bundle, ErrorClass, Outcome};
 use neuron_registry::journal::{Filter, InvocationId};
+use neuron_registry::{MAX_RUN_NAMES, State};
 
-use crate::support::{OWNER, Site, body, bundle, moment, version};
-
-/// Long enough for file times to vouch for what was read.
-fn settle() {
-    std::thread::sleep(Duration::from_millis(30));
-}
+use crate::support::{OPERATOR, OWNER, Site, body, bundle, moment, settle, version};
 
 #[test]
 fn a_version_keeps_its_slot_until_it_is_replaced() {
@@ -26,17 +21,17 @@ fn a_version_keeps_its_slot_until_it_is_replaced() {
     site.registry.reload("echo").unwrap();
     settle();
     site.registry.get("echo").unwrap();
-    site.another_host().install(&bundle("other", 2), OWNER).unwrap();
+    site.another_host().install(&bundle("other", 2), &OPERATOR).unwrap();
     assert!(Arc::ptr_eq(&first, &site.registry.cached("echo").unwrap()));
 
     let generation = site.registry.generation().unwrap();
     site.call("echo");
     assert_eq!(site.registry.generation().unwrap(), generation);
-    site.another_host().install(&bundle("echo", 2), OWNER).unwrap();
+    site.another_host().install(&bundle("echo", 2), &OPERATOR).unwrap();
     assert_ne!(site.registry.generation().unwrap(), generation);
     assert_eq!(site.registry.get("echo").unwrap().slot::<AtomicU64>().load(Ordering::Relaxed), 0);
 
-    site.another_host().remove("echo", false, OWNER).unwrap();
+    site.another_host().remove("echo", false, &OPERATOR).unwrap();
     assert_eq!(site.refusal("echo"), ErrorClass::NotFound);
 }
 
@@ -79,7 +74,7 @@ fn an_unknown_name_suggests_the_nearest_and_is_never_a_path() {
     for name in ["", ".", "../neurons/log-parser", "log-parser/", "a\0b"] {
         assert_eq!(site.refusal(name), ErrorClass::NotFound);
         assert_eq!(
-            site.registry.remove(name, true, OWNER).unwrap_err().class,
+            site.registry.remove(name, true, &OPERATOR).unwrap_err().class,
             ErrorClass::NotFound
         );
     }
@@ -124,7 +119,7 @@ fn a_moved_directory_keeps_its_journal_state_and_versions_under_the_same_key() {
     assert_eq!(other.get("echo").unwrap().state(), State::Active);
     let rows = other.journal("echo").unwrap().query(&Filter::default()).unwrap();
     assert!(rows.iter().rev().map(|row| &row.invocation_id).eq(&ids));
-    assert_eq!(other.rollback("echo", OWNER).unwrap().version, "1.0.0");
+    assert_eq!(other.rollback("echo", &OPERATOR).unwrap().version, "1.0.0");
     assert_eq!(site.refusal("echo"), ErrorClass::NotFound);
 
     site.install(&bundle("echo", 3));
@@ -159,7 +154,7 @@ fn a_hundred_upgrades_under_calls_fail_none_and_mix_none() {
                     assert_eq!(neuron.bundle().files(), bundle("echo", major).files());
                     let record =
                         neuron.record(InvocationId::new(jiff::Timestamp::now()), "trace", OWNER);
-                    neuron.journal().record(&record).unwrap();
+                    neuron.journal().record_blocking(&record).unwrap();
                     registry.note_call(&neuron, Outcome::Success).unwrap();
                     calls.fetch_add(1, Ordering::Relaxed);
                     std::thread::sleep(Duration::from_micros(300));
@@ -169,7 +164,7 @@ fn a_hundred_upgrades_under_calls_fail_none_and_mix_none() {
         let upgrades = scope.spawn(|| {
             let installer = site.another_host();
             for major in 2..102 {
-                installer.install(&bundle("echo", major), OWNER).unwrap();
+                installer.install(&bundle("echo", major), &OPERATOR).unwrap();
                 assert_eq!(version(&site.registry, "echo"), u64::from(major));
             }
         });
@@ -202,12 +197,40 @@ fn a_run_is_journalled_apart_and_installs_nothing() {
     assert_eq!(site.path(neuron.storage()), neuron.dir());
     assert!(!neuron.changes_state(Outcome::Success));
     let id = InvocationId::new(site.clock.now());
-    neuron.journal().record(&neuron.record(id, "trace", OWNER)).unwrap();
+    neuron.journal().record_blocking(&neuron.record(id, "trace", OWNER)).unwrap();
     assert_eq!(site.refusal("echo"), ErrorClass::NotFound);
     assert!(site.registry.load_all().unwrap().is_empty());
     assert!(site.registry.journal("echo").unwrap().find(id).unwrap().is_some());
 
     site.install(&bundle("echo", 1));
     assert_eq!(site.registry.status("echo").unwrap().calls, 0);
-    assert_eq!(site.registry.find_invocation(id).unwrap().unwrap().neuron, "echo");
+    assert_eq!(site.insight().find_invocation(id).unwrap().unwrap().neuron, "echo");
+}
+
+#[test]
+fn runs_are_refused_under_more_names_than_the_limit() {
+    let site = Site::new();
+    for number in 0..MAX_RUN_NAMES {
+        fs::create_dir_all(site.path(&format!(".runs/run{number}"))).unwrap();
+    }
+    site.registry.transient(bundle("run7", 1)).unwrap();
+    let error = site.registry.transient(bundle("another", 1)).unwrap_err();
+    assert!(error.class == ErrorClass::Overloaded && error.hint.unwrap().contains(".runs"));
+}
+
+#[test]
+fn the_least_recently_used_bodies_leave_memory_past_the_limit() {
+    let site = Site::new();
+    let names = ["one", "two", "three"];
+    for name in names {
+        let mut files = bundle(name, 2).files().clone();
+        files.insert("fixtures/large".into(), vec![0; 400_000]);
+        site.install(&Bundle::from_files(files).unwrap());
+    }
+    settle();
+    let registry = site.another_host().with_cached_bytes(1_000_000);
+    let bodies =
+        ["one", "two", "one", "three"].map(|name| Arc::downgrade(&registry.get(name).unwrap()));
+    assert_eq!(bodies.map(|body| body.strong_count() > 0), [true, false, true, true]);
+    assert_eq!(version(&registry, "two"), 2);
 }

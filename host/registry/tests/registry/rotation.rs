@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use neuron_core::{ErrorClass, Key};
 use neuron_registry::State;
 
-use crate::support::{OWNER, Site, bundle, version};
+use crate::support::{OPERATOR, Site, bundle, version};
 
 #[test]
 fn rotation_resigns_what_verifies_everywhere_and_destroys_the_old_key() {
@@ -15,16 +15,16 @@ fn rotation_resigns_what_verifies_everywhere_and_destroys_the_old_key() {
     site.edit("edited/body.py", "tampered");
     site.set("extinct", State::Extinct);
     site.set("held", State::Quarantined);
-    let removed = site.registry.remove("removed", false, OWNER).unwrap().kept_at.unwrap();
+    let removed = site.registry.remove("removed", false, &OPERATOR).unwrap().kept_at.unwrap();
     let other = site.beside("other");
-    other.install(&bundle("there", 1), OWNER).unwrap();
+    other.install(&bundle("there", 1), &OPERATOR).unwrap();
     let gone = site.beside("gone").workspace().root().to_owned();
     fs::remove_dir_all(&gone).unwrap();
     let workspace = site.registry.workspace();
     let old = *workspace.signing_key().unwrap().as_bytes();
     let input_key = *workspace.input_key().unwrap().as_bytes();
 
-    let rotation = site.another_host().rotate_key(OWNER).unwrap();
+    let rotation = site.another_host().rotate_key(&OPERATOR).unwrap();
     assert_eq!((rotation.resigned, rotation.workspaces.len()), (6, 2));
     assert_eq!(rotation.skipped, [site.path("edited").to_str().unwrap()]);
     assert_eq!(rotation.missing_workspaces, [gone.to_str().unwrap()]);
@@ -37,7 +37,7 @@ fn rotation_resigns_what_verifies_everywhere_and_destroys_the_old_key() {
     assert_eq!(site.audited("neuron.key.rotated").len(), 1);
 
     assert_eq!(version(&other, "there"), 1);
-    assert_eq!(site.registry.rollback("echo", OWNER).unwrap().version, "1.0.0");
+    assert_eq!(site.registry.rollback("echo", &OPERATOR).unwrap().version, "1.0.0");
     assert_eq!(site.refusal("held"), ErrorClass::State);
     assert_eq!(site.refusal("edited"), ErrorClass::Signature);
     site.set("extinct", State::Active);
@@ -59,8 +59,8 @@ fn running_hosts_follow_rotations_without_a_failure() {
             }
         });
         let rotations = (1..=10).try_for_each(|major| {
-            site.another_host().rotate_key(OWNER)?;
-            site.registry.install(&bundle("fresh", major), OWNER).map(drop)
+            site.another_host().rotate_key(&OPERATOR)?;
+            site.registry.install(&bundle("fresh", major), &OPERATOR).map(drop)
         });
         done.store(true, Ordering::Relaxed);
         rotations.unwrap();

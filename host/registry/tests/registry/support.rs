@@ -1,16 +1,19 @@
 //! A workspace in a temporary directory, on a clock that the test moves.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use neuron_core::{Bundle, Clock, ErrorClass, Outcome};
+use neuron_core::{Actor, Bundle, Clock, ErrorClass, Outcome};
+use neuron_insight::Insight;
 use neuron_registry::journal::{InvocationId, Record};
 use neuron_registry::{Locations, Registry, State, Workspace};
 use neuron_store::{AuditEntry, AuditFilter};
 use tempfile::TempDir;
 
 pub const OWNER: &str = "owner";
+pub static OPERATOR: LazyLock<Actor> = LazyLock::new(|| Actor::operator("test"));
 
 pub struct Site {
     pub dir: TempDir,
@@ -49,7 +52,22 @@ impl Site {
     }
 
     pub fn install(&self, bundle: &Bundle) {
-        self.registry.install(bundle, OWNER).unwrap();
+        self.registry.install(bundle, &OPERATOR).unwrap();
+    }
+
+    pub fn insight(&self) -> Insight<'_> {
+        Insight::new(&self.registry)
+    }
+
+    /// Writes a signed neuron into `neurons/` by hand.
+    pub fn plant(&self, bundle: &Bundle) {
+        let dir = self.path(&bundle.manifest().unwrap().name);
+        for (name, bytes) in bundle.files() {
+            std::fs::create_dir_all(dir.join(name).parent().unwrap()).unwrap();
+            std::fs::write(dir.join(name), bytes).unwrap();
+        }
+        let key = self.registry.workspace().signing_key().unwrap();
+        std::fs::write(dir.join("signature.hmac"), bundle.sign(&key)).unwrap();
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -68,7 +86,7 @@ impl Site {
         let mut record = neuron.record(InvocationId::new(self.clock.now()), "trace", OWNER);
         record.usage.fuel = 100;
         fill(&mut record);
-        neuron.journal().record(&record).unwrap();
+        neuron.journal().record_blocking(&record).unwrap();
         self.registry.note_call(&neuron, record.outcome).unwrap();
         record.id
     }
@@ -82,7 +100,10 @@ impl Site {
     }
 
     pub fn set(&self, name: &str, state: State) {
-        assert_eq!(self.registry.set_state(name, state, "because", OWNER).unwrap().state, state);
+        assert_eq!(
+            self.registry.set_state(name, state, "because", &OPERATOR).unwrap().state,
+            state
+        );
     }
 
     pub fn state(&self, name: &str) -> State {
@@ -108,6 +129,11 @@ impl Site {
 
 pub fn moment() {
     std::thread::sleep(Duration::from_millis(3));
+}
+
+/// Long enough for file times to vouch for what was read.
+pub fn settle() {
+    std::thread::sleep(Duration::from_millis(30));
 }
 
 pub fn fail(record: &mut Record, class: ErrorClass) {

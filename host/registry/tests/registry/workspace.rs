@@ -81,4 +81,9 @@ fn host_paths_follow_new_workspaces_and_links() {
     let after = workspace.host_paths().unwrap();
     assert!(after.iter().any(|path| path == other.workspace().neurons()));
     assert!(after.iter().any(|path| path == other.workspace().policy_file()));
+
+    fs::remove_dir_all(workspace.host_paths_source()).unwrap();
+    assert_eq!(workspace.host_paths().unwrap(), after);
+    let third = site.beside("third");
+    assert!(workspace.host_paths().unwrap().iter().any(|path| path == third.workspace().state()));
 }

@@ -1,0 +1,266 @@
+//! Putting a version in place: a first install, an upgrade or a rollback.
+
+use std::path::Path;
+
+use neuron_core::{
+    Actor, BUILT_INS, Bundle, Capability, Context, Digest, Error, ErrorClass, Manifest, Result,
+    check_name,
+};
+use neuron_store::journal::Journal;
+use neuron_store::kv;
+use neuron_workspace::disk;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::change::Proof;
+use crate::load::Loaded;
+use crate::state::{Life, Unasked};
+use crate::versions::{self, Fate};
+use crate::{Registry, State, layout, random_id};
+
+/// How an install came about.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct InstallOptions {
+    /// Fail with `conflict` if [`Registry::name_is_taken`].
+    pub only_new: bool,
+    /// Nobody was asked, so the version counts toward the actor's [`Registry::unasked_bytes`].
+    pub unasked: bool,
+}
+
+/// One version of a neuron.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Version {
+    /// As its manifest gives it.
+    pub version: String,
+    /// What identifies its files.
+    pub digest: Digest,
+}
+
+/// What an install or a rollback changes.
+#[derive(Clone, Debug, Serialize)]
+pub struct Installed {
+    /// The neuron's name.
+    pub name: String,
+    /// The version now in place.
+    pub version: String,
+    /// What identifies its files.
+    pub digest: Digest,
+    /// Its state.
+    pub state: State,
+    /// The version that it replaces, if that one verified.
+    pub previous: Option<Version>,
+    /// The capabilities that the previous version did not have.
+    pub added_capabilities: Vec<Capability>,
+    /// The entries of `may_call` that it did not have.
+    pub added_callees: Vec<String>,
+    /// The entries of `may_call` that are neither installed nor built in.
+    pub missing_callees: Vec<String>,
+}
+
+impl Registry {
+    /// Signs a bundle that has passed its birth tests and puts it in place, whole or not at all.
+    /// An upgrade keeps the journal and kv, and the old version for rollback.
+    pub fn install(&self, bundle: &Bundle, by: &Actor) -> Result<Installed> {
+        self.install_with(bundle, by, InstallOptions::default())
+    }
+
+    /// As [`Self::install`], with options.
+    pub fn install_with(
+        &self,
+        bundle: &Bundle,
+        by: &Actor,
+        options: InstallOptions,
+    ) -> Result<Installed> {
+        let manifest = bundle.manifest()?;
+        let name = &*manifest.name;
+        // The index is asked before the lock is taken, and the marks of other hosts under it.
+        let was_taken = options.only_new && self.name_is_taken(name)?;
+        let lock = self.lock()?;
+        if was_taken || (options.only_new && self.was_used(name)) {
+            let message = format!("the name `{name}` has been used");
+            return Err(Error::new(ErrorClass::Conflict, message).hint("choose another name"));
+        }
+        let current = self.find(name).map(|_| self.load_locked(name, &lock)).transpose()?;
+        let (life, fate) = self.plan(&manifest, bundle, current.as_ref())?;
+        let unasked = || Unasked { sender: by.name.clone(), bytes: versions::disk_bytes(bundle) };
+        let life = Life { unasked: options.unasked.then(unasked), ..life }.for_new_change()?;
+        let signature = bundle.sign(&self.workspace.signing_key()?);
+        self.mark_taken(manifest.may_call.iter().map(String::as_str))?;
+
+        let report = self.report(&manifest, bundle.digest(), life.state, current.as_ref());
+        let proof = Proof::StateFile(life.change_id.clone());
+        let change = self.change(name, Some(by), ("neuron.installed", json!(report)), proof);
+        if let Some(Loaded { place, .. }) = &current {
+            let upgrade = || versions::upgrade(&place.dir, bundle, &signature, &life, fate, &lock);
+            self.commit(&change, &lock, upgrade)?;
+        } else {
+            let (staging, dir) =
+                (layout::staging(&self.workspace), self.workspace.neurons().join(name));
+            assemble(&staging, bundle, &signature, &life)
+                .and_then(|()| self.commit(&change, &lock, || disk::move_dir(&staging, &dir)))
+                .inspect_err(|_| drop(disk::remove_dir(&staging)))?;
+        }
+        self.mark_taken([name])?;
+        Ok(report)
+    }
+
+    /// The [size](crate::disk_bytes) of all the versions, current or kept, that this sender
+    /// installed unasked. Removing a neuron frees its share.
+    pub fn unasked_bytes(&self, sender: &str) -> Result<u64> {
+        self.with_index(|index| index.unasked_bytes(sender))
+    }
+
+    /// What [`Self::install`] would change.
+    pub fn preview(&self, bundle: &Bundle) -> Result<Installed> {
+        let manifest = bundle.manifest()?;
+        let current = self.find(&manifest.name).map(|_| self.load(&manifest.name)).transpose()?;
+        let (life, _) = self.plan(&manifest, bundle, current.as_ref())?;
+        Ok(self.report(&manifest, bundle.digest(), life.state, current.as_ref()))
+    }
+
+    /// Returns to the version before the current one. Doing so again goes further back.
+    pub fn rollback(&self, name: &str, by: &Actor) -> Result<Installed> {
+        let lock = self.lock()?;
+        let current = self.load_locked(name, &lock)?;
+        refuse_extinct(name, &current)?;
+        let Some(earlier) = versions::earlier(&current.place.dir)?.into_iter().next() else {
+            return Err(Error::not_found(format!("`{name}` has no earlier version")));
+        };
+        let files = self.read_files(name, &earlier)?;
+        let (bundle, manifest) = files.verified().map_err(|error| {
+            error
+                .at("cannot roll back")
+                .hint(format!("restore `{}`, or delete it to go further back", earlier.display()))
+        })?;
+        let (now, reason) = (self.clock.now(), "rolled back to this version");
+        let mut life = Life::read(&earlier, now)?.unwrap_or_else(|| Life::newborn(reason, now));
+        if !life.held {
+            life = life.becoming(life.waking_state(), reason, now);
+            life = Life { signature_invalid: false, last_call: current.life.last_call, ..life };
+        }
+        let life = life.for_new_change()?;
+        life.write(&earlier)?;
+        let report = self.report(manifest, bundle.digest(), life.state, Some(&current));
+        let proof = Proof::StateFile(life.change_id);
+        let change = self.change(name, Some(by), ("neuron.rolled_back", json!(report)), proof);
+        let swap = || versions::swap(&current.place.dir, &earlier, Fate::Withdrawn, &lock);
+        self.commit(&change, &lock, swap)?;
+        Ok(report)
+    }
+
+    /// The versions that a neuron can be rolled back to, the latest first.
+    pub fn versions(&self, name: &str) -> Result<Vec<Version>> {
+        let mut found = Vec::new();
+        for dir in versions::earlier(&self.locate(name)?.dir)? {
+            found.extend(self.read_files(name, &dir)?.verified().ok().map(version_of));
+        }
+        Ok(found)
+    }
+
+    /// Whether a neuron ever had this name, or any `may_call` ever listed it. Under such a name, a
+    /// new neuron could inherit callers.
+    pub fn name_is_taken(&self, name: &str) -> Result<bool> {
+        check_name(name)?;
+        // Neurons that were moved in by hand have left no marks, so the index is asked too.
+        Ok(self.was_used(name) || self.with_index(|index| index.is_callee(name))?)
+    }
+
+    fn was_used(&self, name: &str) -> bool {
+        self.find(name).is_some() || layout::taken_names(&self.workspace).join(name).exists()
+    }
+
+    pub(crate) fn mark_taken<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        let dir = layout::taken_names(&self.workspace);
+        disk::create_dir(&dir)?;
+        for name in names.into_iter().filter(|name| check_name(name).is_ok()) {
+            std::fs::write(dir.join(name), "")
+                .host_context(|| format!("cannot write in `{}`", dir.display()))?;
+        }
+        Ok(())
+    }
+
+    /// The state that a version starts in, and what becomes of the one that it replaces.
+    fn plan(
+        &self,
+        manifest: &Manifest,
+        bundle: &Bundle,
+        current: Option<&Loaded>,
+    ) -> Result<(Life, Fate)> {
+        let born = Life::newborn("installed", self.clock.now());
+        let Some(current) = current else {
+            return Ok((born, Fate::Identical));
+        };
+        refuse_extinct(&manifest.name, current)?;
+        let born = Life { last_call: current.life.last_call, ..born };
+        let is_identical = current.files.digest() == Some(bundle.digest());
+        // Installing the same files again changes no state: least of all the operator's quarantine.
+        let keeps_state = is_identical && (current.life.held || current.life.state.is_offered());
+        let life = if keeps_state {
+            Life { signature_invalid: false, ..current.life.clone() }
+        } else {
+            born
+        };
+        let fate = match (is_identical, current.files.signature_ok()) {
+            (true, _) if versions::has_strays(&current.place.dir, bundle)? => Fate::Withdrawn,
+            (true, _) => Fate::Identical,
+            (false, true) => Fate::Earlier,
+            (false, false) => Fate::Withdrawn,
+        };
+        Ok((life, fate))
+    }
+
+    fn report(
+        &self,
+        manifest: &Manifest,
+        digest: Digest,
+        state: State,
+        current: Option<&Loaded>,
+    ) -> Installed {
+        let previous = current.and_then(|current| current.files.verified().ok());
+        let before = previous.map(|(_, manifest)| manifest);
+        let is_missing = |callee: &&String| {
+            ***callee != *manifest.name
+                && !BUILT_INS.contains(&callee.as_str())
+                && self.find(callee).is_none_or(|place| place.archived)
+        };
+        Installed {
+            name: manifest.name.to_string(),
+            version: manifest.version.to_string(),
+            digest,
+            state,
+            previous: previous.map(version_of),
+            added_capabilities: added(
+                &manifest.capabilities,
+                before.map_or(&[], |before| &before.capabilities),
+            ),
+            added_callees: added(&manifest.may_call, before.map_or(&[], |before| &before.may_call)),
+            missing_callees: manifest.may_call.iter().filter(is_missing).cloned().collect(),
+        }
+    }
+}
+
+/// Writes a new neuron's whole directory where nobody looks for it yet.
+fn assemble(staging: &Path, bundle: &Bundle, signature: &str, life: &Life) -> Result<()> {
+    disk::remove_dir(staging)?;
+    disk::create_dir(staging)?;
+    Journal::create(staging)?;
+    disk::write(&staging.join(kv::ID_FILE), random_id()?.as_bytes())?;
+    versions::write(staging, bundle, signature, life)
+}
+
+fn refuse_extinct(name: &str, current: &Loaded) -> Result<()> {
+    if current.life.state != State::Extinct {
+        return Ok(());
+    }
+    Err(Error::new(ErrorClass::State, format!("`{name}` is extinct")).hint(format!(
+        "restore it with `neuron state {name} active --reason R`, or free the name with `neuron remove {name}`"
+    )))
+}
+
+fn version_of((bundle, manifest): (&Bundle, &std::sync::Arc<Manifest>)) -> Version {
+    Version { version: manifest.version.to_string(), digest: bundle.digest() }
+}
+
+fn added<T: Clone + PartialEq>(now: &[T], before: &[T]) -> Vec<T> {
+    now.iter().filter(|item| !before.contains(item)).cloned().collect()
+}

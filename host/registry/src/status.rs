@@ -1,0 +1,197 @@
+//! What a listing says about each neuron.
+
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+use neuron_core::{Digest, Error, ErrorClass, Manifest, Result};
+use serde::Serialize;
+
+use crate::cache::Cached;
+use crate::lookup::Keep;
+use crate::{Registry, State, parallel};
+
+/// To rank the neurons in a tool list, a count of their calls may be this old.
+const RANKING_MAX_AGE: SignedDuration = SignedDuration::from_mins(10);
+
+/// A neuron in any state. Unless `signature_ok`, what comes from its manifest is not to be trusted.
+#[derive(Clone, Debug, Serialize)]
+pub struct Status {
+    /// Its name.
+    pub name: String,
+    /// Its version, if the manifest can be read.
+    pub version: Option<String>,
+    /// Its state.
+    pub state: State,
+    /// Why it is in that state.
+    pub reason: String,
+    /// Since when.
+    pub since: Timestamp,
+    /// Whether its files verify.
+    pub signature_ok: bool,
+    /// Whether a call would reach it.
+    pub callable: bool,
+    /// What is wrong with its files or its journal.
+    pub problem: Option<Error>,
+    /// What it is for.
+    pub purpose: String,
+    /// Its tags.
+    pub tags: Vec<String>,
+    /// What identifies its files.
+    pub digest: Option<Digest>,
+    /// Its directory.
+    pub path: String,
+    /// The calls in its journal.
+    pub calls: u64,
+    /// Those that succeeded.
+    pub successes: u64,
+    /// When the latest started.
+    pub last_invocation: Option<Timestamp>,
+    /// The whole manifest.
+    #[serde(skip)]
+    pub manifest: Option<Arc<Manifest>>,
+}
+
+impl Registry {
+    /// One neuron's status. Its files are verified again if they have changed.
+    pub fn status(&self, name: &str) -> Result<Status> {
+        self.current_status(name).inspect(|_| self.save_counts())
+    }
+
+    /// As [`Self::status`], reading and verifying the files whether or not they look changed.
+    pub fn reload(&self, name: &str) -> Result<Status> {
+        self.status_of(name, self.refresh(name, Keep::Description)?)
+            .inspect(|_| self.note_reload(name))
+    }
+
+    /// The status of every neuron, by name. One that cannot be read is listed with its problem.
+    pub fn load_all(&self) -> Result<Vec<Status>> {
+        self.for_all(Self::current_status)
+    }
+
+    /// The status of each of these neurons that is still there.
+    pub fn statuses(&self, names: &[String]) -> Vec<Status> {
+        self.for_each(names, Self::current_status)
+    }
+
+    /// The names of at most `limit` neurons to offer to agents, verified, the most useful first.
+    pub fn awake(&self, limit: usize) -> Result<Vec<String>> {
+        self.workspace.signing_keys()?;
+        let mut wanted = limit;
+        loop {
+            let names = self.with_index(|index| index.most_useful(wanted))?;
+            let awake = parallel::map(&names, |name| {
+                self.is_awake(name).unwrap_or(false).then(|| name.clone())
+            });
+            self.save_counts();
+            let awake: Vec<_> = awake.into_iter().flatten().take(limit).collect();
+            if awake.len() == limit || names.len() < wanted {
+                return Ok(awake);
+            }
+            wanted = wanted.saturating_mul(2);
+        }
+    }
+
+    /// [`Self::verify`] for every neuron.
+    pub fn verify_all(&self) -> Result<Vec<Status>> {
+        self.for_all(Self::verify_files)
+    }
+
+    /// Has the index follow a neuron that the operator may have overwritten in place.
+    pub(crate) fn note_reload(&self, name: &str) {
+        if self.reindex(name, &self.index).is_err() {
+            self.mark_changed();
+        }
+        self.save_counts();
+    }
+
+    fn is_awake(&self, name: &str) -> Result<bool> {
+        let cached = self.describe(name)?;
+        let last_call = |max_age| {
+            let count = self.journal_count(name, &cached.place.dir, max_age);
+            count.map(|count| count.summary.totals.last_invocation.max(cached.life.last_call))
+        };
+        // Only a fresh count shows that it is idle. An unreadable journal shows nothing.
+        if last_call(Some(RANKING_MAX_AGE))
+            .is_ok_and(|last_call| self.is_idle(&cached.life, last_call))
+            && let Ok(last_call) = last_call(None)
+            && self.is_idle(&cached.life, last_call)
+        {
+            self.retire_if_idle(name, &cached, last_call)?;
+            return Ok(false);
+        }
+        Ok(cached.life.state.is_offered() && cached.problem.is_none())
+    }
+
+    fn current_status(&self, name: &str) -> Result<Status> {
+        self.status_of(name, self.describe(name)?)
+    }
+
+    fn for_all(&self, status: fn(&Self, &str) -> Result<Status>) -> Result<Vec<Status>> {
+        // A bad key is the workspace's problem, not each neuron's.
+        self.workspace.signing_keys()?;
+        // First, so that the index has a row for each count to rank.
+        self.rescan();
+        Ok(self.for_each(&self.names()?, status))
+    }
+
+    fn for_each(&self, names: &[String], status: fn(&Self, &str) -> Result<Status>) -> Vec<Status> {
+        let statuses = parallel::map(names, |name| match status(self, name) {
+            Ok(status) => Some(status),
+            Err(error) if error.class == ErrorClass::NotFound => None,
+            Err(error) => Some(self.unreadable(name, error)),
+        });
+        self.save_counts();
+        statuses.into_iter().flatten().collect()
+    }
+
+    pub(crate) fn status_of(&self, name: &str, mut cached: Arc<Cached>) -> Result<Status> {
+        let counted =
+            self.journal_count(name, &cached.place.dir, None).map(|count| count.summary.totals);
+        let totals = counted.as_ref().copied().unwrap_or_default();
+        let last_invocation = totals.last_invocation.max(cached.life.last_call);
+        if counted.is_ok() && self.retire_if_idle(name, &cached, last_invocation)? {
+            cached = self.refresh(name, Keep::Description)?;
+        }
+        let (life, manifest) = (&cached.life, cached.manifest.as_ref());
+        Ok(Status {
+            name: name.to_owned(),
+            version: manifest.map(|manifest| manifest.version.to_string()),
+            state: life.state,
+            reason: life.reason.clone(),
+            since: life.since,
+            signature_ok: cached.signature_ok,
+            callable: life.state.is_callable() && cached.problem.is_none(),
+            problem: cached.problem.clone().or(counted.err()),
+            purpose: manifest.map(|manifest| manifest.purpose.clone()).unwrap_or_default(),
+            tags: manifest.map(|manifest| manifest.tags.clone()).unwrap_or_default(),
+            digest: cached.digest,
+            path: cached.place.dir.display().to_string(),
+            calls: totals.calls,
+            successes: totals.successes,
+            last_invocation,
+            manifest: manifest.cloned(),
+        })
+    }
+
+    /// It is shown as quarantined, but nothing is stored: the fault may pass.
+    fn unreadable(&self, name: &str, error: Error) -> Status {
+        Status {
+            name: name.to_owned(),
+            version: None,
+            state: State::Quarantined,
+            reason: "it cannot be read".to_owned(),
+            since: self.clock.now(),
+            signature_ok: false,
+            callable: false,
+            problem: Some(error),
+            purpose: String::new(),
+            tags: Vec::new(),
+            digest: None,
+            path: self.find(name).map(|place| place.dir.display().to_string()).unwrap_or_default(),
+            calls: 0,
+            successes: 0,
+            last_invocation: None,
+            manifest: None,
+        }
+    }
+}
