@@ -110,7 +110,14 @@ async fn gaps_and_cost_are_attached_at_the_call_or_later() {
         .invocation_id;
     let later = Notes { gap_post: Some(0.25), cost_eur: Some(0.5), ..Notes::default() };
     assert_eq!(
-        world.operator().acting_for("mallory").unwrap().annotate(&id, later.clone()).await.unwrap_err().class,
+        world
+            .operator()
+            .acting_for("mallory")
+            .unwrap()
+            .annotate(&id, later.clone())
+            .await
+            .unwrap_err()
+            .class,
         ErrorClass::NotFound
     );
     world.operator().annotate(&id, later).await.unwrap();
@@ -157,14 +164,17 @@ async fn a_replay_gives_the_result_and_the_fuel_without_touching_the_world() {
 
     let echo = neuron_host::Bundle::read(ECHO.dir()).unwrap();
     assert!(
-        !world
-            .operator().replay(&recorded.invocation_id, Some(echo))
-            .await
-            .unwrap()
-            .same_result
+        !world.operator().replay(&recorded.invocation_id, Some(echo)).await.unwrap().same_result
     );
     assert_eq!(
-        world.operator().acting_for("mallory").unwrap().replay(&recorded.invocation_id, None).await.unwrap_err().class,
+        world
+            .operator()
+            .acting_for("mallory")
+            .unwrap()
+            .replay(&recorded.invocation_id, None)
+            .await
+            .unwrap_err()
+            .class,
         ErrorClass::NotFound
     );
 }
@@ -180,15 +190,16 @@ async fn a_recording_becomes_a_birth_test_that_passes() {
     world.probe("probe", extra).await;
     value(world.steps("probe", json!([{"op": "kv_set", "key": "k", "value": "1.0"}])).await);
     let steps = json!([{"op": "read", "path": "~/notes/a"}, {"op": "list", "path": "~/notes"}, {"op": "kv_get", "key": "k"}, {"op": "call", "name": "inner"}]);
-    let test = world
-        .operator().replay_as_test(&record(&world, steps).await.invocation_id)
-        .await
-        .unwrap();
+    let test =
+        world.operator().replay_as_test(&record(&world, steps).await.invocation_id).await.unwrap();
 
     let mut files = probe_bundle("probe", extra).files().clone();
     files.insert("birth.yaml".into(), test.clone().into_bytes());
-    let report =
-        World::new().operator().test(&neuron_host::Bundle::from_files(files).unwrap()).await.unwrap();
+    let report = World::new()
+        .operator()
+        .test(&neuron_host::Bundle::from_files(files).unwrap())
+        .await
+        .unwrap();
     assert!(report.ok && report.tests.len() == 1, "{test}\n{report:?}");
 }
 
@@ -197,7 +208,8 @@ async fn a_run_is_annotated_in_its_own_journal_beside_an_installed_namesake() {
     let world = World::new();
     world.probe("probe", "").await;
     let (bundle, options) = (probe_bundle("probe", ""), CallOptions::default());
-    let ran = world.operator().run(bundle, json!({}).into(), options, async |_| None).await.unwrap();
+    let ran =
+        world.operator().run(bundle, json!({}).into(), options, async |_| None).await.unwrap();
     let notes = Notes { gap_pre: Some(0.5), ..Notes::default() };
     world.operator().annotate(&ran.invocation_id, notes).await.unwrap();
     assert_eq!(world.journal::<f64>(".runs/probe", "SELECT gap_pre FROM invocations"), [0.5]);

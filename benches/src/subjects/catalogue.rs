@@ -12,8 +12,18 @@ use crate::world::{World, bundle_of};
 const SIZES: [usize; 2] = [10, 10_000];
 const ROUNDS: usize = 100;
 const MATCHES: usize = 5;
-const TOPICS: [&str; 10] =
-    ["logs", "invoices", "photos", "mail", "tables", "calendars", "feeds", "archives", "notes", "maps"];
+const TOPICS: [&str; 10] = [
+    "logs",
+    "invoices",
+    "photos",
+    "mail",
+    "tables",
+    "calendars",
+    "feeds",
+    "archives",
+    "notes",
+    "maps",
+];
 
 pub async fn measure(report: &mut Report) {
     let wasm = wat_guest("echo");
@@ -23,7 +33,12 @@ pub async fn measure(report: &mut Report) {
         world
     });
     let agents = worlds.each_ref().map(|world| {
-        let spec = TokenSpec { sender: "agent".into(), role: Role::Agent, autonomy: None, elicitation: false };
+        let spec = TokenSpec {
+            sender: "agent".into(),
+            role: Role::Agent,
+            autonomy: None,
+            elicitation: false,
+        };
         world.operator().delegate(spec).unwrap()
     });
     let mut samples: [[Samples; 3]; 2] = Default::default();
@@ -44,13 +59,21 @@ pub async fn measure(report: &mut Report) {
     }
 }
 
-async fn take_turn(agent: &Caller, new: Bundle, round: usize, [create, search, invoke]: &mut [Samples; 3]) {
+async fn take_turn(
+    agent: &Caller,
+    new: Bundle,
+    round: usize,
+    [create, search, invoke]: &mut [Samples; 3],
+) {
     let options = CallOptions::default;
     create.time(agent.create(new, options())).await.into_value().unwrap();
     // Every neuron has the first word, and one in ten has the second.
     let words = format!("summarises {}", TOPICS[round % TOPICS.len()]);
     let found = search.time(agent.search(&words, MATCHES, options())).await.unwrap();
-    assert_eq!((found.neurons.len(), &found.neurons[0].description.to_lowercase()), (MATCHES, &words));
+    assert_eq!(
+        (found.neurons.len(), &found.neurons[0].description.to_lowercase()),
+        (MATCHES, &words)
+    );
     let result = invoke.time(agent.invoke("tool-0", Json::parse(SMALL).unwrap(), options())).await;
     assert_eq!(result.into_value().unwrap().text(), SMALL);
 }

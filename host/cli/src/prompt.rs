@@ -25,7 +25,11 @@ pub fn is_attended() -> bool {
 }
 
 /// Puts each proposal of a call to the person, if there is one, until the call ends.
-pub async fn settle(session: &Session, operator: &Caller, mut result: CallResult) -> Result<CallResult> {
+pub async fn settle(
+    session: &Session,
+    operator: &Caller,
+    mut result: CallResult,
+) -> Result<CallResult> {
     while let Some(pending) = result.proposal.as_ref().filter(|_| is_attended()) {
         let Proposal { id, sender, .. } = &pending.proposal;
         // An interrupted prompt is a refusal, so that a cancelled call cannot be resumed.

@@ -109,7 +109,11 @@ pub(crate) async fn check_token(host: &Host, actor: &Actor) -> Result<()> {
 }
 
 /// Counts money that `actor` says is spent, unless the policy does not take their word.
-pub(crate) async fn report_cost(host: &Host, actor: &Actor, cost: MicroEuros) -> Result<BudgetStatus> {
+pub(crate) async fn report_cost(
+    host: &Host,
+    actor: &Actor,
+    cost: MicroEuros,
+) -> Result<BudgetStatus> {
     let governance = &host.0.governance;
     if actor.role == Role::Operator {
         return governance.report_cost(None, cost).await;
@@ -117,7 +121,8 @@ pub(crate) async fn report_cost(host: &Host, actor: &Actor, cost: MicroEuros) ->
     let sender = &actor.name;
     if !governance.in_force().await?.policy.reports_costs(sender) {
         let message = format!("a cost that `{sender}` reports does not count against the budget");
-        let hint = format!("the operator can take `reports_costs: false` from `{sender}` in policy.yaml");
+        let hint =
+            format!("the operator can take `reports_costs: false` from `{sender}` in policy.yaml");
         return Err(Error::new(ErrorClass::Policy, message).hint(hint));
     }
     governance.report_cost(Some(sender), cost).await

@@ -86,8 +86,13 @@ async fn the_audit_log_names_who_acted_and_not_whose_call_it_was() {
     operator.revoke_grant(&grant.id, None).await.unwrap();
     operator.add_never("http", None).await.unwrap();
     operator.revoke_never("http").await.unwrap();
-    let events =
-        ["approval.approved", "invocation.undone", "approval.grant", "approval.never.added", "approval.never.revoked"];
+    let events = [
+        "approval.approved",
+        "invocation.undone",
+        "approval.grant",
+        "approval.never.added",
+        "approval.never.revoked",
+    ];
     for event in events {
         assert_eq!(actor_of(&world, event).await, json!(["owner", "operator"]), "{event}");
     }
@@ -105,7 +110,13 @@ async fn an_idempotency_key_is_freed_only_if_nothing_ran() {
     };
     assert!(matches!(attempt().await, Idempotent::Fresh(it) if it.outcome == Outcome::Invalid));
     // With one unit of fuel, it fails before any is counted.
-    world.host().registry().install(&probe_bundle("probe", "quotas: { fuel: 1 }"), world.operator().actor()).unwrap();
-    assert!(matches!(attempt().await, Idempotent::Fresh(it) if it.outcome == Outcome::QuotaExceeded));
+    world
+        .host()
+        .registry()
+        .install(&probe_bundle("probe", "quotas: { fuel: 1 }"), world.operator().actor())
+        .unwrap();
+    assert!(
+        matches!(attempt().await, Idempotent::Fresh(it) if it.outcome == Outcome::QuotaExceeded)
+    );
     assert!(matches!(attempt().await, Idempotent::Replayed(_)));
 }

@@ -19,7 +19,9 @@ use crate::harness::World;
 
 /// Has a probe take these steps for a caller. `root` is the path of its `$root` capability.
 async fn steps(caller: &Caller, name: &str, root: &str, steps: Value) -> CallResult {
-    caller.invoke(name, json!({ "root": root, "steps": steps }).into(), CallOptions::default()).await
+    caller
+        .invoke(name, json!({ "root": root, "steps": steps }).into(), CallOptions::default())
+        .await
 }
 
 async fn write(caller: &Caller, path: &str, text: &str) -> CallResult {

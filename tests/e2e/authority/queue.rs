@@ -25,7 +25,8 @@ async fn a_queued_call_does_not_run_after_its_permission_was_withdrawn() {
         ("never", "reader", world.path("workspace/files/a")),
         ("forbidden", "reader", world.write("workspace/files/private/a", "")),
     ];
-    let agents = join_all(cases.iter().map(|(sender, ..)| token_of(&host, sender, Role::Agent))).await;
+    let agents =
+        join_all(cases.iter().map(|(sender, ..)| token_of(&host, sender, Role::Agent))).await;
     let read = |case: usize| {
         let (_, name, path) = &cases[case];
         let path = path.to_str().unwrap();
@@ -50,7 +51,10 @@ async fn a_queued_call_does_not_run_after_its_permission_was_withdrawn() {
     let results = queued.await;
     assert_eq!(results[0].outcome, Outcome::ApprovalRequired);
     let denials = Vec::from_iter(results[1..].iter().map(class));
-    assert_eq!(denials, [ErrorClass::State, ErrorClass::Policy, ErrorClass::Policy, ErrorClass::Forbidden]);
+    assert_eq!(
+        denials,
+        [ErrorClass::State, ErrorClass::Policy, ErrorClass::Policy, ErrorClass::Forbidden]
+    );
     value(occupant.await.unwrap());
 }
 
@@ -77,7 +81,10 @@ async fn a_revoked_token_commits_nothing_that_it_had_begun_or_proposed() {
     let agent = world.token("ada", Role::Agent).await;
     let proposed = proposal_id(super::write(&agent, "~/a", "new").await);
     let wait = json!({ "op": "call", "name": "gate" });
-    let writes = [json!({ "op": "kv_set", "key": "k", "value": 1 }), json!({ "op": "write", "path": "a", "text": "x" })];
+    let writes = [
+        json!({ "op": "kv_set", "key": "k", "value": 1 }),
+        json!({ "op": "write", "path": "a", "text": "x" }),
+    ];
     let running = join_all(writes.map(|write| steps(&agent, "waiter", "a", json!([write, wait]))));
     let revoke = async {
         gate.await_arrivals(2).await;

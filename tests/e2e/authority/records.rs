@@ -16,7 +16,8 @@ const FILES: usize = 200;
 fn kill_during_its_change(world: &World, arguments: &[&str], round: u64) {
     let stage = if round % 2 == 0 { "pending/committed.json" } else { "pending" };
     let stage = world.path("workspace/state/file-changes").join(stage);
-    let mut child = world.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut child =
+        world.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     while child.try_wait().unwrap().is_none() && !stage.exists() {}
     std::thread::sleep(Duration::from_micros(round / 2 * 500));
     child.kill().unwrap();

@@ -17,7 +17,8 @@ async fn a_stuck_commit_holds_up_no_other_work_and_no_writer_past_its_deadline()
     let held = world.hold_ledger();
     world.write("workspace/state/file-changes/pending/plan.json", "");
 
-    let count = || steps(&agent, "counter", ".", json!([{ "op": "kv_set", "key": "n", "value": 1 }]));
+    let count =
+        || steps(&agent, "counter", ".", json!([{ "op": "kv_set", "key": "n", "value": 1 }]));
     for late in futures_util::future::join_all((0..100).map(|_| count())).await {
         assert_eq!(class(&late), ErrorClass::WallTime);
     }

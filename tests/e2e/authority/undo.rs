@@ -50,7 +50,10 @@ async fn an_agents_undo_reaches_no_forbidden_or_never_listed_path() {
         assert_eq!(class(&refused), ErrorClass::Forbidden);
     }
     assert_eq!(class(&agent.undo(&never).await), ErrorClass::Policy);
-    assert_eq!(class(&world.token("bob", Role::Approver).await.undo(&never).await), ErrorClass::NotFound);
+    assert_eq!(
+        class(&world.token("bob", Role::Approver).await.undo(&never).await),
+        ErrorClass::NotFound
+    );
     for folder in ["private", "never"] {
         assert_eq!(world.read(&format!("home/{folder}/a")).unwrap(), "approved");
     }

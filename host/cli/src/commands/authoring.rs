@@ -59,7 +59,8 @@ impl Command {
 /// The neuron in `dir`, after building its crate if it has one.
 pub async fn built(session: &Session, dir: &Path) -> Result<(Bundle, Build)> {
     let (crate_dir, progress) = (dir.to_owned(), session.output.progress().clone());
-    let build = session.detached(move || toolchain::build(&crate_dir, |step| progress.announce(step)));
+    let build =
+        session.detached(move || toolchain::build(&crate_dir, |step| progress.announce(step)));
     let build = build.await??;
     Ok((Bundle::read(dir)?, build))
 }

@@ -64,7 +64,13 @@ impl Budget {
         let status = match self.command.unwrap_or(Command::Status) {
             Command::Status => session.wait(operator.budget())?,
             Command::Raise { soft, hard, hourly, duration, reason } => {
-                session.wait(operator.raise_budget(BudgetRaise { soft, hard, hourly, duration, reason }))?
+                session.wait(operator.raise_budget(BudgetRaise {
+                    soft,
+                    hard,
+                    hourly,
+                    duration,
+                    reason,
+                }))?
             }
             Command::EndRaise => session.wait(operator.end_raise())?,
             Command::Report { cost } => session.wait(operator.report_cost(cost))?,

@@ -42,7 +42,8 @@ impl Explain {
         let (operator, output) = (session.operator()?, &session.output);
         let options = CallOptions::from(self.caller);
         if let Some(name) = self.name {
-            let why = session.wait(operator.explain(&name, source::input(&self.input)?, options))?;
+            let why =
+                session.wait(operator.explain(&name, source::input(&self.input)?, options))?;
             return output
                 .report(&why, || with_steps(&why.steps, &describe_decision(&why.decision)));
         }

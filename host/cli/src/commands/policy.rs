@@ -90,7 +90,7 @@ impl Command {
                 output.history(rows.limit, |last: Option<&DecisionRecord>, limit| {
                     let (sender, before) = (sender.clone(), last.map(|last| last.id));
                     let page = DecisionFilter { sender, would_block: !all, before, limit };
- session.wait(operator.decisions(&page))
+                    session.wait(operator.decisions(&page))
                 })
             }
             Self::Reset { scope } => {
@@ -106,7 +106,7 @@ impl Command {
 fn decide(session: &Session, request: &OsStr, sender: &str) -> Result<ToolDecision> {
     let request = read_request(request)?;
     let caller = session.operator()?.acting_for(sender)?;
- session.wait(async { Ok(caller.decide_tool(&request).await) })
+    session.wait(async { Ok(caller.decide_tool(&request).await) })
 }
 
 fn check(session: &Session, file: Option<&Path>) -> Result<Outcome> {
@@ -120,7 +120,8 @@ fn check(session: &Session, file: Option<&Path>) -> Result<Outcome> {
                 Error { message, ..error }
             })?;
         }
-        None => session.wait(async { operator.check_policy(&operator.policy_text().await?.text).await })?,
+        None => session
+            .wait(async { operator.check_policy(&operator.policy_text().await?.text).await })?,
     }
     let path = file.unwrap_or(operator.workspace()?.policy_file());
     session.output.report(&json!({ "path": path.display().to_string() }), || match path.exists() {

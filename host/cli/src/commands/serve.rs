@@ -49,8 +49,7 @@ impl Mcp {
         let agent = operator.delegate(spec)?.stopped_by(session.stop.clone());
         // A client's parallel calls would otherwise share one core, and each other's wall time.
         let workers = tokio::runtime::Runtime::new().host_context(|| "cannot start a runtime")?;
-        let ended =
-            session.interruptible(neuron_mcp::stdio(agent, workers.handle().clone()));
+        let ended = session.interruptible(neuron_mcp::stdio(agent, workers.handle().clone()));
         workers.shutdown_timeout(GRACE);
         match ended {
             // A signal is how a client stops its server.

@@ -93,7 +93,12 @@ struct Aftermath {
 impl Host {
     /// Checks a neuron and runs its birth tests. An error is a fault that kept them from running.
     #[tracing::instrument(name = "birth_tests", skip_all)]
-    pub(crate) async fn run_tests(&self, bundle: &Bundle, until: Until, slot: &Slot) -> Result<TestReport> {
+    pub(crate) async fn run_tests(
+        &self,
+        bundle: &Bundle,
+        until: Until,
+        slot: &Slot,
+    ) -> Result<TestReport> {
         let manifest = Arc::new(bundle.manifest()?);
         let declared = bundle.birth_tests()?;
         let mut warnings = self.check_manifest(&manifest).await?;

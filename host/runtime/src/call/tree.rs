@@ -82,7 +82,10 @@ impl Target {
 
 impl CallTree {
     /// Pins the root neuron and all that it can reach.
-    pub async fn resolve(request: Arc<Request>, neuron: Arc<Neuron>) -> Result<(Arc<Self>, Target)> {
+    pub async fn resolve(
+        request: Arc<Request>,
+        neuron: Arc<Neuron>,
+    ) -> Result<(Arc<Self>, Target)> {
         let Request { host, options, .. } = &*request;
         let root: &Manifest = neuron.manifest();
         let callees = pin_callees(host, &neuron).await;
@@ -113,26 +116,29 @@ impl CallTree {
 }
 
 /// All that a neuron's `may_call` leads to, each once.
-pub(crate) async fn pin_callees(host: &Host, neuron: &Arc<Neuron>) -> Vec<(String, Result<Target>)> {
-        let mut callees: Vec<(String, Result<Target>)> = Vec::new();
-        let mut pending = neuron.manifest().may_call.clone();
-        while let Some(name) = pending.pop() {
-            if callees.iter().all(|(known, _)| *known != name) {
-                // Its own name means this very version, installed or not.
-                let target = if name == neuron.name() {
-                    Target::neuron(host, neuron.clone())
-                } else {
-                    Box::pin(Target::named(host, &name)).await
-                };
-                pending.extend(
-                    target
-                        .iter()
-                        .filter_map(Target::manifest)
-                        .flat_map(|manifest| manifest.may_call.clone()),
-                );
-                callees.push((name, target));
-            }
+pub(crate) async fn pin_callees(
+    host: &Host,
+    neuron: &Arc<Neuron>,
+) -> Vec<(String, Result<Target>)> {
+    let mut callees: Vec<(String, Result<Target>)> = Vec::new();
+    let mut pending = neuron.manifest().may_call.clone();
+    while let Some(name) = pending.pop() {
+        if callees.iter().all(|(known, _)| *known != name) {
+            // Its own name means this very version, installed or not.
+            let target = if name == neuron.name() {
+                Target::neuron(host, neuron.clone())
+            } else {
+                Box::pin(Target::named(host, &name)).await
+            };
+            pending.extend(
+                target
+                    .iter()
+                    .filter_map(Target::manifest)
+                    .flat_map(|manifest| manifest.may_call.clone()),
+            );
+            callees.push((name, target));
         }
+    }
     callees
 }
 

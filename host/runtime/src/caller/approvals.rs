@@ -87,7 +87,8 @@ impl Caller {
             }),
         };
         let callees = callees.iter().filter(|(name, _)| *name != proposal.neuron);
-        let callees = callees.map(|(name, it)| describe(name, it.as_ref().ok().and_then(|it| it.as_neuron())));
+        let callees = callees
+            .map(|(name, it)| describe(name, it.as_ref().ok().and_then(|it| it.as_neuron())));
         Ok([describe(&proposal.neuron, root.as_ref())].into_iter().chain(callees).collect())
     }
 
@@ -157,12 +158,19 @@ impl Caller {
         Ok(match spent.await?? {
             Spent::Refused => None,
             Spent::Ended(result) => Some(*result),
-            Spent::ToRun(job) => Some(self.redact(Box::pin(job.resume(&self.host, &self.stop)).await)),
+            Spent::ToRun(job) => {
+                Some(self.redact(Box::pin(job.resume(&self.host, &self.stop)).await))
+            }
         })
     }
 
     /// Closes the proposal. An approved change is applied here, whether or not anyone waits.
-    async fn spend(&self, transient: Option<Arc<Neuron>>, id: &str, answer: Answer) -> Result<Spent> {
+    async fn spend(
+        &self,
+        transient: Option<Arc<Neuron>>,
+        id: &str,
+        answer: Answer,
+    ) -> Result<Spent> {
         self.authorize(Role::Approver).await?;
         let records = Records::for_proposal(&self.host, id, self.sender())?;
         let answered = self.host.0.governance.answer(id, self.sender(), answer, self.actor()).await;
@@ -171,7 +179,8 @@ impl Caller {
             records.discard();
             return answered.map(|_| Spent::Refused);
         };
-        let runs_guest = matches!(approval.proposal.kind, ProposalKind::Run | ProposalKind::Install);
+        let runs_guest =
+            matches!(approval.proposal.kind, ProposalKind::Run | ProposalKind::Install);
         let job = Box::new(ApprovedJob { approval, records, transient });
         if runs_guest {
             return Ok(Spent::ToRun(job));
@@ -183,7 +192,10 @@ impl Caller {
     /// The person whom this caller's client asks, if the operator trusts it to.
     fn elicited_person(&self) -> Result<Self> {
         if !self.identity.elicitation {
-            return Err(Error::new(ErrorClass::Approval, "this client is not trusted to ask its person"));
+            return Err(Error::new(
+                ErrorClass::Approval,
+                "this client is not trusted to ask its person",
+            ));
         }
         let actor = Arc::new(Actor { role: Role::Approver, ..self.actor().clone() });
         let identity = Arc::new(Identity { actor, ..Identity::clone(&self.identity) });

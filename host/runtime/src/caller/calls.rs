@@ -40,14 +40,17 @@ impl Caller {
         let warnings = self.run_tests(&bundle, Until::FirstFailure).await?.passed()?.warnings;
         let neuron = self.query(Role::Operator, |host| host.0.registry.transient(bundle)).await?;
         let requester = self.acting_for(&options.sender)?;
-        let mut result = self.call(self.request(options)?, Root::Transient(neuron.clone()), input).await;
+        let mut result =
+            self.call(self.request(options)?, Root::Transient(neuron.clone()), input).await;
         while let Some(pending) = &mut result.proposal {
             let (answer, id) = (decide(&pending.proposal).await, &pending.proposal.id);
             let given = answer.unwrap_or(Answer::Reject);
             match requester.answer_about(Some(neuron.clone()), id, given).await? {
                 Some(continued) => result = continued,
                 None if answer.is_some() => {
-                    result = Error::new(ErrorClass::Approval, format!("proposal `{id}` was rejected")).into();
+                    result =
+                        Error::new(ErrorClass::Approval, format!("proposal `{id}` was rejected"))
+                            .into();
                 }
                 None => {
                     self.stop.check()?;
@@ -61,12 +64,22 @@ impl Caller {
     }
 
     /// Operator: what the policy would decide about a call, step by step. Nothing runs or is counted.
-    pub async fn explain(&self, name: &str, input: Json, options: CallOptions) -> Result<Explanation<Decision>> {
+    pub async fn explain(
+        &self,
+        name: &str,
+        input: Json,
+        options: CallOptions,
+    ) -> Result<Explanation<Decision>> {
         self.authorize(Role::Operator).await?;
-        let (tree, target) = CallTree::resolve(self.request(options)?, self.host.neuron(name).await?).await?;
+        let (tree, target) =
+            CallTree::resolve(self.request(options)?, self.host.neuron(name).await?).await?;
         let call = BoundCall::of_root(tree, target, input).await?;
         let callees = call.callees();
-        self.host.0.governance.explain(&call.question(Stage::Run, &callees), call.hourly_limit()).await
+        self.host
+            .0
+            .governance
+            .explain(&call.question(Stage::Run, &callees), call.hourly_limit())
+            .await
     }
 
     /// Anyone: asks to install a neuron. The policy decides, and may ask a person.
@@ -101,7 +114,12 @@ impl Caller {
         Box::pin(execute(job, &self.stop, Records::new(&self.host))).instrument(span).await
     }
 
-    async fn run_install(&self, bundle: Bundle, options: CallOptions, by: Installer) -> Result<CallResult> {
+    async fn run_install(
+        &self,
+        bundle: Bundle,
+        options: CallOptions,
+        by: Installer,
+    ) -> Result<CallResult> {
         let job = Install::new(self.request(options)?, bundle, by)?;
         Ok(Box::pin(execute(job, &self.stop, Records::new(&self.host))).await)
     }

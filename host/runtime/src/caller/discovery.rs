@@ -81,14 +81,16 @@ impl Caller {
         let (manifest, sender) = (neuron.manifest().clone(), request.sender().to_owned());
         if definition(request, neuron.clone()).await?.is_none() {
             let message = format!("the policy denies every call of `{name}` by `{sender}`");
-            return Err(Error::new(ErrorClass::Policy, message).hint("a search finds those that you can call"));
+            return Err(Error::new(ErrorClass::Policy, message)
+                .hint("a search finds those that you can call"));
         }
         self.query(Role::Agent, move |host| {
             // A journal that cannot be read is the status's `problem` already.
             let Totals { calls, successes, last_invocation } =
                 neuron.journal().totals_by(Some(&sender)).unwrap_or_default();
             let status = host.0.registry.status(neuron.name())?;
-            let status = Status { calls, successes, last_invocation, path: String::new(), ..status };
+            let status =
+                Status { calls, successes, last_invocation, path: String::new(), ..status };
             Ok(Description { status, manifest })
         })
         .await
@@ -97,7 +99,12 @@ impl Caller {
     /// Anyone: whether a neuron of this name is installed, in any state.
     pub async fn is_installed(&self, name: &str) -> Result<bool> {
         self.authorize(Role::Agent).await?;
-        Ok(self.host.neuron(name).await.err().is_none_or(|error| error.class != ErrorClass::NotFound))
+        Ok(self
+            .host
+            .neuron(name)
+            .await
+            .err()
+            .is_none_or(|error| error.class != ErrorClass::NotFound))
     }
 
     /// Anyone: a number that changes with the neurons or the policy, and so with what is offered.
@@ -145,10 +152,17 @@ impl Caller {
 /// None if the policy denies the sender every call of the neuron.
 async fn definition(request: Arc<Request>, neuron: Arc<Neuron>) -> Result<Option<ToolDefinition>> {
     let required = required_needs(&request, neuron.manifest());
-    let Ok((tree, mut target)) = CallTree::resolve(request.clone(), neuron).await else { return Ok(None) };
+    let Ok((tree, mut target)) = CallTree::resolve(request.clone(), neuron).await else {
+        return Ok(None);
+    };
     target.needs.extend(required);
-    let (callees, input) = (Vec::from_iter(tree.callees().map(Target::reached)), Json::from(json!({})));
-    let question = Call { callees: &callees, allow: &tree.allow, ..request.question(Stage::Run, target.reached(), &input) };
+    let (callees, input) =
+        (Vec::from_iter(tree.callees().map(Target::reached)), Json::from(json!({})));
+    let question = Call {
+        callees: &callees,
+        allow: &tree.allow,
+        ..request.question(Stage::Run, target.reached(), &input)
+    };
     let is_offered = request.host.0.governance.offers(&[question]).await? == [true];
     Ok(define(&tree, &target).filter(|_| is_offered))
 }
@@ -158,7 +172,9 @@ fn required_needs(request: &Request, manifest: &Manifest) -> Vec<Need> {
     let required = manifest.input_schema.source()["required"].as_array();
     contract::field_capabilities(manifest)
         .filter(|(field, _)| required.is_some_and(|names| names.iter().any(|name| name == field)))
-        .map(|(field, effect)| Need::from_input(field, effect(request.host.0.workspace.files().to_owned())))
+        .map(|(field, effect)| {
+            Need::from_input(field, effect(request.host.0.workspace.files().to_owned()))
+        })
         .collect()
 }
 

@@ -62,7 +62,10 @@ impl Caller {
     /// Operator: changes a neuron's state.
     pub async fn set_state(&self, name: &str, state: State, reason: &str) -> Result<Status> {
         let (name, reason) = (name.to_owned(), reason.to_owned());
-        self.change(Role::Operator, move |host, by| host.0.registry.set_state(&name, state, &reason, by)).await
+        self.change(Role::Operator, move |host, by| {
+            host.0.registry.set_state(&name, state, &reason, by)
+        })
+        .await
     }
 
     /// Operator: returns a neuron to the version before.

@@ -90,7 +90,8 @@ impl Capacity {
             }
         };
         tokio::time::timeout_at(deadline.into(), wait).await.unwrap_or_else(|_| {
-            let message = "the time ran out while another commit was in progress, so nothing changed";
+            let message =
+                "the time ran out while another commit was in progress, so nothing changed";
             Err(Error::new(ErrorClass::WallTime, message)
                 .hint("try again; if it lasts, resume or end any suspended `neuron` process"))
         })

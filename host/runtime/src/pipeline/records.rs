@@ -68,8 +68,8 @@ impl Records {
         let note = serde_json::to_string(&self.owed).host_context(|| "cannot write a receipt")?;
         let receipt = self.host.0.ledger.open_receipt(&note)?;
         if let Some(earlier) = self.receipt.take() {
- earlier.close();
- }
+            earlier.close();
+        }
         Ok(self.receipt.insert(receipt))
     }
 
@@ -83,7 +83,8 @@ impl Records {
         let host = self.host.clone();
         let mut records = std::mem::replace(self, Self::new(&host));
         let applied;
-        (applied, *self) = host.blocking(move |_| Ok((records.save().and_then(change), records))).await?;
+        (applied, *self) =
+            host.blocking(move |_| Ok((records.save().and_then(change), records))).await?;
         applied
     }
 
