@@ -241,7 +241,8 @@ async fn a_tool_is_asked_about_if_irreversible_and_stopped_by_the_budget() {
     assert_eq!(world.journal::<f64>("writer", "SELECT cost_cents FROM invocations"), [75.0, 75.0]);
     assert!(
         world
-            .operator().install(crate::harness::probe_bundle("mailer", ""))
+            .operator()
+            .install(crate::harness::probe_bundle("mailer", ""))
             .await
             .unwrap_err()
             .message

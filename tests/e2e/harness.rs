@@ -7,7 +7,9 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use neuron_artifacts::PROBE;
-use neuron_host::{Bundle, CallResult, Caller, Clock, ErrorClass, Host, HostOptions, Locations, Role, TokenSpec};
+use neuron_host::{
+    Bundle, CallResult, Caller, Clock, ErrorClass, Host, HostOptions, Locations, Role, TokenSpec,
+};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;

@@ -80,7 +80,12 @@ pub async fn measure(report: &mut Report) {
 }
 
 fn floods(home: &Path) -> Vec<Flood> {
-    let flood = |name, clients, route, body: Value| Flood { name, clients, route, body: body.to_string().into() };
+    let flood = |name, clients, route, body: Value| Flood {
+        name,
+        clients,
+        route,
+        body: body.to_string().into(),
+    };
     let probe = |name, clients, step| flood(name, clients, "neurons/probe/invoke", steps(&step));
     let sleep = json!({ "op": "sleep", "ms": 15_000 });
     let write = |name, clients, root: &Path, step: Value| {
@@ -103,13 +108,38 @@ fn floods(home: &Path) -> Vec<Flood> {
     vec![
         probe("sleeping calls", 200, sleep.clone()),
         probe("spinning calls", 60, json!({ "op": "spin" })),
-        flood("calls that hold 64 MiB", 60, "neurons/probe/invoke", json!({ "steps": [{ "op": "grow", "mb": 64 }, sleep] })),
+        flood(
+            "calls that hold 64 MiB",
+            60,
+            "neurons/probe/invoke",
+            json!({ "steps": [{ "op": "grow", "mb": 64 }, sleep] }),
+        ),
         flood("calls of the same neuron", 8, "neurons/echo/invoke", json!({})),
-        flood("16 MiB inputs", 8, "neurons/probe/invoke", json!({ "pad": "x".repeat(16 * MIB), "steps": [sleep] })),
-        flood("8 MiB inputs that ask", 4, "neurons/reader/invoke", json!({ "root": home, "rows": vec![json!({ "a": 0 }); MIB] })),
+        flood(
+            "16 MiB inputs",
+            8,
+            "neurons/probe/invoke",
+            json!({ "pad": "x".repeat(16 * MIB), "steps": [sleep] }),
+        ),
+        flood(
+            "8 MiB inputs that ask",
+            4,
+            "neurons/reader/invoke",
+            json!({ "root": home, "rows": vec![json!({ "a": 0 }); MIB] }),
+        ),
         flood("reported costs", 4, "costs", json!({ "cost_eur": 1 })),
-        write("tiny commits", 8, "log".as_ref(), json!({ "op": "write", "path": "log", "text": UNIQUE })),
-        write("100 MB writes that ask", 2, &unapproved, json!({ "op": "write_mb", "path": unapproved, "mb": 100 })),
+        write(
+            "tiny commits",
+            8,
+            "log".as_ref(),
+            json!({ "op": "write", "path": "log", "text": UNIQUE }),
+        ),
+        write(
+            "100 MB writes that ask",
+            2,
+            &unapproved,
+            json!({ "op": "write_mb", "path": unapproved, "mb": 100 }),
+        ),
         create("slow birth tests", 60, "", &sleep, 0),
         create("creates that ask", 4, "quotas: { ram_mb: 4096 }", &quick, 0),
         create("20 MiB creates", 2, "", &quick, 20),
@@ -118,7 +148,8 @@ fn floods(home: &Path) -> Vec<Flood> {
 
 async fn echo_during(floods: &[Flood], flooder: &Client, other: &Client) -> Samples {
     // The flood has a thread of its own, so that no wait in its clients counts as the server's.
-    let flooding = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    let flooding =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
     let (mut clients, flooder) = (JoinSet::new(), Arc::new(flooder.with_new_connections()));
     for flood in floods {
         for _ in 0..flood.clients {
@@ -144,7 +175,9 @@ async fn repeat(client: Arc<Client>, flood: Flood) {
     let is_template = template.contains(UNIQUE);
     loop {
         let body = match is_template {
-            true => template.replace(UNIQUE, &format!("{:08}", NEXT.fetch_add(1, Ordering::Relaxed))).into(),
+            true => template
+                .replace(UNIQUE, &format!("{:08}", NEXT.fetch_add(1, Ordering::Relaxed)))
+                .into(),
             false => flood.body.clone(),
         };
         // The server may close the connection of a body that it has no room for.
@@ -158,7 +191,12 @@ async fn repeat(client: Arc<Client>, flood: Flood) {
 
 impl Client {
     async fn new(world: &World, url: &str, sender: &str) -> Self {
-        let spec = TokenSpec { sender: sender.into(), role: Role::Agent, autonomy: None, elicitation: false };
+        let spec = TokenSpec {
+            sender: sender.into(),
+            role: Role::Agent,
+            autonomy: None,
+            elicitation: false,
+        };
         let token = world.operator().create_token(spec).await.unwrap().token;
         Self { http: Self::connections(), url: url.to_owned(), token }
     }

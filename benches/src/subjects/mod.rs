@@ -51,7 +51,7 @@ impl Subject {
             return named;
         }
         let is_slow = |it: &Self| matches!(it, Self::Scale | Self::Catalogue | Self::Flood);
-Self::value_variants().iter().copied().filter(|it| all || !is_slow(it)).collect()
+        Self::value_variants().iter().copied().filter(|it| all || !is_slow(it)).collect()
     }
 
     pub async fn measure(self, report: &mut Report) {

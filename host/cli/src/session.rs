@@ -101,7 +101,10 @@ impl Session {
     }
 
     /// Waits on a person or another program, on a thread that an interrupted command abandons.
-    pub async fn detached<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    pub async fn detached<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
         let (sender, receiver) = oneshot::channel();
         thread::Builder::new()
             .spawn(move || drop(sender.send(work())))

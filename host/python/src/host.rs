@@ -112,7 +112,9 @@ impl Host {
     }
 
     fn install(&self, dir: PathBuf) -> Job {
-        self.report(|operator| async move { operator.install(operator.offload(|| Bundle::read(dir)).await?).await })
+        self.report(|operator| async move {
+            operator.install(operator.offload(|| Bundle::read(dir)).await?).await
+        })
     }
 
     fn install_files(&self, files: Files) -> Job {
@@ -121,7 +123,9 @@ impl Host {
 
     fn create(&self, files: Files, options: &Keywords<'_>) -> PyResult<Job> {
         let options = call_options(options)?;
-        Ok(self.job(|operator| async move { Ok(operator.create(Bundle::from_files(files)?, options?).await) }))
+        Ok(self.job(|operator| async move {
+            Ok(operator.create(Bundle::from_files(files)?, options?).await)
+        }))
     }
 
     fn remove(&self, name: String) -> Job {
@@ -133,7 +137,9 @@ impl Host {
     }
 
     fn load_all(&self) -> Job {
-        self.report(|operator| async move { Ok(Vec::from_iter(operator.neurons().await?.iter().map(handle))) })
+        self.report(|operator| async move {
+            Ok(Vec::from_iter(operator.neurons().await?.iter().map(handle)))
+        })
     }
 
     fn reload(&self, name: String) -> Job {
@@ -145,7 +151,9 @@ impl Host {
     }
 
     fn set_state(&self, name: String, state: String, reason: String) -> Job {
-        self.report(|operator| async move { operator.set_state(&name, state.parse()?, &reason).await })
+        self.report(
+            |operator| async move { operator.set_state(&name, state.parse()?, &reason).await },
+        )
     }
 
     fn offered(&self, options: &Keywords<'_>) -> PyResult<Job> {
@@ -160,7 +168,9 @@ impl Host {
         options: &Keywords<'_>,
     ) -> PyResult<Job> {
         let (input, options) = (Encoded::new(input, "the input")?, call_options(options)?);
-        Ok(self.report(|operator| async move { operator.explain(&name, input.parse()?, options?).await }))
+        Ok(self.report(|operator| async move {
+            operator.explain(&name, input.parse()?, options?).await
+        }))
     }
 
     fn decide_tool(&self, request: &Bound<'_, PyAny>, sender: String) -> PyResult<Job> {
@@ -180,7 +190,9 @@ impl Host {
     }
 
     fn report_cost(&self, cost_eur: f64) -> Job {
-        self.report(move |operator| async move { operator.report_cost(MicroEuros::from_eur(cost_eur)?).await })
+        self.report(move |operator| async move {
+            operator.report_cost(MicroEuros::from_eur(cost_eur)?).await
+        })
     }
 
     fn pending(&self, sender: Option<String>) -> Job {
@@ -212,17 +224,26 @@ impl Host {
 
     fn undo(&self, invocation: String, sender: String) -> Job {
         self.report(|operator| async move {
-            Ok(operator.acting_for(&sender)?.undo(&invocation).await.into_value()?.field("restored"))
+            Ok(operator
+                .acting_for(&sender)?
+                .undo(&invocation)
+                .await
+                .into_value()?
+                .field("restored"))
         })
     }
 
     fn annotate(&self, invocation: String, sender: String, given: &Keywords<'_>) -> PyResult<Job> {
         let notes = notes(given)?;
-        Ok(self.report(|operator| async move { operator.acting_for(&sender)?.annotate(&invocation, notes).await }))
+        Ok(self.report(|operator| async move {
+            operator.acting_for(&sender)?.annotate(&invocation, notes).await
+        }))
     }
 
     fn replay(&self, invocation: String, sender: String) -> Job {
-        self.report(|operator| async move { operator.acting_for(&sender)?.replay(&invocation, None).await })
+        self.report(|operator| async move {
+            operator.acting_for(&sender)?.replay(&invocation, None).await
+        })
     }
 
     fn journal(

@@ -179,7 +179,9 @@ impl Host {
         }
         // The engine keeps its failure, and reports it to the call that gets as far as running.
         let start = async { self.0.programs.engine().is_ok() };
-        Box::pin(futures_util::future::join3(root.load(self), self.0.governance.preload(), start)).await.0
+        Box::pin(futures_util::future::join3(root.load(self), self.0.governance.preload(), start))
+            .await
+            .0
     }
 
     /// Lets a call wake a dormant neuron, or make a newborn one active.
@@ -188,7 +190,9 @@ impl Host {
             return;
         }
         let neuron = neuron.clone();
-        if let Err(error) = self.blocking(move |host| host.0.registry.note_call(&neuron, outcome)).await {
+        if let Err(error) =
+            self.blocking(move |host| host.0.registry.note_call(&neuron, outcome)).await
+        {
             tracing::error!(%error, "a call was journalled, but its neuron's state was not stored");
         }
     }

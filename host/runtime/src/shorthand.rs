@@ -50,11 +50,17 @@ impl Host {
         channel: &str,
     ) -> Operation<'a, Result<Option<CallResult>>> {
         let operator = self.operator(channel);
-        Operation::new(operator.stop().clone(), async move { operator.acting_for(sender)?.answer(id, answer).await })
+        Operation::new(operator.stop().clone(), async move {
+            operator.acting_for(sender)?.answer(id, answer).await
+        })
     }
 
     /// Restores what one of `sender`'s calls changed, and returns the paths.
-    pub fn undo<'a>(&self, invocation: &'a str, sender: &'a str) -> Operation<'a, Result<Vec<PathBuf>>> {
+    pub fn undo<'a>(
+        &self,
+        invocation: &'a str,
+        sender: &'a str,
+    ) -> Operation<'a, Result<Vec<PathBuf>>> {
         self.operate(|operator| async move {
             let value = operator.acting_for(sender)?.undo(invocation).await.into_value()?;
             serde_json::from_value(value.field("restored")).host_context(|| "cannot list the paths")

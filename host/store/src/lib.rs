@@ -2,6 +2,7 @@
 
 mod audit;
 pub mod db;
+pub mod index;
 pub mod journal;
 pub mod kv;
 mod lazy;

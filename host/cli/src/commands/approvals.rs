@@ -92,7 +92,9 @@ impl Command {
     pub fn run(self, session: &Session) -> Result<Outcome> {
         let (operator, output) = (session.operator()?, &session.output);
         match self {
-            Self::List(whose) => output.list(&session.wait(operator.pending(whose.sender.as_deref()))?),
+            Self::List(whose) => {
+                output.list(&session.wait(operator.pending(whose.sender.as_deref()))?)
+            }
             Self::Show { id, whose } => {
                 let review = session.wait(operator.review(&id, whose.sender.as_deref()))?;
                 let language = session.wait(operator.language())?;
@@ -113,7 +115,9 @@ impl Command {
                 output.list(&session.wait(operator.never_list(Some(&who.sender)))?)
             }
             Self::Never { effect: Some(effect), reason, who } => {
-                let entry = session.wait(operator.acting_for(&who.sender)?.add_never(&effect, reason.as_deref()))?;
+                let entry = session.wait(
+                    operator.acting_for(&who.sender)?.add_never(&effect, reason.as_deref()),
+                )?;
                 output.report(&entry, || {
                     format!("{} is always denied to {}", entry.effect, entry.sender)
                 })
@@ -123,7 +127,9 @@ impl Command {
                 let details = json!({ "sender": who.sender, "effect": effect });
                 output.report(&details, || format!("{effect} is off the never-list"))
             }
-            Self::Grants(whose) => output.list(&session.wait(operator.grants(whose.sender.as_deref()))?),
+            Self::Grants(whose) => {
+                output.list(&session.wait(operator.grants(whose.sender.as_deref()))?)
+            }
             Self::Revoke { id, whose } => {
                 session.wait(operator.revoke_grant(&id, whose.sender.as_deref()))?;
                 output.report(&json!({ "id": id }), || format!("revoked {id}"))

@@ -47,7 +47,7 @@ impl Audit {
             AuditFilter { event, neuron, sender, trace, since, until, ..Default::default() };
         output.history(rows.limit, |last: Option<&AuditEntry>, limit| {
             let page = AuditFilter { before: last.map(|last| last.id), limit, ..filter.clone() };
- session.wait(operator.audit_entries(&page))
+            session.wait(operator.audit_entries(&page))
         })
     }
 }

@@ -56,9 +56,13 @@ impl Command {
             Self::Search { text, limit } => {
                 session.output.list(&session.wait(operator.search_all(&text.join(" "), limit))?)
             }
-            Self::Verify { name: Some(name) } => check_one(session, &session.wait(operator.verify(&name))?),
+            Self::Verify { name: Some(name) } => {
+                check_one(session, &session.wait(operator.verify(&name))?)
+            }
             Self::Verify { name: None } => check_all(session, operator.verify_all()),
-            Self::Reload { name: Some(name) } => check_one(session, &session.wait(operator.reload(&name))?),
+            Self::Reload { name: Some(name) } => {
+                check_one(session, &session.wait(operator.reload(&name))?)
+            }
             Self::Reload { name: None } => check_all(session, operator.neurons()),
         }
     }

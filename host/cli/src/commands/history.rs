@@ -100,24 +100,33 @@ impl Command {
                 output.list(&session.wait(operator.trace(&trace, sender.as_deref()))?)
             }
             Self::Annotate { call: Past { invocation, who }, remarks } => {
-                session.wait(operator.acting_for(&who.sender)?.annotate(&invocation, remarks.at_least_one()?))?;
+                session.wait(
+                    operator
+                        .acting_for(&who.sender)?
+                        .annotate(&invocation, remarks.at_least_one()?),
+                )?;
                 let details = json!({ "invocation_id": invocation });
                 output.report(&details, || format!("annotated {invocation}"))
             }
             Self::Undo(Past { invocation, who }) => {
                 let operator = operator.acting_for(&who.sender)?;
-                let undone = session.interruptible(async { operator.undo(&invocation).await.into_value() })?;
-                let paths: Vec<String> = serde_json::from_value(undone.field("restored")).unwrap_or_default();
+                let undone = session
+                    .interruptible(async { operator.undo(&invocation).await.into_value() })?;
+                let paths: Vec<String> =
+                    serde_json::from_value(undone.field("restored")).unwrap_or_default();
                 let details = json!({ "invocation_id": invocation, "paths": paths });
                 output.report(&details, || fields(paths.into_iter().map(|path| ("restored", path))))
             }
             Self::Replay { call: Past { invocation, who }, as_test: true, .. } => {
-                let test = session.interruptible(operator.acting_for(&who.sender)?.replay_as_test(&invocation))?;
+                let test = session
+                    .interruptible(operator.acting_for(&who.sender)?.replay_as_test(&invocation))?;
                 let remarks = test.lines().map_while(|line| line.strip_prefix("# "));
                 remarks.for_each(|remark| output.warn(remark));
                 output.report_file(&json!({ "test": test }), &test)
             }
-            Self::Replay { call, against, .. } => replay(session, &operator, &call, against.as_deref()),
+            Self::Replay { call, against, .. } => {
+                replay(session, &operator, &call, against.as_deref())
+            }
         }
     }
 }
@@ -136,12 +145,17 @@ impl Journal {
         session.output.history(self.rows.limit, |last: Option<&Entry>, count| {
             let before = last.map(|last| last.invocation_id.parse()).transpose()?;
             let page = Filter { before, limit: Some(count as usize), ..filter.clone() };
- session.wait(operator.journal(&name, page))
+            session.wait(operator.journal(&name, page))
         })
     }
 }
 
-fn replay(session: &Session, operator: &Caller, call: &Past, against: Option<&Path>) -> Result<Outcome> {
+fn replay(
+    session: &Session,
+    operator: &Caller,
+    call: &Past,
+    against: Option<&Path>,
+) -> Result<Outcome> {
     let output = &session.output;
     let replay = session.interruptible(async {
         let bundle = match against {

@@ -23,7 +23,8 @@ impl Host {
         for capability in &manifest.capabilities {
             if let Capability::FsRead(PathSpec::Fixed(path))
             | Capability::FsWrite(PathSpec::Fixed(path)) = capability
-                && let Some(rule) = in_force.forbidden.forbids(&self.0.anchors.resolve_declared(path)?)
+                && let Some(rule) =
+                    in_force.forbidden.forbids(&self.0.anchors.resolve_declared(path)?)
             {
                 warnings
                     .push(format!("every call will be denied, because of `{capability}`: {rule}"));

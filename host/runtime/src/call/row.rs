@@ -47,7 +47,12 @@ pub(crate) struct RowId {
 }
 
 impl<'a> RunningRow<'a> {
-    pub fn begin(call: &BoundCall, decision: &Decision, guest: &Guest, usage: &'a mut Usage) -> Self {
+    pub fn begin(
+        call: &BoundCall,
+        decision: &Decision,
+        guest: &Guest,
+        usage: &'a mut Usage,
+    ) -> Self {
         let (request, services) = (&call.tree.request, &guest.services);
         let dry_run = request.options.dry_run;
         let mut record = services.neuron.record(services.id, request.trace(), request.sender());
@@ -181,7 +186,12 @@ impl Drop for Row {
 
 impl RowId {
     /// Gives the row its final outcome. A row that was pruned or removed meanwhile needs none.
-    pub async fn settle(self, host: &Host, outcome: Outcome, class: Option<ErrorClass>) -> Result<()> {
+    pub async fn settle(
+        self,
+        host: &Host,
+        outcome: Outcome,
+        class: Option<ErrorClass>,
+    ) -> Result<()> {
         let settled = host.blocking(move |host| {
             let journal = host.0.registry.journal(&self.storage)?;
             match self.was_proposed {

@@ -26,7 +26,7 @@ pub(crate) struct GuestServices {
     pub id: InvocationId,
     pub depth: u32,
     /// The call that made this one, if it is nested.
-    pub parent: Option<journal::Caller>,
+    pub parent: Option<journal::Parent>,
     pub activity: Arc<Activity>,
     /// Holds the staged writes of its callers too, and replaces theirs when it succeeds.
     pub kv: KvTransaction,
@@ -54,7 +54,10 @@ impl GuestServices {
             neuron: neuron.clone(),
             id,
             depth: self.depth + 1,
-            parent: Some(journal::Caller { invocation: self.id, neuron: self.neuron.name().to_owned() }),
+            parent: Some(journal::Parent {
+                invocation: self.id,
+                neuron: self.neuron.name().to_owned(),
+            }),
             activity,
             kv: self.kv.clone(),
         }

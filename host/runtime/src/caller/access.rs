@@ -60,7 +60,10 @@ impl Caller {
     /// Operator: stores or replaces a secret that may be sent to its hosts.
     pub async fn set_secret(&self, secret: SecretInfo, value: String) -> Result<()> {
         let detail = json!(secret);
-        self.change(Role::Operator, move |host, _| host.0.secrets.set(&secret.name, &value, &secret.hosts)).await?;
+        self.change(Role::Operator, move |host, _| {
+            host.0.secrets.set(&secret.name, &value, &secret.hosts)
+        })
+        .await?;
         self.record("secret.set", detail).await
     }
 

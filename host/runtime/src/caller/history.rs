@@ -61,7 +61,8 @@ impl Caller {
     pub async fn undo(&self, invocation: &str) -> CallResult {
         let undo = async {
             self.authorize(Role::Agent).await?;
-            let job = Undo::new(self.request(CallOptions::sent_by(self.sender()))?, invocation.parse()?);
+            let job =
+                Undo::new(self.request(CallOptions::sent_by(self.sender()))?, invocation.parse()?);
             Ok(Box::pin(execute(job, &self.stop, Records::new(&self.host))).await)
         };
         self.redact(undo.await)
@@ -94,7 +95,8 @@ impl Caller {
 impl Host {
     /// One of `sender`'s calls, with its journal. Another's is as good as absent.
     pub(crate) fn own_call(&self, id: InvocationId, sender: &str) -> Result<(JournalRow, Journal)> {
-        let own = self.insight().find_with_journal(id)?.filter(|(row, _)| row.entry.sender == sender);
+        let own =
+            self.insight().find_with_journal(id)?.filter(|(row, _)| row.entry.sender == sender);
         own.ok_or_else(|| Error::not_found(format!("`{sender}` made no call `{id}`")))
     }
 }

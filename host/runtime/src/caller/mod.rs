@@ -73,9 +73,15 @@ impl Identity {
         })
     }
 
-    fn of_sender(spec: TokenSpec, channel: &str, token: Option<String>, session: Session) -> Arc<Self> {
+    fn of_sender(
+        spec: TokenSpec,
+        channel: &str,
+        token: Option<String>,
+        session: Session,
+    ) -> Arc<Self> {
         let TokenSpec { sender, role, autonomy, elicitation } = spec;
-        let actor = Arc::new(Actor { name: sender.clone(), role, channel: channel.to_owned(), token });
+        let actor =
+            Arc::new(Actor { name: sender.clone(), role, channel: channel.to_owned(), token });
         Arc::new(Self { actor, sender, autonomy, elicitation, session })
     }
 }

@@ -102,7 +102,8 @@ impl State {
             let first = account.waiters.values().next();
             first.is_some_and(|waiter| account.may_take(waiter.amount, free))
         });
-        let (sender, account) = ready.min_by_key(|(_, account)| (account.held, account.last_turn))?;
+        let (sender, account) =
+            ready.min_by_key(|(_, account)| (account.held, account.last_turn))?;
         let (_, waiter) = account.waiters.pop_first()?;
         self.counter += 1;
         self.used += waiter.amount;

@@ -93,7 +93,8 @@ impl Install {
         let gather = move |host: &Host| {
             let Manifest { name, version, purpose, .. } = &*manifest;
             let registry = &host.0.registry;
-            let bytes = registry.unasked_bytes(request.sender())? + neuron_registry::disk_bytes(&bundle);
+            let bytes =
+                registry.unasked_bytes(request.sender())? + neuron_registry::disk_bytes(&bundle);
             Ok(InstallFacts {
                 needs: contract::fixed_needs(&manifest, &host.0.anchors, &mut Default::default())?,
                 input: json!({ "name": name, "version": version, "purpose": purpose }).into(),
@@ -198,7 +199,9 @@ impl Job for Install {
         let install = move |host: &Host| host.0.registry.install_with(&bundle, &by, options);
         let report = describe(&self.request.host, self.request.blocking(install).await?, tests);
         let value = serde_json::to_value(&report).host_context(|| "cannot describe the install")?;
-        if let Installer::Operator(operator) = std::mem::replace(&mut self.installer, Installer::Agent) {
+        if let Installer::Operator(operator) =
+            std::mem::replace(&mut self.installer, Installer::Agent)
+        {
             drop(operator.send(report));
         }
         Ok(Ending::Value(value.into()))
@@ -213,7 +216,9 @@ fn describe(host: &Host, mut installed: Installed, tests: TestReport) -> Install
     let missing = &mut installed.missing_callees;
     missing.retain(|name| !BUILT_INS.contains(&name.as_str()) && host.tool(name).is_none());
     let mut warnings = tests.warnings;
-    warnings.extend(missing.iter().map(|name| format!("`may_call` lists `{name}`, which is not installed")));
+    warnings.extend(
+        missing.iter().map(|name| format!("`may_call` lists `{name}`, which is not installed")),
+    );
     InstallReport { installed, tests_passed: tests.tests.len(), warnings }
 }
 

@@ -59,7 +59,18 @@ impl Invocation {
     pub fn new(request: Arc<Request>, root: Root, input: Json) -> Self {
         let id = InvocationId::new(request.host.clock().now());
         let (approval, row, noted_cost, usage, logs, warnings) = Default::default();
-        Self { request, root, id, input: Some(input), approval, row, noted_cost, usage, logs, warnings }
+        Self {
+            request,
+            root,
+            id,
+            input: Some(input),
+            approval,
+            row,
+            noted_cost,
+            usage,
+            logs,
+            warnings,
+        }
     }
 
     pub(super) fn approved(self, approval: Approval, struck_in: Option<String>) -> Self {
@@ -84,7 +95,8 @@ impl Invocation {
     fn warn(&mut self, pass: &Pass) {
         self.warnings.extend(pass.decision.budget_warning.clone());
         if let Some(error) = &pass.in_force.rejected {
-            let warning = "the last edit of the policy was refused, and the one before it still holds";
+            let warning =
+                "the last edit of the policy was refused, and the one before it still holds";
             // The cause may quote the policy, which only the operator may read.
             self.warnings.push(match self.request.is_by_operator() {
                 true => format!("{warning}: {error}"),
@@ -93,8 +105,15 @@ impl Invocation {
         }
     }
 
-    async fn keep_recording(&mut self, neuron: &Neuron, quotas: Quotas, value: &Result<Json>, tape: Tape) {
-        let recording = Recording::new(neuron, self.request.sender(), quotas, value, self.usage.fuel);
+    async fn keep_recording(
+        &mut self,
+        neuron: &Neuron,
+        quotas: Quotas,
+        value: &Result<Json>,
+        tape: Tape,
+    ) {
+        let recording =
+            Recording::new(neuron, self.request.sender(), quotas, value, self.usage.fuel);
         let id = self.id;
         let saved = self.request.host.blocking(move |host| recording.save(host, id, &tape)).await;
         self.warnings.extend(saved.err().map(|error| error.message));
@@ -113,17 +132,22 @@ impl Invocation {
             let proposed = async {
                 let (paths, staged_bytes) = (changes.paths(), changes.staged_bytes());
                 let (preview, parked) = host
-                    .blocking(move |host| Ok((changes.preview()?, ParkedChange::new(host, changes, row_id)?)))
+                    .blocking(move |host| {
+                        Ok((changes.preview()?, ParkedChange::new(host, changes, row_id)?))
+                    })
                     .await?;
                 let shown = Continuation {
-                    preview: serde_json::to_value(preview).host_context(|| "cannot store the preview")?,
+                    preview: serde_json::to_value(preview)
+                        .host_context(|| "cannot store the preview")?,
                     requests_sent,
                     staged: Some(parked.name()?),
                     staged_bytes,
                     ..Continuation::default()
                 };
-                let next = Next::Commit { parked: parked.clone(), value: value.into_text(), logs, usage };
-                let proposed = propose_call(&call, Stage::Commit(&paths), &decision, next, shown).await;
+                let next =
+                    Next::Commit { parked: parked.clone(), value: value.into_text(), logs, usage };
+                let proposed =
+                    propose_call(&call, Stage::Commit(&paths), &decision, next, shown).await;
                 if proposed.is_err() {
                     parked.discard(host).await;
                 }
@@ -176,7 +200,8 @@ impl Job for Invocation {
         self.warn(&pass);
         let Request { host, options, .. } = &*call.tree.request;
         self.noted_cost = options.notes.cost()?;
-        let quotas = slot.limit(neuron.manifest().quotas.capped(pass.in_force.policy.quota_ceilings()));
+        let quotas =
+            slot.limit(neuron.manifest().quotas.capped(pass.in_force.policy.quota_ceilings()));
         let (anchors, grants) = (call.tree.anchors.clone(), contract::grants(&call.target.needs));
         let guest = Guest {
             services: GuestServices::root(call.tree.clone(), &neuron, self.id),
@@ -224,7 +249,11 @@ impl Job for Invocation {
         }
     }
 
-    async fn apply(&mut self, (staged, turn): Self::Ready, records: &mut Records) -> Result<Ending> {
+    async fn apply(
+        &mut self,
+        (staged, turn): Self::Ready,
+        records: &mut Records,
+    ) -> Result<Ending> {
         let StagedCall { value, changes, .. } = staged;
         let row = self.row.as_mut().expect("a call that has run has a row");
         // This is true until the commit stands, and the receipt corrects it from then on.
@@ -232,7 +261,9 @@ impl Job for Invocation {
         records.owed.row = Some(row.id());
         self.warnings.extend(changes.warnings());
         let (id, sender) = (self.id.to_string(), self.request.sender().to_owned());
-        records.apply(&value, move |receipt| turn.lock().commit(changes, &id, &sender, receipt)).await?;
+        records
+            .apply(&value, move |receipt| turn.lock().commit(changes, &id, &sender, receipt))
+            .await?;
         Ok(Ending::Value(value))
     }
 
@@ -252,6 +283,12 @@ impl Job for Invocation {
                 Err(error) => ending = Err(error),
             }
         }
-        CallResult { invocation_id: id.to_string(), usage, logs, warnings, ..CallResult::new(ending) }
+        CallResult {
+            invocation_id: id.to_string(),
+            usage,
+            logs,
+            warnings,
+            ..CallResult::new(ending)
+        }
     }
 }

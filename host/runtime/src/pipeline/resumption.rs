@@ -93,7 +93,8 @@ impl ApprovedJob {
     pub async fn resume(self, host: &Host, stop: &Stop) -> Result<CallResult> {
         let Self { mut approval, mut records, transient } = self;
         let PausedJob { requester, options, input, next, struck_in } =
-            serde_json::from_value(approval.payload.take()).host_context(|| "cannot read the proposal")?;
+            serde_json::from_value(approval.payload.take())
+                .host_context(|| "cannot read the proposal")?;
         let requester = requester.unwrap_or_else(|| {
             let name = options.sender.clone();
             Arc::new(Actor { name, role: Role::Agent, channel: "unknown".to_owned(), token: None })
@@ -106,14 +107,28 @@ impl ApprovedJob {
                 let job = Invocation::new(request.clone(), root, Json::parse(input)?);
                 let span = job.span();
                 let job = job.approved(approval, struck_in);
-                host.observed(request.sender(), &name, execute(job, stop, records).instrument(span).await)
+                host.observed(
+                    request.sender(),
+                    &name,
+                    execute(job, stop, records).instrument(span).await,
+                )
             }
             Next::Commit { parked, value, logs, usage } => {
                 records.owed.row = Some(parked.row());
                 records.save()?;
                 let (input, value) = (Some(Json::parse(input)?), Json::parse(value)?);
                 let approval = Some(approval);
-                let job = ApprovedCommit { request, root, input, approval, struck_in, parked, value, logs, usage };
+                let job = ApprovedCommit {
+                    request,
+                    root,
+                    input,
+                    approval,
+                    struck_in,
+                    parked,
+                    value,
+                    logs,
+                    usage,
+                };
                 execute(job, stop, records).await
             }
             Next::Install { files } => {

@@ -51,11 +51,16 @@ impl Undo {
         let in_force = self.request.host.0.governance.in_force().await?;
         in_force.policy.broken().cloned().map_or(Ok(()), Err)?;
         let forbidden = &in_force.forbidden;
-        match paths.iter().find(|path| forbidden.forbids(path).is_some() || forbidden.shelters(path)) {
+        match paths
+            .iter()
+            .find(|path| forbidden.forbids(path).is_some() || forbidden.shelters(path))
+        {
             None => Ok(()),
             Some(path) => {
-                let message = format!("the undo would change `{}`, which is forbidden", path.display());
-                Err(Error::new(ErrorClass::Forbidden, message).hint("the operator can run `neuron undo`"))
+                let message =
+                    format!("the undo would change `{}`, which is forbidden", path.display());
+                Err(Error::new(ErrorClass::Forbidden, message)
+                    .hint("the operator can run `neuron undo`"))
             }
         }
     }
@@ -64,8 +69,10 @@ impl Undo {
         let (request, invocation) = (self.request.clone(), self.invocation.to_string());
         Exit::Ask(Box::pin(async move {
             let (id, sender) = (invocation.clone(), request.sender().to_owned());
-            let preview = request.host.blocking(move |host| host.0.ledger.preview_undo(&id, &sender));
-            let preview = serde_json::to_value(preview.await?).host_context(|| "cannot store the preview")?;
+            let preview =
+                request.host.blocking(move |host| host.0.ledger.preview_undo(&id, &sender));
+            let preview =
+                serde_json::to_value(preview.await?).host_context(|| "cannot store the preview")?;
             let shown = Continuation { preview, ..Continuation::default() };
             let question = restoration.question(&request);
             propose(&request, &question, &decision, Next::Undo { invocation }, shown).await
