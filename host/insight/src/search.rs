@@ -32,16 +32,7 @@ impl Insight<'_> {
     /// At most `limit` callable neurons that fit `text`, verified: the best fit first, and among
     /// equals the most proven.
     pub fn search(&self, text: &str, limit: usize) -> Result<Vec<Match>> {
-        if text.len() > MAX_QUERY_BYTES {
-            return Err(Error::usage(format!("a search has at most {MAX_QUERY_BYTES} bytes")));
-        }
-        let mut query = stems(text);
-        if query.is_empty() && !text.trim().is_empty() {
-            return Ok(Vec::new());
-        }
-        if query.iter().any(|word| !STOP_WORDS.contains(&word.as_str())) {
-            query.retain(|word| !STOP_WORDS.contains(&word.as_str()));
-        }
+        let Some(query) = query_of(text)? else { return Ok(Vec::new()) };
         let mut wanted = limit.max(MIN_CANDIDATES);
         let mut matches = loop {
             let found = self.registry.with_index(|index| index.search(&query, wanted))?;
@@ -64,6 +55,24 @@ impl Insight<'_> {
         matches.truncate(limit);
         Ok(matches)
     }
+
+    /// How many neurons fit `text`, by the index alone: none of them is verified for this.
+    pub fn count_matches(&self, text: &str) -> Result<usize> {
+        let Some(query) = query_of(text)? else { return Ok(0) };
+        self.registry.with_index(|index| index.count_matches(&query))
+    }
+}
+
+/// The stems to look for. A blank text has none and fits every neuron; mere punctuation fits none.
+fn query_of(text: &str) -> Result<Option<Vec<String>>> {
+    if text.len() > MAX_QUERY_BYTES {
+        return Err(Error::usage(format!("a search has at most {MAX_QUERY_BYTES} bytes")));
+    }
+    let mut query = stems(text);
+    if query.iter().any(|word| !STOP_WORDS.contains(&word.as_str())) {
+        query.retain(|word| !STOP_WORDS.contains(&word.as_str()));
+    }
+    Ok((!query.is_empty() || text.trim().is_empty()).then_some(query))
 }
 
 /// The success rate, drawn toward a half while calls are few.

@@ -119,8 +119,9 @@ fn a_limit_keeps_the_best_fits_and_the_most_used() {
     let registry = site.another_host();
     assert_eq!(registry.awake(3).unwrap(), ["n60", "n40", "n00"]);
     assert_eq!(found(&registry, "checking item33", 4), ["n33", "n60", "n40", "n01"]);
-    for text in ["checks", "item1", "item1 item22 checks", ""] {
+    for text in ["checks", "item1", "item1 item22 checks", "", "?"] {
         let all = found(&registry, text, usize::MAX);
+        assert_eq!(Insight::new(&registry).count_matches(text).unwrap(), all.len());
         for limit in [0, 1, 11, 30] {
             assert_eq!(found(&registry, text, limit), all[..limit.min(all.len())], "{text}");
         }

@@ -16,19 +16,27 @@ impl Index {
     /// no order. Track records decide among equals. With no stems, every neuron fits equally.
     pub fn search(&self, stems: &[String], limit: usize) -> Result<Vec<(String, f64)>> {
         self.read(|db| {
-            let everyone = list_of(db, EVERY_NEURON)?;
-            let mut scores = vec![0.0; highest_id(db)? as usize + 1];
-            for stem in stems {
-                add_scores(db, stem, Posting::decode_all(&everyone).count(), &mut scores)?;
-            }
-            let scored = Posting::decode_all(&everyone)
-                .filter_map(|Posting { id, .. }| Some((id, *scores.get(id as usize)?)))
-                .filter(|(_, score)| *score > 0.0 || stems.is_empty());
             let mut name_of = db.prepare_cached("SELECT name FROM neurons WHERE id = ?")?;
             let named = |(id, score)| Ok((name_of.query_row([id], |row| row.get(0))?, score));
-            best(db, scored.collect(), limit)?.into_iter().map(named).collect()
+            best(db, fitting(db, stems)?, limit)?.into_iter().map(named).collect()
         })
     }
+
+    /// How many neurons [`Self::search`] would find without a limit.
+    pub fn count_matches(&self, stems: &[String]) -> Result<usize> {
+        self.read(|db| Ok(fitting(db, stems)?.len()))
+    }
+}
+
+/// The id and score of each callable neuron that fits at all.
+fn fitting(db: &Transaction<'_>, stems: &[String]) -> rusqlite::Result<Vec<(u32, f64)>> {
+    let everyone: Vec<_> = Posting::decode_all(&list_of(db, EVERY_NEURON)?).collect();
+    let mut scores = vec![0.0; highest_id(db)? as usize + 1];
+    for stem in stems {
+        add_scores(db, stem, everyone.len(), &mut scores)?;
+    }
+    let scored = everyone.iter().filter_map(|it| Some((it.id, *scores.get(it.id as usize)?)));
+    Ok(scored.filter(|(_, score)| *score > 0.0 || stems.is_empty()).collect())
 }
 
 /// Adds to each neuron's score what one word is worth to it. A rare word is worth more.
