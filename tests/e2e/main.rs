@@ -1,5 +1,7 @@
 //! End-to-end tests: real guests, real SQLite and the real binary.
 
+#![allow(clippy::disallowed_methods, reason = "tests also look behind the callers")]
+
 mod harness;
 
 mod approvals;

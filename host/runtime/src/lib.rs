@@ -10,6 +10,8 @@
 //! # }
 //! ```
 
+#![allow(clippy::disallowed_methods, reason = "that rule is for the interfaces above this crate")]
+
 mod birth;
 mod built_in;
 mod call;

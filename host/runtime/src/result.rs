@@ -88,16 +88,17 @@ impl CallResult {
     }
 
     /// Without what a dry run shows of files: an agent may have no right to read them.
-    ///
-    /// A proposal's hint, which tells the operator how to say yes, tells an agent to wait.
     pub(crate) fn for_agent(mut self) -> Self {
         for change in self.changes.iter_mut().flat_map(|preview| &mut preview.changes) {
             (change.diff, change.old_size, change.new_size) = (None, None, None);
         }
+        self.with_hint("a person must decide; do not repeat the call, which goes on once approved")
+    }
+
+    /// Replaces a proposal's hint, which tells the operator how to say yes in advance.
+    pub(crate) fn with_hint(mut self, hint: &str) -> Self {
         if let Some(pending) = &mut self.proposal {
-            pending.hint =
-                "a person must decide; do not repeat the call, which goes on once approved"
-                    .to_owned();
+            hint.clone_into(&mut pending.hint);
         }
         self
     }

@@ -6,7 +6,7 @@ use std::pin::pin;
 use clap::Args;
 use neuron_core::Context;
 use neuron_host::{Autonomy, ErrorClass, Host, Outcome, Result, Role, TokenSpec};
-use neuron_server::{DEFAULT_LISTEN, ServeOptions, Server, TELEGRAM_TOKEN_VARIABLE};
+use neuron_server::{DEFAULT_LISTEN, ServeOptions, Server};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 
@@ -75,11 +75,16 @@ impl Serve {
         let options = ServeOptions {
             listen: self.listen,
             allowed_hosts: self.allow_host,
-            telegram_token: std::env::var(TELEGRAM_TOKEN_VARIABLE).ok(),
+            #[cfg(feature = "telegram")]
+            telegram_token: std::env::var(neuron_server::TELEGRAM_TOKEN_VARIABLE).ok(),
             ..ServeOptions::default()
         };
         let server = Server::bind(host, options).await?;
-        let (address, url, link) = (server.address(), server.url(), server.sign_in_link());
+        let (address, url) = (server.address(), server.url());
+#[cfg(feature = "console")]
+let link = Some(server.sign_in_link());
+#[cfg(not(feature = "console"))]
+let link = None::<String>;
         if !address.ip().is_loopback() {
             session.output.warn(format!(
                 "`{address}` is open to other machines, and tokens travel in clear text: put a TLS proxy in front"
@@ -88,7 +93,7 @@ impl Serve {
         let details = json!({ "address": address, "url": url, "sign_in_link": link });
         let outcome = session
             .output
-            .report(&details, || format!("listening on {url}\nconsole (signs in once): {link}"))?;
+            .report(&details, || match &link { Some(link) => format!("listening on {url}\nconsole (signs in once): {link}"), None => format!("listening on {url}") })?;
 
         let (stop, stopped) = tokio::sync::oneshot::channel();
         let mut running = pin!(server.run(async { stopped.await.unwrap_or_default() }));

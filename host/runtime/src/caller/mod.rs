@@ -241,6 +241,10 @@ impl Caller {
     /// A result without what this caller may not see.
     fn redact(&self, result: Result<CallResult>) -> CallResult {
         let result = result.unwrap_or_else(CallResult::from);
-        if self.actor().role == Role::Agent { result.for_agent() } else { result }
+        match self.actor().role {
+            Role::Agent => result.for_agent(),
+            Role::Approver => result.with_hint("review the proposal and answer it; the call goes on once approved"),
+            Role::Operator => result,
+        }
     }
 }
