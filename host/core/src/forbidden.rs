@@ -1,5 +1,7 @@
 //! The forbidden paths, which no manifest, rule or approval opens.
 
+mod spelling;
+
 use std::borrow::Cow;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -70,7 +72,30 @@ impl ForbiddenPaths {
     /// Whether a listed place is `dir` or lies beneath it. Credential folders can be anywhere,
     /// so finding those takes a walk with [`ForbiddenPaths::is_credential_folder`].
     pub fn shelters(&self, dir: &Path) -> bool {
-        self.places().any(|place| place.starts_with(dir))
+        self.places().any(|place| Self::covers(dir, place))
+    }
+
+    /// Whether `path` is `place` or lies beneath it, also under another spelling that the file
+    /// system takes for the same name. It looks at the disk only on such a near match.
+    ///
+    /// In doubt it says yes, so use it for what denies and never for what allows.
+    pub fn covers(place: &Path, path: &Path) -> bool {
+        spelling::is_within(path, place, spelling::ignores_case)
+    }
+
+    /// As [`ForbiddenPaths::covers`], with no look at the disk: letter case never matters.
+    pub fn may_cover(place: &Path, path: &Path) -> bool {
+        spelling::is_within(path, place, |_| true)
+    }
+
+    /// Whether any directory on the way to `path` ignores letter case, or may do so.
+    pub fn ignores_case(path: &Path) -> bool {
+        path.ancestors().skip(1).filter(|dir| dir.is_dir()).any(spelling::ignores_case)
+    }
+
+    /// The spelling that a name shares with all that differ from it only in case or Unicode form.
+    pub fn fold_case(name: &str) -> String {
+        spelling::fold(name)
     }
 
     /// The listed places: all but the credential folders.
@@ -93,7 +118,8 @@ impl ForbiddenPaths {
 
     /// Whether a file name is forbidden everywhere, in any letter case.
     pub fn is_credential_folder(name: &OsStr) -> bool {
-        Self::CREDENTIAL_FOLDERS.iter().any(|folder| name.eq_ignore_ascii_case(folder))
+        let is_named = |folder: &&str| spelling::is_alike(name.as_bytes(), folder.as_bytes());
+        name.as_bytes().starts_with(b".") && Self::CREDENTIAL_FOLDERS.iter().any(is_named)
     }
 
     fn rule(&self, path: &Path, applies: impl Fn(Origin) -> bool) -> Option<String> {
@@ -110,7 +136,7 @@ impl ForbiddenPaths {
         let at_home = || self.home.starts_with(ROOT_HOME) && path.starts_with(&self.home);
         let (place, origin) = self.places.iter().find(|(place, origin)| {
             applies(*origin)
-                && is_within(&path, place)
+                && Self::covers(place, &path)
                 && !(*origin == Origin::RootHome && at_home())
         })?;
         let why = match origin {
@@ -120,11 +146,4 @@ impl ForbiddenPaths {
         };
         Some(format!("`{}` {why}", place.display()))
     }
-}
-
-/// `Path::starts_with` for normalised paths, at a tenth of the cost: it runs for every file.
-fn is_within(path: &Path, place: &Path) -> bool {
-    let place = place.as_os_str().as_encoded_bytes();
-    let rest = path.as_os_str().as_encoded_bytes().strip_prefix(place);
-    rest.is_some_and(|rest| place.ends_with(b"/") || matches!(rest, [] | [b'/', ..]))
 }

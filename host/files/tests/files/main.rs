@@ -7,5 +7,6 @@ mod model;
 mod overlay;
 mod proposals;
 mod reading;
+mod spelling;
 mod support;
 mod undo;
