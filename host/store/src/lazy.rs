@@ -6,19 +6,18 @@ use jiff::Timestamp;
 use neuron_core::{Context, Result};
 use parking_lot::Mutex;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, ToSql, Transaction, TransactionBehavior};
+use rusqlite::{ToSql, Transaction, TransactionBehavior};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Signal;
-use crate::db::{self, Durability};
+use crate::db::{self, Durability, Format, Watched};
 
 /// One connection, shared by a process's threads.
 pub(crate) struct LazyDb {
     path: PathBuf,
     migrations: &'static [&'static str],
     durability: Durability,
-    connection: Mutex<Option<Connection>>,
+    connection: Mutex<Option<Watched>>,
 }
 
 impl LazyDb {
@@ -54,21 +53,12 @@ impl LazyDb {
         self.transact(TransactionBehavior::Immediate, "write", change)
     }
 
-    /// Empties the write-ahead log, which still holds the text of what was just erased.
-    pub(crate) fn shred_log(&self) {
-        if let Some(connection) = &*self.connection.lock()
-            && let Err(error) = connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")
-        {
-            tracing::warn!("cannot empty the log of `{}`: {error}", self.path.display());
-        }
-    }
-
-    fn open(&self) -> Result<Connection> {
-        let connection = db::open(&self.path, self.migrations, self.durability)?;
-        connection
+    fn open(&self) -> Result<Watched> {
+        let open = Watched::open(&self.path, Format::new(self.migrations, self.durability))?;
+        open.connection
             .execute_batch("PRAGMA secure_delete = ON")
             .host_context(|| format!("cannot open `{}`", self.path.display()))?;
-        Ok(connection)
+        Ok(open)
     }
 
     fn transact<T>(
@@ -78,8 +68,9 @@ impl LazyDb {
         work: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T>,
     ) -> Result<T> {
         let mut slot = self.connection.lock();
-        let connection = match &mut *slot {
-            Some(connection) => connection,
+        Watched::close_if_displaced(&mut slot)?;
+        let Watched { connection, .. } = match &mut *slot {
+            Some(open) => open,
             empty => empty.insert(self.open()?),
         };
         let run = || -> rusqlite::Result<T> {
@@ -89,48 +80,6 @@ impl LazyDb {
             Ok(value)
         };
         run().map_err(|cause| db::failure(verb, &self.path, &cause))
-    }
-}
-
-/// A database with a signal beside it, so that processes can cache what it holds.
-///
-/// A writer raises the signal before it commits, and a reader loads as a writer. So no crash can
-/// leave a change that running processes never hear of.
-pub(crate) struct WatchedDb {
-    pub(crate) db: LazyDb,
-    signal: Signal,
-}
-
-impl WatchedDb {
-    pub(crate) fn new(
-        path: PathBuf,
-        migrations: &'static [&'static str],
-        durability: Durability,
-    ) -> Self {
-        Self {
-            signal: Signal::new(db::sibling(&path, ".signal")),
-            db: LazyDb::new(path, migrations, durability),
-        }
-    }
-
-    pub(crate) fn generation(&self) -> Result<u64> {
-        self.signal.read()
-    }
-
-    /// Says, from inside a write, that cached copies are out of date.
-    pub(crate) fn announce(&self) -> rusqlite::Result<()> {
-        self.signal.bump().map(drop).map_err(aborted)
-    }
-
-    /// Reads all that was announced up to the last call of `generation`.
-    pub(crate) fn load<T: Default>(
-        &self,
-        query: impl FnOnce(&Transaction<'_>) -> rusqlite::Result<T>,
-    ) -> Result<T> {
-        if self.db.is_absent() {
-            return Ok(T::default());
-        }
-        self.db.write(query)
     }
 }
 

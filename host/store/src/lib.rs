@@ -1,28 +1,14 @@
-//! SQLite storage: journals, audit, approvals, counters and kv.
+//! Storage: the shared state as async traits with SQLite behind them, the audit log, journals and kv.
 
-mod approvals;
 mod audit;
-mod budget;
-mod counters;
 pub mod db;
-mod decisions;
-mod idempotency;
 pub mod journal;
 pub mod kv;
 mod lazy;
-mod mapped;
-mod signal;
-mod tokens;
+mod sqlite;
+mod state;
 
-pub use approvals::{
-    Approvals, Closing, Consumed, NeverEntry, NewProposal, ProposalStatus, Standing, StoredGrant,
-    StoredProposal,
-};
 pub use audit::{Audit, AuditEntry, AuditEvent, AuditFilter, AuditProblem, AuditReport};
-pub use budget::{Budget, Periods, RaisedCaps, Totals};
-pub use counters::{HourlyCalls, Span, Tally, Windows};
-pub use decisions::{DecisionFilter, DecisionRecord, Decisions};
-pub use idempotency::{Claim, IdempotencyKeys, KeyClaim};
 pub use kv::{Kv, KvTransaction};
-pub use signal::Signal;
-pub use tokens::{TokenHash, Tokens};
+pub use sqlite::SqliteStore;
+pub use state::*;

@@ -7,6 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use neuron_core::Key;
+use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 
 const LINK_DOMAIN: &str = "neuron-host audit entry v1";
@@ -16,7 +17,7 @@ const HASH_BYTES: usize = 32;
 const TIP_BYTES: usize = 8 + HASH_BYTES;
 const HEAD_BYTES: usize = Chain::ALL.len() * TIP_BYTES + HASH_BYTES;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Chain {
     Acts = 0,
     Routine = 1,
@@ -128,7 +129,7 @@ impl HeadFile {
         }
         let mut options = OpenOptions::new();
         let file = options.read(true).write(true).create(true).open(path)?;
-        file.lock()?;
+        crate::db::lock_file(&file)?;
         Ok(Self(file))
     }
 

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use neuron_core::Actor;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::chain::Chain;
@@ -13,7 +14,7 @@ const MAX_NAME_BYTES: usize = 256;
 const MAX_DETAIL_BYTES: usize = 8 * 1024;
 
 /// An entry to be recorded. It must never carry the text of a call's input.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AuditEvent {
     pub(super) chain: Chain,
     pub(super) name: String,
@@ -83,6 +84,9 @@ impl AuditEvent {
             false => self.detail.clone(),
         };
         if let Some(Actor { role, channel, token, .. }) = &self.actor {
+            if !detail.is_object() {
+                detail = json!({ "value": detail });
+            }
             detail["by"] = json!({ "role": role, "channel": channel, "token": token });
         }
         detail.to_string()

@@ -6,9 +6,10 @@
 mod chain;
 mod event;
 mod query;
+mod sealed;
 mod verify;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use neuron_core::{Context, Key, Result};
 use rusqlite::{OptionalExtension, Transaction, params};
@@ -158,6 +159,10 @@ impl Audit {
                 .execute([link.chain, link.position - self.routine_kept])?;
         }
         Ok(())
+    }
+
+    pub(crate) fn head_path(&self) -> &Path {
+        &self.head_path
     }
 
     fn cannot_use_head(&self) -> String {

@@ -1,6 +1,5 @@
-//! Opening databases, and the signal between processes.
+//! Opening databases, and their locks.
 
-use neuron_store::Signal;
 use neuron_store::db::{self, Durability};
 
 const FIRST: &str = "CREATE TABLE notes (text TEXT); INSERT INTO notes VALUES ('kept')";
@@ -21,18 +20,4 @@ fn racing_opens_migrate_once_and_a_newer_file_is_refused() {
     let notes = "SELECT group_concat(text) FROM notes WHERE author IS NULL";
     assert_eq!(connection.query_row(notes, [], |row| row.get::<_, String>(0)).unwrap(), "kept");
     assert!(db::open(&path, &[FIRST], Durability::Crash).unwrap_err().message.contains("format 2"));
-}
-
-#[test]
-fn no_bump_of_a_signal_is_lost() {
-    let dir = tempfile::tempdir().unwrap();
-    let path = dir.path().join("new/signal");
-    let reader = Signal::new(&path);
-    assert_eq!(reader.read().unwrap(), 0);
-    std::thread::scope(|scope| {
-        for _ in 0..4 {
-            scope.spawn(|| (0..50).try_for_each(|_| Signal::new(&path).bump().map(drop)).unwrap());
-        }
-    });
-    assert_eq!(reader.read().unwrap(), 200);
 }

@@ -6,4 +6,3 @@ mod journal;
 mod journal_bursts;
 mod journal_faults;
 mod kv;
-mod windows;

@@ -1,0 +1,54 @@
+//! The [`Store`](crate::Store) in SQLite files.
+//!
+//! What every call writes is kept apart from what must be flushed, so that no allowed call waits
+//! for the disk.
+
+mod database;
+mod decisions;
+mod formats;
+mod handle;
+mod keys;
+mod outbox;
+mod proposals;
+mod records;
+mod spending;
+mod standing;
+mod usage;
+mod windows;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use tokio::sync::Mutex;
+
+use self::database::Database;
+use crate::Audit;
+
+/// A workspace's shared state, in its `state/` directory. Any number of processes may use it.
+pub struct SqliteStore {
+    approvals: Database,
+    /// The same file, on a connection that never queues behind a writer.
+    standing: Database,
+    usage: Database,
+    decisions: Database,
+    keys: Database,
+    audit: Arc<Audit>,
+    /// Writers of the audit log queue here, and not on a thread each.
+    audit_queue: Arc<Mutex<()>>,
+}
+
+impl SqliteStore {
+    /// Touches nothing on disk: each file is opened when it is first needed.
+    pub fn new(state_dir: &Path, audit: Arc<Audit>) -> Self {
+        let database = |layout| Database::new(state_dir, layout);
+        Self {
+            approvals: database(&formats::APPROVALS),
+            standing: database(&formats::APPROVALS),
+            usage: database(&formats::USAGE),
+            decisions: database(&formats::DECISIONS),
+            keys: database(&formats::KEYS),
+            audit,
+            audit_queue: Arc::default(),
+        }
+    }
+}

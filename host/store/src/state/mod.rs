@@ -1,0 +1,21 @@
+//! The state that all hosts of a workspace share, as traits that any database can implement.
+//!
+//! Each method is one whole transaction: it takes effect with its audit entry, or not at all. No
+//! method waits for a lock or a disk on an async worker, and each wait ends in time with an error.
+
+mod keys;
+mod proposals;
+mod records;
+mod standing;
+mod usage;
+
+pub use keys::*;
+pub use proposals::*;
+pub use records::*;
+pub use standing::*;
+pub use usage::*;
+
+/// All of a workspace's shared state.
+pub trait Store: StandingStore + ProposalStore + UsageStore + KeyStore + RecordStore {}
+
+impl<T: StandingStore + ProposalStore + UsageStore + KeyStore + RecordStore> Store for T {}
