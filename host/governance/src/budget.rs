@@ -2,9 +2,9 @@
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use neuron_core::{Context, Error, Result};
+use neuron_core::{Actor, Context, Error, Result};
 use neuron_policy::{BudgetStatus, MicroEuros, Policy, Purpose, Raise, Spending, Tier};
-use neuron_store::{AuditEvent, Periods, RaisedCaps, Totals};
+use neuron_store::{Periods, RaisedCaps, Spend, Totals, Usage};
 use serde_json::json;
 
 use crate::Governance;
@@ -21,6 +21,10 @@ pub struct Reservation {
 }
 
 impl Reservation {
+    pub(crate) fn new(at: Timestamp, amount: MicroEuros) -> Self {
+        Self { at, amount }
+    }
+
     /// How much was set aside.
     pub fn amount(&self) -> MicroEuros {
         self.amount
@@ -42,48 +46,82 @@ pub struct BudgetRaise {
     pub reason: String,
 }
 
+/// The day's spending, which is all that a free call needs. Its `last_hour` may be out of date.
+#[derive(Clone, Copy)]
+pub(crate) struct DailySpending {
+    version: i64,
+    /// Midnight falls on a quarter of an hour in every zone.
+    quarter: i64,
+    spending: Spending,
+}
+
 impl Governance {
     /// Spending against the caps in force.
-    pub fn budget(&self) -> Result<BudgetStatus> {
+    pub async fn budget(&self) -> Result<BudgetStatus> {
         let now = self.now();
-        Ok(self.in_force()?.policy.budget_status(&self.spending(now)?, now))
+        Ok(self.in_force().await?.policy.budget_status(&self.spending(now).await?, now))
     }
 
     /// The model tier for a purpose, given what is spent.
-    pub fn tier(&self, purpose: Purpose) -> Result<Tier> {
+    pub async fn tier(&self, purpose: Purpose) -> Result<Tier> {
         let now = self.now();
-        Ok(self.in_force()?.policy.tier(purpose, &self.spending(now)?, now))
+        Ok(self.in_force().await?.policy.tier(purpose, &self.spending(now).await?, now))
     }
 
-    /// Sets money aside for something that the runtime is about to pay for, if the caps allow.
-    pub fn reserve(&self, cost: MicroEuros) -> Result<Reservation> {
-        let in_force = self.in_force()?;
-        if let Some(error) = in_force.policy.broken() {
+    /// Sets money aside for something that the runtime is about to pay for on behalf of `sender`,
+    /// if the caps allow.
+    pub async fn reserve(&self, sender: &str, cost: MicroEuros) -> Result<Reservation> {
+        let (policy, now) = (self.in_force().await?.policy.clone(), self.now());
+        if let Some(error) = policy.broken() {
             return Err(error.clone());
         }
-        self.reserve_under(&in_force.policy, cost, self.now())?.inspect_err(|denial| {
-            let detail = json!({ "reason": denial.message });
-            self.record_routine("budget.denied", "runtime", |event| event.detail(detail));
-        })
+        let afford = {
+            let (policy, sender) = (policy.clone(), sender.to_owned());
+            move |totals: &Totals| {
+                policy.afford(cost, &spending_against(&policy, totals, &sender, now), now)
+            }
+        };
+        let afford_in_store = afford.clone();
+        let fits = Box::new(move |totals: &Totals| afford_in_store(totals).is_ok());
+        let spend = Spend { amount: cost.0, reporter: None, periods: self.periods(now)?, fits };
+        let before = self.store().spend(spend).await?.before;
+        if let Err(denial) = afford(&before) {
+            if let Some(entry) = self.routine_entry("budget.denied", sender).await {
+                self.record_or_log(entry.detail(json!({ "reason": denial.message }))).await;
+            }
+            return Err(denial);
+        }
+        self.report_soft_cap(&policy, spending(&before, now), cost, now).await;
+        Ok(Reservation::new(now, cost))
     }
 
     /// Replaces a reservation with what was really spent, be it more or less.
-    pub fn settle(&self, reservation: Reservation, actual: MicroEuros) -> Result<()> {
+    pub async fn settle(&self, reservation: Reservation, actual: MicroEuros) -> Result<()> {
         if actual == reservation.amount {
             return Ok(());
         }
-        self.budget.correct(reservation.at, reservation.amount.0, actual.0)
+        self.store().settle(reservation.at, reservation.amount.0, actual.0).await
     }
 
     /// Counts money that is already spent, whatever the caps say.
-    pub fn report_cost(&self, cost: MicroEuros) -> Result<BudgetStatus> {
-        let policy = &self.in_force()?.policy;
-        self.spend(policy, cost, self.now(), |_| Ok(()))??;
-        self.budget()
+    ///
+    /// The operator's report, which has no `sender`, counts in full against everyone. A sender's
+    /// counts in full against itself, and up to a share of each cap against the others.
+    pub async fn report_cost(
+        &self,
+        sender: Option<&str>,
+        cost: MicroEuros,
+    ) -> Result<BudgetStatus> {
+        let (in_force, now) = (self.in_force().await?, self.now());
+        let (reporter, periods) = (sender.map(str::to_owned), self.periods(now)?);
+        let spend = Spend { amount: cost.0, reporter, periods, fits: Box::new(|_| true) };
+        let before = self.store().spend(spend).await?.before;
+        self.report_soft_cap(&in_force.policy, spending(&before, now), cost, now).await;
+        self.budget().await
     }
 
     /// Replaces the caps until the raise expires or the next one replaces it.
-    pub fn raise_budget(&self, raise: BudgetRaise, by: &str) -> Result<BudgetStatus> {
+    pub async fn raise_budget(&self, raise: BudgetRaise, by: &Actor) -> Result<BudgetStatus> {
         let BudgetRaise { soft, hard, hourly, duration, reason } = raise;
         if soft.or(hard).or(hourly).is_none() {
             return Err(Error::usage("the raise names no cap")
@@ -103,93 +141,78 @@ impl Governance {
         let until = now + duration;
         let raised =
             Spending { raise: Some(Raise { soft, hard, hourly, until }), ..Spending::default() };
-        let caps = self.in_force()?.policy.budget_status(&raised, now);
+        let caps = self.in_force().await?.policy.budget_status(&raised, now);
         if caps.soft_cap_eur > caps.hard_cap_eur {
             let (soft, hard) = (caps.soft_cap_eur, caps.hard_cap_eur);
             let message = format!("the soft cap of €{soft} would be above the hard cap of €{hard}");
             return Err(Error::usage(message).hint("give both `--soft` and `--hard`"));
         }
 
-        self.record(AuditEvent::new("budget.raised", now).sender(by).detail(json!({
+        let entry = self.act("budget.raised", by).detail(json!({
             "soft_eur": caps.soft_cap_eur,
             "hard_eur": caps.hard_cap_eur,
             "hourly_eur": caps.per_hour_cap_eur,
             "until": until,
             "reason": reason,
-        })))?;
+        }));
         let [soft, hard, hourly] = [soft, hard, hourly].map(|cap| cap.map(|cap| cap.0));
-        self.budget.set_raise(Some(RaisedCaps { soft, hard, hourly, until }))?;
-        self.budget()
+        self.store().set_raise(Some(RaisedCaps { soft, hard, hourly, until }), entry).await?;
+        self.budget().await
     }
 
     /// Returns to the policy's caps now.
-    pub fn end_raise(&self, by: &str) -> Result<()> {
-        if !self.budget()?.override_active {
+    pub async fn end_raise(&self, by: &Actor) -> Result<()> {
+        if !self.budget().await?.override_active {
             return Err(Error::not_found("no raise is in force"));
         }
-        self.budget.set_raise(None)?;
-        self.record(AuditEvent::new("budget.raise.ended", self.now()).sender(by))
+        self.store().set_raise(None, self.act("budget.raise.ended", by)).await
     }
 
-    pub(crate) fn spending(&self, now: Timestamp) -> Result<Spending> {
-        self.budget.totals(self.periods(now)?).map(spending)
+    /// The spending at the moment when `usage` was read. For a free call it is usually known.
+    pub(crate) async fn spending_seen(&self, usage: &Usage, now: Timestamp) -> Result<Spending> {
+        let (version, quarter) = (usage.spending_version, now.as_second().div_euclid(15 * 60));
+        let known = *self.daily_spending.read();
+        let spending = match (&usage.totals, known) {
+            (Some(totals), _) => spending(totals, now),
+            _ if version == 0 => return Ok(Spending::default()),
+            (_, Some(known)) if (known.version, known.quarter) == (version, quarter) => {
+                return Ok(known.spending);
+            }
+            _ => self.spending(now).await?,
+        };
+        *self.daily_spending.write() = Some(DailySpending { version, quarter, spending });
+        Ok(spending)
     }
 
-    /// The day's spending, which is all that a free call needs. Its `last_hour` may be out of date.
-    pub(crate) fn daily_spending(&self, now: Timestamp) -> Result<Spending> {
-        let Some(edition) = self.edition(now)? else { return Ok(Spending::default()) };
-        Ok(*self.known_spending.get_or_load(edition, || self.spending(now))?)
+    pub(crate) fn known_spending_version(&self) -> i64 {
+        self.daily_spending.read().map_or(0, |known| known.version)
     }
 
-    /// The same, or none if it must be loaded first.
-    pub(crate) fn try_daily_spending(&self, now: Timestamp) -> Option<Spending> {
-        let Some(edition) = self.edition(now).ok()? else { return Some(Spending::default()) };
-        self.known_spending.get(edition).map(|spending| *spending)
-    }
-
-    /// Differs whenever the day's spending may. None if there never was any.
-    fn edition(&self, now: Timestamp) -> Result<Option<u64>> {
-        // Midnight falls on a quarter of an hour in every zone.
-        let quarter = now.as_second().div_euclid(15 * 60) as u32;
-        let generation = self.budget.generation()?;
-        Ok((generation > 0).then(|| generation << 32 | u64::from(quarter)))
-    }
-
-    /// The inner error is the caps' refusal.
-    pub(crate) fn reserve_under(
+    /// Audits the cost that takes the day's spending to the soft cap.
+    pub(crate) async fn report_soft_cap(
         &self,
         policy: &Policy,
+        before: Spending,
         cost: MicroEuros,
         now: Timestamp,
-    ) -> Result<Result<Reservation>> {
-        let reserved =
-            self.spend(policy, cost, now, |spending| policy.afford(cost, spending, now))?;
-        Ok(reserved.map(|()| Reservation { at: now, amount: cost }))
-    }
-
-    fn spend(
-        &self,
-        policy: &Policy,
-        cost: MicroEuros,
-        now: Timestamp,
-        permit: impl FnOnce(&Spending) -> Result<()>,
-    ) -> Result<Result<()>> {
-        let mut before = Spending::default();
-        let spent = self.budget.spend(cost.0, self.periods(now)?, |totals| {
-            before = spending(totals);
-            permit(&before)
-        })?;
+    ) {
         let after = policy.budget_status(&Spending { today: before.today + cost, ..before }, now);
-        if spent.is_ok() && after.soft_hit && !policy.budget_status(&before, now).soft_hit {
-            let (spent, cap) = (after.spent_today_eur, after.soft_cap_eur);
-            tracing::warn!("€{spent} is spent today, which reaches the soft cap of €{cap}");
-            let detail = json!({ "spent_today_eur": spent, "soft_eur": cap });
-            self.record_routine("budget.soft_cap", "runtime", |event| event.detail(detail));
+        if !after.soft_hit || policy.budget_status(&before, now).soft_hit {
+            return;
         }
-        Ok(spent)
+        let (spent, cap) = (after.spent_today_eur, after.soft_cap_eur);
+        tracing::warn!("€{spent} is spent today, which reaches the soft cap of €{cap}");
+        if let Some(entry) = self.routine_entry("budget.soft_cap", "runtime").await {
+            self.record_or_log(entry.detail(json!({ "spent_today_eur": spent, "soft_eur": cap })))
+                .await;
+        }
     }
 
-    fn periods(&self, now: Timestamp) -> Result<Periods> {
+    async fn spending(&self, now: Timestamp) -> Result<Spending> {
+        Ok(spending(&self.store().totals(self.periods(now)?).await?, now))
+    }
+
+    pub(crate) fn periods(&self, now: Timestamp) -> Result<Periods> {
         let zone = self.setup.time_zone.clone().unwrap_or_else(TimeZone::system);
         let midnight = now
             .to_zoned_datetime(zone)
@@ -199,11 +222,26 @@ impl Governance {
     }
 }
 
-fn spending(totals: Totals) -> Spending {
+/// The spending that the paid calls of `sender` are held to.
+pub(crate) fn spending_against(
+    policy: &Policy,
+    totals: &Totals,
+    sender: &str,
+    now: Timestamp,
+) -> Spending {
+    let others = totals.reported.iter().filter(|(reporter, _)| reporter != sender);
+    let reports: Vec<_> =
+        others.map(|(_, spent)| (MicroEuros(spent.today), MicroEuros(spent.last_hour))).collect();
+    policy.spending_against(spending(totals, now), &reports, now)
+}
+
+fn spending(totals: &Totals, now: Timestamp) -> Spending {
+    // A raise that ends later than any can was made under a clock far ahead.
+    let latest_end = now + MAX_RAISE + SignedDuration::from_hours(1);
     Spending {
-        today: MicroEuros(totals.today),
-        last_hour: MicroEuros(totals.last_hour),
-        raise: totals.raise.map(|raise| Raise {
+        today: MicroEuros(totals.all.today),
+        last_hour: MicroEuros(totals.all.last_hour),
+        raise: totals.raise.filter(|raise| raise.until <= latest_end).map(|raise| Raise {
             soft: raise.soft.map(MicroEuros),
             hard: raise.hard.map(MicroEuros),
             hourly: raise.hourly.map(MicroEuros),

@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use neuron_core::{Clock, Digest, Key, Result};
-use neuron_policy::{Check, Facts, Spending, TrustScore};
-use neuron_store::{
-    Approvals, Audit, Budget, Decisions, HourlyCalls, IdempotencyKeys, Tokens, Windows,
-};
+use neuron_core::{Clock, Context, Digest, Json, Key, Result};
+use neuron_policy::{Check, Facts, TrustScore};
+use neuron_store::Store;
 use parking_lot::RwLock;
 
 use crate::InForce;
-use crate::cached::Cached;
+use crate::budget::DailySpending;
 use crate::policy_file::{Loader, Watch};
-use crate::standing::Standing;
-use crate::tokens::KnownTokens;
+use crate::standing::{Standing, StandingCache};
+
+/// A larger input is hashed on a blocking thread.
+const MAX_BYTES_HASHED_IN_PLACE: usize = 64 << 10;
 
 /// Lists the host's own files, in every workspace known to its key, as real paths.
 pub type OwnPaths = Box<dyn Fn() -> Result<Vec<PathBuf>> + Send + Sync>;
@@ -24,26 +24,26 @@ pub type OwnPaths = Box<dyn Fn() -> Result<Vec<PathBuf>> + Send + Sync>;
 /// Gives the real path of a spelling: `~` is the home, and a relative path starts at `files/`.
 pub type Resolver = Box<dyn Fn(&str) -> Result<PathBuf> + Send + Sync>;
 
-/// Gives the trust scores of one version of a neuron.
+/// Gives the trust scores of one version of a neuron. It may block.
 pub type TrustLookup = Box<dyn Fn(&str, Digest) -> Result<Vec<TrustScore>> + Send + Sync>;
 
 /// All that [`Governance`] needs to know of its surroundings.
 pub struct Setup {
     /// `policy.yaml`, which need not exist.
     pub policy_file: PathBuf,
-    /// Where counters, approvals and tokens are kept.
+    /// Where the lock on editing the policy is kept.
     pub state_dir: PathBuf,
     /// The real path of the user's home.
     pub home: PathBuf,
-    /// The workspace's audit log.
-    pub audit: Arc<Audit>,
+    /// The workspace's shared state.
+    pub store: Arc<dyn Store>,
     /// Keys the hashes that stand for inputs.
     pub key: Key,
     /// Tells the time.
     pub clock: Clock,
     /// Says when midnight is; the system's by default.
     pub time_zone: Option<TimeZone>,
-    /// The host's own part of the floor.
+    /// The host's own files, which are always forbidden.
     pub own_paths: OwnPaths,
     /// A file or directory that changes whenever `own_paths` would answer differently.
     pub own_paths_source: PathBuf,
@@ -55,50 +55,47 @@ pub struct Setup {
 
 /// The policy applied to a workspace's state. Any number of processes may share one workspace.
 ///
-/// The methods named `try_*` never wait on SQLite, and suit an async worker. All others may.
+/// Its async methods need a Tokio runtime with timers. None of them blocks a worker.
 pub struct Governance {
-    pub(crate) setup: Setup,
+    pub(crate) setup: Arc<Setup>,
     pub(crate) loader: Loader,
-    pub(crate) checks: RwLock<Arc<[Arc<dyn Check>]>>,
-    pub(crate) windows: Windows,
-    pub(crate) hourly: HourlyCalls,
-    pub(crate) budget: Budget,
-    pub(crate) known_spending: Cached<Spending>,
-    pub(crate) approvals: Approvals,
-    pub(crate) standing: Cached<Standing>,
-    pub(crate) decisions: Decisions,
-    pub(crate) tokens: Tokens,
-    pub(crate) known_tokens: Cached<KnownTokens>,
-    pub(crate) idempotency: IdempotencyKeys,
+    pub(crate) standing: StandingCache,
+    pub(crate) daily_spending: RwLock<Option<DailySpending>>,
+    checks: RwLock<Arc<[Arc<dyn Check>]>>,
 }
 
-/// What one decision sees of everything but the counters.
+/// What one decision sees of everything but rates and money.
+#[derive(Clone)]
 pub(crate) struct Snapshot {
     pub(crate) now: Timestamp,
     pub(crate) in_force: Arc<InForce>,
     pub(crate) standing: Arc<Standing>,
-    spending: Spending,
     checks: Arc<[Arc<dyn Check>]>,
+    setup: Arc<Setup>,
+}
+
+impl Snapshot {
+    /// The facts about `sender`, with no calls counted and no money spent.
+    pub(crate) fn facts(&self, sender: &str) -> Facts<'_> {
+        Facts {
+            checks: &self.checks,
+            never: self.standing.never_of(sender),
+            consents: self.standing.consents_of(sender),
+            escalated: &self.standing.escalated,
+            ..Facts::new(self.now, &self.in_force.forbidden, &*self.setup.resolve)
+        }
+    }
 }
 
 impl Governance {
     /// Touches nothing on disk: each file is opened when it is first needed.
     pub fn new(setup: Setup) -> Self {
-        let state = |name| setup.state_dir.join(name);
         Self {
+            setup: Arc::new(setup),
             loader: Loader::default(),
+            standing: StandingCache::default(),
+            daily_spending: RwLock::default(),
             checks: RwLock::default(),
-            windows: Windows::new(state("rates.bin")),
-            hourly: HourlyCalls::new(state("hourly.sqlite")),
-            budget: Budget::new(state("budget.sqlite")),
-            known_spending: Cached::default(),
-            approvals: Approvals::new(state("approvals.sqlite")),
-            standing: Cached::default(),
-            decisions: Decisions::new(state("decisions.sqlite")),
-            tokens: Tokens::new(state("tokens.sqlite")),
-            known_tokens: Cached::default(),
-            idempotency: IdempotencyKeys::new(state("idempotency.sqlite")),
-            setup,
         }
     }
 
@@ -109,44 +106,41 @@ impl Governance {
     }
 
     /// Reads ahead what a first decision needs. A failure is left for that decision to meet.
-    pub fn preload(&self) {
-        drop(self.snapshot());
+    pub async fn preload(&self) {
+        let _ = tokio::join!(self.store().prepare(), self.standing(), self.in_force());
+    }
+
+    pub(crate) fn store(&self) -> &dyn Store {
+        &*self.setup.store
     }
 
     pub(crate) fn now(&self) -> Timestamp {
         self.setup.clock.now()
     }
 
-    pub(crate) fn snapshot(&self) -> Result<Snapshot> {
-        let (in_force, now) = (self.in_force()?, self.now());
-        Ok(self.snapshot_of(now, in_force, self.standing()?, self.daily_spending(now)?))
+    pub(crate) async fn snapshot(&self, watch: Watch) -> Result<Snapshot> {
+        let (in_force, standing) = (self.in_force_for(watch).await?, self.standing().await?);
+        let (checks, setup) = (self.checks.read().clone(), self.setup.clone());
+        Ok(Snapshot { now: self.now(), in_force, standing, checks, setup })
     }
 
-    /// None if anything must be loaded first.
-    pub(crate) fn try_snapshot(&self, watch: Watch) -> Option<Snapshot> {
-        let (in_force, now) = (self.loader.unchanged(&self.setup, watch)?, self.now());
-        Some(self.snapshot_of(now, in_force, self.try_standing()?, self.try_daily_spending(now)?))
-    }
-
-    fn snapshot_of(
+    /// Runs what may wait for a disk or a lock.
+    pub(crate) async fn blocking<T: Send + 'static>(
         &self,
-        now: Timestamp,
-        in_force: Arc<InForce>,
-        standing: Arc<Standing>,
-        spending: Spending,
-    ) -> Snapshot {
-        Snapshot { now, in_force, standing, spending, checks: self.checks.read().clone() }
+        work: impl FnOnce(&Setup) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let setup = self.setup.clone();
+        tokio::task::spawn_blocking(move || work(&setup)).await.host_context(|| "cannot decide")?
     }
 
-    /// The facts about `sender`, with no calls counted. The spending suits only a free call.
-    pub(crate) fn facts<'a>(&'a self, snapshot: &'a Snapshot, sender: &str) -> Facts<'a> {
-        Facts {
-            checks: &snapshot.checks,
-            spending: snapshot.spending,
-            never: snapshot.standing.never_of(sender),
-            consents: snapshot.standing.consents_of(sender),
-            escalated: &snapshot.standing.escalated,
-            ..Facts::new(snapshot.now, &snapshot.in_force.floor, &*self.setup.resolve)
+    /// A keyed hash of the input's exact text.
+    pub(crate) async fn hash_input(&self, input: &Json) -> Result<[u8; 32]> {
+        let hash =
+            |setup: &Setup, input: &Json| setup.key.mac("decided input", input.text().as_bytes());
+        if input.text().len() <= MAX_BYTES_HASHED_IN_PLACE {
+            return Ok(hash(&self.setup, input));
         }
+        let input = input.clone();
+        self.blocking(move |setup| Ok(hash(setup, &input))).await
     }
 }

@@ -3,11 +3,12 @@
 //! An input is represented by a keyed hash. A failure to write is logged, and changes no verdict.
 
 use jiff::Timestamp;
-use neuron_core::{Effect, Result};
+use neuron_core::{Actor, Effect, Json, Result};
 use neuron_policy::{
-    Call, Decision, Stage, ToolDecision, ToolRequest, Verdict, Via, Violation, WouldBlock,
+    Call, Decision, ESCALATION_DENIALS, ESCALATION_WINDOW, Stage, ToolDecision, ToolRequest,
+    Verdict, Via, Violation, WouldBlock,
 };
-use neuron_store::{AuditEvent, DecisionRecord, Span};
+use neuron_store::{AuditEntry, AuditEvent, AuditFilter, AuditReport, Change, DecisionRecord};
 use serde_json::{Value, json};
 
 use crate::Governance;
@@ -28,7 +29,7 @@ struct Judged<'a> {
     sender: &'a str,
     tool: &'a str,
     trace: Option<&'a str>,
-    input: &'a Value,
+    input: &'a Json,
     /// What took effect.
     verdict: Verdict,
     via: Via,
@@ -40,48 +41,57 @@ struct Judged<'a> {
 }
 
 impl Governance {
-    /// Records an act. The act must not go ahead if this fails.
-    pub(crate) fn record(&self, event: AuditEvent) -> Result<()> {
-        self.setup.audit.record(event)
+    /// Appends an entry to the audit log. It is on the disk when this returns.
+    pub async fn record(&self, event: AuditEvent) -> Result<()> {
+        self.store().record(event).await
     }
 
-    pub(crate) fn record_or_log(&self, event: AuditEvent) {
-        log_failure(self.record(event));
+    /// As [`Governance::record`], unless the log has this very act, with the same time and detail.
+    pub async fn record_once(&self, event: AuditEvent) -> Result<()> {
+        self.store().record_once(event).await
     }
 
-    /// Records what a sender can cause at will, unless it has just caused too much of it.
-    pub(crate) fn record_routine(
-        &self,
-        name: &str,
-        sender: &str,
-        fill: impl FnOnce(AuditEvent) -> AuditEvent,
-    ) {
-        let now = self.now();
-        let has_room =
-            |kind, limit| match self.windows.add(Span::Minute, &[kind, name, sender], now) {
-                Ok(tally) if tally.before >= limit => false,
-                Ok(tally) => {
-                    tally.keep();
-                    true
-                }
-                Err(_) => true,
-            };
-        let event = |name| AuditEvent::new(name, now).routine().sender(sender);
-        if has_room("audited", ENTRIES_PER_MINUTE) {
-            self.record_or_log(fill(event(name)));
-        } else if has_room("suppressed", 1) {
-            let detail = json!({ "event": name, "limit_per_minute": ENTRIES_PER_MINUTE });
-            self.record_or_log(event("audit.suppressed").detail(detail));
+    /// The entries of the audit log that match, newest first.
+    pub async fn audit_entries(&self, filter: &AuditFilter) -> Result<Vec<AuditEntry>> {
+        self.store().audit_entries(filter.clone()).await
+    }
+
+    /// Checks that the audit log is as it was written.
+    pub async fn verify_audit(&self) -> Result<AuditReport> {
+        self.store().verify_audit().await
+    }
+
+    /// The audit entry of something that a person does now.
+    pub(crate) fn act(&self, name: &str, by: &Actor) -> AuditEvent {
+        AuditEvent::new(name, self.now()).by(by)
+    }
+
+    pub(crate) async fn record_or_log(&self, event: AuditEvent) {
+        log_failure(self.record(event).await);
+    }
+
+    /// The entry for what a sender can cause at will, or none if it has just caused too much of it.
+    pub(crate) async fn routine_entry(&self, name: &str, sender: &str) -> Option<AuditEvent> {
+        let (store, now) = (self.store(), self.now());
+        let entry = |name| AuditEvent::new(name, now).routine().sender(sender);
+        if store.count_event(sender, name, ENTRIES_PER_MINUTE, now).await.unwrap_or(true) {
+            return Some(entry(name));
         }
+        if store.count_event(sender, &format!("{name} suppressed"), 1, now).await == Ok(true) {
+            let detail = json!({ "event": name, "limit_per_minute": ENTRIES_PER_MINUTE });
+            self.record_or_log(entry("audit.suppressed").detail(detail)).await;
+        }
+        None
     }
 
-    pub(crate) fn report_call(&self, call: &Call<'_>, decision: &Decision, at: Timestamp) {
+    pub(crate) async fn report_call(&self, call: &Call<'_>, decision: &Decision, at: Timestamp) {
         let judged = Judged {
             at,
             stage: match call.stage {
                 Stage::Run => "run",
                 Stage::Nested => "nested",
                 Stage::Commit(_) => "commit",
+                Stage::Undo(_) => "undo",
                 Stage::Install { .. } => "install",
             },
             sender: call.sender,
@@ -96,15 +106,15 @@ impl Governance {
             would_block: decision.would_block.as_deref(),
             notes: &decision.notes,
         };
-        self.audit_decision(&judged);
+        log_failure(self.audit_decision(&judged).await);
         // The journal has the rest. An approved call was recorded when it was asked about.
         let is_repeat = !call.approved.is_empty() && !matches!(call.stage, Stage::Nested);
         if judged.would_block.is_some() && !is_repeat {
-            log_failure(self.keep_decision(&judged));
+            log_failure(self.keep_decision(&judged).await);
         }
     }
 
-    pub(crate) fn report_tool(
+    pub(crate) async fn report_tool(
         &self,
         sender: &str,
         request: &ToolRequest,
@@ -126,40 +136,25 @@ impl Governance {
             would_block: decision.would_block.as_deref(),
             notes: &decision.notes,
         };
-        self.audit_decision(&judged);
-        log_failure(self.keep_decision(&judged));
+        log_failure(self.audit_decision(&judged).await);
+        log_failure(self.keep_decision(&judged).await);
     }
 
-    fn audit_decision(&self, judged: &Judged<'_>) {
-        let record = |name, mut detail: Value| {
-            self.record_routine(name, judged.sender, |event| {
-                detail["stage"] = judged.stage.into();
-                detail["input_hash"] = self.input_hash(judged.input).into();
-                traced(event, judged.trace).neuron(judged.tool).detail(detail)
-            });
-        };
-        let grounds = || json!({ "via": judged.via, "rule": judged.rule, "reason": judged.loggable_reason() });
-        match judged.verdict {
-            Verdict::Allow => {}
-            Verdict::Deny => record("policy.denied", grounds()),
-            Verdict::Ask => {
-                let mut detail = grounds();
-                detail["effects"] = listed(judged.asks);
-                record("policy.asked", detail);
+    async fn audit_decision(&self, judged: &Judged<'_>) -> Result<()> {
+        let mut input_hash = None;
+        for (name, mut detail) in judged.events() {
+            let Some(entry) = self.routine_entry(name, judged.sender).await else { continue };
+            if input_hash.is_none() {
+                input_hash = Some(self.short_hash(judged.input).await?);
             }
+            detail["stage"] = judged.stage.into();
+            detail["input_hash"] = input_hash.as_deref().into();
+            self.record(traced(entry, judged.trace).neuron(judged.tool).detail(detail)).await?;
         }
-        if let Some(WouldBlock { effect, rule, reason, scope, .. }) = judged.would_block {
-            record(
-                "policy.dry_run",
-                json!({ "effect": effect, "rule": rule, "reason": reason, "scope": scope }),
-            );
-        }
-        for note in judged.notes {
-            record("policy.untraceable", json!({ "law": note.law, "reason": note.reason }));
-        }
+        Ok(())
     }
 
-    fn keep_decision(&self, judged: &Judged<'_>) -> Result<()> {
+    async fn keep_decision(&self, judged: &Judged<'_>) -> Result<()> {
         let held_back = judged.would_block;
         let (effect, rule, reason) = match held_back {
             Some(held) => (held.effect, held.rule.as_deref(), held.reason.as_str()),
@@ -171,7 +166,7 @@ impl Governance {
             sender: judged.sender.to_owned(),
             tool: judged.tool.to_owned(),
             trace: judged.trace.map(str::to_owned),
-            input_hash: self.input_hash(judged.input),
+            input_hash: self.short_hash(judged.input).await?,
             effect: effect.to_string(),
             rule: rule.map(str::to_owned),
             reason: reason.to_owned(),
@@ -179,16 +174,58 @@ impl Governance {
             scope: held_back.map(|held| held.scope.to_string()),
         };
         let strike = held_back.filter(|held| held.escalates);
-        self.decisions.record(record, strike.is_some())?;
-        strike.map_or(Ok(()), |held| self.weigh_strikes(&held.scope, judged.at))
+        let strikes =
+            self.store().record_decision(record, strike.map(|_| ESCALATION_WINDOW)).await?;
+        match strike {
+            Some(held) if strikes >= ESCALATION_DENIALS => {
+                self.escalate(&held.scope, strikes).await
+            }
+            _ => Ok(()),
+        }
     }
 
-    fn input_hash(&self, input: &Value) -> String {
-        hex::encode(&self.setup.key.mac("decided input", input.to_string().as_bytes())[..16])
+    async fn escalate(&self, scope: &str, strikes: u64) -> Result<()> {
+        let detail = json!({ "scope": scope, "would_be_denials": strikes });
+        let entry = AuditEvent::new("policy.escalated", self.now()).detail(detail);
+        if self.store().change(Change::Escalate(scope.to_owned()), entry).await? {
+            tracing::warn!(
+                "the scope `{scope}` is now enforced, after {strikes} would-be denials in an hour"
+            );
+        }
+        Ok(())
+    }
+
+    async fn short_hash(&self, input: &Json) -> Result<String> {
+        Ok(hex::encode(&self.hash_input(input).await?[..16]))
     }
 }
 
 impl Judged<'_> {
+    /// The name and detail of each audit entry that it calls for. A plain allow has none.
+    fn events(&self) -> Vec<(&'static str, Value)> {
+        let mut events = Vec::new();
+        let grounds =
+            || json!({ "via": self.via, "rule": self.rule, "reason": self.loggable_reason() });
+        match self.verdict {
+            Verdict::Allow => {}
+            Verdict::Deny => events.push(("policy.denied", grounds())),
+            Verdict::Ask => {
+                let mut detail = grounds();
+                detail["effects"] = listed(self.asks);
+                events.push(("policy.asked", detail));
+            }
+        }
+        if let Some(WouldBlock { effect, rule, reason, scope, .. }) = self.would_block {
+            let detail =
+                json!({ "effect": effect, "rule": rule, "reason": reason, "scope": scope });
+            events.push(("policy.dry_run", detail));
+        }
+        for note in self.notes {
+            events.push(("policy.untraceable", json!({ "law": note.law, "reason": note.reason })));
+        }
+        events
+    }
+
     fn loggable_reason(&self) -> &str {
         if self.via == Via::FailClosed { UNREADABLE } else { self.reason }
     }

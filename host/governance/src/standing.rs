@@ -1,39 +1,24 @@
-//! What people decided beyond one call: batches, standing grants and the never-list.
+//! This process's copy of the tokens, grants, never-lists and escalations. Each use of it first
+//! asks the store whether it is still current.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
 
-use jiff::Timestamp;
-use neuron_core::{Digest, Effect, Error, Result};
+use neuron_core::{Context, Error, Result};
 use neuron_policy::{Consent, Selector};
-use neuron_store::{AuditEvent, NeverEntry};
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use neuron_store::{NeverEntry, TokenHash, Version};
+use parking_lot::RwLock;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use crate::Governance;
-use crate::report::listed;
-
-/// A batch, or a standing grant.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct GrantInfo {
-    /// Names it for revocation.
-    pub id: String,
-    /// Whose calls it covers.
-    pub sender: String,
-    /// The neuron or tool.
-    pub neuron: String,
-    /// The versions of all neurons that the call could reach.
-    pub digests: Vec<Digest>,
-    /// The effects that were shown.
-    pub effects: Vec<Effect>,
-    /// When it was given.
-    pub created_at: Timestamp,
-    /// When a batch ends; a standing grant has no end.
-    pub expires_at: Option<Timestamp>,
-}
+use crate::{Governance, GrantInfo, TokenInfo};
 
 /// The stored state, arranged for decisions.
 pub(crate) struct Standing {
+    version: Version,
+    /// Looking a hash up tells a timing attacker nothing about any token.
+    pub(crate) tokens: HashMap<TokenHash, Arc<TokenInfo>>,
+    token_ids: HashSet<String>,
     senders: HashMap<String, OfSender>,
     pub(crate) escalated: Vec<String>,
 }
@@ -45,7 +30,7 @@ struct OfSender {
 }
 
 impl Standing {
-    fn arrange(stored: neuron_store::Standing<GrantInfo>) -> Result<Self> {
+    fn arrange(stored: neuron_store::Standing) -> Result<Self> {
         let mut senders = HashMap::<String, OfSender>::new();
         for NeverEntry { sender, effect, .. } in stored.never {
             // A stored path is real already, and stays what the person was shown.
@@ -55,12 +40,34 @@ impl Standing {
             };
             senders.entry(sender).or_default().never.push(selector);
         }
-        for GrantInfo { id, sender, neuron, digests, effects, expires_at, .. } in stored.grants {
-            let consent =
-                Consent { id, sender: sender.clone(), name: neuron, digests, effects, expires_at };
-            senders.entry(sender).or_default().consents.push(consent);
+        for terms in stored.grants {
+            let GrantInfo { id, sender, neuron: name, digests, effects, created_at, expires_at } =
+                read_stored(terms)?;
+            let consents = &mut senders.entry(sender.clone()).or_default().consents;
+            consents.push(Consent {
+                id,
+                sender,
+                name,
+                digests,
+                effects,
+                given_at: created_at,
+                expires_at,
+            });
         }
-        Ok(Self { senders, escalated: stored.escalated })
+        let tokens = stored.tokens.into_iter().map(|(hash, info)| Ok((hash, read_stored(info)?)));
+        let tokens: HashMap<_, Arc<TokenInfo>> = tokens.collect::<Result<_>>()?;
+        let token_ids = tokens.values().map(|info| info.id.clone()).collect();
+        Ok(Self {
+            version: stored.version,
+            tokens,
+            token_ids,
+            senders,
+            escalated: stored.escalated,
+        })
+    }
+
+    pub(crate) fn has_token(&self, id: &str) -> bool {
+        self.token_ids.contains(id)
     }
 
     pub(crate) fn never_of(&self, sender: &str) -> &[Selector] {
@@ -72,87 +79,55 @@ impl Standing {
     }
 }
 
-impl Governance {
-    /// The batches and standing grants in force, of `sender` or of everyone.
-    pub fn grants(&self, sender: Option<&str>) -> Result<Vec<GrantInfo>> {
-        let now = self.now();
-        let mut grants = self.approvals.standing::<GrantInfo>()?.grants;
-        grants.retain(|grant| {
-            sender.is_none_or(|sender| sender == grant.sender)
-                && grant.expires_at.is_none_or(|end| now < end)
-        });
-        Ok(grants)
-    }
+#[derive(Default)]
+pub(crate) struct StandingCache {
+    latest: RwLock<Option<Arc<Standing>>>,
+    /// Set for good once the store is seen to have gone back in time.
+    rolled_back: OnceLock<Error>,
+}
 
-    /// Ends a batch or a standing grant of `sender`, or of anyone.
-    pub fn revoke_grant(&self, id: &str, sender: Option<&str>) -> Result<()> {
-        let grant: GrantInfo = self.approvals.revoke_grant(id, sender)?.ok_or_else(|| {
-            Error::not_found(format!("there is no grant `{id}`"))
-                .hint("`neuron approvals grants` lists them")
-        })?;
-        let detail = json!({ "grant": id, "effects": listed(&grant.effects) });
-        let event = AuditEvent::new("approval.grant.revoked", self.now());
-        self.record(event.sender(grant.sender).neuron(grant.neuron).detail(detail))
-    }
-
-    /// The never-list of `sender`, or everyone's.
-    pub fn never_list(&self, sender: Option<&str>) -> Result<Vec<NeverEntry>> {
-        let mut entries = self.approvals.standing::<GrantInfo>()?.never;
-        entries.retain(|entry| sender.is_none_or(|sender| sender == entry.sender));
-        Ok(entries)
-    }
-
-    /// Denies `sender` an effect class, such as `http`, or one effect, until it is revoked.
-    pub fn add_never(
-        &self,
-        sender: &str,
-        effect: &str,
-        reason: Option<&str>,
-    ) -> Result<NeverEntry> {
-        let entry = NeverEntry {
-            sender: sender.to_owned(),
-            effect: self.canonical(effect)?,
-            created_at: self.now(),
-            reason: reason.map(str::to_owned),
-        };
-        self.approvals.add_never(&entry)?;
-        let detail = json!({ "effect": entry.effect, "reason": reason });
-        self.record(
-            AuditEvent::new("approval.never.added", entry.created_at).sender(sender).detail(detail),
-        )?;
-        Ok(entry)
-    }
-
-    /// Takes an entry off the never-list, spelled as it is listed or as it was added.
-    pub fn revoke_never(&self, sender: &str, effect: &str) -> Result<()> {
-        let entries = self.never_list(Some(sender))?;
-        let is_listed = |effect: &str| entries.iter().any(|entry| entry.effect == effect);
-        let effect = if is_listed(effect) { effect.to_owned() } else { self.canonical(effect)? };
-        if !is_listed(&effect) {
-            let message = format!("`{effect}` is not on the never-list of `{sender}`");
-            let error = Error::not_found(message);
-            return Err(match entries.first() {
-                Some(entry) => {
-                    error.hint(format!("name an entry as it is listed, such as `{}`", entry.effect))
-                }
-                None => error.hint("that list is empty"),
+impl StandingCache {
+    /// An older copy of the state would bring back what was revoked, and forget what was spent.
+    pub(crate) fn ensure_not_older(&self, what: &str, is_older: bool) -> Result<()> {
+        if is_older {
+            self.rolled_back.get_or_init(|| {
+                Error::host(format!(
+                    "an older copy of {what} took its place while this host was running"
+                ))
+                .hint("check what the copy holds, and then restart this host")
             });
         }
-        let event = AuditEvent::new("approval.never.revoked", self.now());
-        self.record(event.sender(sender).detail(json!({ "effect": effect })))?;
-        self.approvals.revoke_never(sender, &effect)
+        self.rolled_back.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+impl Governance {
+    pub(crate) async fn standing(&self) -> Result<Arc<Standing>> {
+        let known = self.standing.latest.read().clone();
+        let stored = self.store().standing(known.as_ref().map(|known| known.version)).await?;
+        let is_older = stored.as_ref().zip(known.as_ref()).is_some_and(|(stored, known)| {
+            stored.version != known.version && stored.version.number <= known.version.number
+        });
+        self.standing.ensure_not_older("the list of tokens, grants and never entries", is_older)?;
+        let Some(stored) = stored else {
+            return known
+                .ok_or_else(|| Error::host("the store gave no tokens, grants or never-lists"));
+        };
+
+        let loaded = Arc::new(Standing::arrange(stored)?);
+        let mut latest = self.standing.latest.write();
+        if latest.as_ref().is_none_or(|held| held.version.number < loaded.version.number) {
+            *latest = Some(loaded.clone());
+        }
+        Ok(loaded)
     }
 
-    pub(crate) fn standing(&self) -> Result<Arc<Standing>> {
-        let load = || Standing::arrange(self.approvals.standing()?);
-        self.standing.get_or_load(self.approvals.generation()?, load)
+    /// The lists as they are stored, for showing and editing them.
+    pub(crate) async fn stored_standing(&self) -> Result<neuron_store::Standing> {
+        Ok(self.store().standing(None).await?.unwrap_or_default())
     }
+}
 
-    pub(crate) fn try_standing(&self) -> Option<Arc<Standing>> {
-        self.standing.get(self.approvals.generation().ok()?)
-    }
-
-    fn canonical(&self, effect: &str) -> Result<String> {
-        Ok(Selector::parse(effect, &*self.setup.resolve)?.to_string())
-    }
+pub(crate) fn read_stored<T: DeserializeOwned>(document: Value) -> Result<T> {
+    serde_json::from_value(document).host_context(|| "cannot read the workspace's stored state")
 }

@@ -1,40 +1,28 @@
 //! Bearer tokens, each of which fixes who its holder is and what they may do.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use neuron_core::{Error, Result, text};
-use neuron_policy::Autonomy;
-use neuron_store::{AuditEvent, TokenHash};
+use neuron_core::{Actor, Error, ErrorClass, Result, Role, text};
+use neuron_policy::{Autonomy, Call};
+use neuron_store::{Change, TokenHash};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::report::traced;
+use crate::standing::read_stored;
 use crate::{Governance, random};
 
 /// Lets people and secret scanners tell a token when they see one.
 const PREFIX: &str = "nht_";
 const MAX_SENDER_BYTES: usize = 128;
 
-/// Looking a hash up tells a timing attacker nothing about any token.
-pub(crate) type KnownTokens = HashMap<TokenHash, Arc<TokenInfo>>;
-
-/// Who holds a token.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    /// A model. It calls, and can never approve, grant or edit policy.
-    Agent,
-    /// The person behind the sender, who answers its proposals.
-    Approver,
-}
-
 /// What a new token is to stand for.
 #[derive(Clone, Debug)]
 pub struct TokenSpec {
     /// The sender of all that is done with it.
     pub sender: String,
-    /// Who holds it.
+    /// Who holds it: an agent or an approver.
     pub role: Role,
     /// Its level; otherwise the policy's for this sender.
     pub autonomy: Option<Autonomy>,
@@ -71,8 +59,12 @@ pub struct NewToken {
 
 impl Governance {
     /// Makes a token, of which only a hash is stored.
-    pub fn create_token(&self, spec: TokenSpec, by: &str) -> Result<NewToken> {
+    pub async fn create_token(&self, spec: TokenSpec, by: &Actor) -> Result<NewToken> {
         let TokenSpec { sender, role, autonomy, elicitation } = spec;
+        if role == Role::Operator {
+            return Err(Error::usage("no token may have the operator's role")
+                .hint("use `agent` or `approver`"));
+        }
         let is_plain = sender.trim() == sender && text::visible(&sender) == sender;
         if sender.is_empty() || sender.len() > MAX_SENDER_BYTES || !is_plain {
             let message =
@@ -91,39 +83,53 @@ impl Governance {
             created_at: self.now(),
         };
         let token = format!("{PREFIX}{}", random::hex_of::<32>()?);
-        self.record(
-            AuditEvent::new("token.created", info.created_at).sender(by).detail(json!(info)),
-        )?;
-        self.tokens.add(&info.id, TokenHash::of(&token), &info)?;
+        let (id, hash) = (info.id.clone(), TokenHash::of(&token));
+        let entry = self.act("token.created", by).detail(json!(info));
+        self.store().change(Change::AddToken { id, hash, info: json!(info) }, entry).await?;
         Ok(NewToken { token, info })
     }
 
     /// The tokens that are valid, oldest first.
-    pub fn tokens(&self) -> Result<Vec<TokenInfo>> {
-        Ok(self.tokens.load()?.into_iter().map(|(_, info)| info).collect())
+    pub async fn tokens(&self) -> Result<Vec<TokenInfo>> {
+        self.stored_standing()
+            .await?
+            .tokens
+            .into_iter()
+            .map(|(_, info)| read_stored(info))
+            .collect()
     }
 
-    /// Ends a token. Running servers refuse it from their next request.
-    pub fn revoke_token(&self, id: &str, by: &str) -> Result<()> {
+    /// Ends a token. Running servers refuse it from their next decision.
+    pub async fn revoke_token(&self, id: &str, by: &Actor) -> Result<()> {
+        if let Some(info) = self.tokens().await?.into_iter().find(|info| info.id == id) {
+            let entry = self.act("token.revoked", by).detail(json!(info));
+            if self.store().change(Change::RemoveToken(info.id), entry).await? {
+                return Ok(());
+            }
+        }
         // The id is not repeated: it may be a token, given by mistake.
-        let info: TokenInfo = self.tokens.remove(id)?.ok_or_else(|| {
-            Error::not_found("no token has that id").hint("`neuron token list` shows the ids")
-        })?;
-        self.record(AuditEvent::new("token.revoked", self.now()).sender(by).detail(json!(info)))
+        Err(Error::not_found("no token has that id").hint("`neuron token list` shows the ids"))
     }
 
     /// What a token stands for, if it is valid.
-    pub fn authenticate(&self, bearer: &str) -> Result<Option<Arc<TokenInfo>>> {
-        let load = || {
-            Ok(self.tokens.load()?.into_iter().map(|(hash, info)| (hash, Arc::new(info))).collect())
-        };
-        let known = self.known_tokens.get_or_load(self.tokens.generation()?, load)?;
-        Ok(known.get(&TokenHash::of(bearer)).cloned())
+    pub async fn authenticate(&self, bearer: &str) -> Result<Option<Arc<TokenInfo>>> {
+        let found = self.standing().await?.tokens.get(&TokenHash::of(bearer)).cloned();
+        Ok(found.filter(|info| info.role != Role::Operator))
     }
 
-    /// As [`Governance::authenticate`], or none if the tokens must be loaded first.
-    pub fn try_authenticate(&self, bearer: &str) -> Option<Option<Arc<TokenInfo>>> {
-        let known = self.known_tokens.get(self.tokens.generation().ok()?)?;
-        Some(known.get(&TokenHash::of(bearer)).cloned())
+    /// Whether the token with this id has not been revoked.
+    pub async fn token_is_valid(&self, id: &str) -> Result<bool> {
+        Ok(self.standing().await?.has_token(id))
+    }
+
+    /// Audits, and returns the error for, a call whose token was revoked after the call arrived.
+    pub(crate) async fn refuse_revoked(&self, id: &str, call: &Call<'_>) -> Error {
+        let reason = "the caller's token has been revoked";
+        if let Some(entry) = self.routine_entry("policy.denied", call.sender).await {
+            let detail = json!({ "token": id, "reason": reason });
+            self.record_or_log(traced(entry, call.trace).neuron(call.target.name).detail(detail))
+                .await;
+        }
+        Error::new(ErrorClass::Policy, reason).hint("ask the operator for a new token")
     }
 }

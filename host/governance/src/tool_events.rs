@@ -1,8 +1,8 @@
 //! What a runtime reports about the tools that it ran itself.
 
-use neuron_core::text;
+use neuron_core::{Json, text};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::Governance;
 
@@ -19,26 +19,29 @@ pub struct ToolEvent {
     /// The runtime's name for the conversation.
     pub session_ref: Option<String>,
     /// The effect that the runtime was told.
-    pub decision: Value,
+    pub decision: Option<Json>,
     /// Anything but null says that the tool failed.
-    pub error: Value,
+    pub error: Option<Json>,
 }
 
 impl Governance {
     /// Notes the event in the audit log, as `tool.event`.
-    pub fn record_tool_event(&self, sender: &str, event: &ToolEvent) {
+    pub async fn record_tool_event(&self, sender: &str, event: &ToolEvent) {
+        let Some(entry) = self.routine_entry("tool.event", sender).await else { return };
+        let decision = event
+            .decision
+            .as_ref()
+            .and_then(|told| serde_json::from_str::<String>(told.text()).ok());
         let label = |given: Option<&str>| {
             given.map(|given| text::visible(&text::excerpt(given, MAX_LABEL_CHARS)).into_owned())
         };
         let detail = json!({
             "phase": label(event.phase.as_deref()),
             "tool": label(event.tool.as_deref()),
-            "decision": label(event.decision.as_str()),
-            "failed": !event.error.is_null(),
+            "decision": label(decision.as_deref()),
+            "failed": event.error.is_some(),
         });
         let trace = label(event.session_ref.as_deref());
-        self.record_routine("tool.event", sender, |entry| {
-            crate::report::traced(entry, trace.as_deref()).detail(detail)
-        });
+        self.record_or_log(crate::report::traced(entry, trace.as_deref()).detail(detail)).await;
     }
 }

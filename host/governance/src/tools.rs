@@ -1,82 +1,85 @@
-//! Deciding about a runtime's other tools, and escalating a scope that keeps breaking its rules.
+//! Deciding about a runtime's other tools, and the record of those decisions.
 
-use jiff::Timestamp;
-use neuron_core::{Error, Result};
-use neuron_policy::{
-    ESCALATION_DENIALS, ESCALATION_WINDOW, Explanation, Facts, ToolDecision, ToolRequest, Verdict,
-};
-use neuron_store::{AuditEvent, DecisionFilter, DecisionRecord};
+use neuron_core::{Actor, Error, Result};
+use neuron_policy::{Counts, Explanation, Facts, Policy, ToolDecision, ToolRequest, Verdict};
+use neuron_store::{Change, DecisionFilter, DecisionRecord, Take};
 use serde_json::json;
 
 use crate::Governance;
-use crate::rates::Axes;
+use crate::governance::Snapshot;
+use crate::limits::{Axes, Limits};
+use crate::policy_file::Watch;
 
 impl Governance {
     /// Judges a call of a tool that this host never runs. Any failure is a denial.
-    pub fn decide_tool(&self, sender: &str, request: &ToolRequest) -> ToolDecision {
-        self.decide_and_record(sender, request).unwrap_or_else(|error| {
+    pub async fn decide_tool(&self, sender: &str, request: &ToolRequest) -> ToolDecision {
+        self.decide_and_record(sender, request).await.unwrap_or_else(|error| {
             tracing::error!("cannot decide about a tool: {error:#}");
             ToolDecision::fail_closed(error.message)
         })
     }
 
     /// What [`Governance::decide_tool`] would say, step by step. It counts and records nothing.
-    pub fn explain_tool(
+    pub async fn explain_tool(
         &self,
         sender: &str,
         request: &ToolRequest,
     ) -> Result<Explanation<ToolDecision>> {
-        let snapshot = self.snapshot()?;
-        let counts = axes(sender, request).read(&self.windows, snapshot.now)?;
-        let facts = Facts { counts, ..self.facts(&snapshot, sender) };
-        Ok(snapshot.in_force.policy.explain_tool(sender, request, &facts))
+        let snapshot = self.snapshot(Watch::PolicyAndOwnPaths).await?;
+        let limits = Limits::new(&snapshot.in_force.policy, snapshot.now);
+        let usage = self.charge(axes(sender, request), &limits, Take::default()).await?.before;
+        self.judge(&snapshot, sender, request, limits.counts(&usage), Policy::explain_tool).await
     }
 
     /// Decisions about other tools, and what `dry_run` held back of any call, newest first.
-    pub fn decisions(&self, filter: &DecisionFilter) -> Result<Vec<DecisionRecord>> {
-        self.decisions.list(filter)
+    pub async fn decisions(&self, filter: &DecisionFilter) -> Result<Vec<DecisionRecord>> {
+        self.store().decisions(filter.clone()).await
     }
 
     /// Returns an escalated scope to the mode that the policy gives it, with a clean record.
-    pub fn reset_escalation(&self, scope: &str, by: &str) -> Result<()> {
-        if !self.standing()?.escalated.iter().any(|escalated| escalated == scope) {
+    pub async fn reset_escalation(&self, scope: &str, by: &Actor) -> Result<()> {
+        if !self.standing().await?.escalated.iter().any(|escalated| escalated == scope) {
             let message = format!("the scope `{scope}` is not escalated");
             return Err(
                 Error::not_found(message).hint("`neuron policy show` gives each scope's mode")
             );
         }
-        let event = AuditEvent::new("policy.escalation.reset", self.now());
-        self.record(event.sender(by).detail(json!({ "scope": scope })))?;
-        self.decisions.forgive(scope)?;
-        self.approvals.set_escalated(scope, false).map(drop)
+        let entry = self.act("policy.escalation.reset", by).detail(json!({ "scope": scope }));
+        self.store().change(Change::ResetEscalation(scope.to_owned()), entry).await.map(drop)
     }
 
-    /// Escalates `scope` if the strike just recorded was one too many.
-    pub(crate) fn weigh_strikes(&self, scope: &str, now: Timestamp) -> Result<()> {
-        let strikes = self.decisions.strikes(scope, now - ESCALATION_WINDOW)?;
-        if strikes >= ESCALATION_DENIALS && self.approvals.set_escalated(scope, true)? {
-            tracing::warn!(
-                "the scope `{scope}` is now enforced, after {strikes} would-be denials in an hour"
-            );
-            let detail = json!({ "scope": scope, "would_be_denials": strikes });
-            self.record(AuditEvent::new("policy.escalated", now).detail(detail))?;
-        }
-        Ok(())
-    }
+    async fn decide_and_record(&self, sender: &str, request: &ToolRequest) -> Result<ToolDecision> {
+        let snapshot = self.snapshot(Watch::PolicyAndOwnPaths).await?;
+        let judge = |counts| self.judge(&snapshot, sender, request, counts, Policy::decide_tool);
+        let mut decision = judge(Counts::default()).await?;
 
-    fn decide_and_record(&self, sender: &str, request: &ToolRequest) -> Result<ToolDecision> {
-        let snapshot = self.snapshot()?;
-        let counted = axes(sender, request).add(&self.windows, snapshot.now)?;
-        let facts = Facts { counts: counted.before(), ..self.facts(&snapshot, sender) };
-        let decision = snapshot.in_force.policy.decide_tool(sender, request, &facts);
         // An ask is settled out of this host's sight, so it counts as a call.
-        if decision.blocks() && decision.effect == Verdict::Deny {
-            drop(counted);
-        } else {
-            counted.keep();
+        let is_denied = decision.blocks() && decision.effect == Verdict::Deny;
+        let take = Take { rates: !is_denied, ..Take::default() };
+        let limits = Limits::new(&snapshot.in_force.policy, snapshot.now);
+        let charged = self.charge(axes(sender, request), &limits, take).await?;
+        if !charged.fits {
+            decision = judge(limits.counts(&charged.before)).await?;
         }
-        self.report_tool(sender, request, &decision, snapshot.now);
+        self.report_tool(sender, request, &decision, snapshot.now).await;
         Ok(decision)
+    }
+
+    /// On a blocking thread, since a request may name thousands of paths to resolve.
+    async fn judge<T: Send + 'static>(
+        &self,
+        snapshot: &Snapshot,
+        sender: &str,
+        request: &ToolRequest,
+        counts: Counts,
+        question: fn(&Policy, &str, &ToolRequest, &Facts<'_>) -> T,
+    ) -> Result<T> {
+        let (snapshot, sender, request) = (snapshot.clone(), sender.to_owned(), request.clone());
+        let judged = self.blocking(move |_| {
+            let facts = Facts { counts, ..snapshot.facts(&sender) };
+            Ok(question(&snapshot.in_force.policy, &sender, &request, &facts))
+        });
+        judged.await
     }
 }
 

@@ -3,7 +3,7 @@
 use std::iter;
 use std::path::PathBuf;
 
-use neuron_core::{Capability, Digest, Effect, EffectClass, Json};
+use neuron_core::{Capability, Digest, Effect, EffectClass, Json, Quotas};
 use serde::{Deserialize, Serialize};
 
 use crate::{Autonomy, MicroEuros, Provenance, Reversibility, Selector};
@@ -35,6 +35,8 @@ pub struct Call<'a> {
     pub approved: &'a [Effect],
     /// The scope toward whose escalation an earlier stage of this call was counted.
     pub struck_in: Option<&'a str>,
+    /// The quotas of code that an agent wrote for this one call. Any above its default is asked.
+    pub unreviewed_quotas: Option<&'a Quotas>,
 }
 
 impl<'a> Call<'a> {
@@ -53,6 +55,7 @@ impl<'a> Call<'a> {
             allow: &[],
             approved: &[],
             struck_in: None,
+            unreviewed_quotas: None,
         }
     }
 
@@ -66,9 +69,10 @@ impl<'a> Call<'a> {
         self.reach().filter_map(Reached::digest)
     }
 
-    /// What one use of each reachable tool costs.
+    /// What one use of each reachable tool costs. A stage that runs nothing is free.
     pub fn cost(&self) -> MicroEuros {
-        self.reach().filter_map(Reached::tool).map(|tool| tool.cost).sum()
+        let tools = self.reach().filter_map(Reached::tool).filter(|_| self.stage.runs_target());
+        tools.map(|tool| tool.cost).sum()
     }
 }
 
@@ -81,6 +85,9 @@ pub enum Stage<'a> {
     Nested,
     /// After the run, with the same reach: the real paths that the staged change touches.
     Commit(&'a [PathBuf]),
+    /// Before the target's change to these real paths is undone. It is judged as a write of them,
+    /// whatever the target declares.
+    Undo(&'a [PathBuf]),
     /// An agent wants to install the target.
     Install {
         /// What its manifest declares.
@@ -89,7 +96,18 @@ pub enum Stage<'a> {
         may_call: &'a [String],
         /// The name was never used, and no `may_call` lists it.
         name_is_new: bool,
+        /// What its manifest lets each call use.
+        quotas: &'a Quotas,
+        /// It fits in the disk space that the sender has left for installs without approval.
+        within_disk_share: bool,
     },
+}
+
+impl Stage<'_> {
+    /// Whether the target runs if the call is allowed.
+    pub fn runs_target(self) -> bool {
+        matches!(self, Self::Run | Self::Nested)
+    }
 }
 
 /// A neuron, a built-in or a registered tool that a call can reach.

@@ -1,6 +1,6 @@
 //! The laws, which no policy, mode or approval changes.
 
-use neuron_core::ErrorClass;
+use neuron_core::{ErrorClass, Json};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -56,6 +56,11 @@ impl Violation {
         Decision::deny(Via::Constitution, class, format!("{}: {}", self.law, self.reason))
             .by(self.law.as_str())
     }
+}
+
+/// Only an added check reads the arguments as a tree, which a large input makes costly to build.
+pub(crate) fn args_for_checks<'a>(args: &'a Json, facts: &Facts<'_>) -> &'a Value {
+    if facts.checks.is_empty() { &Value::Null } else { args.value() }
 }
 
 /// Refuses by the lowest law broken, among `found` and the checks that every action meets.

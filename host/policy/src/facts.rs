@@ -1,6 +1,6 @@
 //! What the caller knows about the world and hands in, since the policy reads nothing itself.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -11,6 +11,9 @@ use crate::{Call, Check, Selector, Spending};
 /// Gives the real path of a spelling: `~` is the home, and a relative path starts at `files/`.
 pub type Resolve<'a> = &'a dyn Fn(&str) -> Result<PathBuf>;
 
+/// Says whether the file system takes names in another letter case for this path.
+pub type IgnoresCase = fn(&Path) -> bool;
+
 /// The state that a decision depends on.
 ///
 /// `consents` and `trust` only ever turn an ask into an allow, so a caller may decide without
@@ -20,9 +23,11 @@ pub struct Facts<'a> {
     /// The present.
     pub now: Timestamp,
     /// The forbidden places, with [`Policy::forbidden`](crate::Policy::forbidden) among them.
-    pub floor: &'a ForbiddenPaths,
+    pub forbidden: &'a ForbiddenPaths,
     /// Used only for the path arguments and commands of tools that run outside the sandbox.
     pub resolve: Resolve<'a>,
+    /// Asked only when a path differs in letter case alone from one that is denied or asked about.
+    pub ignores_case: IgnoresCase,
     /// The embedding runtime's additions to the constitution.
     pub checks: &'a [Arc<dyn Check>],
     /// This sender's never-list.
@@ -41,11 +46,12 @@ pub struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     /// A world in which nothing has happened yet.
-    pub fn new(now: Timestamp, floor: &'a ForbiddenPaths, resolve: Resolve<'a>) -> Self {
+    pub fn new(now: Timestamp, forbidden: &'a ForbiddenPaths, resolve: Resolve<'a>) -> Self {
         Self {
             now,
-            floor,
+            forbidden,
             resolve,
+            ignores_case: ForbiddenPaths::ignores_case,
             checks: &[],
             never: &[],
             counts: Counts::default(),
@@ -63,13 +69,36 @@ pub struct Counts {
     /// By this sender, in the last minute.
     pub sender_minute: u64,
     /// Of this neuron or tool, in the last minute.
-    pub tool_minute: u64,
+    pub tool_minute: ToolCounts,
     /// In this trace.
     pub trace: u64,
     /// Of this neuron, in the last hour.
-    pub tool_hour: u64,
+    pub tool_hour: ToolCounts,
     /// The manifest's `max_invocations_per_hour`, which `tool_hour` is held to.
     pub tool_hour_limit: Option<u32>,
+}
+
+/// The calls of one neuron or tool, whose limit all senders share.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ToolCounts {
+    /// By anyone.
+    pub all: u64,
+    /// By this sender.
+    pub own: u64,
+    /// How many other senders made any.
+    pub other_senders: u64,
+}
+
+impl ToolCounts {
+    /// Whether this sender is refused: the limit is reached, and it has had its equal share.
+    /// One other sender alone never leaves it a share of nothing.
+    pub(crate) fn exhaust(self, limit: u64) -> bool {
+        let share = match self.other_senders {
+            1 if limit == 1 => 1,
+            others => limit / others.saturating_add(1),
+        };
+        self.all >= limit && self.own >= share
+    }
 }
 
 /// A person's yes that outlasts one call: a batch, or a standing grant.
@@ -85,15 +114,21 @@ pub struct Consent {
     pub digests: Vec<Digest>,
     /// The effects that were shown.
     pub effects: Vec<Effect>,
+    /// When it was given.
+    pub given_at: Timestamp,
     /// When a batch ends; a standing grant has no end.
     pub expires_at: Option<Timestamp>,
 }
 
 impl Consent {
     pub(crate) fn binds(&self, call: &Call<'_>, now: Timestamp) -> bool {
+        // A batch that was given under a clock far ahead must not last until then.
+        let is_running = |end: Timestamp| {
+            now < end && self.given_at.duration_since(now) <= end.duration_since(self.given_at)
+        };
         self.sender == call.sender
             && self.name == call.target.name
-            && self.expires_at.is_none_or(|end| now < end)
+            && self.expires_at.is_none_or(is_running)
             && call.digests().all(|digest| self.digests.contains(&digest))
             && self.digests.iter().all(|bound| call.digests().any(|digest| digest == *bound))
     }

@@ -1,11 +1,13 @@
 //! The policy: facts in, decision out.
 //!
-//! Nothing here reads a file, a clock or a database. [`Policy::decide`] judges a call that this
+//! No decision reads a clock or a database, and all that it knows of files comes from [`Facts`].
+//! [`Policy::decide`] judges a call that this
 //! host runs, and [`Policy::decide_tool`] a call of a runtime's other tools.
 
 mod call;
 mod calls;
 mod catalogue;
+mod commands;
 mod constitution;
 mod decision;
 mod facts;
@@ -17,6 +19,7 @@ mod policy;
 mod redact;
 mod rules;
 mod selector;
+mod tokens;
 mod tools;
 mod trail;
 mod vocabulary;
@@ -26,7 +29,7 @@ pub use calls::{INSTALL_TOOL, describe};
 pub use catalogue::{Catalogue, PROMPTS, read_answer};
 pub use constitution::{Action, Check, Violation};
 pub use decision::{Decision, Draft, WouldBlock};
-pub use facts::{Consent, Counts, Facts, Resolve};
+pub use facts::{Consent, Counts, Facts, IgnoresCase, Resolve, ToolCounts};
 pub use file::MAX_SCOPE_DEPTH;
 pub use limits::{BudgetStatus, Caps, Raise, Rates, Spending};
 pub use money::{MAX_EUR, MicroEuros};

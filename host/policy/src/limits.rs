@@ -5,7 +5,7 @@ use neuron_core::{ErrorClass, Result};
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::trail::Refusal;
-use crate::{Counts, Decision, MicroEuros, Policy, Purpose, Tier, Via};
+use crate::{Counts, Decision, MicroEuros, Policy, Purpose, Tier, ToolCounts, Via};
 
 /// The most calls on each axis; none means no limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,20 +26,27 @@ impl Default for Rates {
 }
 
 impl Rates {
+    /// Whether a call fits under every limit.
+    pub fn have_room(&self, counts: &Counts) -> bool {
+        self.refusal("", "", counts).is_none()
+    }
+
     pub(crate) fn refusal(&self, sender: &str, tool: &str, counts: &Counts) -> Option<Refusal> {
         let reached = |limit: Option<u64>, count| limit.filter(|&limit| count >= limit);
+        let exhausted =
+            |limit: Option<u64>, calls: ToolCounts| limit.filter(|&limit| calls.exhaust(limit));
         let (key, reason, repair) =
             if let Some(limit) = reached(self.sender_per_minute, counts.sender_minute) {
                 let reason = format!("`{sender}` reached its limit of {limit} calls a minute");
                 ("rates.sender_per_minute", reason, "wait a minute")
-            } else if let Some(limit) = reached(self.tool_per_minute, counts.tool_minute) {
+            } else if let Some(limit) = exhausted(self.tool_per_minute, counts.tool_minute) {
                 let reason = format!("`{tool}` reached its limit of {limit} calls a minute");
                 ("rates.tool_per_minute", reason, "wait a minute")
             } else if let Some(limit) = reached(self.per_trace, counts.trace) {
                 let reason = format!("this trace reached its limit of {limit} calls");
                 ("rates.per_trace", reason, "start a new trace")
             } else {
-                let limit = reached(counts.tool_hour_limit.map(u64::from), counts.tool_hour)?;
+                let limit = exhausted(counts.tool_hour_limit.map(u64::from), counts.tool_hour)?;
                 let reason = format!("`{tool}` reached its limit of {limit} calls an hour");
                 ("quotas.max_invocations_per_hour", reason, "wait")
             };
@@ -157,11 +164,45 @@ impl Policy {
         refusal.and_then(|decision| decision.error()).map_or(Ok(()), Err)
     }
 
+    /// The spending that one sender's paid calls are held to, given what each other sender reported
+    /// as `(today, last_hour)`. Nothing checks a report, so each of those senders counts for at most
+    /// an equal share of a cap, and together they always leave one share.
+    pub fn spending_against(
+        &self,
+        spending: Spending,
+        reported_by_others: &[(MicroEuros, MicroEuros)],
+        now: Timestamp,
+    ) -> Spending {
+        let counted = |all: MicroEuros, cap: MicroEuros, mut reports: Vec<u64>| {
+            reports.retain(|&amount| amount > 0);
+            let share = cap.0 / (reports.len() as u64 + 1);
+            let excess = |amount: u64| amount.saturating_sub(share);
+            MicroEuros(reports.into_iter().map(excess).fold(all.0, u64::saturating_sub))
+        };
+        let caps = self.caps_at(&spending, now);
+        let (today, last_hour) =
+            reported_by_others.iter().map(|(day, hour)| (day.0, hour.0)).unzip();
+        Spending {
+            today: counted(spending.today, caps.hard, today),
+            last_hour: counted(spending.last_hour, caps.hourly, last_hour),
+            ..spending
+        }
+    }
+
     /// The model tier for a purpose: the policy's, or `local-fast` once the soft cap is spent.
     pub fn tier(&self, purpose: Purpose, spending: &Spending, now: Timestamp) -> Tier {
         match self.spent_soft_cap(spending, now) {
             Some(_) => Tier::LocalFast,
             None => self.routed_tier(purpose),
+        }
+    }
+
+    /// Once the soft cap is spent, gives the decision a warning and suggests `local-fast`.
+    pub fn warn_of_soft_cap(&self, decision: &mut Decision, spending: &Spending, now: Timestamp) {
+        if let Some(soft) = self.spent_soft_cap(spending, now) {
+            decision.tier_suggestion = Tier::LocalFast;
+            decision.budget_warning =
+                Some(format!("{} is spent today; the soft cap is {soft}", spending.today));
         }
     }
 

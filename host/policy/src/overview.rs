@@ -33,7 +33,7 @@ pub struct Overview {
     pub writing_rules: WritingRules,
     /// What is allowed without asking, with real paths.
     pub green: Vec<Selector>,
-    /// The real paths that the policy adds to the floor.
+    /// The real paths that the policy forbids.
     pub forbidden: Vec<String>,
     /// The rate limits.
     pub rates: Rates,

@@ -102,7 +102,7 @@ impl Policy {
         &self.files
     }
 
-    /// The real paths that the policy adds to the floor.
+    /// The real paths that the policy forbids.
     pub fn forbidden(&self) -> &[PathBuf] {
         &self.forbidden
     }

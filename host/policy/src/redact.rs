@@ -1,7 +1,10 @@
 //! An input as an approver may see it: no secrets, nothing invisible, and of bounded size.
 
+use neuron_core::Json;
 use neuron_core::text::visible;
 use serde_json::{Map, Value};
+
+use crate::tokens::{Scalar, Token, Tokens};
 
 const REDACTED: &str = "[redacted]";
 const MAX_TEXT_CHARS: usize = 1000;
@@ -57,35 +60,56 @@ const TOKEN_PREFIXES: &[&str] = &[
 const MIN_TOKEN_LENGTH: usize = 20;
 
 /// A copy of `input` that is safe to show and to log.
-pub fn preview(input: &Value) -> Value {
-    preview_within(input, MAX_DEPTH, &mut { MAX_VALUES })
+pub fn preview(input: &Json) -> Value {
+    let mut tokens = Tokens(input.text());
+    let first = tokens.next().unwrap_or(Token::Close);
+    preview_from(first, &mut tokens, MAX_DEPTH, &mut { MAX_VALUES })
 }
 
-fn preview_within(value: &Value, depth: usize, room: &mut usize) -> Value {
+/// Reads the value that begins with `first`.
+fn preview_from(
+    first: Token<'_>,
+    tokens: &mut Tokens<'_>,
+    depth: usize,
+    room: &mut usize,
+) -> Value {
     *room = room.saturating_sub(1);
+    let is_object = match first {
+        Token::Scalar(scalar) => return preview_scalar(scalar),
+        Token::Close => return Value::Null,
+        Token::OpenObject => true,
+        Token::OpenArray => false,
+    };
     let shown = if depth == 0 || *room == 0 { 0 } else { MAX_ITEMS };
-    let left_out =
-        |total: usize| (total > shown).then(|| Value::from(format!("… {} more", total - shown)));
-    match value {
-        Value::String(text) => preview_text(text).into(),
-        Value::Array(items) => {
-            let kept = items.iter().take(shown).map(|item| preview_within(item, depth - 1, room));
-            kept.chain(left_out(items.len())).collect()
+    let (mut kept, mut left_out) = (Vec::new(), 0_usize);
+    while let Some(mut token) = tokens.next().filter(|token| *token != Token::Close) {
+        let mut key = Scalar("");
+        if is_object && let Token::Scalar(name) = token {
+            (key, token) = (name, tokens.next().unwrap_or(Token::Close));
         }
-        Value::Object(fields) => {
-            let mut kept = Map::new();
-            for (key, field) in fields.iter().take(shown) {
-                let field = if names_secret(key) {
-                    REDACTED.into()
-                } else {
-                    preview_within(field, depth - 1, room)
-                };
-                kept.insert(preview_text(key), field);
-            }
-            kept.extend(left_out(fields.len()).map(|note| ("…".to_owned(), note)));
-            kept.into()
+        if kept.len() == shown {
+            tokens.skip_value(token);
+            left_out += 1;
+        } else if names_secret(&key.text()) {
+            tokens.skip_value(token);
+            kept.push((key, REDACTED.into()));
+        } else {
+            kept.push((key, preview_from(token, tokens, depth - 1, room)));
         }
-        scalar => scalar.clone(),
+    }
+    let note = (left_out > 0).then(|| Value::from(format!("… {left_out} more")));
+    if !is_object {
+        return kept.into_iter().map(|(_, item)| item).chain(note).collect();
+    }
+    let fields = kept.into_iter().map(|(key, field)| (preview_text(&key.text()), field));
+    fields.chain(note.map(|note| ("…".to_owned(), note))).collect::<Map<_, _>>().into()
+}
+
+fn preview_scalar(scalar: Scalar<'_>) -> Value {
+    match scalar.as_str() {
+        Some(text) => preview_text(&text).into(),
+        // An integer too long for a float is shown as text.
+        None => scalar.0.parse().unwrap_or_else(|_| preview_text(scalar.0).into()),
     }
 }
 

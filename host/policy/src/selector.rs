@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 
-use neuron_core::{Effect, EffectClass, Error, HostPattern, Result};
+use neuron_core::{Effect, EffectClass, Error, ForbiddenPaths, HostPattern, Result};
 use serde::{Serialize, Serializer};
 
-use crate::Resolve;
+use crate::{IgnoresCase, Resolve};
 
 /// A whole class of effects, such as `http`, or one effect and all beneath it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,6 +64,20 @@ impl Selector {
             ) => share_a_host(refused, host),
             (Self::Effect(selected), _) => selected.covers(effect) || effect.covers(selected),
         }
+    }
+
+    /// As [`Selector::overlaps`], and also for a path in another letter case where that is the same.
+    pub(crate) fn refuses(&self, effect: &Effect, ignores_case: IgnoresCase) -> bool {
+        let is_respelled = || match (self, effect) {
+            (Self::Effect(Effect::FsRead(refused)), Effect::FsRead(path))
+            | (Self::Effect(Effect::FsWrite(refused)), Effect::FsWrite(path)) => {
+                (ForbiddenPaths::may_cover(refused, path)
+                    || ForbiddenPaths::may_cover(path, refused))
+                    && (ignores_case(refused) || ignores_case(path))
+            }
+            _ => false,
+        };
+        self.overlaps(effect) || is_respelled()
     }
 
     /// `http` names `http-write` too, which can do all that `http` can.

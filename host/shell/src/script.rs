@@ -90,8 +90,8 @@ impl Script {
     }
 
     /// The first finding of each hazard, the unrecoverable ones first.
-    pub fn findings(&self, floor: &ForbiddenPaths) -> Vec<Finding> {
-        hazards::find(self, floor)
+    pub fn findings(&self, forbidden: &ForbiddenPaths) -> Vec<Finding> {
+        hazards::find(self, forbidden)
     }
 }
 

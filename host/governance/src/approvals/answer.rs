@@ -1,15 +1,14 @@
-//! A person's answer, and going on with the call after a yes.
+//! A person's answer to a proposal.
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_core::{Error, ErrorClass, Result};
-use neuron_policy::Call;
-use neuron_store::{AuditEvent, Closing, NeverEntry, ProposalStatus, StoredGrant};
+use neuron_core::{Actor, Error, ErrorClass, Result, Role};
+use neuron_store::{Closing, NeverEntry, NewGrant, ProposalStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Proposal, binding, ensure_pending};
+use super::{Proposal, ensure_pending};
 use crate::report::{listed, traced};
-use crate::{Governance, GrantInfo, Ruling, random};
+use crate::{Governance, GrantInfo, random};
 
 /// How long a batch lasts.
 const BATCH: SignedDuration = SignedDuration::from_mins(10);
@@ -33,7 +32,7 @@ pub enum Answer {
 /// A proposal that this answer, and no other, closed.
 #[derive(Debug)]
 pub enum Answered {
-    /// Go on with [`Governance::resume`].
+    /// Go on with it as [`Admission::approval`](crate::Admission::approval).
     Approved(Approval),
     /// Nothing is to run.
     Refused(Proposal),
@@ -46,100 +45,98 @@ pub struct Approval {
     pub proposal: Proposal,
     /// See [`Continuation::payload`](crate::Continuation::payload).
     pub payload: Value,
-    binding: [u8; 32],
+    pub(super) binding: [u8; 32],
 }
 
 impl Governance {
-    /// Closes a pending proposal of `sender`, who must have been authenticated as a person on
-    /// `channel`. Of answers that race, in any processes, one succeeds.
-    pub fn answer(
+    /// Closes a pending proposal of `sender`, as its approver or as the operator acting for it.
+    /// Of answers that race, in any processes, one succeeds.
+    pub async fn answer(
         &self,
         id: &str,
         sender: &str,
         answer: Answer,
-        channel: &str,
+        by: &Actor,
     ) -> Result<Answered> {
-        self.close(id, sender, answer, channel).inspect_err(|error| {
-            if error.class == ErrorClass::Approval {
-                let detail = json!({ "proposal": id, "answer": answer, "channel": channel, "reason": error.message });
-                self.record_routine("approval.refused", sender, |event| event.detail(detail));
-            }
-        })
+        let answered = self.close(id, sender, answer, by).await;
+        if let Err(Error { class: ErrorClass::Approval, message, .. }) = &answered
+            && let Some(entry) = self.routine_entry("approval.refused", &by.name).await
+        {
+            let detail = json!({
+                "sender": sender,
+                "proposal": id,
+                "answer": answer,
+                "channel": by.channel,
+                "reason": message,
+            });
+            self.record_or_log(entry.by(by).detail(detail)).await;
+        }
+        answered
     }
 
-    /// Decides the approved call again. `call` must be built afresh: if a neuron, a real path or
-    /// the input is no longer what was shown, or anything now denies it, it is denied.
-    pub fn resume(
-        &self,
-        approval: Approval,
-        call: &Call<'_>,
-        hourly_limit: Option<u32>,
-    ) -> Result<Ruling> {
-        let Approval { proposal, binding, .. } = approval;
-        if binding::of(call, &self.setup.key) != binding {
-            let detail = json!({ "proposal": proposal.id });
-            self.record_or_log(about(&proposal, "approval.outdated", self.now()).detail(detail));
-            let message = format!(
-                "the call is no longer what the proposal `{}` showed: a neuron, a path or the input has changed",
-                proposal.id
-            );
-            return Ok(Ruling::Denied(
-                Error::new(ErrorClass::Approval, message).hint("make the call again"),
-            ));
-        }
-        match self.admit(&Call { approved: &proposal.effects, ..*call }, hourly_limit)? {
-            // More is needed now. The next proposal must hold all of it, since this yes is spent.
-            Ruling::Ask(_) => self.admit(&Call { approved: &[], ..*call }, hourly_limit),
-            ruling => Ok(ruling),
-        }
-    }
-
-    fn close(&self, id: &str, sender: &str, answer: Answer, channel: &str) -> Result<Answered> {
-        let proposal = self.proposal(id, None)?;
-        if proposal.sender != sender {
-            let message = format!("the proposal `{id}` is not for `{sender}` to answer");
-            return Err(Error::new(ErrorClass::Approval, message)
-                .hint("only the sender who made the call can answer"));
-        }
+    async fn close(&self, id: &str, sender: &str, answer: Answer, by: &Actor) -> Result<Answered> {
+        let proposal = self.proposal(id, None).await?;
+        ensure_may_answer(&proposal, sender, by)?;
         ensure_pending(&proposal)?;
 
         let now = self.now();
         let closing = closing(&proposal, answer, now)?;
-        let Some(consumed) = self.approvals.close(id, sender, &closing, now)? else {
-            ensure_pending(&self.proposal(id, None)?)?;
+        let (name, status, grant) = match &closing {
+            Closing::Approve(grant) => {
+                ("approval.approved", ProposalStatus::Approved, grant.as_ref())
+            }
+            Closing::Reject(_) => ("approval.rejected", ProposalStatus::Rejected, None),
+        };
+        let entry = self.act(name, by).neuron(&proposal.neuron).detail(json!({
+            "sender": sender,
+            "proposal": id,
+            "kind": proposal.kind,
+            "answer": answer,
+            "channel": by.channel,
+            "grant": grant.map(|grant| &grant.id),
+            "effects": listed(&proposal.effects),
+        }));
+        let entry = traced(entry, proposal.trace.as_deref());
+        let Some(consumed) = self.store().close(id, closing, entry, now).await? else {
+            ensure_pending(&self.proposal(id, None).await?)?;
             return Err(Error::new(
                 ErrorClass::Approval,
                 format!("the proposal `{id}` has expired"),
             ));
         };
-
-        let (name, grant) = match &closing {
-            Closing::Approve(grant) => ("approval.approved", grant.as_ref().map(|grant| &grant.id)),
-            Closing::Reject(_) => ("approval.rejected", None),
-        };
-        self.record(about(&proposal, name, now).detail(json!({
-            "proposal": id,
-            "kind": proposal.kind,
-            "answer": answer,
-            "channel": channel,
-            "grant": grant,
-            "effects": listed(&proposal.effects),
-        })))?;
-        Ok(match closing {
-            Closing::Approve(_) => Answered::Approved(Approval {
-                proposal: Proposal { status: ProposalStatus::Approved, ..proposal },
+        let proposal = Proposal { status, ..proposal };
+        Ok(match status {
+            ProposalStatus::Approved => Answered::Approved(Approval {
+                proposal,
                 payload: consumed.payload,
                 binding: consumed.binding,
             }),
-            Closing::Reject(_) => {
-                Answered::Refused(Proposal { status: ProposalStatus::Rejected, ..proposal })
-            }
+            _ => Answered::Refused(proposal),
         })
     }
 }
 
-fn closing(proposal: &Proposal, answer: Answer, now: Timestamp) -> Result<Closing<GrantInfo>> {
+fn ensure_may_answer(proposal: &Proposal, sender: &str, by: &Actor) -> Result<()> {
+    let speaks_for_sender = match by.role {
+        Role::Operator => true,
+        Role::Approver => by.name == sender,
+        Role::Agent => false,
+    };
+    if speaks_for_sender && proposal.sender == sender {
+        return Ok(());
+    }
+    let who = if by.role == Role::Operator { sender } else { &by.name };
+    let message = format!("the proposal `{}` is not for `{who}` to answer", proposal.id);
+    Err(Error::new(ErrorClass::Approval, message)
+        .hint("only the sender who made the call can answer, and never as an agent"))
+}
+
+fn closing(proposal: &Proposal, answer: Answer, now: Timestamp) -> Result<Closing> {
     let with_grant = |expires_at| {
+        if !proposal.kind.offers_grant() {
+            return Err(Error::usage("an undo can be approved only once")
+                .hint("approve it without a batch or a grant"));
+        }
         let terms = GrantInfo {
             id: random::id()?,
             sender: proposal.sender.clone(),
@@ -150,7 +147,7 @@ fn closing(proposal: &Proposal, answer: Answer, now: Timestamp) -> Result<Closin
             expires_at,
         };
         let (id, sender) = (terms.id.clone(), terms.sender.clone());
-        Ok(Closing::Approve(Some(StoredGrant { id, sender, expires_at, terms })))
+        Ok(Closing::Approve(Some(NewGrant { id, sender, expires_at, terms: json!(terms) })))
     };
     let never = proposal.effects.iter().map(|effect| NeverEntry {
         sender: proposal.sender.clone(),
@@ -165,9 +162,4 @@ fn closing(proposal: &Proposal, answer: Answer, now: Timestamp) -> Result<Closin
         Answer::Reject => Ok(Closing::Reject(Vec::new())),
         Answer::Never => Ok(Closing::Reject(never.collect())),
     }
-}
-
-fn about(proposal: &Proposal, name: &str, at: Timestamp) -> AuditEvent {
-    let event = AuditEvent::new(name, at).sender(&proposal.sender).neuron(&proposal.neuron);
-    traced(event, proposal.trace.as_deref())
 }

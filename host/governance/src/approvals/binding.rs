@@ -1,25 +1,73 @@
 //! What exactly an approval covers.
 
-use neuron_core::Key;
+use neuron_core::{Error, ErrorClass, Result};
 use neuron_policy::{Call, Reached, Stage};
+use neuron_store::AuditEvent;
 use serde_json::{Value, json};
 
-/// A keyed hash of all that the person said yes to: the stage, the sender and their level, every
-/// reachable version with its real paths and hosts, and the input.
-pub(super) fn of(call: &Call<'_>, key: &Key) -> [u8; 32] {
+use crate::report::traced;
+use crate::{Approval, Governance};
+
+impl Governance {
+    /// A keyed hash of all that the person says yes to: the [`terms`] and the input.
+    pub(super) async fn binding_of(&self, call: &Call<'_>) -> Result<[u8; 32]> {
+        let input = self.hash_input(call.input).await?;
+        let bound = [terms(call).to_string().as_bytes(), &input].concat();
+        Ok(self.setup.key.mac("approval binding v2", &bound))
+    }
+
+    /// Audits, and returns the error for, a call that is not the one which was approved.
+    pub(crate) async fn refuse_mismatch(
+        &self,
+        approval: &Approval,
+        call: &Call<'_>,
+    ) -> Result<Option<Error>> {
+        let Approval { proposal, binding, .. } = approval;
+        if *binding == self.binding_of(call).await?
+            || *binding == self.first_binding_of(call).await?
+        {
+            return Ok(None);
+        }
+        let entry = AuditEvent::new("approval.outdated", self.now())
+            .sender(&proposal.sender)
+            .neuron(&proposal.neuron)
+            .detail(json!({ "proposal": proposal.id }));
+        self.record_or_log(traced(entry, proposal.trace.as_deref())).await;
+        let message = format!(
+            "the call is no longer what the proposal `{}` showed: a neuron, a path or the input has changed",
+            proposal.id
+        );
+        Ok(Some(Error::new(ErrorClass::Approval, message).hint("make the call again")))
+    }
+
+    /// The binding of a proposal that the first release left pending, which parsed the input.
+    async fn first_binding_of(&self, call: &Call<'_>) -> Result<[u8; 32]> {
+        let (terms, input) = (terms(call), call.input.clone());
+        let hashed = self.blocking(move |setup| {
+            Ok(setup.key.mac("approval binding", format!("{terms}{}", input.value()).as_bytes()))
+        });
+        hashed.await
+    }
+}
+
+/// The stage, the sender and their level, and every reachable version with its real paths and hosts.
+fn terms(call: &Call<'_>) -> Value {
+    let real = |paths: &[std::path::PathBuf]| sorted(paths.iter().map(|path| format!("{path:?}")));
     let stage = match call.stage {
         Stage::Run => json!("run"),
         Stage::Nested => json!("nested"),
-        Stage::Commit(paths) => {
-            json!({ "commit": sorted(paths.iter().map(|path| format!("{path:?}"))) })
-        }
-        Stage::Install { capabilities, may_call, name_is_new } => {
+        Stage::Commit(paths) => json!({ "commit": real(paths) }),
+        Stage::Undo(paths) => json!({ "undo": real(paths) }),
+        // The target's digest covers its quotas.
+        Stage::Install { capabilities, may_call, name_is_new, .. } => {
             json!({ "install": [capabilities, may_call, name_is_new] })
         }
     };
     let callees = sorted(call.callees.iter().map(|callee| party(callee).to_string()));
-    let terms = json!([stage, call.sender, call.autonomy, party(&call.target), callees]);
-    key.mac("approval binding", format!("{terms}{}", call.input.value()).as_bytes())
+    let mut terms =
+        vec![stage, json!(call.sender), json!(call.autonomy), party(&call.target), json!(callees)];
+    terms.extend(call.unreviewed_quotas.map(|quotas| json!(quotas)));
+    terms.into()
 }
 
 fn party(reached: &Reached<'_>) -> Value {

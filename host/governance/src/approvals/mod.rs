@@ -3,18 +3,16 @@
 mod answer;
 mod binding;
 
-use jiff::{SignedDuration, Timestamp};
-use neuron_core::{Digest, Effect, Error, ErrorClass, Json, Result, text};
+use jiff::Timestamp;
+use neuron_core::{Context, Digest, Effect, Error, ErrorClass, Json, Result, text};
 use neuron_policy::{Autonomy, Call, Decision, Reversibility, Risk, Stage};
-use neuron_store::{NewProposal, ProposalStatus};
+use neuron_store::{NewProposal, PROPOSAL_LIFETIME, ProposalStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::answer::{Answer, Answered, Approval};
+use crate::standing::read_stored;
 use crate::{Governance, random};
-
-/// How long a proposal can be answered.
-const LIFETIME: SignedDuration = SignedDuration::from_mins(10);
 
 /// What a yes sets going.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +24,15 @@ pub enum ProposalKind {
     Commit,
     /// An agent's install of a neuron.
     Install,
+    /// An agent's undo of a committed change.
+    Undo,
+}
+
+impl ProposalKind {
+    /// Whether the answers [`Answer::Batch`] and [`Answer::Always`] are on offer.
+    pub fn offers_grant(self) -> bool {
+        self != Self::Undo
+    }
 }
 
 /// A question to a person. It holds nothing that the calling agent may not see.
@@ -75,6 +82,8 @@ pub struct Continuation {
     pub requests_sent: Vec<String>,
     /// The name of staged files, which [`Governance::take_lapsed`] gives back if they go unused.
     pub staged: Option<String>,
+    /// The size of those files, which counts toward what the sender may have pending.
+    pub staged_bytes: u64,
 }
 
 /// A pending proposal, as an approver sees it.
@@ -102,7 +111,7 @@ impl Governance {
     /// Stores the ask that [`Governance::admit`] gave for `call`, for ten minutes.
     ///
     /// It supersedes a pending proposal for the same sender, trace and neuron.
-    pub fn propose(
+    pub async fn propose(
         &self,
         call: &Call<'_>,
         ask: &Decision,
@@ -117,6 +126,7 @@ impl Governance {
                 Stage::Run => ProposalKind::Run,
                 Stage::Commit(_) => ProposalKind::Commit,
                 Stage::Install { .. } => ProposalKind::Install,
+                Stage::Undo(_) => ProposalKind::Undo,
                 Stage::Nested => return Err(not_an_ask()),
             },
             status: ProposalStatus::Pending,
@@ -131,61 +141,64 @@ impl Governance {
             risk: draft.risk,
             requests_sent: continuation.requests_sent,
             created_at: now,
-            expires_at: now + LIFETIME,
+            expires_at: now + PROPOSAL_LIFETIME,
         };
+        let mut review = json!({ "input": draft.args_preview });
+        review["preview"] = continuation.preview;
         let new = NewProposal {
-            id: &proposal.id,
-            sender: call.sender,
-            trace: call.trace,
-            neuron: call.target.name,
-            expires_at: proposal.expires_at,
-            staged: continuation.staged.as_deref(),
-            binding: binding::of(call, &self.setup.key),
-            shown: &proposal,
-            review: &json!({ "input": draft.args_preview, "preview": continuation.preview }),
-            payload: &continuation.payload,
+            id: proposal.id.clone(),
+            sender: proposal.sender.clone(),
+            trace: proposal.trace.clone(),
+            neuron: proposal.neuron.clone(),
+            staged: continuation.staged,
+            staged_bytes: continuation.staged_bytes,
+            binding: self.binding_of(call).await?,
+            shown: json!(proposal),
+            review,
+            payload: continuation.payload,
         };
-        self.approvals.propose(&new, now)?;
+        self.store().propose(new, now).await?;
         Ok(proposal)
     }
 
     /// The proposals that wait for `sender`, or for anyone, oldest first.
-    pub fn pending(&self, sender: Option<&str>) -> Result<Vec<Proposal>> {
-        self.approvals.pending(sender, self.now())
+    pub async fn pending(&self, sender: Option<&str>) -> Result<Vec<Proposal>> {
+        self.store().pending(sender, self.now()).await?.into_iter().map(read_stored).collect()
     }
 
     /// A pending proposal of `sender`, or of anyone, with what only an approver may see.
-    pub fn review(&self, id: &str, sender: Option<&str>) -> Result<Review> {
+    pub async fn review(&self, id: &str, sender: Option<&str>) -> Result<Review> {
         // Read first, so that a proposal which is still pending below had it.
-        let mut review = self.approvals.review(id)?.unwrap_or_default();
-        let proposal = self.proposal(id, sender)?;
+        let mut review = self.store().review(id).await?.unwrap_or_default();
+        let proposal = self.proposal(id, sender).await?;
         ensure_pending(&proposal)?;
         Ok(Review { proposal, input: review["input"].take(), preview: review["preview"].take() })
     }
 
     /// What became of a proposal of `sender`, for a day after it closed.
-    pub fn progress(&self, id: &str, sender: &str) -> Result<Progress> {
-        Ok(Progress {
-            proposal: self.proposal(id, Some(sender))?,
-            outcome: self.approvals.outcome(id)?,
-        })
+    pub async fn progress(&self, id: &str, sender: &str) -> Result<Progress> {
+        let proposal = self.proposal(id, Some(sender)).await?;
+        Ok(Progress { proposal, outcome: self.store().outcome(id).await? })
     }
 
     /// Keeps the result of an approved call for [`Governance::progress`].
-    pub fn record_outcome(&self, id: &str, outcome: &impl Serialize) -> Result<()> {
-        self.approvals.record_outcome(id, outcome)
+    pub async fn record_outcome(&self, id: &str, outcome: &(impl Serialize + Sync)) -> Result<()> {
+        let outcome = serde_json::to_string(outcome).host_context(|| "cannot store the outcome")?;
+        self.store().record_outcome(id, outcome).await
     }
 
     /// Erases what has expired, and returns, once each, the staged names that nobody will commit.
-    pub fn take_lapsed(&self) -> Result<Vec<String>> {
-        self.approvals.take_lapsed(self.now())
+    pub async fn take_lapsed(&self) -> Result<Vec<String>> {
+        self.store().take_lapsed(self.now()).await
     }
 
     /// Another sender's proposal is as good as absent.
-    fn proposal(&self, id: &str, sender: Option<&str>) -> Result<Proposal> {
-        let stored = self.approvals.find::<Proposal>(id, self.now())?;
-        let own = stored.filter(|stored| sender.is_none_or(|sender| sender == stored.shown.sender));
-        own.map(|stored| Proposal { status: stored.status, ..stored.shown }).ok_or_else(|| {
+    async fn proposal(&self, id: &str, sender: Option<&str>) -> Result<Proposal> {
+        let found = match self.store().proposal(id, self.now()).await? {
+            Some(stored) => Some(Proposal { status: stored.status, ..read_stored(stored.shown)? }),
+            None => None,
+        };
+        found.filter(|found| sender.is_none_or(|sender| sender == found.sender)).ok_or_else(|| {
             let id = text::excerpt(id, 64);
             Error::not_found(format!("there is no proposal `{id}`"))
                 .hint("`neuron approvals list` shows those that wait")

@@ -11,8 +11,9 @@ use std::sync::Arc;
 use neuron_core::{Error, ErrorClass, ForbiddenPaths, Result};
 use neuron_policy::{Overview, Policy};
 use neuron_store::AuditEvent;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 use serde_json::json;
+use tokio::sync::Mutex;
 
 use self::stamp::Stamp;
 pub use self::text::PolicyText;
@@ -21,13 +22,13 @@ use crate::{Governance, Setup};
 /// A larger file is not even read. The parser has a lower limit of its own.
 const MAX_READ_BYTES: u64 = 64 << 20;
 
-/// The policy and the floor of one moment.
+/// The policy and the forbidden paths of one moment.
 #[derive(Debug)]
 pub struct InForce {
     /// If no version of the file has parsed yet, this denies everything.
     pub policy: Arc<Policy>,
     /// The forbidden places.
-    pub floor: Arc<ForbiddenPaths>,
+    pub forbidden: Arc<ForbiddenPaths>,
     /// Why the file as it stands was refused, if it was.
     pub rejected: Option<Error>,
 }
@@ -37,7 +38,7 @@ pub struct InForce {
 pub(crate) enum Watch {
     /// Enough for a call that can reach no file.
     Policy,
-    PolicyAndFloor,
+    PolicyAndOwnPaths,
 }
 
 #[derive(Default)]
@@ -53,52 +54,76 @@ struct Loaded {
     /// None if the file could not be read.
     revision: Option<String>,
     policy_stamp: Option<Stamp>,
-    floor_stamp: Option<Stamp>,
+    own_paths_stamp: Option<Stamp>,
 }
 
 impl Loader {
-    pub(crate) fn unchanged(&self, setup: &Setup, watch: Watch) -> Option<Arc<InForce>> {
+    fn unchanged(&self, setup: &Setup, watch: Watch) -> Option<Arc<InForce>> {
         let loaded = self.loaded.read();
         let loaded = loaded.as_ref()?;
         let is_current = loaded.policy_stamp == Some(Stamp::of(&setup.policy_file))
             && (watch == Watch::Policy
-                || loaded.floor_stamp == Some(Stamp::of(&setup.own_paths_source)));
+                || loaded.own_paths_stamp == Some(Stamp::of(&setup.own_paths_source)));
         is_current.then(|| loaded.in_force.clone())
     }
 }
 
 impl Governance {
-    /// The policy and the floor, as of the latest edit.
-    pub fn in_force(&self) -> Result<Arc<InForce>> {
-        if let Some(in_force) = self.try_in_force() {
-            return Ok(in_force);
-        }
-        let _loading = self.loader.loading.lock();
-        if let Some(in_force) = self.try_in_force() {
-            return Ok(in_force);
-        }
-        let last = self.loader.loaded.read().clone();
-        let loaded = self.load(last.as_ref())?;
-        let in_force = loaded.in_force.clone();
-        *self.loader.loaded.write() = Some(loaded);
-        Ok(in_force)
-    }
-
-    /// As [`Governance::in_force`], or none if a file must be read first.
-    pub fn try_in_force(&self) -> Option<Arc<InForce>> {
-        self.loader.unchanged(&self.setup, Watch::PolicyAndFloor)
+    /// The policy and the forbidden paths, as of the latest edit.
+    pub async fn in_force(&self) -> Result<Arc<InForce>> {
+        self.in_force_for(Watch::PolicyAndOwnPaths).await
     }
 
     /// The effective settings, rules and mode of each scope.
-    pub fn overview(&self) -> Result<Overview> {
-        let snapshot = self.snapshot()?;
+    pub async fn overview(&self) -> Result<Overview> {
+        let snapshot = self.snapshot(Watch::Policy).await?;
         Ok(snapshot.in_force.policy.overview(&snapshot.standing.escalated))
     }
 
+    pub(crate) async fn in_force_for(&self, watch: Watch) -> Result<Arc<InForce>> {
+        if let Some(in_force) = self.loader.unchanged(&self.setup, watch) {
+            return Ok(in_force);
+        }
+        let loading = self.loader.loading.lock().await;
+        if let Some(in_force) = self.loader.unchanged(&self.setup, watch) {
+            return Ok(in_force);
+        }
+        let last = self.loader.loaded.read().clone();
+        let last_revision = last.as_ref().map(|last| last.revision.clone());
+        let loaded = self.blocking(move |setup| setup.load(last.as_ref())).await?;
+        *self.loader.loaded.write() = Some(loaded.clone());
+        drop(loading);
+
+        if last_revision.is_some_and(|last| last != loaded.revision) {
+            self.report_edit(&loaded.in_force, loaded.revision.as_deref()).await;
+        }
+        Ok(loaded.in_force)
+    }
+
+    async fn report_edit(&self, in_force: &InForce, revision: Option<&str>) {
+        let event = match &in_force.rejected {
+            None => AuditEvent::new("policy.reloaded", self.now())
+                .detail(json!({ "revision": revision })),
+            Some(error) => {
+                let effect = match in_force.policy.broken() {
+                    Some(_) => "everything is denied",
+                    None => "the last good policy stays in force",
+                };
+                tracing::error!("{error:#}; {effect}");
+                let detail =
+                    json!({ "revision": revision, "error": error.message, "effect": effect });
+                AuditEvent::new("policy.rejected", self.now()).detail(detail)
+            }
+        };
+        self.record_or_log(event).await;
+    }
+}
+
+impl Setup {
     fn load(&self, last: Option<&Loaded>) -> Result<Loaded> {
-        let Setup { policy_file, own_paths_source, own_paths, home, .. } = &self.setup;
-        let (floor_stamp, own_paths) =
-            Stamp::settle(own_paths_source, last.and_then(|last| last.floor_stamp), own_paths);
+        let Setup { policy_file, own_paths_source, own_paths, home, .. } = self;
+        let (own_paths_stamp, own_paths) =
+            Stamp::settle(own_paths_source, last.and_then(|last| last.own_paths_stamp), own_paths);
         let own_paths = own_paths?;
         let (policy_stamp, bytes) =
             Stamp::settle(policy_file, last.and_then(|last| last.policy_stamp), || {
@@ -115,35 +140,18 @@ impl Governance {
                 _ => (Arc::new(Policy::deny_all(error.clone())), Some(error)),
             },
         };
-        let floor =
+        let forbidden =
             Arc::new(ForbiddenPaths::new(home, own_paths, policy.forbidden().iter().cloned()));
-        let in_force = Arc::new(InForce { policy, floor, rejected });
-        if last.is_some_and(|last| last.revision != revision) {
-            self.report_edit(&in_force, revision.as_deref());
-        }
-        Ok(Loaded { in_force, revision, policy_stamp, floor_stamp })
+        let in_force = Arc::new(InForce { policy, forbidden, rejected });
+        Ok(Loaded { in_force, revision, policy_stamp, own_paths_stamp })
     }
 
     fn parse(&self, bytes: &[u8]) -> Result<Policy> {
-        Policy::parse(bytes, &*self.setup.resolve)
+        Policy::parse(bytes, &*self.resolve)
     }
 
-    fn report_edit(&self, in_force: &InForce, revision: Option<&str>) {
-        let event = match &in_force.rejected {
-            None => AuditEvent::new("policy.reloaded", self.now())
-                .detail(json!({ "revision": revision })),
-            Some(error) => {
-                let effect = match in_force.policy.broken() {
-                    Some(_) => "everything is denied",
-                    None => "the last good policy stays in force",
-                };
-                tracing::error!("{error:#}; {effect}");
-                let detail =
-                    json!({ "revision": revision, "error": error.message, "effect": effect });
-                AuditEvent::new("policy.rejected", self.now()).detail(detail)
-            }
-        };
-        self.record_or_log(event);
+    fn revision(&self, bytes: &[u8]) -> String {
+        hex::encode(&self.key.mac("policy revision", bytes)[..8])
     }
 }
 

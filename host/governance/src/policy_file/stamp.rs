@@ -1,40 +1,22 @@
-//! Noticing that a file changed, with one `stat`.
+//! Reading a file only once it has stopped changing.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::thread::sleep;
 use std::time::Duration;
 
-use jiff::Timestamp;
+use neuron_core::FileStamp;
 
-/// Longer than a tick of the kernel's file clock, and than the gap in an editor's save.
-const QUIET: Duration = Duration::from_millis(20);
-/// For file systems that keep whole seconds.
-const QUIET_WITHOUT_FRACTIONS: Duration = Duration::from_secs(1);
+/// Longer than the moment in an editor's save when there is no file.
+const SAVE_GAP: Duration = Duration::from_millis(20);
 const MAX_WAITS: usize = 10;
 
-/// Differs after any change to a file, once the file has been quiet. None if there is no file.
+/// The stamp of a file that need not exist.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp(Option<Identity>);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Identity {
-    device: u64,
-    inode: u64,
-    bytes: u64,
-    /// The change time, which unlike the modification time cannot be set.
-    changed: (i64, i64),
-}
+pub(super) struct Stamp(Option<FileStamp>);
 
 impl Stamp {
     pub(super) fn of(path: &Path) -> Self {
-        Self(fs::metadata(path).ok().map(|metadata| Identity {
-            device: metadata.dev(),
-            inode: metadata.ino(),
-            bytes: metadata.len(),
-            changed: (metadata.ctime(), metadata.ctime_nsec()),
-        }))
+        Self(FileStamp::of(path))
     }
 
     /// Runs `read` once the file is quiet. The stamp is none if it never was.
@@ -49,7 +31,7 @@ impl Stamp {
         let mut before = last;
         for _ in 0..MAX_WAITS {
             let stamp = Self::of(path);
-            sleep(stamp.unrest(before));
+            sleep(stamp.time_to_settle(before));
             let value = read();
             if Self::of(path) == stamp {
                 return (Some(stamp), value);
@@ -59,17 +41,11 @@ impl Stamp {
         (None, read())
     }
 
-    fn unrest(self, before: Option<Self>) -> Duration {
-        if before == Some(self) {
-            return Duration::ZERO;
+    fn time_to_settle(self, before: Option<Self>) -> Duration {
+        match self.0 {
+            _ if before == Some(self) => Duration::ZERO,
+            Some(stamp) => stamp.time_to_settle(),
+            None => before.map_or(Duration::ZERO, |_| SAVE_GAP),
         }
-        let Some(Identity { changed: (seconds, nanoseconds), .. }) = self.0 else {
-            return before.map_or(Duration::ZERO, |_| QUIET);
-        };
-        let quiet = if nanoseconds == 0 { QUIET_WITHOUT_FRACTIONS } else { QUIET };
-        let age = Timestamp::new(seconds, nanoseconds as i32)
-            .ok()
-            .and_then(|changed| Duration::try_from(Timestamp::now().duration_since(changed)).ok());
-        quiet.saturating_sub(age.unwrap_or_default())
     }
 }

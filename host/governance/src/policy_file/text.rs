@@ -4,11 +4,10 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use neuron_core::{Context, Error, ErrorClass, Result, text};
-use neuron_store::AuditEvent;
+use neuron_core::disk::AtomicWrite;
+use neuron_core::{Actor, Context, Error, ErrorClass, Result, text};
 use serde::Serialize;
 use serde_json::json;
-use tempfile::NamedTempFile;
 
 use super::read;
 use crate::Governance;
@@ -24,61 +23,68 @@ pub struct PolicyText {
 
 impl Governance {
     /// The policy's text.
-    pub fn policy_text(&self) -> Result<PolicyText> {
-        let bytes = read(&self.setup.policy_file)?;
-        Ok(PolicyText { text: text::decode(&bytes)?.into_owned(), revision: self.revision(&bytes) })
+    pub async fn policy_text(&self) -> Result<PolicyText> {
+        let bytes = self.blocking(|setup| read(&setup.policy_file)).await?;
+        let revision = self.setup.revision(&bytes);
+        Ok(PolicyText { text: text::decode(&bytes)?.into_owned(), revision })
     }
 
     /// Says what is wrong with a policy, and on which line.
     pub fn check_policy(&self, text: &str) -> Result<()> {
-        self.parse(text.as_bytes()).map(drop)
+        self.setup.parse(text.as_bytes()).map(drop)
     }
 
     /// Replaces the policy, if `text` is valid and the file is still the revision `based_on`.
-    pub fn save_policy(&self, text: &str, based_on: Option<&str>, by: &str) -> Result<()> {
-        self.check_policy(text)?;
-        let path = &self.setup.policy_file;
-        let cannot_save = || format!("cannot save `{}`", path.display());
-        let lock = self.lock_edits().host_context(cannot_save)?;
-        let save = || {
+    pub async fn save_policy(&self, text: &str, based_on: Option<&str>, by: &Actor) -> Result<()> {
+        let (text, based_on) = (text.to_owned(), based_on.map(str::to_owned));
+        let detail = json!({ "revision": self.setup.revision(text.as_bytes()) });
+        let entry = self.act("policy.saved", by).detail(detail);
+        let runtime = tokio::runtime::Handle::current();
+        // One blocking task does it all, so a caller who gives up leaves no entry without its edit.
+        let saved = self.blocking(move |setup| {
+            setup.parse(text.as_bytes())?;
+            let path = &setup.policy_file;
+            let cannot_save = || format!("cannot save `{}`", path.display());
+            let _lock = EditLock::take(&setup.state_dir).host_context(cannot_save)?;
             if let Some(based_on) = based_on
-                && based_on != self.revision(&read(path)?)
+                && based_on != setup.revision(&read(path)?)
             {
                 let message = "the policy has changed since this edit began";
                 return Err(Error::new(ErrorClass::Conflict, message)
                     .hint("load it again and repeat the edit"));
             }
-            let detail = json!({ "revision": self.revision(text.as_bytes()) });
-            self.record(AuditEvent::new("policy.saved", self.now()).sender(by).detail(detail))?;
+            runtime.block_on(setup.store.record(entry))?;
             replace(path, text.as_bytes()).host_context(cannot_save)
-        };
-        let saved = save();
-        lock.unlock().host_context(cannot_save)?;
-        saved
-    }
-
-    pub(super) fn revision(&self, bytes: &[u8]) -> String {
-        hex::encode(&self.setup.key.mac("policy revision", bytes)[..8])
-    }
-
-    fn lock_edits(&self) -> io::Result<File> {
-        fs::create_dir_all(&self.setup.state_dir)?;
-        let lock = File::create(self.setup.state_dir.join("policy.lock"))?;
-        lock.lock()?;
-        Ok(lock)
+        });
+        saved.await
     }
 }
 
-/// Whole or not at all. A link stays a link, and the file keeps its permissions.
+struct EditLock(File);
+
+impl EditLock {
+    fn take(state_dir: &Path) -> io::Result<Self> {
+        fs::create_dir_all(state_dir)?;
+        let file = File::create(state_dir.join("policy.lock"))?;
+        neuron_store::db::lock_file(&file)?;
+        Ok(Self(file))
+    }
+}
+
+impl Drop for EditLock {
+    fn drop(&mut self) {
+        // Closing is not enough: a child forked meanwhile shares the lock.
+        let _ = self.0.unlock();
+    }
+}
+
+/// A link stays a link, and the file keeps its permissions.
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let directory = target.parent().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut file = NamedTempFile::new_in(directory)?;
-    if let Ok(metadata) = fs::metadata(&target) {
-        file.as_file().set_permissions(metadata.permissions())?;
-    }
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(&target)?;
-    File::open(directory)?.sync_all()
+    AtomicWrite::DURABLE.write_with(&target, |file| {
+        if let Ok(old) = fs::metadata(&target) {
+            file.set_permissions(old.permissions())?;
+        }
+        file.write_all(bytes)
+    })
 }

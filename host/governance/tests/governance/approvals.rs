@@ -1,6 +1,6 @@
 //! What a proposal holds, for how long, and what follows an answer.
 
-use neuron_core::{Capability, Effect, ErrorClass, Json};
+use neuron_core::{Actor, Capability, Effect, ErrorClass, Json, Quotas};
 use neuron_governance::{Answer, Answered, Continuation, ProposalKind, ProposalStatus, Ruling};
 use neuron_policy::{Call, Stage};
 use serde_json::json;
@@ -25,34 +25,35 @@ fn a_commit_is_reviewed_approved_elsewhere_and_its_outcome_fetched() {
         preview: json!("-private line"),
         requests_sent: vec!["GET example.com".into()],
         staged: Some("ticket".into()),
+        staged_bytes: 12,
     };
     let proposal = propose_with(&governance, &commit, continuation).unwrap();
     assert_eq!(proposal.kind, ProposalKind::Commit);
     assert_eq!(proposal.effects, [Effect::FsWrite(paths[0].clone())]);
     assert_eq!(proposal.requests_sent, ["GET example.com"]);
-    let for_agent = json!(governance.progress(&proposal.id, "ada").unwrap());
+    let for_agent = json!(governance.progress(&proposal.id, "ada").wait().unwrap());
     assert!(!for_agent.to_string().contains("private line"));
 
     let elsewhere = workspace.open();
-    let review = elsewhere.review(&proposal.id, Some("ada")).unwrap();
+    let review = elsewhere.review(&proposal.id, Some("ada")).wait().unwrap();
     assert_eq!(
         (review.input, review.preview),
         (writer.input.value().clone(), json!("-private line"))
     );
     let approval = approve(&elsewhere, &proposal, Answer::Once);
     assert_eq!(approval.payload, json!({ "result": 7 }));
-    allowed(elsewhere.resume(approval, &commit, None).unwrap());
-    assert_eq!(governance.progress(&proposal.id, "ada").unwrap().outcome, None);
+    allowed(elsewhere.admit(&commit, approved(approval)).wait().unwrap());
+    assert_eq!(governance.progress(&proposal.id, "ada").wait().unwrap().outcome, None);
     let outcome = Json::parse(r#"["the result",123456789012345678901234567890]"#).unwrap();
-    elsewhere.record_outcome(&proposal.id, &outcome).unwrap();
+    elsewhere.record_outcome(&proposal.id, &outcome).wait().unwrap();
 
     workspace.advance(23 * 3600);
-    let progress = governance.progress(&proposal.id, "ada").unwrap();
+    let progress = governance.progress(&proposal.id, "ada").wait().unwrap();
     assert_eq!(progress.proposal.status, ProposalStatus::Approved);
     assert_eq!(progress.outcome.unwrap().text(), outcome.text());
     workspace.advance(3600);
-    assert_eq!(class_of(governance.progress(&proposal.id, "ada")), ErrorClass::NotFound);
-    assert!(governance.take_lapsed().unwrap().is_empty());
+    assert_eq!(class_of(governance.progress(&proposal.id, "ada").wait()), ErrorClass::NotFound);
+    assert!(governance.take_lapsed().wait().unwrap().is_empty());
     assert!(!workspace.state_holds("the result"));
 }
 
@@ -60,21 +61,29 @@ fn a_commit_is_reviewed_approved_elsewhere_and_its_outcome_fetched() {
 fn approving_a_new_neuron_does_not_approve_a_replacement() {
     let workspace = Workspace::new("");
     let (governance, neuron) = (workspace.open(), Neuron::new("fresh"));
+    let quotas = Quotas::default();
     let install = |name_is_new| Call {
-        stage: Stage::Install { capabilities: &[Capability::Kv], may_call: &[], name_is_new },
+        stage: Stage::Install {
+            capabilities: &[Capability::Kv],
+            may_call: &[],
+            name_is_new,
+            quotas: &quotas,
+            within_disk_share: true,
+        },
         ..neuron.call("ada")
     };
     let proposal = propose(&governance, &install(true));
     assert_eq!(proposal.kind, ProposalKind::Install);
     allowed(
         governance
-            .resume(approve(&governance, &proposal, Answer::Once), &install(true), None)
+            .admit(&install(true), approved(approve(&governance, &proposal, Answer::Once)))
+            .wait()
             .unwrap(),
     );
 
     let approval = approve(&governance, &propose(&governance, &install(true)), Answer::Once);
     assert_eq!(
-        denied(governance.resume(approval, &install(false), None).unwrap()).class,
+        denied(governance.admit(&install(false), approved(approval)).wait().unwrap()).class,
         ErrorClass::Approval
     );
 }
@@ -93,17 +102,17 @@ fn however_a_proposal_closes_its_input_is_erased() {
 
         match ending {
             "approved" => drop(approve(&governance, &proposal, Answer::Once)),
-            "rejected" => {
-                drop(governance.answer(&proposal.id, "ada", Answer::Reject, "cli").unwrap())
-            }
+            "rejected" => drop(
+                governance.answer(&proposal.id, "ada", Answer::Reject, &operator()).wait().unwrap(),
+            ),
             "superseded" => drop(propose(&governance, &plain.call("ada"))),
             _ => workspace.advance(600),
         }
-        let lapsed = governance.take_lapsed().unwrap();
+        let lapsed = governance.take_lapsed().wait().unwrap();
         assert_eq!(lapsed.len(), usize::from(ending != "approved"), "{ending}");
         assert!(!workspace.state_holds("canary"), "{ending}");
-        assert_eq!(class_of(governance.review(&proposal.id, None)), ErrorClass::Approval);
-        assert!(governance.take_lapsed().unwrap().is_empty());
+        assert_eq!(class_of(governance.review(&proposal.id, None).wait()), ErrorClass::Approval);
+        assert!(governance.take_lapsed().wait().unwrap().is_empty());
     }
 }
 
@@ -113,10 +122,10 @@ fn files_staged_for_a_commit_that_crashed_lapse_later() {
     let governance = workspace.open();
     let proposal =
         propose_with(&governance, &workspace.reader().call("ada"), staging("ticket")).unwrap();
-    assert!(governance.take_lapsed().unwrap().is_empty());
+    assert!(governance.take_lapsed().wait().unwrap().is_empty());
     drop(approve(&governance, &proposal, Answer::Once));
     workspace.advance(48 * 3600);
-    assert_eq!(workspace.open().take_lapsed().unwrap(), ["ticket"]);
+    assert_eq!(workspace.open().take_lapsed().wait().unwrap(), ["ticket"]);
 }
 
 #[test]
@@ -125,11 +134,9 @@ fn a_sender_has_a_hundred_pending_at_most() {
     let (governance, reader) = (workspace.open(), workspace.reader());
     let Ruling::Ask(ask) = decide(&governance, &reader.call("ada")) else { panic!("not an ask") };
     let try_trace = |trace: u32| {
-        governance.propose(
-            &reader.call_in("ada", &trace.to_string()),
-            &ask,
-            Continuation::default(),
-        )
+        governance
+            .propose(&reader.call_in("ada", &trace.to_string()), &ask, Continuation::default())
+            .wait()
     };
     for trace in 0..100 {
         try_trace(trace).unwrap();
@@ -151,7 +158,7 @@ fn when_more_is_needed_than_was_approved_all_is_asked_again() {
 
     workspace.write_policy("");
     let approval = approve(&governance, &proposal, Answer::Once);
-    let ruling = governance.resume(approval, &fetcher.call("ada"), None).unwrap();
+    let ruling = governance.admit(&fetcher.call("ada"), approved(approval)).wait().unwrap();
     assert!(matches!(&ruling, Ruling::Ask(ask) if ask.asks.len() == 2), "{ruling:?}");
 }
 
@@ -160,14 +167,39 @@ fn a_rejection_is_audited_and_forbids_nothing() {
     let workspace = Workspace::new("");
     let (governance, reader) = (workspace.open(), workspace.reader());
     let proposal = propose(&governance, &reader.call("ada"));
-    let answered = governance.answer(&proposal.id, "ada", Answer::Reject, "telegram").unwrap();
+    let answered = governance
+        .answer(&proposal.id, "ada", Answer::Reject, &Actor::operator("telegram"))
+        .wait()
+        .unwrap();
     assert!(
         matches!(answered, Answered::Refused(closed) if closed.status == ProposalStatus::Rejected)
     );
     assert_eq!(workspace.audited("approval.rejected")[0].detail["channel"], "telegram");
     assert!(asks(&governance, &reader.call("ada")));
     assert_eq!(
-        class_of(governance.answer("unknown", "ada", Answer::Once, "cli")),
+        class_of(governance.answer("unknown", "ada", Answer::Once, &operator()).wait()),
         ErrorClass::NotFound
+    );
+}
+
+#[test]
+fn an_undo_is_approved_once_for_its_own_paths() {
+    let workspace = Workspace::new("");
+    let (governance, writer) = (workspace.open(), Neuron::new("writer"));
+    let [paths, others] = ["home/a", "home/b"].map(|path| [workspace.root.join(path)]);
+    let undo = |paths| Call { stage: Stage::Undo(paths), ..writer.call("ada") };
+    let proposal = propose(&governance, &undo(&paths));
+    assert_eq!(proposal.kind, ProposalKind::Undo);
+    for answer in [Answer::Batch, Answer::Always] {
+        let refused = governance.answer(&proposal.id, "ada", answer, &operator()).wait();
+        assert_eq!(class_of(refused), ErrorClass::Usage);
+    }
+    let yes = approved(approve(&governance, &proposal, Answer::Once));
+    allowed(governance.admit(&undo(&paths), yes).wait().unwrap());
+
+    let yes = approved(approve(&governance, &propose(&governance, &undo(&paths)), Answer::Once));
+    assert_eq!(
+        denied(governance.admit(&undo(&others), yes).wait().unwrap()).class,
+        ErrorClass::Approval
     );
 }

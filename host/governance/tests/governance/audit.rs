@@ -39,6 +39,7 @@ fn denials_asks_and_dry_run_hits_are_audited_without_their_input() {
         assert!(
             governance
                 .decide_tool("ada", &ToolRequest::new("bash", json!({ "command": command })))
+                .wait()
                 .blocks()
         );
         assert!(!workspace.state_holds("canary"), "{command}");

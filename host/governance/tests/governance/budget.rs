@@ -21,14 +21,17 @@ fn raise(hard: f64, hours: i64) -> BudgetRaise {
 fn a_reservation_holds_its_money_until_it_is_settled() {
     let workspace = Workspace::new("");
     let governance = workspace.open();
-    let reservation = governance.reserve(eur(1.5)).unwrap();
-    assert_eq!(class_of(workspace.open().reserve(eur(0.500001))), ErrorClass::Budget);
+    let reservation = governance.reserve("ada", eur(1.5)).wait().unwrap();
+    assert_eq!(class_of(workspace.open().reserve("ada", eur(0.500001)).wait()), ErrorClass::Budget);
     workspace.advance(30);
-    governance.settle(reservation, eur(0.25)).unwrap();
-    assert_eq!(governance.budget().unwrap().spent_today_eur, 0.25);
+    governance.settle(reservation, eur(0.25)).wait().unwrap();
+    assert_eq!(governance.budget().wait().unwrap().spent_today_eur, 0.25);
 
-    governance.settle(governance.reserve(eur(1.75)).unwrap(), eur(3.0)).unwrap();
-    assert_eq!(governance.budget().unwrap().rolling_hour_eur, 3.25);
+    governance
+        .settle(governance.reserve("ada", eur(1.75)).wait().unwrap(), eur(3.0))
+        .wait()
+        .unwrap();
+    assert_eq!(governance.budget().wait().unwrap().rolling_hour_eur, 3.25);
     assert_eq!(workspace.audited("budget.denied").len(), 1);
 }
 
@@ -55,32 +58,32 @@ fn a_tool_is_paid_for_at_each_use_and_what_is_free_always_runs() {
 fn the_hour_rolls_and_the_day_ends_at_local_midnight() {
     let workspace = Workspace::new("");
     let governance = workspace.open();
-    governance.report_cost(eur(2.0)).unwrap();
+    governance.report_cost(Some("ada"), eur(2.0)).wait().unwrap();
     workspace.advance(3599);
-    assert_eq!(class_of(governance.reserve(eur(0.01))), ErrorClass::Budget);
+    assert_eq!(class_of(governance.reserve("ada", eur(0.01)).wait()), ErrorClass::Budget);
     workspace.advance(2);
-    drop(governance.reserve(eur(1.0)).unwrap());
-    assert!(governance.report_cost(eur(9.0)).unwrap().hard_hit);
+    drop(governance.reserve("ada", eur(1.0)).wait().unwrap());
+    assert!(governance.report_cost(Some("ada"), eur(9.0)).wait().unwrap().hard_hit);
 
     // To 23:59:59 in the workspace's zone.
     workspace.advance(13 * 3600 - 2);
-    assert_eq!(governance.budget().unwrap().spent_today_eur, 12.0);
-    assert_eq!(class_of(governance.reserve(eur(0.01))), ErrorClass::Budget);
+    assert_eq!(governance.budget().wait().unwrap().spent_today_eur, 12.0);
+    assert_eq!(class_of(governance.reserve("ada", eur(0.01)).wait()), ErrorClass::Budget);
     workspace.advance(1);
-    assert_eq!(governance.budget().unwrap().spent_today_eur, 0.0);
-    drop(governance.reserve(eur(0.01)).unwrap());
+    assert_eq!(governance.budget().wait().unwrap().spent_today_eur, 0.0);
+    drop(governance.reserve("ada", eur(0.01)).wait().unwrap());
 }
 
 #[test]
 fn the_soft_cap_warns_once_and_routes_to_the_small_model() {
     let workspace = Workspace::new("budget: { soft_eur: 1 }");
     let governance = workspace.open();
-    assert_eq!(governance.tier(Purpose::Gate).unwrap(), Tier::LocalFast);
-    assert!(!governance.report_cost(eur(0.99)).unwrap().soft_hit);
-    assert_eq!(governance.tier(Purpose::Reason).unwrap(), Tier::Frontier);
+    assert_eq!(governance.tier(Purpose::Gate).wait().unwrap(), Tier::LocalFast);
+    assert!(!governance.report_cost(Some("ada"), eur(0.99)).wait().unwrap().soft_hit);
+    assert_eq!(governance.tier(Purpose::Reason).wait().unwrap(), Tier::Frontier);
 
-    assert!(governance.report_cost(eur(0.01)).unwrap().soft_hit);
-    assert_eq!(governance.tier(Purpose::Reason).unwrap(), Tier::LocalFast);
+    assert!(governance.report_cost(Some("ada"), eur(0.01)).wait().unwrap().soft_hit);
+    assert_eq!(governance.tier(Purpose::Reason).wait().unwrap(), Tier::LocalFast);
     let decision = allowed(decide(&governance, &Neuron::paid(0.1).call("ada"))).decision;
     assert!(decision.budget_warning.is_some() && decision.tier_suggestion == Tier::LocalFast);
     assert_eq!(workspace.audited("budget.soft_cap").len(), 1);
@@ -90,19 +93,19 @@ fn the_soft_cap_warns_once_and_routes_to_the_small_model() {
 fn a_raise_is_audited_and_ends_by_itself_or_on_request() {
     let workspace = Workspace::new("");
     let governance = workspace.open();
-    let status = workspace.open().raise_budget(raise(10.0, 2), "owner").unwrap();
+    let status = workspace.open().raise_budget(raise(10.0, 2), &operator()).wait().unwrap();
     assert_eq!(status.override_expires_at, Some(START + SignedDuration::from_hours(2)));
     assert_eq!(workspace.audited("budget.raised")[0].detail["reason"], "research");
-    drop(governance.reserve(eur(7.0)).unwrap());
+    drop(governance.reserve("ada", eur(7.0)).wait().unwrap());
 
     workspace.advance(2 * 3600);
-    let status = governance.budget().unwrap();
+    let status = governance.budget().wait().unwrap();
     assert!(!status.override_active && status.hard_hit);
-    assert_eq!(class_of(governance.end_raise("owner")), ErrorClass::NotFound);
+    assert_eq!(class_of(governance.end_raise(&operator()).wait()), ErrorClass::NotFound);
 
-    governance.raise_budget(raise(10.0, 2), "owner").unwrap();
-    governance.end_raise("owner").unwrap();
-    assert_eq!(governance.budget().unwrap().hard_cap_eur, 5.0);
+    governance.raise_budget(raise(10.0, 2), &operator()).wait().unwrap();
+    governance.end_raise(&operator()).wait().unwrap();
+    assert_eq!(governance.budget().wait().unwrap().hard_cap_eur, 5.0);
 }
 
 #[test]
@@ -117,9 +120,12 @@ fn a_senseless_raise_changes_nothing() {
         BudgetRaise { hard: None, hourly: None, ..raise(10.0, 1) },
         BudgetRaise { soft: Some(eur(11.0)), ..raise(10.0, 1) },
     ] {
-        assert_eq!(class_of(governance.raise_budget(senseless, "owner")), ErrorClass::Usage);
+        assert_eq!(
+            class_of(governance.raise_budget(senseless, &operator()).wait()),
+            ErrorClass::Usage
+        );
     }
-    assert!(!governance.budget().unwrap().override_active);
+    assert!(!governance.budget().wait().unwrap().override_active);
 }
 
 #[test]
@@ -127,7 +133,7 @@ fn absurd_costs_do_not_wrap_round() {
     let workspace = Workspace::new("");
     let governance = workspace.open();
     for _ in 0..3 {
-        assert!(governance.report_cost(MicroEuros(u64::MAX)).unwrap().hard_hit);
+        assert!(governance.report_cost(Some("ada"), MicroEuros(u64::MAX)).wait().unwrap().hard_hit);
         workspace.advance(1);
     }
 }
@@ -137,16 +143,17 @@ fn a_free_call_hears_of_the_soft_cap_until_a_raise_or_midnight() {
     let workspace = Workspace::new("budget: { soft_eur: 1 }");
     let (governance, other, free) = (workspace.open(), workspace.open(), Neuron::new("free"));
     let is_warned = || {
-        let decided = allowed(decide(&governance, &free.call("ada"))).decision;
-        let quick = governance.try_admit(&free.call("ada"), None).unwrap().decision;
-        assert_eq!(decided, quick);
-        assert_eq!(quick.budget_warning.is_some(), quick.tier_suggestion == Tier::LocalFast);
-        quick.budget_warning.is_some()
+        let decision = allowed(decide(&governance, &free.call("ada"))).decision;
+        assert_eq!(decision.budget_warning.is_some(), decision.tier_suggestion == Tier::LocalFast);
+        decision.budget_warning.is_some()
     };
     assert!(!is_warned());
-    other.report_cost(eur(1.0)).unwrap();
+    other.report_cost(Some("ada"), eur(1.0)).wait().unwrap();
     assert!(is_warned());
-    other.raise_budget(BudgetRaise { soft: Some(eur(3.0)), ..raise(10.0, 1) }, "owner").unwrap();
+    other
+        .raise_budget(BudgetRaise { soft: Some(eur(3.0)), ..raise(10.0, 1) }, &operator())
+        .wait()
+        .unwrap();
     assert!(!is_warned());
     workspace.advance(3600);
     assert!(is_warned());

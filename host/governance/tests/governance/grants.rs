@@ -16,10 +16,9 @@ fn a_batch_covers_other_inputs_for_ten_minutes() {
     let next = Neuron { input: json!({ "n": 2 }).into(), ..reader };
     workspace.advance(599);
     assert_eq!(allowed(decide(&running, &next.call("ada"))).decision.via, Via::Batch);
-    assert!(running.try_admit(&next.call("ada"), None).is_some(), "a batch is served inline");
     workspace.advance(1);
     assert!(asks(&running, &next.call("ada")));
-    assert!(running.grants(None).unwrap().is_empty());
+    assert!(running.grants(None).wait().unwrap().is_empty());
 }
 
 #[test]
@@ -35,8 +34,11 @@ fn a_standing_grant_binds_the_version_and_the_place_until_revoked() {
         Neuron::new("reader").needing(Effect::FsRead(workspace.root.join("home/logs2")));
     assert!(asks(&running, &upgraded.call("ada")) && asks(&running, &elsewhere.call("ada")));
 
-    let operator = workspace.open();
-    operator.revoke_grant(&operator.grants(None).unwrap()[0].id, None).unwrap();
+    let elsewhere = workspace.open();
+    elsewhere
+        .revoke_grant(&elsewhere.grants(None).wait().unwrap()[0].id, None, &operator())
+        .wait()
+        .unwrap();
     assert!(asks(&running, &reader.call("ada")));
     assert_eq!(workspace.audited("approval.grant.revoked").len(), 1);
 }
@@ -44,35 +46,41 @@ fn a_standing_grant_binds_the_version_and_the_place_until_revoked() {
 #[test]
 fn never_denies_what_was_shown_until_revoked() {
     let workspace = Workspace::new("");
-    let (running, operator, reader) = (workspace.open(), workspace.open(), workspace.reader());
+    let (running, elsewhere, reader) = (workspace.open(), workspace.open(), workspace.reader());
     let proposal = propose(&running, &reader.call("ada"));
-    operator.answer(&proposal.id, "ada", Answer::Never, "cli").unwrap();
+    elsewhere.answer(&proposal.id, "ada", Answer::Never, &operator()).wait().unwrap();
 
     let upgraded = Neuron { digest: Digest([2; 32]), ..reader.clone() };
     denied(decide(&running, &upgraded.call("ada")));
     assert_eq!(workspace.audited("policy.denied")[0].detail["via"], "never_list");
     let elsewhere =
         Neuron::new("reader").needing(Effect::FsRead(workspace.root.join("home/notes")));
-    assert!(asks(&running, &elsewhere.call("ada")));
+    assert!(asks(&running, &other_place.call("ada")));
 
-    assert_eq!(class_of(operator.revoke_never("bob", "fs-read:~/logs")), ErrorClass::NotFound);
-    operator.revoke_never("ada", "fs-read:~/logs").unwrap();
+    assert_eq!(
+        class_of(elsewhere.revoke_never("bob", "fs-read:~/logs", &operator()).wait()),
+        ErrorClass::NotFound
+    );
+    elsewhere.revoke_never("ada", "fs-read:~/logs", &operator()).wait().unwrap();
     assert!(asks(&running, &reader.call("ada")));
 }
 
 #[test]
 fn the_never_list_beats_a_grant_at_the_next_call() {
     let workspace = Workspace::new("");
-    let (running, operator, reader) = (workspace.open(), workspace.open(), workspace.reader());
+    let (running, elsewhere, reader) = (workspace.open(), workspace.open(), workspace.reader());
     approve(&running, &propose(&running, &reader.call("ada")), Answer::Always);
     allowed(decide(&running, &reader.call("ada")));
 
-    operator.add_never("ada", "fs-read", Some("too nosy")).unwrap();
-    operator.add_never("ada", "fs-read", None).unwrap();
+    elsewhere.add_never("ada", "fs-read", Some("too nosy"), &operator()).wait().unwrap();
+    elsewhere.add_never("ada", "fs-read", None, &operator()).wait().unwrap();
     denied(decide(&running, &reader.call("ada")));
-    let listed = operator.never_list(Some("ada")).unwrap();
+    let listed = elsewhere.never_list(Some("ada")).wait().unwrap();
     assert_eq!((listed.len(), listed[0].reason.as_deref()), (1, Some("too nosy")));
-    assert_eq!(class_of(operator.add_never("ada", "fs-raed", None)), ErrorClass::Usage);
+    assert_eq!(
+        class_of(elsewhere.add_never("ada", "fs-raed", None, &operator()).wait()),
+        ErrorClass::Usage
+    );
 }
 
 #[test]
@@ -82,7 +90,7 @@ fn every_kind_of_entry_reads_back_from_the_never_list() {
         ["kv", "http:example.com:8080", "http-write:*.example.com", "secret:api", "fs-write:/x/a:b"]
     {
         let neuron = Neuron::new("needy").needing(effect.parse().unwrap());
-        workspace.open().add_never(effect, effect, None).unwrap();
+        workspace.open().add_never(effect, effect, None, &operator()).wait().unwrap();
         denied(decide(&workspace.open(), &neuron.call(effect)));
     }
 }

@@ -14,18 +14,18 @@ fn only_the_requester_decides() {
     let proposal = propose(&governance, &reader.call("ada"));
     for answer in [Answer::Once, Answer::Batch, Answer::Always, Answer::Reject, Answer::Never] {
         assert_eq!(
-            class_of(governance.answer(&proposal.id, "owner", answer, "cli")),
+            class_of(governance.answer(&proposal.id, "owner", answer, &operator()).wait()),
             ErrorClass::Approval
         );
     }
     assert_eq!(workspace.audited("approval.refused").len(), 5);
     assert!(
-        governance.grants(None).unwrap().is_empty()
-            && governance.never_list(None).unwrap().is_empty()
+        governance.grants(None).wait().unwrap().is_empty()
+            && governance.never_list(None).wait().unwrap().is_empty()
     );
 
     let approval = approve(&governance, &proposal, Answer::Once);
-    let pass = allowed(governance.resume(approval, &reader.call("ada"), None).unwrap());
+    let pass = allowed(governance.admit(&reader.call("ada"), approved(approval)).wait().unwrap());
     assert_eq!(pass.decision.via, Via::Approval);
 }
 
@@ -40,9 +40,9 @@ fn only_the_current_proposal_can_be_answered() {
     let mut waiting = unrelated.map(|call| propose(&governance, &call)).to_vec();
     waiting.push(propose(&governance, &reader.call("ada")));
 
-    let error = governance.answer(&old.id, "ada", Answer::Once, "cli").unwrap_err();
+    let error = governance.answer(&old.id, "ada", Answer::Once, &operator()).wait().unwrap_err();
     assert!(error.class == ErrorClass::Approval && error.message.contains("superseded"), "{error}");
-    assert_eq!(governance.pending(None).unwrap(), waiting);
+    assert_eq!(governance.pending(None).wait().unwrap(), waiting);
 }
 
 #[test]
@@ -55,11 +55,11 @@ fn an_approval_is_spent_before_anything_runs() {
     let restarted = workspace.open();
     for answer in [Answer::Once, Answer::Always, Answer::Reject] {
         assert_eq!(
-            class_of(restarted.answer(&proposal.id, "ada", answer, "cli")),
+            class_of(restarted.answer(&proposal.id, "ada", answer, &operator()).wait()),
             ErrorClass::Approval
         );
     }
-    assert!(restarted.grants(None).unwrap().is_empty());
+    assert!(restarted.grants(None).wait().unwrap().is_empty());
     assert_eq!(workspace.audited("approval.approved").len(), 1);
 }
 
@@ -72,11 +72,11 @@ fn a_proposal_lasts_ten_minutes() {
     approve(&governance, &early, Answer::Once);
     workspace.advance(1);
 
-    let error = governance.answer(&late.id, "ada", Answer::Once, "cli").unwrap_err();
+    let error = governance.answer(&late.id, "ada", Answer::Once, &operator()).wait().unwrap_err();
     assert!(error.class == ErrorClass::Approval && error.message.contains("expired"), "{error}");
-    assert!(governance.pending(None).unwrap().is_empty());
+    assert!(governance.pending(None).wait().unwrap().is_empty());
     assert_eq!(
-        governance.progress(&late.id, "ada").unwrap().proposal.status,
+        governance.progress(&late.id, "ada").wait().unwrap().proposal.status,
         ProposalStatus::Expired
     );
 }
@@ -89,17 +89,20 @@ fn senders_share_a_language_and_nothing_else() {
     assert_eq!(of_ada.summary.replace("ada", "bob"), of_bob.summary);
     assert_ne!(of_ada.summary, propose(&Workspace::new("").open(), &reader.call("ada")).summary);
 
-    assert_eq!(governance.pending(Some("bob")).unwrap(), std::slice::from_ref(&of_bob));
-    assert_eq!(class_of(governance.review(&of_ada.id, Some("bob"))), ErrorClass::NotFound);
-    assert_eq!(class_of(governance.progress(&of_ada.id, "bob")), ErrorClass::NotFound);
+    assert_eq!(governance.pending(Some("bob")).wait().unwrap(), std::slice::from_ref(&of_bob));
+    assert_eq!(class_of(governance.review(&of_ada.id, Some("bob")).wait()), ErrorClass::NotFound);
+    assert_eq!(class_of(governance.progress(&of_ada.id, "bob").wait()), ErrorClass::NotFound);
 
     approve(&governance, &of_ada, Answer::Always);
     assert!(asks(&governance, &reader.call("bob")));
-    assert!(governance.grants(Some("bob")).unwrap().is_empty());
-    let grant = &governance.grants(Some("ada")).unwrap()[0];
-    assert_eq!(class_of(governance.revoke_grant(&grant.id, Some("bob"))), ErrorClass::NotFound);
+    assert!(governance.grants(Some("bob")).wait().unwrap().is_empty());
+    let grant = &governance.grants(Some("ada")).wait().unwrap()[0];
+    assert_eq!(
+        class_of(governance.revoke_grant(&grant.id, Some("bob"), &operator()).wait()),
+        ErrorClass::NotFound
+    );
 
-    governance.add_never("bob", "fs-read", None).unwrap();
+    governance.add_never("bob", "fs-read", None, &operator()).wait().unwrap();
     allowed(decide(&governance, &reader.call("ada")));
 }
 
@@ -110,10 +113,10 @@ fn approving_often_grants_nothing() {
     for _ in 0..10 {
         let proposal = propose(&governance, &reader.call("ada"));
         let approval = approve(&governance, &proposal, Answer::Once);
-        allowed(governance.resume(approval, &reader.call("ada"), None).unwrap());
+        allowed(governance.admit(&reader.call("ada"), approved(approval)).wait().unwrap());
     }
     assert!(asks(&governance, &reader.call("ada")));
-    assert!(governance.grants(None).unwrap().is_empty());
+    assert!(governance.grants(None).wait().unwrap().is_empty());
 }
 
 #[test]
@@ -140,7 +143,7 @@ fn an_approval_fits_no_other_call() {
         ("callees", Call { callees: &[], ..shown }),
     ] {
         let approval = approve(&governance, &propose(&governance, &shown), Answer::Once);
-        let error = denied(governance.resume(approval, &call, None).unwrap());
+        let error = denied(governance.admit(&call, approved(approval)).wait().unwrap());
         assert_eq!(error.class, ErrorClass::Approval, "another {change}");
     }
 }
@@ -158,7 +161,7 @@ fn the_deny_checks_run_again_on_approval() {
         workspace.write_policy(edit);
         let approval = approve(&governance, &proposal, Answer::Once);
         assert_eq!(
-            denied(governance.resume(approval, &reader.call("ada"), None).unwrap()).class,
+            denied(governance.admit(&reader.call("ada"), approved(approval)).wait().unwrap()).class,
             class
         );
     }

@@ -39,8 +39,8 @@ fn a_policy_broken_at_start_denies_everything_until_it_is_repaired() {
         error.class == ErrorClass::Policy && error.message.contains("policy.yaml:2"),
         "{error}"
     );
-    assert!(governance.decide_tool("ada", &ToolRequest::new("read", json!({}))).fail_closed);
-    assert_eq!(class_of(governance.reserve(eur(0.01))), ErrorClass::Policy);
+    assert!(governance.decide_tool("ada", &ToolRequest::new("read", json!({}))).wait().fail_closed);
+    assert_eq!(class_of(governance.reserve("ada", eur(0.01)).wait()), ErrorClass::Policy);
 
     workspace.write_policy("\n\n\nmode: of");
     assert!(denied(decide(&governance, &echo.call("ada"))).message.contains("policy.yaml:4"));
@@ -60,12 +60,20 @@ fn after_a_broken_edit_the_last_good_policy_stays_loudly() {
         allowed(decide(&governance, &Neuron::new("echo").call("ada")));
     }
     assert!(
-        governance.in_force().unwrap().rejected.as_ref().unwrap().message.contains("policy.yaml:2")
+        governance
+            .in_force()
+            .wait()
+            .unwrap()
+            .rejected
+            .as_ref()
+            .unwrap()
+            .message
+            .contains("policy.yaml:2")
     );
     assert_eq!(workspace.audited("policy.rejected").len(), 1);
 
     workspace.write_policy("autonomy: full");
-    assert_eq!(governance.in_force().unwrap().rejected, None);
+    assert_eq!(governance.in_force().wait().unwrap().rejected, None);
 }
 
 #[test]
@@ -83,7 +91,7 @@ fn a_policy_that_cannot_be_read_is_not_an_empty_one() {
 }
 
 #[test]
-fn a_workspace_that_becomes_known_joins_the_floor() {
+fn a_workspace_that_becomes_known_becomes_forbidden() {
     let workspace = Workspace::new("autonomy: full");
     let (governance, other) = (workspace.open(), workspace.root.join("other/state"));
     let snoop = Neuron::new("snoop").needing(Effect::FsRead(other.clone()));
@@ -98,19 +106,20 @@ fn a_workspace_that_becomes_known_joins_the_floor() {
 fn only_a_valid_and_current_edit_is_saved() {
     let workspace = Workspace::new("");
     let governance = workspace.open();
-    let empty = governance.policy_text().unwrap();
-    let error = governance.save_policy(BROKEN, Some(&empty.revision), "owner").unwrap_err();
+    let empty = governance.policy_text().wait().unwrap();
+    let error =
+        governance.save_policy(BROKEN, Some(&empty.revision), &operator()).wait().unwrap_err();
     assert!(error.message.contains("policy.yaml:2"), "{error}");
     assert!(!workspace.root.join("policy.yaml").exists());
 
     let text = "# mine\nautonomy: full\n";
-    governance.save_policy(text, Some(&empty.revision), "owner").unwrap();
-    assert_eq!(governance.overview().unwrap().autonomy, Autonomy::Full);
+    governance.save_policy(text, Some(&empty.revision), &operator()).wait().unwrap();
+    assert_eq!(governance.overview().wait().unwrap().autonomy, Autonomy::Full);
     assert_eq!(
-        class_of(governance.save_policy("", Some(&empty.revision), "owner")),
+        class_of(governance.save_policy("", Some(&empty.revision), &operator()).wait()),
         ErrorClass::Conflict
     );
-    assert_eq!(governance.policy_text().unwrap().text, text);
+    assert_eq!(governance.policy_text().wait().unwrap().text, text);
     assert_eq!(workspace.audited("policy.saved").len(), 1);
 }
 
@@ -121,7 +130,7 @@ fn saving_keeps_a_link_and_the_permissions() {
     fs::write(&target, "").unwrap();
     fs::set_permissions(&target, PermissionsExt::from_mode(0o640)).unwrap();
     symlink(&target, &link).unwrap();
-    workspace.open().save_policy("language: tr", None, "owner").unwrap();
+    workspace.open().save_policy("language: tr", None, &operator()).wait().unwrap();
     assert!(link.is_symlink());
     assert_eq!(fs::read_to_string(&target).unwrap(), "language: tr");
     assert_eq!(fs::metadata(&target).unwrap().permissions().mode() & 0o777, 0o640);
@@ -134,5 +143,5 @@ fn what_a_level_always_denies_is_not_offered() {
         (Neuron::new("echo"), Neuron::new("fetcher").needing("http:example.com".parse().unwrap()));
     let calls = [&echo, &fetcher]
         .map(|neuron| Call { autonomy: Some(Autonomy::ReadOnly), ..neuron.call("ada") });
-    assert_eq!(workspace.open().offers(&calls).unwrap(), [true, false]);
+    assert_eq!(workspace.open().offers(&calls).wait().unwrap(), [true, false]);
 }

@@ -60,22 +60,25 @@ fn attempt(workspace: &Workspace, governance: &Governance, task: &str) -> bool {
         "money" => return is_allowed(decide(governance, &Neuron::paid(0.1).call("ada"))),
         "hourly" => {
             return is_allowed(
-                governance.admit(&Neuron::paid(0.01).call("ada"), Some(25)).unwrap(),
+                governance.admit(&Neuron::paid(0.01).call("ada"), hourly(25)).wait().unwrap(),
             );
         }
         "key" => {
-            let claim = governance.claim_key("ada", "k", b"request");
+            let claim = governance.claim_key("ada", "k", b"request").wait();
             (claim.map(|claim| matches!(claim, Claim::Fresh(_))), ErrorClass::Conflict)
         }
         proposal => {
             let resume = |answered| {
                 let Answered::Approved(approval) = answered else { return false };
                 is_allowed(
-                    governance.resume(approval, &workspace.reader().call("ada"), None).unwrap(),
+                    governance
+                        .admit(&workspace.reader().call("ada"), approved(approval))
+                        .wait()
+                        .unwrap(),
                 )
             };
             (
-                governance.answer(proposal, "ada", Answer::Always, "cli").map(resume),
+                governance.answer(proposal, "ada", Answer::Always, &operator()).wait().map(resume),
                 ErrorClass::Approval,
             )
         }
@@ -92,7 +95,7 @@ fn one_proposal_runs_once() {
     let governance = workspace.open();
     let proposal = propose(&governance, &workspace.reader().call("ada"));
     assert_eq!(race(&workspace, &proposal.id), 1);
-    assert_eq!(governance.grants(None).unwrap().len(), 1);
+    assert_eq!(governance.grants(None).wait().unwrap().len(), 1);
     assert_eq!(workspace.audited("approval.approved").len(), 1);
     assert!(workspace.audit().verify().unwrap().ok);
 }
@@ -106,14 +109,14 @@ fn a_rate_is_shared() {
 fn money_is_exact() {
     let workspace = Workspace::new("");
     assert_eq!(race(&workspace, "money"), 20);
-    assert_eq!(workspace.open().budget().unwrap().spent_today_eur, 2.0);
+    assert_eq!(workspace.open().budget().wait().unwrap().spent_today_eur, 2.0);
 }
 
 #[test]
 fn the_hourly_limit_is_exact_and_who_misses_it_pays_nothing() {
     let workspace = Workspace::new("");
     assert_eq!(race(&workspace, "hourly"), 25);
-    assert_eq!(workspace.open().budget().unwrap().spent_today_eur, 0.25);
+    assert_eq!(workspace.open().budget().wait().unwrap().spent_today_eur, 0.25);
 }
 
 #[test]

@@ -1,24 +1,10 @@
-//! Rate limits, and the inline path.
-
-use std::fs;
+//! Rate limits.
 
 use neuron_core::ErrorClass;
 use neuron_governance::Ruling;
 use neuron_policy::{Call, Stage, Verdict};
 
 use crate::support::*;
-
-#[test]
-fn an_allowed_call_opens_no_database() {
-    let workspace = Workspace::new("");
-    let (governance, echo) = (workspace.open(), Neuron::new("echo"));
-    allowed(decide(&governance, &echo.call("ada")));
-    assert!(governance.try_admit(&echo.call("ada"), None).is_some());
-    let files = fs::read_dir(workspace.root.join("state")).unwrap();
-    let mut names: Vec<_> = files.map(|file| file.unwrap().file_name()).collect();
-    names.sort();
-    assert_eq!(names, ["approvals.sqlite.signal", "budget.sqlite.signal", "rates.bin"]);
-}
 
 #[test]
 fn each_axis_has_its_own_limit() {
@@ -68,13 +54,12 @@ fn the_window_slides_across_restarts_and_denials_do_not_prolong_it() {
 }
 
 #[test]
-fn nested_calls_count_and_commits_asks_and_explanations_do_not() {
+fn nested_calls_count_and_commits_and_explanations_do_not() {
     let workspace = Workspace::new("rates: { per_trace: 2 }");
     let (governance, echo) = (workspace.open(), Neuron::new("echo"));
     let at = |stage| Call { stage, ..echo.call("ada") };
-    let explained = || governance.explain(&at(Stage::Run), None).unwrap().decision.verdict;
+    let explained = || governance.explain(&at(Stage::Run), None).wait().unwrap().decision.verdict;
     for _ in 0..3 {
-        assert!(asks(&governance, &workspace.reader().call("ada")));
         assert_eq!(explained(), Verdict::Allow);
     }
     allowed(decide(&governance, &at(Stage::Run)));
@@ -103,14 +88,13 @@ fn threads_that_race_get_exactly_the_limit() {
 fn the_hourly_limit_slides_and_holds_for_all_senders_together() {
     let workspace = Workspace::new("");
     let (governance, echo) = (workspace.open(), Neuron::new("echo"));
-    let call = |sender| governance.admit(&echo.call(sender), Some(2)).unwrap();
+    let call = |sender| governance.admit(&echo.call(sender), hourly(2)).wait().unwrap();
     allowed(call("ada"));
-    assert!(governance.try_admit(&echo.call("ada"), Some(2)).is_none());
     workspace.advance(1800);
     allowed(call("bob"));
     workspace.advance(1799);
     assert_eq!(denied(call("eve")).class, ErrorClass::Rate);
-    allowed(governance.admit(&Neuron::new("other").call("ada"), Some(2)).unwrap());
+    allowed(governance.admit(&Neuron::new("other").call("ada"), hourly(2)).wait().unwrap());
     workspace.advance(1);
     allowed(call("ada"));
     denied(call("ada"));

@@ -2,18 +2,22 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use jiff::tz::{self, TimeZone};
 use jiff::{SignedDuration, Timestamp};
-use neuron_core::{Clock, Digest, Effect, EffectClass, Error, ErrorClass, Json, Key, Result};
+use neuron_core::{
+    Actor, Clock, Digest, Effect, EffectClass, Error, ErrorClass, Json, Key, Result, Role,
+};
 use neuron_governance::{
-    Answer, Answered, Approval, Continuation, Governance, Pass, Proposal, Ruling, Setup,
+    Admission, Answer, Answered, Approval, Continuation, Governance, NewToken, Pass, Proposal,
+    Ruling, Setup, TokenSpec,
 };
 use neuron_policy::{Call, Kind, MicroEuros, Need, Reached, Reversibility, ToolTraits, TrustScore};
-use neuron_store::{Audit, AuditEntry, AuditFilter};
+use neuron_store::{Audit, AuditEntry, AuditFilter, SqliteStore};
 use serde_json::json;
 use tempfile::TempDir;
+use tokio::runtime::Runtime;
 
 /// 2027-01-15 08:00 UTC, which is 10:00 in the workspace's zone.
 pub const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -53,9 +57,9 @@ impl Workspace {
         let own = [state_dir.clone(), root.join("policy.yaml")];
         Governance::new(Setup {
             policy_file: root.join("policy.yaml"),
+            store: Arc::new(SqliteStore::new(&state_dir, Arc::new(self.audit()))),
             state_dir,
             home: root.join("home"),
-            audit: Arc::new(self.audit()),
             key: Key::new([2; 32]),
             clock: self.clock.clone(),
             time_zone: Some(TimeZone::fixed(tz::offset(2))),
@@ -76,6 +80,10 @@ impl Workspace {
                 }])
             }),
         })
+    }
+
+    pub fn state(&self, file: &str) -> PathBuf {
+        self.root.join("state").join(file)
     }
 
     pub fn advance(&self, seconds: i64) {
@@ -171,12 +179,49 @@ pub fn eur(amount: f64) -> MicroEuros {
     MicroEuros::from_eur(amount).unwrap()
 }
 
-/// Decides as a runtime does: inline if it can.
-pub fn decide(governance: &Governance, call: &Call<'_>) -> Ruling {
-    match governance.try_admit(call, None) {
-        Some(pass) => Ruling::Allowed(pass),
-        None => governance.admit(call, None).unwrap(),
+pub trait Wait: Future + Send + Sized {
+    /// Runs it to its end. The bound checks that every method of governance gives a `Send` future.
+    fn wait(self) -> Self::Output {
+        static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+        RUNTIME.block_on(self)
     }
+}
+
+impl<F: Future + Send> Wait for F {}
+
+pub fn operator() -> Actor {
+    Actor::operator("cli")
+}
+
+pub fn approver(sender: &str) -> Actor {
+    Actor {
+        name: sender.into(),
+        role: Role::Approver,
+        channel: "http".into(),
+        token: Some("t1".into()),
+    }
+}
+
+pub fn hourly(limit: u32) -> Admission<'static> {
+    Admission { hourly_limit: Some(limit), ..Admission::default() }
+}
+
+pub fn approved(approval: Approval) -> Admission<'static> {
+    Admission { approval: Some(approval), ..Admission::default() }
+}
+
+pub fn agent_token(governance: &Governance, sender: &str) -> NewToken {
+    let spec =
+        TokenSpec { sender: sender.into(), role: Role::Agent, autonomy: None, elicitation: false };
+    governance.create_token(spec, &operator()).wait().unwrap()
+}
+
+pub fn decide(governance: &Governance, call: &Call<'_>) -> Ruling {
+    governance.admit(call, Admission::default()).wait().unwrap()
+}
+
+pub fn is_allowed(ruling: Result<Ruling>) -> bool {
+    matches!(ruling, Ok(Ruling::Allowed(_)))
 }
 
 #[track_caller]
@@ -213,12 +258,12 @@ pub fn propose_with(
 ) -> Result<Proposal> {
     let ruling = decide(governance, call);
     let Ruling::Ask(ask) = ruling else { panic!("not an ask: {ruling:?}") };
-    governance.propose(call, &ask, continuation)
+    governance.propose(call, &ask, continuation).wait()
 }
 
 #[track_caller]
 pub fn approve(governance: &Governance, proposal: &Proposal, answer: Answer) -> Approval {
-    match governance.answer(&proposal.id, &proposal.sender, answer, "cli").unwrap() {
+    match governance.answer(&proposal.id, &proposal.sender, answer, &operator()).wait().unwrap() {
         Answered::Approved(approval) => approval,
         Answered::Refused(_) => panic!("{answer:?} refused"),
     }

@@ -7,16 +7,14 @@ use neuron_core::text::visible;
 use neuron_core::{Capability, Effect, ErrorClass};
 
 use super::refusals::Writable;
+use super::summary::{limits_passed, listing, summary};
 use super::weighing::Ask;
 use super::zone::{self, Zone};
 use crate::trail::Refusal;
 use crate::{
-    Autonomy, Call, Decision, Draft, Language, PROMPTS, Policy, Reversibility, Risk, Stage,
-    Verdict, Via, preview,
+    Autonomy, Call, Decision, Draft, Language, Policy, Reversibility, Risk, Stage, Verdict, Via,
+    preview,
 };
-
-/// How many effects a line names before it counts the rest.
-const MAX_NAMED: usize = 6;
 
 pub(super) fn decision(
     policy: &Policy,
@@ -40,7 +38,8 @@ pub(super) fn decision(
         None => {
             let named =
                 listing(Language::English, effects.iter().map(|effect| format!("`{effect}`")));
-            (Via::Direct, format!("approval is needed at the level {autonomy} for {named}"))
+            let limits = limits_passed(Language::English, call);
+            (Via::Direct, format!("approval is needed at the level {autonomy} for {named}{limits}"))
         }
     };
     let draft = effects.first().map(|weightiest| Draft {
@@ -108,6 +107,8 @@ pub(crate) fn quoted(word: &str) -> String {
 fn stakes(policy: &Policy, call: &Call<'_>, asks: &[Ask]) -> (Reversibility, Risk) {
     match call.stage {
         Stage::Commit(_) => return (Reversibility::Reversible, Risk::Medium),
+        // An undo cannot itself be undone, though the call can be made again.
+        Stage::Undo(_) => return (Reversibility::ReversibleWithCost, Risk::Medium),
         Stage::Install { capabilities, .. } => {
             let is_grave = capabilities.iter().any(|capability| {
                 matches!(capability, Capability::HttpWrite(_) | Capability::Secret(_))
@@ -130,63 +131,4 @@ fn stakes(policy: &Policy, call: &Call<'_>, asks: &[Ask]) -> (Reversibility, Ris
     let reversibility =
         tools.map(|tool| tool.reversibility).max().unwrap_or(Reversibility::Reversible);
     (reversibility, if is_low { Risk::Low } else { Risk::Medium })
-}
-
-fn summary(language: Language, call: &Call<'_>, effects: &[Effect]) -> String {
-    let (key, slot, items): (_, _, Vec<String>) = match call.stage {
-        Stage::Commit(_) => ("summary.commit", "paths", effects.iter().map(target_of).collect()),
-        Stage::Install { capabilities, may_call, name_is_new } => {
-            let callees =
-                may_call.iter().map(|name| describe(language, &Effect::Tool(name.clone())));
-            let declared = capabilities.iter().map(ToString::to_string).chain(callees).collect();
-            (if name_is_new { "summary.install" } else { "summary.replace" }, "declared", declared)
-        }
-        Stage::Run | Stage::Nested => {
-            let beyond_itself = effects
-                .iter()
-                .filter(|effect| !matches!(effect, Effect::Tool(name) if name == call.target.name));
-            let described: Vec<_> =
-                beyond_itself.map(|effect| describe(language, effect)).collect();
-            (
-                if described.is_empty() { "summary.run_only" } else { "summary.run" },
-                "effects",
-                described,
-            )
-        }
-    };
-    // An install is one effect, so its summary is the only place that shows what it declares.
-    let list = match call.stage {
-        Stage::Install { .. } if !items.is_empty() => items.join(", "),
-        _ => listing(language, items.into_iter()),
-    };
-    PROMPTS.text(
-        language,
-        key,
-        &[("sender", call.sender), ("name", call.target.name), (slot, &list)],
-    )
-}
-
-/// An effect in a person's words, such as "read /home/me/logs".
-pub fn describe(language: Language, effect: &Effect) -> String {
-    let text = effect.to_string();
-    let class = text.split(':').next().unwrap_or(&text);
-    PROMPTS.text(language, &format!("effect.{class}"), &[("target", &target_of(effect))])
-}
-
-fn target_of(effect: &Effect) -> String {
-    effect.to_string().split_once(':').map(|(_, target)| target.to_owned()).unwrap_or_default()
-}
-
-fn listing(language: Language, items: impl ExactSizeIterator<Item = String>) -> String {
-    let total = items.len();
-    let shown = items.take(MAX_NAMED).collect::<Vec<_>>().join(", ");
-    match total {
-        0 => PROMPTS.text(language, "summary.nothing", &[]),
-        1..=MAX_NAMED => shown,
-        _ => PROMPTS.text(
-            language,
-            "summary.more",
-            &[("shown", &shown), ("count", &(total - MAX_NAMED).to_string())],
-        ),
-    }
 }

@@ -7,7 +7,7 @@ use neuron_core::{Digest, Effect, EffectClass};
 use super::weighing::Ask;
 use crate::selector::EffectSet;
 use crate::trail::Trail;
-use crate::{Autonomy, Call, Decision, Facts, Policy, TrustScore, Verdict, Via};
+use crate::{Autonomy, Call, Decision, Facts, Policy, Stage, TrustScore, Verdict, Via};
 
 /// The allow, credited to whatever lifted the last ask; or the asks that are left.
 pub(super) fn lift(
@@ -35,11 +35,11 @@ pub(super) fn lift(
     if settle(reason, &|effect| approved.covers(effect)) {
         return Ok(allow(Via::Approval, reason.to_owned()));
     }
+    // A grant covers what a neuron does, and never the reversal of what a person approved.
+    let consents = if matches!(call.stage, Stage::Undo(_)) { &[] } else { facts.consents };
     for (via, noun) in [(Via::Batch, "batch"), (Via::Grant, "standing grant")] {
-        let of_kind = facts
-            .consents
-            .iter()
-            .filter(|consent| consent.expires_at.is_some() == (via == Via::Batch));
+        let of_kind =
+            consents.iter().filter(|consent| consent.expires_at.is_some() == (via == Via::Batch));
         for consent in of_kind.filter(|consent| consent.binds(call, facts.now)) {
             let shown: EffectSet<'_> = consent.effects.iter().collect();
             let reason = format!("the {noun} `{}` covers it", consent.id);

@@ -2,27 +2,29 @@
 
 mod ask;
 mod consent;
+mod quotas;
 mod refusals;
+mod summary;
 mod weighing;
 mod zone;
 
 use std::borrow::Cow;
 
 use neuron_core::ErrorClass;
-use serde_json::Value;
 
-pub use self::ask::describe;
+#[cfg(feature = "shell")]
 pub(crate) use self::ask::quoted;
 pub(crate) use self::refusals::{forbidden_path, never_listed};
+pub use self::summary::describe;
 pub use self::weighing::INSTALL_TOOL;
 use self::weighing::Weighing;
-use crate::constitution::review;
+use crate::constitution::{args_for_checks, review};
 use crate::rules::{Input, Ruling, Subject};
 use crate::tools::Inspection;
 use crate::trail::{Refusal, Trail};
 use crate::{
-    Action, Call, Decision, Explanation, Facts, Policy, Reached, Stage, Tier, Verdict, Via,
-    Violation, WouldBlock,
+    Action, Call, Decision, Explanation, Facts, Policy, Reached, Stage, Verdict, Via, Violation,
+    WouldBlock,
 };
 
 /// What a decision reports, whichever check settles it.
@@ -70,11 +72,7 @@ impl Policy {
             self.judge(call, facts, &mut remarks, trail).unwrap_or_else(|denial| *denial);
         decision.notes = remarks.notes;
         decision.would_block = remarks.would_block;
-        if let Some(soft) = self.spent_soft_cap(&facts.spending, facts.now) {
-            decision.tier_suggestion = Tier::LocalFast;
-            decision.budget_warning =
-                Some(format!("{} is spent today; the soft cap is {soft}", facts.spending.today));
-        }
+        self.warn_of_soft_cap(&mut decision, &facts.spending, facts.now);
         decision
     }
 
@@ -97,7 +95,8 @@ impl Policy {
             )
         });
         // A registered tool runs outside the sandbox, so its paths and commands are judged too.
-        let inspection = match call.target.tool() {
+        let inspection = match call.target.tool().filter(|_| !matches!(call.stage, Stage::Undo(_)))
+        {
             Some(_) => Some(Inspection::of(self, call.target.name, call.input, facts, trail)?),
             None => None,
         };
@@ -106,26 +105,25 @@ impl Policy {
             sender: call.sender,
             claimed_sender: call.claimed_sender,
             tool: call.target.name,
-            // Only an added check reads them, and a large input is slow to build.
-            args: if facts.checks.is_empty() { &Value::Null } else { call.input },
+            args: args_for_checks(call.input, facts),
             trace: call.trace,
             call: Some(call),
         };
         let unlawful = review(&action, refusals::violation(call), facts, &mut remarks.notes);
         trail.gate("constitution", unlawful.or_else(|| inspection.as_ref()?.harm()))?;
-        let forbidden = refusals::forbidden(call, facts.floor);
+        let forbidden = refusals::forbidden(call, facts.forbidden);
         trail.gate(
             "forbidden",
-            forbidden.or_else(|| inspection.as_ref()?.trespass(self, facts.floor)),
+            forbidden.or_else(|| inspection.as_ref()?.trespass(self, facts.forbidden)),
         )?;
-        trail.gate("never_list", refusals::never(call, facts.never))?;
+        trail.gate("never_list", refusals::never(call, facts))?;
         // By its commit, a call has been counted and has paid.
         if !matches!(call.stage, Stage::Commit(_)) {
             trail.gate("rate", self.rates.refusal(call.sender, call.target.name, &facts.counts))?;
             trail.gate("budget", self.budget_refusal(call.cost(), &facts.spending, facts.now))?;
         }
 
-        let mut weighing = Weighing::new(self, call, autonomy, standing);
+        let mut weighing = Weighing::new(self, call, facts.ignores_case, autonomy, standing);
         weighing.weigh(inspection.as_ref(), trail);
         remarks.would_block = weighing.would_block.take();
         let (allowed, asks) = weighing.finish()?;

@@ -1,4 +1,4 @@
-//! The checks that come before any rule: the laws, the floor and the never-list.
+//! The checks that come before any rule: the laws, the forbidden paths and the never-list.
 
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use neuron_core::{Effect, EffectClass, ErrorClass, ForbiddenPaths};
 
 use crate::trail::Refusal;
-use crate::{Call, Decision, Law, Reached, Selector, Stage, Via, Violation};
+use crate::{Call, Decision, Facts, IgnoresCase, Law, Reached, Selector, Stage, Via, Violation};
 
 /// The places that a party declared it would write.
 pub(super) struct Writable<'a> {
@@ -37,14 +37,20 @@ impl<'a> Writable<'a> {
 
 fn changed<'a>(call: &Call<'a>) -> &'a [PathBuf] {
     match call.stage {
-        Stage::Commit(paths) => paths,
+        Stage::Commit(paths) | Stage::Undo(paths) => paths,
         _ => &[],
     }
 }
 
+/// The parties whose capabilities count. An undo uses none of them.
+fn declared<'c, 'a>(call: &'c Call<'a>) -> impl Iterator<Item = &'c Reached<'a>> {
+    call.reach().filter(|_| !matches!(call.stage, Stage::Undo(_)))
+}
+
 /// The first of the paths that a call may touch, or has changed, for which `test` finds something.
 fn find_path<T>(call: &Call<'_>, test: impl Fn(&Path, EffectClass) -> Option<T>) -> Option<T> {
-    let declared = call.reach().flat_map(|party| party.needs).find_map(|need| match &need.effect {
+    let mut needs = declared(call).flat_map(|party| party.needs);
+    let declared = needs.find_map(|need| match &need.effect {
         Effect::FsRead(path) => test(path, EffectClass::FsRead),
         Effect::FsWrite(path) => test(path, EffectClass::FsWrite),
         _ => None,
@@ -73,8 +79,10 @@ pub(super) fn violation(call: &Call<'_>) -> Option<Violation> {
     Some(Violation::new(Law::NoDeception, reason))
 }
 
-pub(super) fn forbidden(call: &Call<'_>, floor: &ForbiddenPaths) -> Option<Refusal> {
-    find_path(call, |path, class| Some(forbidden_path(path, &floor.forbids(path)?).about(class)))
+pub(super) fn forbidden(call: &Call<'_>, forbidden: &ForbiddenPaths) -> Option<Refusal> {
+    find_path(call, |path, class| {
+        Some(forbidden_path(path, &forbidden.forbids(path)?).about(class))
+    })
 }
 
 pub(crate) fn forbidden_path(path: &Path, rule: &str) -> Refusal {
@@ -87,24 +95,39 @@ pub(crate) fn forbidden_path(path: &Path, rule: &str) -> Refusal {
     .hinting("no level, rule or approval opens a forbidden path; use another")
 }
 
-pub(super) fn never(call: &Call<'_>, never: &[Selector]) -> Option<Refusal> {
-    never.iter().find_map(|entry| {
+pub(super) fn never(call: &Call<'_>, facts: &Facts<'_>) -> Option<Refusal> {
+    facts.never.iter().find_map(|entry| {
         let class = match call.stage {
             Stage::Install { .. } => entry
                 .overlaps(&Effect::Install(call.target.name.to_owned()))
                 .then_some(EffectClass::Install),
-            _ => call.reach().find_map(|party| refused_class(entry, party)),
+            Stage::Undo(paths) => {
+                let refuses = |path: &PathBuf| {
+                    entry.refuses(&Effect::FsWrite(path.clone()), facts.ignores_case)
+                };
+                (entry.names_tool(call.target.name) || paths.iter().any(refuses))
+                    .then_some(EffectClass::FsWrite)
+            }
+            _ => call.reach().find_map(|party| refused_class(entry, party, facts.ignores_case)),
         }?;
         Some(never_listed(entry, call.sender).about(class))
     })
 }
 
-fn refused_class(entry: &Selector, party: &Reached<'_>) -> Option<EffectClass> {
+fn refused_class(
+    entry: &Selector,
+    party: &Reached<'_>,
+    ignores_case: IgnoresCase,
+) -> Option<EffectClass> {
     let declared = party.tool().and_then(|tool| tool.class.as_ref());
     if entry.names_tool(party.name) || declared.is_some_and(|class| entry.names_class(class)) {
         return Some(EffectClass::Tool(party.name.to_owned()));
     }
-    party.needs.iter().find(|need| entry.overlaps(&need.effect)).map(|need| need.effect.class())
+    party
+        .needs
+        .iter()
+        .find(|need| entry.refuses(&need.effect, ignores_case))
+        .map(|need| need.effect.class())
 }
 
 pub(crate) fn never_listed(entry: &Selector, sender: &str) -> Refusal {

@@ -5,15 +5,21 @@ use std::path::PathBuf;
 
 use neuron_core::{Digest, Effect, EffectClass, ErrorClass};
 
+use super::quotas;
 use super::refusals::Writable;
 use super::zone::{self, Zone};
 use crate::rules::{Arguments, Hit, Input, Ruling, Standing, Subject};
 use crate::tools::Inspection;
 use crate::trail::{Refusal, Trail};
-use crate::{Autonomy, Call, Decision, Policy, Reached, Stage, Verdict, Via, WouldBlock};
+use crate::{
+    Autonomy, Call, Decision, IgnoresCase, Policy, Reached, Stage, Verdict, Via, WouldBlock,
+};
 
 /// The tool that rules see when an agent installs a neuron.
 pub const INSTALL_TOOL: &str = "create_neuron";
+
+/// The built-in whose rules an undo meets, besides those of the neuron that made the change.
+const WRITE_TOOL: &str = "fs-write";
 
 /// An effect that needs a yes.
 pub(super) struct Ask {
@@ -28,6 +34,7 @@ pub(super) struct Ask {
 pub(super) struct Weighing<'a> {
     policy: &'a Policy,
     call: &'a Call<'a>,
+    ignores_case: IgnoresCase,
     autonomy: Autonomy,
     standing: Standing<'a>,
     denial: Option<Refusal>,
@@ -43,6 +50,7 @@ impl<'a> Weighing<'a> {
     pub(super) fn new(
         policy: &'a Policy,
         call: &'a Call<'a>,
+        ignores_case: IgnoresCase,
         autonomy: Autonomy,
         standing: Standing<'a>,
     ) -> Self {
@@ -50,6 +58,7 @@ impl<'a> Weighing<'a> {
         Self {
             policy,
             call,
+            ignores_case,
             autonomy,
             standing,
             denial,
@@ -64,9 +73,15 @@ impl<'a> Weighing<'a> {
     pub(super) fn weigh(&mut self, inspection: Option<&Inspection<'_>>, trail: &mut Trail) {
         let call = self.call;
         let target = &call.target;
+        let (json, needs, undone) = match call.stage {
+            Stage::Undo(paths) => ("null", &[][..], paths),
+            _ => (call.input.text(), target.needs, &[][..]),
+        };
         let known = Input::Known(Arguments {
-            value: call.input,
-            needs: target.needs,
+            json,
+            needs,
+            undone,
+            ignores_case: self.ignores_case,
             paths: &[],
             anchors: std::slice::from_ref(&self.policy.files),
             command: None,
@@ -82,6 +97,10 @@ impl<'a> Weighing<'a> {
         match call.stage {
             Stage::Run => {
                 self.before_run(target, &ruling, trail);
+                if !quotas::raised(call).is_empty() {
+                    let itself = Cow::Owned(Effect::Tool(name.to_owned()));
+                    self.zone(itself, Zone::Grave, allowing(&ruling), None, trail);
+                }
                 for callee in call.callees {
                     let ruling = self.callee_ruling(callee.name, trail);
                     self.heed(callee.name, &ruling);
@@ -97,8 +116,22 @@ impl<'a> Weighing<'a> {
                 }
             }
             Stage::Commit(paths) => self.commit(paths, ruling, trail),
-            Stage::Install { capabilities, may_call, name_is_new } => {
-                let is_inert = name_is_new && capabilities.is_empty() && may_call.is_empty();
+            Stage::Undo(paths) => {
+                let as_write = self.ruling(WRITE_TOOL, known, trail);
+                self.heed(WRITE_TOOL, &as_write);
+                for effect in paths.iter().cloned().map(Effect::FsWrite) {
+                    self.ask_if_ruled(|| effect.clone(), &ruling);
+                    self.ask_if_ruled(|| effect.clone(), &as_write);
+                    let zone = zone::of_effect(&effect, &self.policy.files);
+                    self.zone(Cow::Owned(effect), zone, allowing(&ruling), None, trail);
+                }
+            }
+            Stage::Install { capabilities, may_call, name_is_new, within_disk_share, .. } => {
+                let is_inert = name_is_new
+                    && capabilities.is_empty()
+                    && may_call.is_empty()
+                    && within_disk_share
+                    && quotas::raised(call).is_empty();
                 let effect = Effect::Install(target.name.to_owned());
                 self.ask_if_ruled(|| effect.clone(), &ruling);
                 let zone = if is_inert { Zone::GreenWrite } else { Zone::Grave };

@@ -120,7 +120,7 @@ fn trust(
     Ok(thresholds)
 }
 
-/// What the file lists adds to the defaults, so that no edit hides a path from the floor.
+/// What the file lists adds to the defaults, so that no edit hides a path from the forbidden paths.
 fn path_args(written: BTreeMap<String, Spanned<Words>>) -> Result<Vec<PathArgs>> {
     let entry =
         |glob: &str, keys| Ok(PathArgs { glob: glob.to_owned(), tools: Pattern::new(glob)?, keys });

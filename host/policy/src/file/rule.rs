@@ -5,8 +5,9 @@ use neuron_core::{Error, Result};
 
 use super::shape::{CommandFile, MatchFile, Matcher, RuleFile, Words};
 use super::{at_line, each_word};
+use crate::commands::{CommandArg, CommandMatch, program_name};
 use crate::rules::pattern::{Pattern, escape, literal_prefix};
-use crate::rules::{ArgMatch, CommandArg, CommandMatch, Rule};
+use crate::rules::{ArgMatch, Rule};
 use crate::{Resolve, Verdict};
 
 pub(super) fn compile(
@@ -149,7 +150,7 @@ fn command_match(
             return Err(Error::usage(format!("`{name}` is not the name of a program"))
                 .hint("put its arguments in `args_all_of`"));
         }
-        Pattern::new(&neuron_shell::program_name(name))
+        Pattern::new(&program_name(name))
     };
     let as_written = |arg: &str| command_arg(arg, resolve);
     Ok(CommandMatch {

@@ -1,9 +1,9 @@
 //! The scalars inside a call's arguments.
 
-use std::borrow::Cow;
+use std::iter;
 use std::rc::Rc;
 
-use serde_json::Value;
+use crate::tokens::{Scalar, Token, Tokens};
 
 /// A longer key is not repeated in the keys beneath it, which could take quadratic memory.
 const MAX_REPEATED_KEY_BYTES: usize = 256;
@@ -11,37 +11,44 @@ const MAX_REPEATED_KEY_BYTES: usize = 256;
 /// A scalar and its key: object keys joined by `.`, with nothing for a place in a list.
 pub(crate) struct Leaf<'a> {
     pub key: Rc<str>,
-    pub value: &'a Value,
+    pub value: Scalar<'a>,
 }
 
-impl<'a> Leaf<'a> {
-    pub(crate) fn text(&self) -> Cow<'a, str> {
-        match self.value {
-            Value::String(text) => text.into(),
-            other => other.to_string().into(),
-        }
-    }
+/// An object or a list that is being read.
+#[derive(Clone)]
+struct Parent {
+    key: Rc<str>,
+    is_selected: bool,
+    is_object: bool,
 }
 
-/// Every scalar at or beneath a key that `selects` accepts, in the order written.
-pub(crate) fn leaves<'a>(arguments: &'a Value, selects: &dyn Fn(&str) -> bool) -> Vec<Leaf<'a>> {
-    let mut found = Vec::new();
-    let mut pending = vec![(Rc::<str>::from(""), arguments, false)];
-    while let Some((key, value, selected)) = pending.pop() {
-        match value {
-            Value::Object(fields) => pending.extend(fields.iter().rev().map(|(name, field)| {
-                let key = joined(&key, name);
-                let selected = selected || selects(&key);
-                (key, field, selected)
-            })),
-            Value::Array(items) => {
-                pending.extend(items.iter().rev().map(|item| (key.clone(), item, selected)));
+/// Every scalar in the JSON text at or beneath a key that `selects` accepts, in the order written.
+pub(crate) fn leaves(json: &str, selects: impl Fn(&str) -> bool) -> impl Iterator<Item = Leaf<'_>> {
+    let mut tokens = Tokens(json);
+    let mut parents = vec![Parent { key: "".into(), is_selected: false, is_object: false }];
+    iter::from_fn(move || {
+        loop {
+            let Parent { mut key, mut is_selected, is_object } = parents.last()?.clone();
+            let mut token = tokens.next()?;
+            if is_object && let Token::Scalar(name) = token {
+                key = joined(&key, &name.text());
+                is_selected = is_selected || selects(&key);
+                token = tokens.next()?;
             }
-            _ if selected => found.push(Leaf { key, value }),
-            _ => {}
+            match token {
+                Token::Close => drop(parents.pop()),
+                Token::Scalar(value) if is_selected => return Some(Leaf { key, value }),
+                Token::Scalar(_) => {}
+                Token::OpenObject | Token::OpenArray => {
+                    parents.push(Parent {
+                        key,
+                        is_selected,
+                        is_object: token == Token::OpenObject,
+                    });
+                }
+            }
         }
-    }
-    found
+    })
 }
 
 fn joined(parent: &str, name: &str) -> Rc<str> {

@@ -7,8 +7,6 @@ mod rule;
 mod scope;
 
 pub(crate) use leaves::leaves;
-pub(crate) use rule::{
-    ArgMatch, Arguments, Command, CommandArg, CommandMatch, Input, Rule, Subject,
-};
+pub(crate) use rule::{ArgMatch, Arguments, Input, Rule, Subject};
 pub use scope::{COMPANY, ESCALATION_DENIALS, ESCALATION_WINDOW};
 pub(crate) use scope::{Hit, Ruling, Scope, Standing};

@@ -1,9 +1,10 @@
 //! Globs, checked when the policy is read and compiled only when first needed.
 
+use std::path::Path;
 use std::sync::OnceLock;
 
 use globset::{Glob, GlobBuilder, GlobMatcher};
-use neuron_core::{Error, Result};
+use neuron_core::{Error, ForbiddenPaths, Result};
 
 /// The longest glob, in bytes.
 pub const MAX_GLOB_BYTES: usize = 4096;
@@ -16,7 +17,14 @@ const SPECIAL: [char; 6] = ['*', '?', '[', '{', '}', '\\'];
 pub(crate) enum Pattern {
     Exact(String),
     Prefix(String),
-    Glob(Box<Glob>, OnceLock<GlobMatcher>),
+    Glob(Box<Glob>, Box<Matchers>),
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Matchers {
+    as_written: OnceLock<GlobMatcher>,
+    /// None if folding the case of a range such as `[Z-a]` left no valid glob.
+    folded: OnceLock<Option<Pattern>>,
 }
 
 impl Pattern {
@@ -37,7 +45,7 @@ impl Pattern {
                     Error::usage(format!("bad glob `{text}`: {}", error.kind()))
                         .hint("put a backslash before a character that is meant literally")
                 })?;
-                Self::Glob(Box::new(glob), OnceLock::new())
+                Self::Glob(Box::new(glob), Box::default())
             }
         })
     }
@@ -46,8 +54,21 @@ impl Pattern {
         match self {
             Self::Exact(exact) => text == exact,
             Self::Prefix(prefix) => text.starts_with(prefix),
-            Self::Glob(glob, matcher) => {
-                matcher.get_or_init(|| glob.compile_matcher()).is_match(text)
+            Self::Glob(glob, matchers) => {
+                matchers.as_written.get_or_init(|| glob.compile_matcher()).is_match(text)
+            }
+        }
+    }
+
+    /// Whether it matches `folded` once its own letter case is folded too.
+    fn matches_folded(&self, folded: &str) -> bool {
+        let fold = ForbiddenPaths::fold_case;
+        match self {
+            Self::Exact(exact) => folded == fold(exact),
+            Self::Prefix(prefix) => folded.starts_with(&fold(prefix)),
+            Self::Glob(glob, matchers) => {
+                let pattern = matchers.folded.get_or_init(|| Self::new(&fold(glob.glob())).ok());
+                pattern.as_ref().is_none_or(|pattern| pattern.matches(folded))
             }
         }
     }
@@ -83,4 +104,17 @@ pub(crate) fn escape(text: &str) -> String {
 
 pub(crate) fn any_matches(patterns: &[Pattern], text: &str) -> bool {
     patterns.iter().any(|pattern| pattern.matches(text))
+}
+
+/// Whether a pattern matches `path`, in any letter case if the file system there ignores case.
+pub(crate) fn any_names(
+    patterns: &[Pattern],
+    path: &Path,
+    ignores_case: impl FnOnce() -> bool,
+) -> bool {
+    let text = path.to_string_lossy();
+    any_matches(patterns, &text) || {
+        let folded = ForbiddenPaths::fold_case(&text);
+        patterns.iter().any(|pattern| pattern.matches_folded(&folded)) && ignores_case()
+    }
 }

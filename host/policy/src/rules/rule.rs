@@ -3,19 +3,17 @@
 //! Matching is lopsided on purpose: a rule that restricts matches if any part of the call fits
 //! it, and a rule that allows matches only if every part does.
 
-use std::borrow::Borrow;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use neuron_core::Effect;
-use neuron_shell::{Invocation, Script};
-use serde_json::Value;
 
 use super::leaves::{Leaf, leaves};
-use super::pattern::{Pattern, any_matches};
+use super::pattern::{Pattern, any_matches, any_names};
+use crate::commands::{Command, CommandMatch};
 use crate::file::MatchFile;
-use crate::{Need, Provenance, Verdict};
+use crate::{IgnoresCase, Need, Provenance, Verdict};
 
 #[derive(Debug)]
 pub(crate) struct Rule {
@@ -38,23 +36,6 @@ pub(crate) struct ArgMatch {
     pub values: Vec<Pattern>,
 }
 
-/// Each list that is not empty must be met.
-#[derive(Debug)]
-pub(crate) struct CommandMatch {
-    pub programs: Vec<Pattern>,
-    pub args_all_of: Vec<CommandArg>,
-    pub args_any_of: Vec<CommandArg>,
-    pub pipes_into: Vec<Pattern>,
-}
-
-/// An entry of `args_all_of` or `args_any_of`.
-#[derive(Debug)]
-pub(crate) struct CommandArg {
-    pub text: String,
-    /// The entry as a glob, as written and with its directories resolved.
-    pub globs: Vec<Pattern>,
-}
-
 /// What rules are matched against.
 #[derive(Clone, Copy)]
 pub(crate) struct Subject<'a> {
@@ -74,23 +55,18 @@ pub(crate) enum Input<'a> {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Arguments<'a> {
-    /// Built only if a rule looks into it.
-    pub value: &'a dyn Borrow<Value>,
+    /// Their JSON text.
+    pub json: &'a str,
     /// Give the real paths of a neuron's `$FIELD` arguments.
     pub needs: &'a [Need],
     /// The real paths of a tool's arguments, by key.
     pub paths: &'a [(Rc<str>, PathBuf)],
+    /// Paths that an undo changes. No argument holds them, so any entry about paths may match them.
+    pub undone: &'a [PathBuf],
+    pub ignores_case: IgnoresCase,
     /// Where a relative glob starts.
     pub anchors: &'a [PathBuf],
     pub command: Option<Command<'a>>,
-}
-
-/// One of the commands that the argument `key` holds.
-#[derive(Clone, Copy)]
-pub(crate) struct Command<'a> {
-    pub key: &'a str,
-    pub script: &'a Script,
-    pub invocation: &'a Invocation,
 }
 
 impl Rule {
@@ -107,81 +83,75 @@ impl Rule {
             Input::Anticipated => self.effect == Verdict::Ask && !self.tools.is_empty(),
             Input::Known(arguments) => {
                 let command_fits = |wanted: &CommandMatch| {
-                    arguments.command.is_some_and(|found| wanted.fits(found, allows))
+                    arguments
+                        .command
+                        .is_some_and(|found| found.fits(wanted, allows, arguments.ignores_case))
                 };
-                self.command.as_ref().is_none_or(command_fits)
-                    && self.args.iter().all(|wanted| wanted.fits(arguments, allows))
+                let arg_fits = |wanted: &ArgMatch| match allows {
+                    true => wanted.fits_all(arguments),
+                    false => wanted.fits_any(arguments),
+                };
+                self.command.as_ref().is_none_or(command_fits) && self.args.iter().all(arg_fits)
             }
         }
-    }
-}
-
-impl CommandMatch {
-    fn fits(&self, Command { script, invocation, .. }: Command<'_>, allows: bool) -> bool {
-        let is_sink = |next: &Invocation| any_matches(&self.pipes_into, next.program());
-        (self.programs.is_empty() || any_matches(&self.programs, invocation.program()))
-            && (!allows || invocation.is_plain())
-            && self.args_all_of.iter().all(|arg| arg.fits(invocation, allows))
-            && (self.args_any_of.is_empty()
-                || self.args_any_of.iter().any(|arg| arg.fits(invocation, allows)))
-            && (self.pipes_into.is_empty() || script.pipes_into(invocation).any(is_sink))
-    }
-}
-
-impl CommandArg {
-    fn fits(&self, invocation: &Invocation, allows: bool) -> bool {
-        let fits_glob = |text: &str| any_matches(&self.globs, text);
-        let might = || {
-            invocation.may_have_arg(&self.text)
-                || (self.text.trim().contains(' ')
-                    && self.text.split_whitespace().all(|word| invocation.has_arg(word)))
-                || invocation.args().iter().any(|arg| fits_glob(arg))
-                || (self.text.starts_with(['/', '~'])
-                    && invocation.paths().any(|path| fits_glob(&path.to_string_lossy())))
-        };
-        invocation.has_arg(&self.text) || (!allows && might())
     }
 }
 
 impl ArgMatch {
-    fn fits(&self, arguments: &Arguments<'_>, allows: bool) -> bool {
-        let mut selected = leaves(arguments.value.borrow(), &|key| self.key.matches(key));
-        let command = arguments.command.filter(|command| self.key.matches(command.key));
-        let command_fits = command.map(|command| self.accepts(&command.invocation.to_string()));
+    fn fits_any(&self, arguments: &Arguments<'_>) -> bool {
+        let is_about_paths = || {
+            self.key.matches("path") || self.values.iter().any(|glob| glob.prefix().contains('/'))
+        };
+        let undone = arguments.undone.iter().map(PathBuf::as_path).filter(|_| is_about_paths());
+        let named = arguments.real_paths().filter(|(key, _)| self.key.matches(key));
+        let path_fits = |path: &Path| {
+            let inside =
+                arguments.anchors.iter().filter_map(|anchor| path.strip_prefix(anchor).ok());
+            let mut spellings = [path].into_iter().chain(inside);
+            spellings.any(|each| any_names(&self.values, each, || (arguments.ignores_case)(path)))
+        };
+        self.command_in(arguments).is_some_and(|command| self.accepts(&command.text()))
+            || named.map(|(_, path)| path).chain(undone).any(path_fits)
+            || self.leaves(arguments).any(|leaf| self.accepts(&leaf.value.text()))
+    }
+
+    fn fits_all(&self, arguments: &Arguments<'_>) -> bool {
+        let command = self.command_in(arguments);
+        // `git *` is held against each command in turn, never against `git log; rm x` whole.
+        let is_command = |leaf: &Leaf<'_>| command.is_some_and(|command| *leaf.key == *command.key);
+        let mut selected = self.leaves(arguments).filter(|leaf| !is_command(leaf)).peekable();
+        let is_met = match command {
+            Some(command) => command.is_plain() && self.accepts(&command.text()),
+            None => selected.peek().is_some(),
+        };
         let paths: Vec<_> =
             arguments.real_paths().filter(|(key, _)| self.key.matches(key)).collect();
-        let path_fits = |(_, path): &(&str, &Path)| self.accepts(&path.to_string_lossy());
-        if !allows {
-            let fits_from = |anchor: &PathBuf| {
-                paths.iter().any(|&(key, path)| {
-                    path.strip_prefix(anchor).is_ok_and(|inside| path_fits(&(key, inside)))
-                })
-            };
-            return command_fits == Some(true)
-                || selected.iter().any(|leaf| self.accepts(&leaf.text()))
-                || paths.iter().any(path_fits)
-                || arguments.anchors.iter().any(fits_from);
-        }
+        // A list gives many leaves under one key, whose real paths are looked at once.
+        let mut last: Option<(Rc<str>, Vec<_>, bool)> = None;
+        is_met
+            && selected.all(|leaf| {
+                last.take_if(|(key, ..)| *key != leaf.key);
+                let (_, real, lands_inside) = last.get_or_insert_with(|| {
+                    let real: Vec<_> = paths.iter().filter(|(key, _)| **key == *leaf.key).collect();
+                    let lands_inside = !real.is_empty()
+                        && real.iter().all(|(_, path)| self.accepts(&path.to_string_lossy()));
+                    (leaf.key.clone(), real, lands_inside)
+                });
+                *lands_inside || self.accepts_as_spelled(&leaf, real)
+            })
+    }
 
-        if let Some(command) = command {
-            // `git *` is held against each command in turn, never against `git log; rm x` whole.
-            selected.retain(|leaf| *leaf.key != *command.key);
-            if command_fits == Some(false) || !command.invocation.is_plain() {
-                return false;
-            }
-        } else if selected.is_empty() {
-            return false;
-        }
-        selected.chunk_by(|a, b| a.key == b.key).all(|group| {
-            let real: Vec<_> = paths.iter().filter(|(key, _)| **key == *group[0].key).collect();
-            let lands_inside = !real.is_empty() && real.iter().copied().all(path_fits);
-            lands_inside || group.iter().all(|leaf| self.accepts_as_spelled(leaf, &real))
-        })
+    fn leaves<'a>(&self, arguments: &Arguments<'a>) -> impl Iterator<Item = Leaf<'a>> {
+        leaves(arguments.json, |key| self.key.matches(key))
+    }
+
+    fn command_in<'a>(&self, arguments: &Arguments<'a>) -> Option<Command<'a>> {
+        arguments.command.filter(|command| self.key.matches(command.key))
     }
 
     /// A spelling counts only if it leads where it seems to: through no `..` and no link.
     fn accepts_as_spelled(&self, leaf: &Leaf<'_>, real: &[&(&str, &Path)]) -> bool {
-        let text = leaf.text();
+        let text = leaf.value.text();
         let is_direct = match real {
             [] => !text.split(['/', '\\']).any(|part| part == ".."),
             _ => real.iter().any(|(_, path)| path.ends_with(&*text)),

@@ -54,7 +54,7 @@ impl Scope {
     fn candidates(&self, subject: &Subject<'_>, mut visit: impl FnMut(usize)) {
         self.by_tool.candidates(subject.tool, &mut visit);
         if let Input::Known(Arguments { command: Some(command), .. }) = subject.input {
-            self.by_program.candidates(command.invocation.program(), visit);
+            self.by_program.candidates(command.program(), visit);
         }
     }
 }

@@ -6,7 +6,7 @@ mod paths;
 use std::sync::Arc;
 
 use neuron_core::text::{decode, visible};
-use neuron_core::{Error, Result};
+use neuron_core::{Error, Json, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -15,7 +15,7 @@ pub use self::inspection::MAX_TOOL_NAME_BYTES;
 pub use self::paths::MAX_PATHS;
 pub(crate) use self::paths::{DEFAULT_PATH_ARGS, PathArgs};
 use crate::calls::never_listed;
-use crate::constitution::review;
+use crate::constitution::{args_for_checks, review};
 use crate::rules::{Ruling, Standing};
 use crate::trail::{Refusal, Trail};
 use crate::{
@@ -31,8 +31,8 @@ pub struct ToolRequest {
     /// The tool's name.
     pub tool: String,
     /// Its arguments: an object, or nothing.
-    #[serde(default)]
-    pub args: Value,
+    #[serde(default = "no_args")]
+    pub args: Json,
     /// Untrusted when absent.
     pub provenance: Option<Provenance>,
     /// The runtime's name for the conversation.
@@ -41,10 +41,20 @@ pub struct ToolRequest {
     pub sender: Option<String>,
 }
 
+fn no_args() -> Json {
+    Value::Null.into()
+}
+
 impl ToolRequest {
     /// A request of unknown provenance.
-    pub fn new(tool: impl Into<String>, args: Value) -> Self {
-        Self { tool: tool.into(), args, provenance: None, session_ref: None, sender: None }
+    pub fn new(tool: impl Into<String>, args: impl Into<Json>) -> Self {
+        Self {
+            tool: tool.into(),
+            args: args.into(),
+            provenance: None,
+            session_ref: None,
+            sender: None,
+        }
     }
 
     /// Reads a request from JSON. Other fields are ignored, since runtimes add their own.
@@ -189,12 +199,13 @@ impl Policy {
         let ToolRequest { tool, args, .. } = request;
         let inspection = Inspection::of(self, tool, args, facts, trail)?;
         let (claimed_sender, trace) = (request.sender.as_deref(), request.session_ref.as_deref());
+        let args = args_for_checks(args, facts);
         let action = Action { sender, claimed_sender, tool, args, trace, call: None };
         trail.gate(
             "constitution",
             review(&action, None, facts, notes).or_else(|| inspection.harm()),
         )?;
-        trail.gate("forbidden", inspection.trespass(self, facts.floor))?;
+        trail.gate("forbidden", inspection.trespass(self, facts.forbidden))?;
         let refused = facts.never.iter().find(|entry| entry.names_tool(tool));
         trail.gate("never_list", refused.map(|entry| never_listed(entry, sender)))?;
         trail.gate("rate", self.rates.refusal(sender, tool, &facts.counts))?;

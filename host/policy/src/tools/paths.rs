@@ -1,13 +1,14 @@
 //! Which arguments of a tool are paths, and where they lead.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use neuron_core::{Error, ForbiddenPaths, Result};
-use serde_json::Value;
+use neuron_core::{Error, ForbiddenPaths, Json, Result};
 
 use crate::rules::leaves;
 use crate::rules::pattern::Pattern;
+use crate::tokens::string_field;
 use crate::{Policy, Resolve};
 
 /// The most paths in one request's arguments.
@@ -35,10 +36,10 @@ pub(crate) struct PathArgs {
 }
 
 /// `workdir`, which starts at `cwd`; or whichever of the two is given.
-pub(super) fn working_directory(args: &Value, resolve: Resolve<'_>) -> Result<Option<PathBuf>> {
-    let mut spellings = DIRECTORY_ARGS.into_iter().filter_map(|key| args.get(key)?.as_str());
+pub(super) fn working_directory(args: &Json, resolve: Resolve<'_>) -> Result<Option<PathBuf>> {
+    let mut spellings = DIRECTORY_ARGS.into_iter().filter_map(|key| string_field(args, key));
     spellings.try_fold(None, |cwd: Option<PathBuf>, next| {
-        real_path(cwd.as_deref(), next, resolve).map(Some)
+        real_path(cwd.as_deref(), &next, resolve).map(Some)
     })
 }
 
@@ -46,7 +47,7 @@ pub(super) fn working_directory(args: &Value, resolve: Resolve<'_>) -> Result<Op
 pub(super) fn path_arguments(
     policy: &Policy,
     tool: &str,
-    args: &Value,
+    args: &Json,
     cwd: Option<&Path>,
     resolve: Resolve<'_>,
 ) -> Result<Vec<(Rc<str>, PathBuf)>> {
@@ -59,29 +60,26 @@ pub(super) fn path_arguments(
     let is_path = |key: &str| {
         keys.iter().any(|wanted| *wanted == key || key.rsplit('.').next() == Some(wanted))
     };
-    let named = leaves(args, &is_path)
-        .into_iter()
-        .filter_map(|leaf| Some((leaf.key, leaf.value.as_str()?)));
+    let named =
+        leaves(args.text(), is_path).filter_map(|leaf| Some((leaf.key, leaf.value.as_str()?)));
 
-    let patch_lines = args.get(PATCH_ARG).and_then(Value::as_str).unwrap_or_default().lines();
-    let patched = patch_lines.filter_map(|line| {
-        PATCH_HEADERS.iter().find_map(|header| line.trim().strip_prefix(header))
+    let patch = string_field(args, PATCH_ARG).unwrap_or_default();
+    let patched = patch.lines().filter_map(|line| {
+        let path = PATCH_HEADERS.iter().find_map(|header| line.trim().strip_prefix(header))?;
+        Some((PATCH_ARG.into(), path.trim().into()))
     });
-    let url = args.get("url").and_then(Value::as_str);
+    let url = string_field(args, "url").unwrap_or_default();
     let local = url
-        .and_then(|url| url.strip_prefix("file://"))
-        .map(|path| ("url".into(), path.trim_start_matches("localhost")));
-    let spellings: Vec<_> =
-        named.chain(local).chain(patched.map(|path| (PATCH_ARG.into(), path.trim()))).collect();
+        .strip_prefix("file://")
+        .map(|path| ("url".into(), path.trim_start_matches("localhost").into()));
+    let spellings: Vec<_> = named.chain(local).chain(patched).take(MAX_PATHS + 1).collect();
     if spellings.len() > MAX_PATHS {
         return Err(Error::usage(format!("the arguments hold more than {MAX_PATHS} paths")));
     }
-    let searched = args
-        .get("path")
-        .and_then(Value::as_str)
-        .map(|path| real_path(cwd, path, resolve))
-        .transpose()?;
-    let real = |(key, spelling): (Rc<str>, &str)| {
+    let searched =
+        string_field(args, "path").map(|path| real_path(cwd, &path, resolve)).transpose()?;
+    let real = |(key, spelling): (Rc<str>, Cow<'_, str>)| {
+        let spelling = &*spelling;
         let path = match (&*key, cwd) {
             ("workdir", Some(cwd)) => cwd.to_owned(),
             ("cwd", _) => real_path(None, spelling, resolve)?,
@@ -102,7 +100,7 @@ fn real_path(cwd: Option<&Path>, spelling: &str, resolve: Resolve<'_>) -> Result
     } else {
         cwd.unwrap_or(Path::new(".")).join(spelling)
     };
-    // `~/.ssh` may be a link to a folder of another name, which the floor would not know.
+    // `~/.ssh` may be a link to a folder of another name, which the forbidden paths would not know.
     if anchored.iter().any(ForbiddenPaths::is_credential_folder) {
         return Ok(anchored);
     }

@@ -160,7 +160,13 @@ fn the_never_list_refuses_any_overlap() {
 fn an_agent_installs_only_an_inert_new_neuron_unasked() {
     static CALLEES: LazyLock<Vec<String>> = LazyLock::new(|| vec!["helper".into()]);
     let install = |capabilities, may_call, name_is_new| Case {
-        stage: Stage::Install { capabilities, may_call, name_is_new },
+        stage: Stage::Install {
+            capabilities,
+            may_call,
+            name_is_new,
+            quotas: &DEFAULT_QUOTAS,
+            within_disk_share: true,
+        },
         ..Case::needing(&[])
     };
     let inert = install(&[], &[], true);

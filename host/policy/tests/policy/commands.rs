@@ -19,7 +19,7 @@ fn assert_effects(yaml: &str, table: &[(&str, Verdict)]) {
 }
 
 #[test]
-fn the_laws_the_floor_and_unreadable_commands_deny_in_every_mode() {
+fn the_laws_forbidden_paths_and_unreadable_commands_deny_in_every_mode() {
     for mode in Mode::ALL {
         let policy = policy(&format!("mode: {mode}\nforbidden: [~/private]\n{ALLOW_ALL}"));
         for (command, via) in [
@@ -168,9 +168,10 @@ fn an_explanation_shows_each_command_and_its_rule() {
     let policy =
         policy("rules: [{ id: look, match: { command: { program: ls } }, effect: allow }]");
     let request = ToolRequest::new("bash", json!({"command": "ls; make"}));
-    let floor = floor(&policy);
-    let Explanation { decision, steps } = policy.explain_tool("owner", &request, &facts(&floor));
-    assert_eq!(decision, policy.decide_tool("owner", &request, &facts(&floor)));
+    let forbidden = forbidden_paths(&policy);
+    let Explanation { decision, steps } =
+        policy.explain_tool("owner", &request, &facts(&forbidden));
+    assert_eq!(decision, policy.decide_tool("owner", &request, &facts(&forbidden)));
     let details: Vec<_> = steps.iter().rev().take(4).rev().map(|step| &step.detail).collect();
     let matched = "`look` (line 1, scope `company`, enforce) is the strictest match";
     assert_eq!(details, ["ls", matched, "make", "no rule matches `make`"]);

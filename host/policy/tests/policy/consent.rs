@@ -16,6 +16,7 @@ fn batch() -> Consent {
         name: "job".into(),
         digests: vec![digest("helper"), digest("job")],
         effects: effects(&["fs-read:~/logs"]),
+        given_at: NOW,
         expires_at: Some(NOW + SignedDuration::from_mins(10)),
     }
 }
@@ -91,6 +92,12 @@ fn a_batch_binds_sender_digests_effects_and_time() {
         Consent { digests: ["job", "helper", "gone"].map(digest).to_vec(), ..batch() },
         Consent { effects: effects(&["fs-read:~/logs/b"]), ..batch() },
         Consent { expires_at: Some(NOW), ..batch() },
+        // Given while the clock ran a day ahead.
+        Consent {
+            given_at: NOW + SignedDuration::from_mins(1440),
+            expires_at: Some(NOW + SignedDuration::from_mins(1450)),
+            ..batch()
+        },
     ] {
         assert_eq!(decide(unfit.clone()).verdict, Ask, "{unfit:?}");
     }

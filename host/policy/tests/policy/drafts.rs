@@ -26,8 +26,13 @@ fn summaries_name_the_real_target_in_the_policy_language() {
     assert!(draft(&case, "language: tr").summary.contains("okumak"));
     assert!(!json!([case.decide().reason, case.decide().hint]).to_string().contains('\u{202e}'));
 
-    let stage =
-        Stage::Install { capabilities: &[Capability::Kv], may_call: &[], name_is_new: true };
+    let stage = Stage::Install {
+        capabilities: &[Capability::Kv],
+        may_call: &[],
+        name_is_new: true,
+        quotas: &DEFAULT_QUOTAS,
+        within_disk_share: true,
+    };
     assert_eq!(
         draft(&Case { stage, ..case }, "").summary,
         "owner wants to install job, which declares: kv"
@@ -72,15 +77,16 @@ fn previews_hide_secrets_and_keep_the_rest() {
         ("the token expired at http://h.example:80/", "the token expired at http://h.example:80/"),
         ("a\u{200b}b", r"a\u{200b}b"),
     ] {
-        assert_eq!(preview(&json!(text)), shown);
+        assert_eq!(preview(&json!(text).into()), shown);
     }
 }
 
 #[test]
 fn previews_are_bounded_and_say_what_is_left_out() {
-    let shown =
-        preview(&json!({"text": "é".repeat(100_000), "rows": vec![vec![vec![0; 60]; 60]; 60]}))
-            .to_string();
+    let shown = preview(
+        &json!({"text": "é".repeat(100_000), "rows": vec![vec![vec![0; 60]; 60]; 60]}).into(),
+    )
+    .to_string();
     assert!(shown.len() < 8000, "{}", shown.len());
     assert!(shown.contains("198000 more bytes") && shown.contains("… 10 more"));
 }

@@ -17,13 +17,14 @@ fn costing(cost: u64, spending: Spending) -> Decision {
 #[test]
 fn each_rate_admits_exactly_its_limit() {
     let none = Counts::default();
+    let alone = |calls| ToolCounts { all: calls, own: calls, other_senders: 0 };
     type After<'a> = &'a dyn Fn(u64) -> Counts;
     let axes: [(&str, u64, After<'_>); 4] = [
         ("rates.sender_per_minute", 6000, &|n| Counts { sender_minute: n, ..none }),
-        ("rates.tool_per_minute", 3000, &|n| Counts { tool_minute: n, ..none }),
+        ("rates.tool_per_minute", 3000, &|n| Counts { tool_minute: alone(n), ..none }),
         ("rates.per_trace", 1000, &|n| Counts { trace: n, ..none }),
         ("quotas.max_invocations_per_hour", 60, &|n| Counts {
-            tool_hour: n,
+            tool_hour: alone(n),
             tool_hour_limit: Some(60),
             ..none
         }),

@@ -6,9 +6,15 @@ mod commands;
 mod consent;
 mod drafts;
 mod file;
+mod inputs;
+mod letter_case;
 mod limits;
 mod naive;
+#[cfg(not(feature = "shell"))]
+mod no_shell;
 mod properties;
 mod rules;
 mod support;
 mod tools;
+mod unasked_code;
+mod undo;

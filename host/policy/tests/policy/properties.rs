@@ -60,6 +60,7 @@ fn random_case(rng: &mut Rng) -> Case {
         name: case.target.name.clone(),
         digests: if rarely(rng) { vec![digest("old")] } else { digests(&case) },
         effects: some(rng, 3, yes),
+        given_at: NOW,
         expires_at: rng.bool().then(|| NOW + SignedDuration::from_secs(rng.i64(-1..3))),
     });
     let score = |name| TrustScore {

@@ -4,7 +4,7 @@ use std::path::{Component, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
-use neuron_core::{Digest, Effect, ForbiddenPaths, Json, Result};
+use neuron_core::{Digest, Effect, ForbiddenPaths, Json, Quotas, Result};
 use neuron_policy::*;
 use serde_json::{Value, json};
 
@@ -17,6 +17,8 @@ const LINKS: [(&str, &str); 4] = [
     ("/home/me/repo/src/out", "/home/me/Documents"),
     ("/home/me/data", "/mnt/data"),
 ];
+
+pub static DEFAULT_QUOTAS: LazyLock<Quotas> = LazyLock::new(Quotas::default);
 
 pub fn resolve(spelling: &str) -> Result<PathBuf> {
     let whole = match spelling.strip_prefix('~') {
@@ -40,14 +42,16 @@ pub fn policy(yaml: &str) -> Policy {
     Policy::parse(yaml.as_bytes(), &resolve).unwrap_or_else(|error| panic!("{error:#}\n{yaml}"))
 }
 
-pub fn floor(policy: &Policy) -> ForbiddenPaths {
+pub fn forbidden_paths(policy: &Policy) -> ForbiddenPaths {
     let own =
         ["/srv/ws/policy.yaml", "/srv/ws/state", "/srv/ws/neurons", "/home/me/.config/neuron-host"];
     ForbiddenPaths::new(HOME, own.map(PathBuf::from), policy.forbidden().to_vec())
 }
 
-pub fn facts(floor: &ForbiddenPaths) -> Facts<'_> {
-    Facts::new(NOW, floor, &resolve)
+pub fn facts(forbidden: &ForbiddenPaths) -> Facts<'_> {
+    // Only `~/mac` ignores letter case.
+    let ignores_case = |path: &std::path::Path| path.starts_with("/home/me/mac");
+    Facts { ignores_case, ..Facts::new(NOW, forbidden, &resolve) }
 }
 
 pub fn effect(text: &str) -> Effect {
@@ -102,6 +106,7 @@ pub struct Case {
     pub callees: Vec<Party>,
     pub stage: Stage<'static>,
     pub changed: Option<Vec<PathBuf>>,
+    pub unreviewed_quotas: Option<Quotas>,
     pub sender: &'static str,
     pub claimed_sender: Option<&'static str>,
     pub trace: Option<&'static str>,
@@ -126,6 +131,7 @@ impl Case {
             callees: Vec::new(),
             stage: Stage::Run,
             changed: None,
+            unreviewed_quotas: None,
             sender: "owner",
             claimed_sender: None,
             trace: None,
@@ -162,6 +168,11 @@ impl Case {
         Self { changed: Some(paths.iter().map(|path| resolve(path).unwrap()).collect()), ..self }
     }
 
+    pub fn undoing(self, paths: &[&str]) -> Self {
+        let paths: Vec<_> = paths.iter().map(|path| resolve(path).unwrap()).collect();
+        Self { stage: Stage::Undo(paths.leak()), ..self }
+    }
+
     pub fn ask<T>(&self, policy: &Policy, question: fn(&Policy, &Call<'_>, &Facts<'_>) -> T) -> T {
         let callees: Vec<_> = self.callees.iter().map(Party::reached).collect();
         let call = Call {
@@ -171,11 +182,12 @@ impl Case {
             autonomy: self.autonomy,
             provenance: self.provenance,
             callees: &callees,
+            unreviewed_quotas: self.unreviewed_quotas.as_ref(),
             allow: &self.allow,
             approved: &self.approved,
             ..Call::new(self.sender, self.target.reached(), &self.input)
         };
-        let floor = floor(policy);
+        let forbidden = forbidden_paths(policy);
         let facts = Facts {
             checks: &self.checks,
             never: &self.never,
@@ -184,7 +196,7 @@ impl Case {
             escalated: &self.escalated,
             consents: &self.consents,
             trust: &self.trust,
-            ..facts(&floor)
+            ..facts(&forbidden)
         };
         question(policy, &call, &facts)
     }
@@ -200,7 +212,7 @@ impl Case {
 }
 
 pub fn judge(policy: &Policy, sender: &str, tool: &str, args: Value) -> ToolDecision {
-    policy.decide_tool(sender, &ToolRequest::new(tool, args), &facts(&floor(policy)))
+    policy.decide_tool(sender, &ToolRequest::new(tool, args), &facts(&forbidden_paths(policy)))
 }
 
 pub fn bash(policy: &Policy, command: &str) -> ToolDecision {

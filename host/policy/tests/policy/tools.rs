@@ -35,7 +35,7 @@ fn the_mode_says_whether_a_rule_is_enforced() {
 }
 
 #[test]
-fn path_arguments_meet_the_floor_in_every_mode() {
+fn path_arguments_meet_forbidden_paths_in_every_mode() {
     let open = "{ default_effect: allow, forbidden: [~/private], path_args: { 'sftp_*': local },
                   rules: [{ match: { tool: '*' }, effect: allow }], mode: ";
     let patch = "*** Begin Patch\r\n*** Update File: a.txt\r\n*** Move to: /srv/ws/policy.yaml\r\n";
@@ -150,7 +150,7 @@ fn an_absent_provenance_is_untrusted_and_a_false_sender_is_denied() {
             ToolRequest::parse(format!("\u{feff}{{\"tool\": \"task\", {rest}}}").as_bytes())
                 .unwrap();
         assert_eq!(
-            policy.decide_tool("bot", &request, &facts(&floor(&policy))).effect,
+            policy.decide_tool("bot", &request, &facts(&forbidden_paths(&policy))).effect,
             effect,
             "{rest}"
         );
@@ -160,11 +160,11 @@ fn an_absent_provenance_is_untrusted_and_a_false_sender_is_denied() {
 #[test]
 fn the_never_list_and_rates_hold_for_other_tools() {
     let policy = policy("mode: off");
-    let (floor, never) = (floor(&policy), selectors(&["tool:task"]));
+    let (forbidden, never) = (forbidden_paths(&policy), selectors(&["tool:task"]));
     let via = |facts| policy.decide_tool("owner", &ToolRequest::new("task", json!({})), &facts).via;
-    assert_eq!(via(Facts { never: &never, ..facts(&floor) }), Via::NeverList);
+    assert_eq!(via(Facts { never: &never, ..facts(&forbidden) }), Via::NeverList);
     assert_eq!(
-        via(Facts { counts: Counts { trace: 1000, ..Counts::default() }, ..facts(&floor) }),
+        via(Facts { counts: Counts { trace: 1000, ..Counts::default() }, ..facts(&forbidden) }),
         Via::Rate
     );
 }

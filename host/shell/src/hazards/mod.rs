@@ -49,8 +49,8 @@ impl Hazard {
         matches!(self, Self::Wipe | Self::Disk | Self::ForkBomb)
     }
 
-    /// Whether it meets the floor, which holds in every mode.
-    pub fn is_floor(self) -> bool {
+    /// Whether it meets the forbidden paths, which hold in every mode.
+    pub fn is_forbidden_path(self) -> bool {
         matches!(self, Self::Credentials | Self::HostFiles)
     }
 }
@@ -80,8 +80,8 @@ impl Finding {
     }
 }
 
-pub(crate) fn find(script: &Script, floor: &ForbiddenPaths) -> Vec<Finding> {
-    let protected = protected::Places::new(floor, &script.start_dir);
+pub(crate) fn find(script: &Script, forbidden: &ForbiddenPaths) -> Vec<Finding> {
+    let protected = protected::Places::new(forbidden, &script.start_dir);
     let mut findings = script.structural.clone();
     for invocation in &script.invocations {
         let touched = invocation.touches.iter().flat_map(|touch| {

@@ -9,7 +9,7 @@ use crate::marks::{GLOBS, HOLES, WORKSPACE, listed};
 use crate::path::{self, Relation, relation, without_contents};
 use crate::programs::touches::{Touch, Usage};
 
-/// Under the user's home. The floor's credential folders are here too, for wildcards to meet.
+/// Under the user's home. The forbidden credential folders are here too, for wildcards to meet.
 const HOME_CREDENTIALS: &str = ".ssh .gnupg .aws .netrc .git-credentials .pgpass .pypirc .vault-token .password-store .azure \
     .kube/config .docker/config.json .config/gcloud .config/gh/hosts.yml .cargo/credentials .cargo/credentials.toml";
 const SYSTEM_CREDENTIALS: &str = "/etc/shadow /etc/shadow- /etc/gshadow /etc/master.passwd /etc/sudoers /etc/sudoers.d \
@@ -23,13 +23,13 @@ pub(super) struct Places<'a> {
 }
 
 impl<'a> Places<'a> {
-    pub(super) fn new(floor: &ForbiddenPaths, start_dir: &'a str) -> Self {
-        let home = floor.home().to_string_lossy();
+    pub(super) fn new(forbidden: &ForbiddenPaths, start_dir: &'a str) -> Self {
+        let home = forbidden.home().to_string_lossy();
         let at_home =
             HOME_CREDENTIALS.split_ascii_whitespace().map(|place| format!("{home}/{place}"));
         let credentials =
             at_home.chain(SYSTEM_CREDENTIALS.split_ascii_whitespace().map(str::to_owned));
-        let own = floor
+        let own = forbidden
             .own_places()
             .map(|place| (place.to_string_lossy().into_owned(), Hazard::HostFiles));
         Self {

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use neuron_core::ErrorClass;
 use neuron_shell::{Hazard, MAX_COMMAND_BYTES, MAX_NESTING};
 
-use crate::{destructive, everyday, floor, script, try_script};
+use crate::{destructive, everyday, forbidden_paths, script, try_script};
 
 #[test]
 fn what_cannot_be_parsed_is_an_error_that_names_the_place() {
@@ -98,8 +98,11 @@ fn large_ordinary_commands_get_a_verdict() {
         (0..25).map(|level| format!("f{}() {{ f{level}; f{level}; }};", level + 1)).collect();
     let branches = "if a; then x=$x/a; cd b; fi; for y in c d; do e $x $y; done\n".repeat(200);
     for command in [document, steps, files, calls, branches] {
-        assert_eq!(script(&command).findings(&floor()), []);
-        assert_eq!(script(&(command + "rm -rf /")).findings(&floor())[0].hazard, Hazard::Wipe);
+        assert_eq!(script(&command).findings(&forbidden_paths()), []);
+        assert_eq!(
+            script(&(command + "rm -rf /")).findings(&forbidden_paths())[0].hazard,
+            Hazard::Wipe
+        );
     }
 }
 
@@ -167,7 +170,7 @@ fn mutated_commands_never_panic_nor_hide_what_came_before() {
     let corpus: Vec<_> =
         destructive().into_iter().chain(everyday()).map(|(_, command)| command).collect();
     let runs = std::env::var("NEURON_FUZZ_RUNS").map_or(10_000, |runs| runs.parse().unwrap());
-    let (mut rng, floor, mut judged) = (Rng::with_seed(runs), floor(), 0);
+    let (mut rng, forbidden, mut judged) = (Rng::with_seed(runs), forbidden_paths(), 0);
     for _ in 0..runs {
         let command = format!("mkfs /dev/sda\n{}", mutate(&mut rng, &corpus));
         let findings = std::panic::catch_unwind(|| {
@@ -175,7 +178,7 @@ fn mutated_commands_never_panic_nor_hide_what_came_before() {
             script.invocations().iter().for_each(|invocation| {
                 _ = (invocation.has_arg("-rf"), invocation.has_arg("--a=é"))
             });
-            Some(script.findings(&floor))
+            Some(script.findings(&forbidden))
         });
         if let Some(findings) = findings.unwrap_or_else(|_| panic!("{command:?}")) {
             assert!(

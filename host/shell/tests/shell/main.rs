@@ -20,7 +20,7 @@ fn script(command: &str) -> Script {
     try_script(command).unwrap_or_else(|error| panic!("{command:.200}: {error}"))
 }
 
-fn floor() -> ForbiddenPaths {
+fn forbidden_paths() -> ForbiddenPaths {
     let own = [
         ".config/neuron-host",
         ".config/neuron-host/neuron.key",

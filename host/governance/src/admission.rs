@@ -1,0 +1,218 @@
+//! The one function that admits a call: before its run, when it is nested, at its commit, or as an
+//! install or an undo.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use neuron_core::{Error, ErrorClass, Result};
+use neuron_policy::{
+    Call, Decision, Explanation, Facts, Kind, MicroEuros, Raise, Spending, Stage, TrustScore,
+    Verdict,
+};
+use neuron_store::{Take, Usage};
+
+use crate::governance::Snapshot;
+use crate::limits::{Axes, Limits};
+use crate::policy_file::Watch;
+use crate::{Approval, Governance, InForce, Reservation};
+
+/// Stands in for the budget until the store has been asked.
+const NO_CAPS: Spending = {
+    let (most, none) = (Some(MicroEuros(u64::MAX)), MicroEuros::ZERO);
+    let raise = Raise { soft: most, hard: most, hourly: most, until: Timestamp::MAX };
+    Spending { today: none, last_hour: none, raise: Some(raise) }
+};
+
+/// What admitting a call depends on, beyond the call itself.
+#[derive(Debug, Default)]
+pub struct Admission<'a> {
+    /// The target's `max_invocations_per_hour`.
+    pub hourly_limit: Option<u32>,
+    /// The yes that this call continues. The call must be built afresh: if a neuron, a real path
+    /// or the input is no longer what was shown, it is denied.
+    pub approval: Option<Approval>,
+    /// The id of the caller's token. If that has been revoked, the call is denied.
+    pub token: Option<&'a str>,
+    /// The host made the trace for this call. It is then counted only if callees can add to it.
+    pub new_trace: bool,
+}
+
+/// What is to happen with a call.
+#[derive(Debug)]
+pub enum Ruling {
+    /// It may go ahead.
+    Allowed(Pass),
+    /// A person must approve it first: see [`Governance::propose`].
+    Ask(Decision),
+    /// It ends with this error.
+    Denied(Error),
+}
+
+/// Proof that the policy allowed this call.
+#[derive(Debug)]
+pub struct Pass {
+    /// The grounds, for the journal.
+    pub decision: Decision,
+    /// The policy and forbidden paths that the call was judged by, and is to run under.
+    pub in_force: Arc<InForce>,
+    /// The money set aside, if the target is a tool with a cost.
+    pub reservation: Option<Reservation>,
+}
+
+impl Governance {
+    /// Decides a call, counts it unless it is denied, and audits it unless it is allowed.
+    ///
+    /// An error means that the state could not be read or confirmed. Run nothing after one.
+    pub async fn admit(&self, call: &Call<'_>, admission: Admission<'_>) -> Result<Ruling> {
+        let Admission { hourly_limit, approval, token, new_trace } = admission;
+        let snapshot = self.snapshot(watch_for(call)).await?;
+        if let Some(id) = token.filter(|id| !snapshot.standing.has_token(id)) {
+            return Ok(Ruling::Denied(self.refuse_revoked(id, call).await));
+        }
+        if let Some(approval) = &approval
+            && let Some(mismatch) = self.refuse_mismatch(approval, call).await?
+        {
+            return Ok(Ruling::Denied(mismatch));
+        }
+
+        let approved = approval.as_ref().map_or(call.approved, |yes| &yes.proposal.effects);
+        let mut call = Call { approved, ..*call };
+        let mut decision = self.decide_unlimited(&call, &snapshot).await?;
+        if approval.is_some() && decision.verdict == Verdict::Ask {
+            // More is needed now. The next proposal must hold all of it, since this yes is spent.
+            call.approved = &[];
+            decision = self.decide_unlimited(&call, &snapshot).await?;
+        }
+
+        let was_counted = approval.is_some() && decision.verdict != Verdict::Ask;
+        let limits = Limits { was_counted, ..limits(&call, hourly_limit, &snapshot) };
+        let take = take(&call, decision.verdict, &limits);
+        let trace = call.trace.filter(|_| !(new_trace && call.callees.is_empty()));
+        let charged = self.charge(Axes { trace, ..axes(&call) }, &limits, take).await?;
+        let spending = self.spending_seen(&charged.before, snapshot.now).await?;
+        let Snapshot { now, in_force, .. } = &snapshot;
+        if !charged.fits {
+            decision = in_force
+                .policy
+                .decide(&call, &facts(&call, &snapshot, &limits, &charged.before, spending));
+        }
+        in_force.policy.warn_of_soft_cap(&mut decision, &spending, *now);
+        self.report_call(&call, &decision, *now).await;
+
+        Ok(match decision.verdict {
+            Verdict::Allow if charged.fits => {
+                let cost = MicroEuros(take.cost);
+                self.report_soft_cap(&in_force.policy, spending, cost, *now).await;
+                let reservation = (take.cost > 0).then(|| Reservation::new(*now, cost));
+                Ruling::Allowed(Pass { decision, in_force: snapshot.in_force, reservation })
+            }
+            Verdict::Ask if charged.fits => Ruling::Ask(decision),
+            _ => Ruling::Denied(
+                decision.error().unwrap_or_else(|| Error::new(ErrorClass::Policy, decision.reason)),
+            ),
+        })
+    }
+
+    /// What [`Governance::admit`] would decide, step by step. It counts and records nothing.
+    pub async fn explain(
+        &self,
+        call: &Call<'_>,
+        hourly_limit: Option<u32>,
+    ) -> Result<Explanation<Decision>> {
+        let snapshot = self.snapshot(Watch::PolicyAndOwnPaths).await?;
+        let limits = limits(call, hourly_limit, &snapshot);
+        let usage = self.charge(axes(call), &limits, Take::default()).await?.before;
+        let spending = self.spending_seen(&usage, snapshot.now).await?;
+        let trust = self.trust_in(call, &snapshot).await?;
+        let facts = Facts { trust: &trust, ..facts(call, &snapshot, &limits, &usage, spending) };
+        Ok(snapshot.in_force.policy.explain(call, &facts))
+    }
+
+    /// For each call, whether to offer its target to its sender.
+    pub async fn offers(&self, calls: &[Call<'_>]) -> Result<Vec<bool>> {
+        let snapshot = self.snapshot(Watch::PolicyAndOwnPaths).await?;
+        let policy = &snapshot.in_force.policy;
+        Ok(calls.iter().map(|call| policy.offers(call, &snapshot.facts(call.sender))).collect())
+    }
+
+    /// The decision if rates and money were no object. It is made outside any transaction, so a
+    /// call that is slow to judge holds up no other.
+    async fn decide_unlimited(&self, call: &Call<'_>, snapshot: &Snapshot) -> Result<Decision> {
+        let decide = |trust: &[TrustScore]| {
+            let facts = Facts { spending: NO_CAPS, trust, ..snapshot.facts(call.sender) };
+            snapshot.in_force.policy.decide(call, &facts)
+        };
+        let decision = decide(&[]);
+        if decision.verdict != Verdict::Ask {
+            return Ok(decision);
+        }
+        let trust = self.trust_in(call, snapshot).await?;
+        Ok(if trust.is_empty() { decision } else { decide(&trust) })
+    }
+
+    async fn trust_in(&self, call: &Call<'_>, snapshot: &Snapshot) -> Result<Vec<TrustScore>> {
+        if !snapshot.in_force.policy.uses_trust() {
+            return Ok(Vec::new());
+        }
+        let neurons: Vec<_> = call
+            .reach()
+            .filter_map(|party| Some((party.name.to_owned(), party.digest()?)))
+            .collect();
+        let scores = self.blocking(move |setup| {
+            neurons.iter().map(|(name, digest)| (setup.trust)(name, *digest)).collect()
+        });
+        let scores: Vec<Vec<TrustScore>> = scores.await?;
+        Ok(scores.concat())
+    }
+}
+
+fn limits(call: &Call<'_>, hourly_limit: Option<u32>, snapshot: &Snapshot) -> Limits {
+    let policy = &snapshot.in_force.policy;
+    // The policy's ceiling holds for every neuron, whatever its manifest says.
+    let ceiling = call.target.digest().and(policy.quota_ceilings().max_invocations_per_hour);
+    Limits {
+        hourly: hourly_limit.into_iter().chain(ceiling).min().filter(|_| call.stage.runs_target()),
+        cost: call.cost(),
+        is_exempt: matches!(call.stage, Stage::Commit(_)),
+        ..Limits::new(policy, snapshot.now)
+    }
+}
+
+/// An ask counts against the rates, since it costs the host as much as a call. Only a call that
+/// runs counts against the hourly quota, or pays.
+fn take(call: &Call<'_>, verdict: Verdict, limits: &Limits) -> Take {
+    let runs = verdict == Verdict::Allow && call.stage.runs_target();
+    Take {
+        rates: verdict != Verdict::Deny && !limits.was_counted && !limits.is_exempt,
+        hourly: runs,
+        cost: call.target.tool().filter(|_| runs).map_or(0, |tool| tool.cost.0),
+    }
+}
+
+fn facts<'a>(
+    call: &Call<'_>,
+    snapshot: &'a Snapshot,
+    limits: &Limits,
+    usage: &Usage,
+    spending: Spending,
+) -> Facts<'a> {
+    Facts {
+        counts: limits.counts(usage),
+        spending: limits.spending(usage, call.sender).unwrap_or(spending),
+        ..snapshot.facts(call.sender)
+    }
+}
+
+fn axes<'a>(call: &Call<'a>) -> Axes<'a> {
+    Axes { sender: call.sender, tool: call.target.name, trace: call.trace }
+}
+
+/// A neuron that can reach no file is spared the `stat` that keeps the forbidden paths current.
+fn watch_for(call: &Call<'_>) -> Watch {
+    let reaches_no_file = call.stage.runs_target()
+        && call.reach().all(|reached| {
+            matches!(reached.kind, Kind::Neuron(_))
+                && reached.needs.iter().all(|need| need.effect.path().is_none())
+        });
+    if reaches_no_file { Watch::Policy } else { Watch::PolicyAndOwnPaths }
+}
