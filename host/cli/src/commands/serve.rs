@@ -81,19 +81,20 @@ impl Serve {
         };
         let server = Server::bind(host, options).await?;
         let (address, url) = (server.address(), server.url());
-#[cfg(feature = "console")]
-let link = Some(server.sign_in_link());
-#[cfg(not(feature = "console"))]
-let link = None::<String>;
+        #[cfg(feature = "console")]
+        let link = Some(server.sign_in_link());
+        #[cfg(not(feature = "console"))]
+        let link = None::<String>;
         if !address.ip().is_loopback() {
             session.output.warn(format!(
                 "`{address}` is open to other machines, and tokens travel in clear text: put a TLS proxy in front"
             ));
         }
         let details = json!({ "address": address, "url": url, "sign_in_link": link });
-        let outcome = session
-            .output
-            .report(&details, || match &link { Some(link) => format!("listening on {url}\nconsole (signs in once): {link}"), None => format!("listening on {url}") })?;
+        let outcome = session.output.report(&details, || match &link {
+            Some(link) => format!("listening on {url}\nconsole (signs in once): {link}"),
+            None => format!("listening on {url}"),
+        })?;
 
         let (stop, stopped) = tokio::sync::oneshot::channel();
         let mut running = pin!(server.run(async { stopped.await.unwrap_or_default() }));

@@ -243,7 +243,8 @@ impl Caller {
         let result = result.unwrap_or_else(CallResult::from);
         match self.actor().role {
             Role::Agent => result.for_agent(),
-            Role::Approver => result.with_hint("review the proposal and answer it; the call goes on once approved"),
+            Role::Approver => result
+                .with_hint("review the proposal and answer it; the call goes on once approved"),
             Role::Operator => result,
         }
     }
