@@ -1,6 +1,6 @@
 //! Credentials and the record of their use: tokens, secrets, keys and the audit log.
 
-use neuron_core::{HostPattern, Result, Role};
+use neuron_core::{Result, Role};
 use neuron_governance::{NewToken, TokenInfo, TokenSpec};
 use neuron_net::SecretInfo;
 use neuron_store::{AuditEntry, AuditEvent, AuditFilter, AuditReport};
