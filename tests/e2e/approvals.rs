@@ -116,9 +116,9 @@ async fn a_write_is_approved_as_a_diff_and_committed_without_running_again() {
     let id = proposal_id(asked);
     assert!(
         world
-            .host()
-            .governance()
+            .operator()
             .review(&id, None)
+            .await
             .unwrap()
             .preview
             .to_string()

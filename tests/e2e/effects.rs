@@ -58,13 +58,7 @@ async fn writes_commit_only_with_a_valid_result() {
 
     let result = world.steps("strict", json!([write])).await;
     assert_eq!(world.read("workspace/files/a").unwrap(), "a");
-    let entry = world
-        .host()
-        .registry()
-        .find_invocation(result.invocation_id.parse().unwrap())
-        .unwrap()
-        .unwrap()
-        .entry;
+    let entry = world.operator().invocation(&result.invocation_id).await.unwrap().entry;
     assert_eq!(
         serde_json::to_value(entry).unwrap()["touched"],
         json!([format!("fs-write:{}", path.display())])

@@ -15,7 +15,7 @@ fn backfill(world: &World, calls: i64) {
     let now = Timestamp::now();
     for hour in 0..calls {
         let id = InvocationId::new(now - SignedDuration::from_mins(30 + 60 * hour));
-        echo.journal().record(&echo.record(id, "old", "owner")).unwrap();
+        echo.journal().record_blocking(&echo.record(id, "old", "owner")).unwrap();
     }
 }
 
