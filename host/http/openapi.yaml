@@ -378,12 +378,18 @@ components:
             type: object
             required: [action, path]
             properties:
-              action: { enum: [create, modify, append, move, remove, mkdir] }
+              action: { enum: [create, modify, append, move, remove, mkdir, link, attributes] }
               path: { type: string }
               from: { type: [string, "null"] }
               old_size: { type: [integer, "null"] }
               new_size: { type: [integer, "null"] }
               diff: { type: [string, "null"] }
+              old_mode: { type: integer }
+              new_mode: { type: integer }
+              modified: { type: string, format: date-time }
+              accessed: { type: string, format: date-time }
+              link_target: { type: string }
+              warning: { type: string }
     Proposal:
       type: object
       required: [id, kind, status, sender, neuron, summary, effects, expires_at]

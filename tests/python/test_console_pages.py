@@ -65,7 +65,7 @@ def test_a_neuron_is_inspected_undone_quarantined_and_rolled_back(console, world
     console.install_append(version="2.0.0")
     given = {"path": str(world.files / "log")}
     console.invoke("append", given)
-    page, main = console.page, console.open("/neurons?search=APP")
+    page, main = console.page, console.open("/neurons?search=APPEND")
     page.get_by_role("link", name="append").click()
     expect(main.get_by_role("meter", name="Wall time")).to_be_visible()
     main.get_by_role("group", name="Calls").press("ArrowLeft")

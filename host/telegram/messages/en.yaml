@@ -5,6 +5,8 @@ action.modify: "change {path}"
 action.append: "add to {path}"
 action.move: "move {path}"
 action.remove: "remove {path}"
+action.link: "create the link {path}"
+action.attributes: "change the mode or times of {path}"
 action.mkdir: "create the folder {path}"
 
 unseen: "⚠ This message does not show everything that you would approve. Look first, in the console or with: {command}"

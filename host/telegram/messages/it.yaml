@@ -5,6 +5,8 @@ action.modify: "modifica {path}"
 action.append: "aggiunge a {path}"
 action.move: "sposta {path}"
 action.remove: "elimina {path}"
+action.link: "crea il collegamento {path}"
+action.attributes: "modifica permessi o date di {path}"
 action.mkdir: "crea la cartella {path}"
 
 unseen: "⚠ Questo messaggio non mostra tutto ciò che approveresti. Controlla prima, nella console o con: {command}"

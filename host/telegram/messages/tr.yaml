@@ -5,6 +5,8 @@ action.modify: "değiştir: {path}"
 action.append: "sonuna ekle: {path}"
 action.move: "taşı: {path}"
 action.remove: "sil: {path}"
+action.link: "bağlantı oluştur: {path}"
+action.attributes: "izinleri veya zamanları değiştir: {path}"
 action.mkdir: "klasör oluştur: {path}"
 
 unseen: "⚠ Bu mesaj onaylayacağınız her şeyi göstermiyor. Önce konsoldan ya da şu komutla inceleyin: {command}"
