@@ -29,7 +29,7 @@ def names(rows):
 
 
 class Cli:
-    role, channel, token_id = "operator", "cli", None
+    role, channel, token_id = "operator", "terminal", None
 
     def __init__(self, world):
         self.world = world
