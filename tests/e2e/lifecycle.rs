@@ -80,8 +80,8 @@ async fn an_agent_is_not_offered_what_its_level_always_denies() {
     world.probe("indirect", "may_call: [writer]").await;
     let offered = async |autonomy| {
         let tools = world
-            .host()
-            .offered(&CallOptions { autonomy: Some(autonomy), ..CallOptions::default() })
+            .operator()
+            .offered(10, CallOptions { autonomy: Some(autonomy), ..CallOptions::default() })
             .await
             .unwrap();
         tools.into_iter().map(|tool| (tool.name, tool.read_only)).collect::<Vec<_>>()
@@ -126,7 +126,7 @@ async fn gaps_and_cost_are_attached_at_the_call_or_later() {
         [50.5]
     );
     assert_eq!(
-        serde_json::to_value(world.host().governance().budget().unwrap()).unwrap()["spent_today_eur"],
+        serde_json::to_value(world.operator().budget().await.unwrap()).unwrap()["spent_today_eur"],
         0.5
     );
 }
@@ -229,7 +229,7 @@ async fn a_call_in_flight_reaches_no_kv_of_a_namesake_installed_after_a_removal(
             let _waiting = gate.arrival().await;
             let other = Host::open(world.options()).unwrap();
             if is_removed {
-                other.registry().remove("probe", true, "owner").unwrap();
+                other.registry().remove("probe", true, other.operator("test").actor()).unwrap();
             }
             let extra = if is_removed { extra } else { "capabilities: [kv]" };
             other.operator("test").install(probe_bundle("probe", extra)).await.unwrap();
@@ -252,18 +252,18 @@ async fn dry_runs_earn_no_trust_and_count_in_no_success_rate() {
     let notes = Notes { cost_eur: Some(0.25), ..Notes::default() };
     let dry_run = CallOptions { dry_run: true, notes, ..CallOptions::default() };
     value(world.host().invoke_with("outer", input.clone(), dry_run).await);
-    let registry = world.host().registry();
+    let operator = world.operator();
     for calls in [0, 1] {
         for name in ["outer", "inner"] {
             let (stats, status) =
-                (registry.stats(name, None).unwrap(), registry.status(name).unwrap());
+                (operator.stats(name, None).await.unwrap(), operator.status(name).await.unwrap());
             let samples = stats.trust.iter().map(|score| score.samples).sum();
             let counts = [stats.calls, stats.successes, status.calls, status.successes, samples];
             assert_eq!(counts, [calls; 5], "{name}");
         }
         value(world.host().invoke("outer", input.clone()).await);
     }
-    assert_eq!(registry.stats("outer", None).unwrap().cost_cents, 25.0);
+    assert_eq!(operator.stats("outer", None).await.unwrap().cost_cents, 25.0);
     let verdicts = world.journal::<String>("outer", "SELECT verdict FROM invocations");
     assert_eq!(verdicts, ["dry_run", "allow", "allow"]);
 }

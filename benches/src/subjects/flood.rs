@@ -206,7 +206,7 @@ impl Client {
     }
 
     fn connections() -> reqwest::Client {
-        neuron_net::client_builder().no_proxy().build().unwrap()
+        neuron_net::client_builder(false).build().unwrap()
     }
 
     async fn post(&self, route: &str, body: Bytes) -> reqwest::Result<Value> {

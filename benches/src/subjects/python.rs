@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use neuron_host::DEFAULT_SENDER;
 use serde_json::json;
 
 use crate::inputs::write_log;

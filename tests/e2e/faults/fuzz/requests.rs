@@ -115,7 +115,7 @@ async fn a_traceparent_names_the_trace_only_if_it_is_well_formed() {
     world.policy(NO_RATES);
     world.probe("probe", "").await;
     let served = Served::start(&world).await;
-    let (agent, mut rng) = (served.agent("ada"), seeded(0));
+    let (agent, mut rng) = (served.agent("ada").await, seeded(0));
     let corpus = [
         "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01",
         "01-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01-later",
