@@ -75,7 +75,7 @@ pub(super) struct Graph<'a> {
     exports: Vec<HashMap<&'a str, Item>>,
     /// Whether each host function needs the memory.
     needs_memory: Vec<bool>,
-    function_count: u32,
+    pub function_count: u32,
     table_count: u32,
 }
 

@@ -12,6 +12,7 @@ use wasmparser::{DataKind, ElementItems, ElementKind, FuncType, TypeRef};
 
 use super::graph::{Graph, Instance, Item};
 use super::module::all;
+use super::wrap::Wrappers;
 use super::{Result, code, unsupported};
 
 /// The module name under which the merged module imports the host's functions.
@@ -81,10 +82,15 @@ pub(super) fn encode(layout: &Layout, exported: &BTreeSet<Item>) -> Result<Modul
     for (item, ty) in &layout.imports {
         imports.import(HOST, &name(*item), EntityType::Function(merged.type_index(ty)?));
     }
+    let wrappers = Wrappers::new(layout.graph, layout)?;
     for instance in &layout.graph.instances {
-        merged.add_functions(instance, layout)?;
+        merged.add_functions(instance, layout, &wrappers)?;
         merged.add_storage(instance);
         merged.add_segments(instance, layout)?;
+    }
+    for (ty, body) in &merged.wrapped {
+        merged.functions.function(*ty);
+        merged.code.raw(body);
     }
     if merged.memories.len() != 1 {
         return unsupported("several memories");
@@ -119,6 +125,8 @@ struct Merged {
     code: CodeSection,
     data: DataSection,
     names: NameMap,
+    /// The type and body of each function whose place a wrapper has taken.
+    wrapped: Vec<(u32, Vec<u8>)>,
 }
 
 impl Merged {
@@ -130,7 +138,12 @@ impl Merged {
         Ok(self.type_indices[ty])
     }
 
-    fn add_functions(&mut self, instance: &Instance, layout: &Layout) -> Result<()> {
+    fn add_functions(
+        &mut self,
+        instance: &Instance,
+        layout: &Layout,
+        wrappers: &Wrappers,
+    ) -> Result<()> {
         let module = &instance.module;
         let types = module.types.iter().map(|ty| self.type_index(ty));
         let types = types.collect::<Result<Vec<_>>>()?;
@@ -139,9 +152,16 @@ impl Merged {
         for ((body, ty), at) in bodies.iter().zip(&module.functions).zip(first..) {
             let name = module.function_names.get(&(at as u32)).copied();
             self.functions.function(types[*ty as usize]);
-            self.code.raw(&code::relocate(body, name, instance, &types, layout)?);
+            let index = layout.index(instance.scope.functions[at]);
+            let body = code::relocate(body, name, instance, &types, layout)?;
+            let body = wrappers.apply(index, &module.types[*ty as usize], body, |wrapped| {
+                let place = layout.graph.function_count + self.wrapped.len() as u32;
+                self.wrapped.push((types[*ty as usize], wrapped));
+                layout.index(Item::Function(place))
+            })?;
+            self.code.raw(&body);
             if let Some(name) = name {
-                self.names.append(layout.index(instance.scope.functions[at]), name);
+                self.names.append(index, name);
             }
         }
         Ok(())

@@ -5,13 +5,18 @@
 //! fills a table lazily only if the module that defines it also holds its elements. Once merged,
 //! calls between libraries are direct as well, and every relocation is a constant.
 //!
+//! Merging is also the chance to mend C code that comes ready-built: see [`wrap`].
+//!
 //! This handles what the pinned componentize-py produces, and refuses anything else.
 
 mod code;
 mod component;
 mod graph;
+mod hooks;
 mod merge;
 mod module;
+mod repairs;
+mod wrap;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -20,11 +25,14 @@ pub(super) const SOURCE: &[&str] = &[
     include_str!("code.rs"),
     include_str!("component.rs"),
     include_str!("graph.rs"),
+    include_str!("hooks.rs"),
     include_str!("merge.rs"),
     include_str!("module.rs"),
+    include_str!("repairs.rs"),
+    include_str!("wrap.rs"),
 ];
 
-/// A component that behaves as `snapshot` does.
+/// A component that behaves as `snapshot` does, with its repairs and hooks.
 pub(super) fn statically(snapshot: &[u8]) -> Result<Vec<u8>> {
     component::encode(&graph::Graph::read(snapshot)?)
 }

@@ -1,0 +1,136 @@
+//! Mends faults of the pinned wasi-libc and bindings, on paths too hot for a hook in Python.
+
+use wasm_encoder::BlockType::Empty;
+use wasm_encoder::{Function, ValType};
+
+use super::Result;
+use super::wrap::{Wrapped, Writer, at};
+
+// Fields of wasi-libc's `file_t`, which holds an open file's position and its two streams.
+const POSITION: u32 = 8;
+const OPEN_FLAGS: u32 = 16;
+const READ_STREAM: u32 = 20;
+const WRITE_STREAM: u32 = 24;
+
+const O_APPEND: i32 = 1;
+const SEEK_SET: i32 = 0;
+const SEEK_CUR: i32 = 1;
+const SEEK_END: i32 = 2;
+
+type Repair = fn(&Wrapped) -> Result<Function>;
+
+const REPAIRS: [(&str, Repair); 8] = [
+    ("wit_dylib_pop_list", free_sent_bytes),
+    ("__wasilibc_find_relpath_alloc", refuse_empty_path),
+    ("file_get_read_stream", read_at_the_position),
+    ("file_get_write_stream", write_at_the_position),
+    ("file_seek", seek),
+    ("_PyIO_trap_eintr", never_interrupted),
+    // `native.py` reaches memory through these two, which only an interactive prompt would use.
+    ("os__inputhook", |wrapped| view_memory(wrapped, 0)),
+    ("os__is_inputhook_installed", |wrapped| view_memory(wrapped, i32::MIN)),
+];
+
+pub(super) fn all() -> impl Iterator<Item = (String, Writer)> {
+    REPAIRS.into_iter().map(|(name, repair)| (name.to_owned(), Box::new(repair) as Writer))
+}
+
+/// The bindings copy each `bytes` that goes to the host, and never free the copy.
+fn free_sent_bytes(wrapped: &Wrapped) -> Result<Function> {
+    let [call, ty, copy, length] = [0, 1, 2, 3];
+    let (alignment, when_the_call_ends) = (1, 1);
+    let mut function = Function::new([(1, ValType::I32)]);
+    let code = &mut function.instructions();
+    code.local_get(call).local_get(ty).local_get(copy).call(wrapped.original).local_set(length);
+    // There is no copy of a list of anything else.
+    code.local_get(copy).i32_load(at(0)).if_(Empty);
+    code.local_get(call).local_get(copy).i32_load(at(0)).local_get(length);
+    code.i32_const(alignment).i32_const(when_the_call_ends);
+    code.call(wrapped.function("wit_dylib_dealloc_bytes")?).end();
+    code.local_get(length).end();
+    Ok(function)
+}
+
+/// wasi-libc takes the empty path for the working directory. On Linux it names nothing.
+fn refuse_empty_path(wrapped: &Wrapped) -> Result<Function> {
+    let mut function = Function::new([]);
+    let code = &mut function.instructions();
+    code.local_get(0).i32_load8_u(at(0)).i32_eqz().if_(Empty).i32_const(-1).return_().end();
+    for parameter in 0..wrapped.ty.params().len() as u32 {
+        code.local_get(parameter);
+    }
+    code.call(wrapped.original).end();
+    Ok(function)
+}
+
+/// Each stream has a position of its own, so one that was left open would go stale while the
+/// other is used.
+fn read_at_the_position(wrapped: &Wrapped) -> Result<Function> {
+    let mut function = Function::new([]);
+    let code = &mut function.instructions();
+    code.local_get(0).i32_load(at(WRITE_STREAM)).if_(Empty);
+    // This finds the position after an append.
+    code.local_get(0).i64_const(0).i32_const(SEEK_CUR).call(wrapped.function("file_seek")?).drop();
+    code.local_get(0).call(wrapped.function("file_close_streams")?).end();
+    code.local_get(0).local_get(1).call(wrapped.original).end();
+    Ok(function)
+}
+
+/// The counterpart of [`read_at_the_position`].
+fn write_at_the_position(wrapped: &Wrapped) -> Result<Function> {
+    let mut function = Function::new([]);
+    let code = &mut function.instructions();
+    code.local_get(0).i32_load(at(READ_STREAM)).if_(Empty);
+    code.local_get(0).call(wrapped.function("file_close_streams")?).end();
+    code.local_get(0).local_get(1).call(wrapped.original).end();
+    Ok(function)
+}
+
+/// wasi-libc moves an appending file to its end on every seek, and keeps the streams where they
+/// were on a seek to the end. Only a write should do the first, and nothing the second.
+fn seek(wrapped: &Wrapped) -> Result<Function> {
+    let [file, offset, whence] = [0, 1, 2];
+    let close_streams = wrapped.function("file_close_streams")?;
+    let mut function = Function::new([]);
+    let code = &mut function.instructions();
+
+    code.local_get(file).i32_load(at(OPEN_FLAGS)).i32_const(O_APPEND).i32_and().if_(Empty);
+    code.local_get(file).i32_load(at(WRITE_STREAM)).if_(Empty);
+    code.local_get(file).call(close_streams);
+    code.local_get(file).i64_const(0).i32_const(SEEK_END).call(wrapped.original).drop();
+    code.end().end();
+
+    code.local_get(whence).i32_const(SEEK_CUR).i32_eq().if_(Empty);
+    code.local_get(file).i64_load(at(POSITION)).local_get(offset).i64_add().local_set(offset);
+    code.i32_const(SEEK_SET).local_set(whence).end();
+
+    code.local_get(whence).i32_const(SEEK_SET).i32_eq();
+    code.local_get(offset).i64_const(0).i64_ge_s().i32_and().if_(Empty);
+    code.local_get(file).i64_load(at(POSITION)).local_get(offset).i64_ne().if_(Empty);
+    code.local_get(file).call(close_streams);
+    code.local_get(file).local_get(offset).i64_store(at(POSITION)).end();
+    code.local_get(offset).return_().end();
+
+    // A seek from the end, or a mistake, is the original's to answer.
+    code.local_get(file).call(close_streams);
+    code.local_get(file).local_get(offset).local_get(whence).call(wrapped.original).end();
+    Ok(function)
+}
+
+/// No signal interrupts a guest, and WASI's `EINTR` is Linux's `EFBIG`, which `io` would retry
+/// for ever.
+fn never_interrupted(_: &Wrapped) -> Result<Function> {
+    let mut function = Function::new([]);
+    function.instructions().i32_const(0).end();
+    Ok(function)
+}
+
+/// A writable `memoryview` of half the address space, which is as long as one can be.
+fn view_memory(wrapped: &Wrapped, start: i32) -> Result<Function> {
+    const WRITABLE: i32 = 0x200;
+    let mut function = Function::new([]);
+    let code = &mut function.instructions();
+    code.i32_const(start).i32_const(i32::MAX).i32_const(WRITABLE);
+    code.call(wrapped.function("PyMemoryView_FromMemory")?).end();
+    Ok(function)
+}

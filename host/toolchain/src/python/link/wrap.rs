@@ -1,0 +1,86 @@
+//! Puts functions of our own in front of some C functions of the snapshot.
+//!
+//! A wrapper takes the index of the function that it wraps, so direct calls and function pointers
+//! both reach it. The original moves to the end of the module, where only the wrapper calls it.
+
+use std::collections::HashMap;
+
+use wasm_encoder::{Function, MemArg};
+use wasmparser::FuncType;
+
+use super::graph::Graph;
+use super::merge::Layout;
+use super::{Result, hooks, repairs};
+
+/// Writes the body of a wrapper.
+pub(super) type Writer = Box<dyn Fn(&Wrapped) -> Result<Function>>;
+
+/// What a [`Writer`] knows of the function that it wraps, and of the module.
+pub(super) struct Wrapped<'a> {
+    pub ty: &'a FuncType,
+    /// The index to which the function has moved.
+    pub original: u32,
+    wrappers: &'a Wrappers<'a>,
+}
+
+impl Wrapped<'_> {
+    /// The index of a function, by its name in C.
+    pub fn function(&self, name: &str) -> Result<u32> {
+        self.wrappers.index_of(name)
+    }
+}
+
+pub(super) struct Wrappers<'g> {
+    /// The merged index of each function that has this name.
+    indices: HashMap<&'g str, Vec<u32>>,
+    writers: HashMap<u32, Vec<Writer>>,
+}
+
+impl<'g> Wrappers<'g> {
+    pub fn new(graph: &Graph<'g>, layout: &Layout) -> Result<Self> {
+        let mut indices = HashMap::<_, Vec<_>>::new();
+        for instance in &graph.instances {
+            let defined = instance.scope.functions.iter().enumerate().rev();
+            for (at, item) in defined.take(instance.module.live_bodies().len()) {
+                if let Some(name) = instance.module.function_names.get(&(at as u32)) {
+                    indices.entry(*name).or_default().push(layout.index(*item));
+                }
+            }
+        }
+        let mut wrappers = Self { indices, writers: HashMap::new() };
+        for (name, writer) in repairs::all().chain(hooks::declared(graph)?) {
+            let index = wrappers.index_of(&name)?;
+            wrappers.writers.entry(index).or_default().push(writer);
+        }
+        Ok(wrappers)
+    }
+
+    /// The body for the function at `index`: its own, or that of its outermost wrapper.
+    ///
+    /// `put_aside` finds a place for a body that is wrapped, and returns its index.
+    pub fn apply(
+        &self,
+        index: u32,
+        ty: &FuncType,
+        mut body: Vec<u8>,
+        mut put_aside: impl FnMut(Vec<u8>) -> u32,
+    ) -> Result<Vec<u8>> {
+        for writer in self.writers.get(&index).into_iter().flatten() {
+            let wrapped = Wrapped { ty, original: put_aside(body), wrappers: self };
+            body = writer(&wrapped)?.into_raw_body();
+        }
+        Ok(body)
+    }
+
+    fn index_of(&self, name: &str) -> Result<u32> {
+        match self.indices.get(name).map(Vec::as_slice) {
+            Some(&[index]) => Ok(index),
+            _ => Err(format!("`{name}` is not the name of exactly one function").into()),
+        }
+    }
+}
+
+/// A memory access at `offset` from the address on the stack.
+pub(super) fn at(offset: u32) -> MemArg {
+    MemArg { offset: offset.into(), align: 0, memory_index: 0 }
+}
