@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import neuron_guest.foundation  # noqa: F401
 from neuron_guest import compiler, runner, snapshot
 
 
@@ -13,7 +14,7 @@ class WitWorld:
         return compiler.compile_neuron({source.name: source.text for source in sources}, request)
 
     def run(self, program: bytes, input: str) -> str:
-        """Calls the entry function."""
+        """Calls the entry function, or runs the script."""
         return runner.run(program, input)
 
     def test(self, program: bytes, name: str) -> str:

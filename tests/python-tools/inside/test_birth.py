@@ -6,16 +6,13 @@ import csv
 import decimal
 import encodings.aliases
 import functools
-import glob
 import hashlib
 import io
 import json
-import os.path
 import pickle
 import sqlite3
 import time
 import traceback
-import zipfile
 import zoneinfo
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
@@ -103,19 +100,6 @@ async def test_a_write_larger_than_one_transfer_arrives_whole(ctx):
     async with ctx.open("large", "wb") as file:
         assert await file.write(data) == len(data)
     assert await ctx.open("large", "rb").read() == data
-
-
-def test_ways_round_ctx_say_so_rather_than_find_nothing():
-    for action in [
-        lambda: Path("a").read_text(),
-        lambda: Path("a").exists(),
-        lambda: list(Path("a").rglob("*")),
-        lambda: os.path.isfile("a"),
-        lambda: glob.glob("*"),
-        lambda: zipfile.ZipFile("a.zip"),
-    ]:
-        with raises(PermissionError):
-            action()
 
 
 async def test_kv_holds_json(ctx):

@@ -1,8 +1,9 @@
 """Runs a function of `test_birth.py`."""
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
@@ -28,31 +29,45 @@ def run_test(test: Callable[..., Any], context: NeuronContext) -> None:
         raise AssertionError("the test returned False")
 
 
-def under_manifest(entry: Callable[..., Any]) -> Callable[..., Any]:
+def under_manifest(entry: Callable[..., Any], takes_context: bool) -> Callable[..., Any]:
     """A test may touch its whole scratch tree; while `entry` runs, the host narrows that."""
 
-    @functools.wraps(entry)
-    async def narrowed(*args: object, **kwargs: object) -> Any:
+    @contextlib.contextmanager
+    def narrowed(args: tuple[object, ...], kwargs: dict[str, object]) -> Iterator[None]:
         # A body that calls itself keeps the grants of the outer call, as it would for real.
         if _is_narrowed.get():
-            return await entry(*args, **kwargs)
-        ask_host(ctx.call, "birth:enter", _input_of(entry, args, kwargs))
+            yield
+            return
+        ask_host(ctx.call, "birth:enter", _input_of(entry, takes_context, args, kwargs))
         try:
             with _is_narrowed.set(True):
-                result = await entry(*args, **kwargs)
+                yield
             files.flush_writers()
-            return result
         finally:
             ask_host(ctx.call, "birth:leave", "{}")
 
-    return narrowed
+    async def awaited(*args: object, **kwargs: object) -> Any:
+        with narrowed(args, kwargs):
+            return await entry(*args, **kwargs)
+
+    def called(*args: object, **kwargs: object) -> Any:
+        with narrowed(args, kwargs):
+            return entry(*args, **kwargs)
+
+    # A decorator may hide an `async def` behind a plain function.
+    is_async = any(map(inspect.iscoroutinefunction, (entry, inspect.unwrap(entry))))
+    return functools.wraps(entry)(awaited if is_async else called)
 
 
 def _input_of(
-    entry: Callable[..., Any], args: tuple[object, ...], kwargs: dict[str, object]
+    entry: Callable[..., Any],
+    takes_context: bool,
+    args: tuple[object, ...],
+    kwargs: dict[str, object],
 ) -> str:
     """The input of the real call that has these arguments, from which `$FIELD` grants come."""
     names = list(inspect.signature(entry).parameters)
     fields = dict(zip(names, args, strict=False)) | kwargs
-    fields.pop(names[0], None)
+    if takes_context:
+        fields.pop(names[0], None)
     return values.dumps(fields, "input")

@@ -11,6 +11,8 @@ from typing import Any
 from componentize_py_types import Err
 from wit_world.imports.types import ErrorKind
 
+from .system import errors, paths
+
 type PathLike = str | os.PathLike[str]
 
 _ORIGIN = "_host_error"
@@ -40,8 +42,9 @@ def checked_text(value: object, what: str) -> str:
 
 
 def checked_path(path: PathLike) -> str:
-    """`path` as a string."""
-    return checked_text(os.fspath(path), "a path")
+    """`path` as a string, which the host takes from the caller's directory if it is relative."""
+    text = checked_text(os.fspath(path), "a path")
+    return paths.absolute(text) if paths.has_moved and text[:1] not in "~" else text
 
 
 def printable(text: str) -> str:
@@ -66,6 +69,8 @@ def with_origin[T](holder: T, error: Any) -> T:
 
 def origin(holder: object) -> Any:
     """The host's error that `holder` stands for, if any."""
+    if isinstance(holder, PermissionError) and holder.strerror in errors.refusals:
+        return errors.refusals[holder.strerror]
     return getattr(holder, _ORIGIN, None)
 
 
@@ -77,6 +82,8 @@ def _exception(error: Any, path: str | None) -> Exception:
     if number := _OTHER_ERRORS.get(error.kind):
         return OSError(number, error.message)
     if error.kind is ErrorKind.NETWORK:
+        if "refused" in error.message.lower():
+            return OSError(errno.ECONNREFUSED, error.message)
         return ConnectionError(error.message)
     if error.kind is ErrorKind.INVALID:
         return InvalidOperation(error.message)

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import AsyncIterator, Buffer, Iterable
 from typing import Any
 
-from wit_world.imports import ctx, files, kv
+from wit_world.imports import ctx, files, kv, tasks
 from wit_world.imports import http as host_http
 from wit_world.imports.types import ErrorKind
 
@@ -69,8 +69,16 @@ class KeyValueStore:
         ask_host(kv.delete, checked_text(key, "a key"))
 
 
+async def _call(name: str, input: str) -> Any:
+    if not loop.can_overlap():
+        return ask_host(ctx.call, name, input)
+    async with loop.started(tasks.start_call, name, input) as task:
+        await loop.ready(task)
+        return ask_host(tasks.finish_call, task.number)
+
+
 class NeuronContext:
-    """A neuron's only way to the world outside."""
+    """Files, HTTP, other neurons, the key-value store and the log, as the manifest allows."""
 
     log = Log()
     kv = KeyValueStore()
@@ -134,13 +142,12 @@ class NeuronContext:
         name, request = checked_text(name, "the name"), values.dumps(input, "input")
         result: ToolResult
         try:
-            result = ToolResult(True, values.loads(ask_host(ctx.call, name, request)))
+            result = ToolResult(True, values.loads(await _call(name, request)))
         except OSError as raised:
             error = origin(raised)
-            if error.kind is not ErrorKind.CALLEE:
+            if error is None or error.kind is not ErrorKind.CALLEE:
                 raise
             result = with_origin(ToolResult(False, None, f"{error.class_}: {error.message}"), error)
-        await loop.let_timers_fire()
         return result
 
     async def http(

@@ -3,6 +3,8 @@
 import itertools
 import linecache
 import opcode
+import shutil
+import sqlite3
 import traceback
 from collections.abc import Iterator
 from typing import Any
@@ -10,13 +12,17 @@ from typing import Any
 from componentize_py_types import Err
 from wit_world.imports.types import Failure, FailureKind
 
+from . import importer
 from .boundary import origin, printable
-from .program import BODY, TESTS
 from .result import ToolResult
+from .system import errors
 
 _MOST_MESSAGE_CHARACTERS = 4000
 _MOST_FRAMES = 12
 _MOST_EXCEPTIONS = 4
+
+# SQLite reports a refused file as one of these, without saying why.
+_SQLITE_REFUSALS = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 
 _RAISE = opcode.opmap["RAISE_VARARGS"]
 _RECURSION_HINT = "check that the recursion ends, or use a loop with a list as its stack"
@@ -44,9 +50,31 @@ def from_exception(error: BaseException) -> Exception:
     message = "\ncaused by ".join(map(_described, chain[:_MOST_EXCEPTIONS]))
     if any(isinstance(link, RecursionError) for link in chain):
         return give_up(FailureKind.STACK, message, _RECURSION_HINT)
+    return _with_cause(message, chain)
+
+
+def from_script(error: BaseException) -> Exception:
+    """As `from_exception`, in one line: a script prints its own traceback."""
+    return _with_cause(
+        _headline(error), list(itertools.islice(_causes(error), _MOST_EXCEPTIONS * 4))
+    )
+
+
+def _with_cause(message: str, chain: list[BaseException]) -> Exception:
     hints = (hint for link in chain if isinstance(hint := getattr(link, "hint", None), str))
-    cause = next(filter(None, map(origin, chain)), None)
+    cause = next(filter(None, map(_host_error, chain)), None)
     return give_up(FailureKind.NEURON, message, next(hints, None), cause)
+
+
+def _host_error(error: BaseException) -> Any:
+    """The host's error behind an exception, also where a library has dropped the original."""
+    if getattr(error, "sqlite_errorcode", 0) % 256 in _SQLITE_REFUSALS:
+        return next((refusal.error for refusal in errors.recent_refusals()), None)
+    if isinstance(error, shutil.Error):
+        # `copytree` keeps only the text of each error.
+        said = str(error).replace("\\'", "'")
+        return next((it for message, it in errors.refusals.items() if message in said), None)
+    return origin(error)
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:
@@ -74,6 +102,10 @@ def _is_raised(error: BaseException) -> bool:
 
 
 def _described(error: BaseException) -> str:
+    return "\n".join([_headline(error), *_frames(error)])
+
+
+def _headline(error: BaseException) -> str:
     summary = traceback.TracebackException.from_exception(
         error, limit=0, compact=True, max_group_depth=0
     )
@@ -81,7 +113,7 @@ def _described(error: BaseException) -> str:
     headline = headline.replace(
         f"{type(error).__module__}.{type(error).__qualname__}", _name(error), 1
     )
-    return "\n".join([_shortened(headline), *_frames(error)])
+    return _shortened(headline)
 
 
 def _name(error: BaseException) -> str:
@@ -94,7 +126,7 @@ def _frames(error: BaseException) -> list[str]:
     places = [
         (frame.f_code.co_filename, line, frame.f_code.co_name)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_code.co_filename in (BODY, TESTS)
+        if frame.f_code.co_filename in importer.sources()
     ]
     frames = []
     for (file, line, function), repeats in itertools.groupby(places):

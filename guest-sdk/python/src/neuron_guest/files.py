@@ -4,7 +4,6 @@ import codecs
 import io
 import os
 import types
-import weakref
 from collections.abc import AsyncIterator, Awaitable, Generator, Iterable, Iterator
 from typing import Any, Self
 
@@ -19,7 +18,8 @@ _ACCESS = {
     for kind in ("", "t", "b")
 }
 
-_unclosed_writers: weakref.WeakSet[File] = weakref.WeakSet()
+# Held here, a stream is never garbage along with its `File`, and so is still open for `__del__`.
+_open_streams: dict[int, Any] = {}
 _lost_writes: list[Exception] = []
 
 
@@ -34,7 +34,6 @@ class File:
         errors: str | None,
         newline: str | None,
     ) -> None:
-        self._writes = False
         self.name = checked_path(path)
         self.mode = mode
         access = _ACCESS.get("".join(sorted(mode)))
@@ -49,9 +48,7 @@ class File:
         if "b" not in mode:
             self._stream = io.TextIOWrapper(self._stream, encoding or "utf-8", errors, newline)
             self._stream._CHUNK_SIZE = CHUNK_BYTES
-        if access != "r":
-            self._writes = True
-            _unclosed_writers.add(self)
+        _open_streams[id(self)] = self._stream
 
     @property
     def closed(self) -> bool:
@@ -123,9 +120,9 @@ class File:
 
     def __del__(self) -> None:
         # An exception here would only be printed, and the call would commit half a file.
-        if self._writes:
+        if stream := _open_streams.pop(id(self), None):
             try:
-                self._stream.close()
+                stream.close()
             except Exception as error:
                 _lost_writes.append(error)
 
@@ -151,10 +148,10 @@ class _Lines:
 
 def flush_writers() -> None:
     """Flushes the files that the neuron left open, and raises if any write was lost."""
-    if _unclosed_writers.data:  # type: ignore[attr-defined]
-        for file in list(_unclosed_writers):
-            if not file.closed:
-                file.flush()
+    if _open_streams:
+        for stream in list(_open_streams.values()):
+            if not stream.closed:
+                stream.flush()
     if _lost_writes:
         raise _lost_writes[0]
 

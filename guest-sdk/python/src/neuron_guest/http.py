@@ -1,19 +1,23 @@
 """`ctx.http` and its response."""
 
+import errno
+import io
 import math
 from collections.abc import Buffer, Iterable, Mapping
 from dataclasses import dataclass
 from email.message import Message
 from typing import Any
 
-from wit_world.imports import http
+from wit_world.imports import http, tasks
 
 from . import loop, values
 from .boundary import ask_host, checked_text
+from .patching import replace
 
 type Pairs = Mapping[str, str] | Iterable[tuple[str, str]]
 
 _LONGEST_TIMEOUT_MS = 2**32 - 1
+_LARGEST_BODY_BYTES = 64 << 20
 
 
 class Headers(dict[str, str]):
@@ -82,14 +86,29 @@ async def send(
         _as_bytes(body),
         _timeout_ms(timeout),
     )
-    try:
-        reply = ask_host(http.send, request)
-    finally:
-        await loop.let_timers_fire()
+    reply = await _send_as_task(request) if loop.can_overlap() else ask_host(http.send, request)
     received = Headers()
     for name, value in reply.headers:
         received[name] = f"{received[name]}, {value}" if name in received else value
     return Response(reply.status, received, reply.body)
+
+
+async def _send_as_task(whole: Any) -> Any:
+    """Does what the host's `send` does, while other coroutines and threads go on."""
+    body = tasks.RequestBody_Whole(whole.body)
+    request = tasks.Request(
+        whole.method, whole.url, whole.headers, body, whole.timeout_ms, True, True
+    )
+    async with loop.started(tasks.start_request, request) as task:
+        await loop.ready(task)
+        head, content = ask_host(tasks.response, task.number), io.BytesIO()
+        while content.tell() <= _LARGEST_BODY_BYTES:
+            await loop.ready(task)
+            if not content.write(ask_host(tasks.read, task.number, _LARGEST_BODY_BYTES)):
+                return http.Response(head.status, head.headers, content.getvalue())
+    error = OSError(errno.EFBIG, f"the response is larger than {_LARGEST_BODY_BYTES >> 20} MiB")
+    replace(error, hint="read it in pieces, with `urllib.request.urlopen`")
+    raise error
 
 
 def _as_bytes(body: str | Buffer | None) -> bytes:
@@ -103,7 +122,8 @@ def _as_bytes(body: str | Buffer | None) -> bytes:
 
 
 def _timeout_ms(timeout: float | None) -> int | None:
-    if timeout is not None and not timeout > 0:
+    if timeout is None:
+        return None
+    if not timeout > 0:
         raise ValueError("`timeout` must be a positive number of seconds")
-    limits = [limit for limit in (timeout, loop.seconds_to_timeout()) if limit is not None]
-    return math.ceil(min(max(min(limits) * 1000, 1), _LONGEST_TIMEOUT_MS)) if limits else None
+    return math.ceil(min(timeout * 1000, _LONGEST_TIMEOUT_MS))

@@ -1,68 +1,94 @@
-"""An asyncio event loop for a world with one thread and nothing to wait for but time."""
+"""An asyncio event loop that waits for time, for threads and for the host's tasks."""
 
 import asyncio
-import time
-from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
-from typing import Any, cast
+import contextlib
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine
+from typing import Any
+
+from wit_world.imports import tasks as host
+
+from .tasks import Task
+from .threads import scheduler
+from .threads.calls import allow_pauses
+
+# `gather` may start thousands of requests; the rest wait for one of these places.
+_MOST_TASKS = 64
 
 
-class _Deadlock(Exception):
-    """No task can run, and no timer is set."""
+class _Selector:
+    """Stands in for the loop's selector, with the host's tasks for file descriptors."""
 
+    def __init__(self) -> None:
+        self.watched: dict[int, asyncio.Future[None]] = {}
+        self.waiter: scheduler.Waiter | None = None
 
-class _Clock:
-    """Stands in for the loop's selector."""
-
-    def select(self, timeout: float | None) -> tuple[()]:
-        if timeout is None:
-            raise _Deadlock
-        if timeout > 0:
-            time.sleep(timeout)
-        return ()
+    def select(self, timeout: float | None) -> Collection[int]:
+        if timeout != 0 or scheduler.others:
+            self.waiter = scheduler.Waiter()
+            scheduler.wait(self.waiter, timeout, list(self.watched))
+        return host.wait(list(self.watched), 0) if self.watched else ()
 
 
 class Loop(asyncio.BaseEventLoop):
-    """The standard loop, less sockets and threads."""
-
-    _scheduled: list[Any]
+    """The standard loop, less sockets and processes."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._selector = _Clock()
+        self._selector = _Selector()
+        self.places = asyncio.Semaphore(_MOST_TASKS)
 
-    def _process_events(self, events: object) -> None:
-        """There are none."""
+    def _process_events(self, ready: Collection[int]) -> None:
+        for number in ready:
+            future = self._selector.watched.pop(number)
+            if not future.done():
+                future.set_result(None)
 
     def _write_to_self(self) -> None:
-        """No other thread can need to wake the loop."""
+        if self._selector.waiter:
+            self._selector.waiter.wake()
 
-    def run_in_executor[*Args, T](
-        self, executor: object, func: Callable[[*Args], T], *args: *Args
-    ) -> asyncio.Future[T]:
-        """Runs `func` at once. This is also what `asyncio.to_thread` comes to."""
-        return asyncio.wrap_future(run_now(func, *args), loop=self)
-
-    def timers(self) -> list[Any]:
-        """The timers that are still set."""
-        return [timer for timer in self._scheduled if not timer.cancelled()]
+    async def until_ready(self, number: int) -> None:
+        """Lets other coroutines run until a task of the host is ready."""
+        future = self._selector.watched[number] = self.create_future()
+        try:
+            await future
+        finally:
+            self._selector.watched.pop(number, None)
 
 
+allow_pauses(_Selector.select)
 _loop = Loop()
 
 
-def run_now[T](function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-    """Does on this thread what an executor would do on another."""
-    future: Future[T] = Future()
-    try:
-        future.set_result(function(*args, **kwargs))
-    except Exception as error:
-        future.set_exception(error)
-    return future
+def _running() -> Loop | None:
+    running = asyncio.events._get_running_loop()
+    return running if isinstance(running, Loop) else None
+
+
+def can_overlap() -> bool:
+    """Whether anything else could run while a request or a nested call is under way."""
+    return bool(scheduler.others or _running())
+
+
+@contextlib.asynccontextmanager
+async def started(start: Callable[..., int], *args: object) -> AsyncIterator[Task]:
+    """Starts a task of the host when there is room for it, and closes it in the end."""
+    loop = _running()
+    async with loop.places if loop else contextlib.nullcontext():
+        with Task(start, *args) as task:
+            yield task
+
+
+async def ready(task: Task) -> None:
+    """Waits until the task's next step would not block."""
+    if (loop := _running()) is None:
+        task.wait()
+    elif task.number is not None and not task.is_ready():
+        await loop.until_ready(task.number)
 
 
 def drive(coroutine: Coroutine[Any, Any, Any]) -> Any:
-    """Runs a coroutine that has no use for asyncio: `ctx` operations never suspend."""
+    """Runs a coroutine that has no use for asyncio: without a loop, `ctx` never suspends."""
     try:
         while True:
             coroutine.send(None)
@@ -75,8 +101,9 @@ def drive_in_loop(coroutine: Coroutine[Any, Any, Any]) -> Any:
     task = _loop.create_task(coroutine)
     try:
         return _loop.run_until_complete(task)
-    except _Deadlock:
-        pass
+    except scheduler.Deadlock:
+        if task.done():
+            raise
     finally:
         _cancel_the_rest()
     # Cancelling the task has shown where it was waiting.
@@ -95,28 +122,3 @@ def _cancel_the_rest() -> None:
         for task in tasks:
             task.cancel()
         _loop.run_until_complete(asyncio.gather(*tasks, return_exceptions=True))
-
-
-def _running() -> Loop | None:
-    return cast(Loop | None, asyncio.events._get_running_loop())
-
-
-def seconds_to_timeout() -> float | None:
-    """How long until an `asyncio.timeout` or `wait_for` of the current task expires."""
-    if (loop := _running()) is None:
-        return None
-    task = asyncio.current_task()
-    deadlines = [
-        timer.when()
-        for timer in loop.timers()
-        if isinstance(owner := getattr(timer._callback, "__self__", None), asyncio.Timeout)
-        and cast(Any, owner)._task is task
-    ]
-    return min(deadlines) - loop.time() if deadlines else None
-
-
-async def let_timers_fire() -> None:
-    """The loop stands still while the host works, so a timeout may have passed unnoticed."""
-    if (loop := _running()) and any(timer.when() <= loop.time() for timer in loop.timers()):
-        # Unlike `sleep(0)`, this wakes after the timers that are due.
-        await asyncio.sleep(1e-9)

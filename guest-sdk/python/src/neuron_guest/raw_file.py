@@ -38,6 +38,8 @@ class RawFile(io.RawIOBase):
         self.name = path
         self._access = access
         self._handle: Any = ask_host(files.open, path, _FLAGS[access], path=path)
+        # The bindings would drop the handle at exit, before the last buffers are flushed.
+        self._handle.finalizer.atexit = False
         self._position = 0
         self.closed = False
         if access[0] == "a":
@@ -89,20 +91,10 @@ class RawFile(io.RawIOBase):
         return self._position
 
     def truncate(self, size: int | None = None, /) -> int:
-        """The host can only empty a file, so the part to keep is written again."""
-        position = self._position
-        size = position if size is None else size
-        if size < 0:
+        size = self._position if size is None else size
+        if not 0 <= size < 2**63:
             raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
-        kept = b""
-        if size:
-            with io.BufferedReader(RawFile(self.name, "r")) as current:
-                kept = current.read(size)
-        with io.BufferedWriter(RawFile(self.name, "w")) as emptied:
-            emptied.write(kept.ljust(size, b"\0"))
-        flags = _FLAGS[self._access] & ~(_Mode.TRUNCATE | _Mode.EXCLUSIVE)
-        self._handle = ask_host(files.open, self.name, flags, path=self.name)
-        self.seek(position)
+        ask_host(self._handle.set_size, size, path=self.name)
         return size
 
     def close(self) -> None:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Collection
 
 from ..program import BODY
+from ..stdlib import is_available
 from . import modules
 from .findings import Source
 
@@ -71,7 +72,7 @@ class _Rule:
             message = f"`{name}` may not be imported under `writing_rules: strict`"
             self.source.error(line, message, forbidden)
         elif package in sys.stdlib_module_names or package in RUNTIME_MODULES:
-            if _is_available(name):
+            if is_available(name):
                 return name in sys.modules
             if not optional:
                 hint = self._hint(name) or "do without it"
@@ -88,7 +89,7 @@ class _Rule:
 
     def check_name(self, line: int, module: str, name: str, optional: bool) -> None:
         qualified = f"{module}.{name}"
-        if _is_available(qualified):
+        if is_available(qualified):
             self.check_module(line, qualified, optional)
         elif name != "*" and not optional and not _has(module, name):
             hint = _nearest(name, dir(sys.modules[module])) or "check the name against Python 3.14"
@@ -97,10 +98,6 @@ class _Rule:
     def _hint(self, name: str) -> str | None:
         known = [*_public_modules(), *self.own]
         return _ALTERNATIVES.get(name.partition(".")[0]) or _nearest(name, known)
-
-
-def _is_available(name: str) -> bool:
-    return name in sys.modules or name in sys.builtin_module_names
 
 
 def _has(module: str, name: str) -> bool:
@@ -128,8 +125,8 @@ def _optional_imports(source: Source) -> set[ast.AST]:
 
 def _is_here(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.Import):
-        return all(_is_available(alias.name) for alias in statement.names)
-    return not isinstance(statement, ast.ImportFrom) or _is_available(statement.module or "")
+        return all(is_available(alias.name) for alias in statement.names)
+    return not isinstance(statement, ast.ImportFrom) or is_available(statement.module or "")
 
 
 def _catches_import_error(handler: ast.ExceptHandler) -> bool:

@@ -3,18 +3,41 @@
 import sys
 from types import ModuleType
 
-from .. import api
-from . import heap, no_system, stdlib, timezones, warm_up
+from .. import api, http_socket, importer, shutdown, stdlib
+from ..system import (
+    absent,
+    clocks,
+    descriptors,
+    environment,
+    errors,
+    locales,
+    lookups,
+    sqlite_files,
+    sqlite_time,  # noqa: F401 (importing it declares its hook)
+    zone,
+)
+from . import heap, library, start, timezones, warm_up
 
 
 def prepare() -> None:
     """Loads all that a neuron may need, then makes it cheap to start from."""
     stdlib.import_all()
+    absent.add_the_rest()
+    descriptors.add_fcntl()
+    # Some modules needed those.
+    stdlib.import_all()
+
     timezones.embed()
-    no_system.adapt()
+    for part in (clocks, locales, lookups, sqlite_files, http_socket, importer, start):
+        part.install()
+    library.adapt()
     _publish_runtime()
+    shutdown.forget_the_build()
     warm_up.exercise()
-    stdlib.seal()
+
+    # After these, nothing more can be read from the build's files.
+    for part in (stdlib, zone, environment, errors):
+        part.seal()
     heap.settle()
 
 

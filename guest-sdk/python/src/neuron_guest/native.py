@@ -1,0 +1,114 @@
+"""Answers in Python for C functions of libc, SQLite and CPython, which come ready-built.
+
+Each `Hook` leaves a record in the heap. The linker finds it in the snapshot, and puts a wrapper in
+front of the C function that it names (`link/hooks.rs` in the toolchain, which has the same
+offsets). So no hook runs while the snapshot is being made.
+"""
+
+import posix
+import struct
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
+
+_NAME, _HANDLER, _OUTCOME, _ERRNO, _ARGUMENTS, _RECORD_BYTES = 16, 64, 68, 72, 88, 160
+_GO_ON, _RETURN_RESULT, _CALL_WITH_NEW_ARGUMENTS = range(3)
+_WORD = struct.Struct("<I")
+_ANSWER = struct.Struct("<II4xq")
+
+_HALF = 2**31
+_PAGE_BYTES = 65536
+# The linker makes these return the two halves of the address space.
+_HALVES = (cast(Any, posix)._inputhook, cast(Any, posix)._is_inputhook_installed)
+
+
+class WithErrno(NamedTuple):
+    """A handler's answer that also sets C's `errno`."""
+
+    errno: int
+    result: int | None = None
+
+
+type Handler = Callable[..., int | list[int] | WithErrno | None]
+
+
+class Hook:
+    """Calls `handler` with the C function's arguments. Those of 32 bits come unsigned.
+
+    The handler returns the function's result, or None to let the function run, or a list of other
+    arguments to run it with.
+    """
+
+    def __init__(self, function: str, handler: Handler, enabled: bool) -> None:
+        self._handler = handler
+        self._arguments = struct.Struct(f"<{cast(Any, handler).__code__.co_argcount}q")
+        self._entry = self._call
+        self._record = record = bytearray(_RECORD_BYTES)
+        record[_NAME : _NAME + len(function)] = function.encode()
+        # In two parts, so that the linker finds the whole marker nowhere but in a record.
+        record[:8] = b"\xf7neuron\xf8"
+        record[8:16] = b"\xf9 hook \xfa"
+        self.enable(enabled)
+
+    def enable(self, enabled: bool = True) -> None:
+        """Turns the hook on or off."""
+        _WORD.pack_into(self._record, _HANDLER, id(self._entry) if enabled else 0)
+
+    @property
+    def errno(self) -> int:
+        """C's `errno` when the function was called."""
+        return int(_WORD.unpack_from(self._record, _ERRNO)[0])
+
+    def _call(self) -> None:
+        record = self._record
+        (errno,) = _WORD.unpack_from(record, _ERRNO)
+        answer = self._handler(*self._arguments.unpack_from(record, _ARGUMENTS))
+        if isinstance(answer, WithErrno):
+            errno, answer = answer
+        if answer is None:
+            _ANSWER.pack_into(record, _OUTCOME, _GO_ON, errno, 0)
+        elif isinstance(answer, list):
+            _ANSWER.pack_into(record, _OUTCOME, _CALL_WITH_NEW_ARGUMENTS, errno, 0)
+            self._arguments.pack_into(record, _ARGUMENTS, *answer)
+        else:
+            _ANSWER.pack_into(record, _OUTCOME, _RETURN_RESULT, errno, answer)
+
+
+def hook(function: str, enabled: bool = True) -> Callable[[Handler], Hook]:
+    """Makes the decorated function the handler for a C function."""
+    return lambda handler: Hook(function, handler, enabled)
+
+
+def memory(address: int, size: int) -> memoryview:
+    """The bytes at a C pointer, to read or write."""
+    start = address % _HALF
+    view: memoryview = _HALVES[address >= _HALF]()[start : start + size]
+    return view
+
+
+def read_word(address: int) -> int:
+    """The unsigned 32-bit number or the pointer at `address`."""
+    return int.from_bytes(memory(address, 4), "little")
+
+
+def write_word(address: int, value: int) -> None:
+    """Stores a 32-bit number or a pointer, unless `address` is null."""
+    if address:
+        _WORD.pack_into(memory(address, 4), 0, value % 2**32)
+
+
+def read_string(address: int) -> bytes:
+    """The C string at `address`."""
+    text = b""
+    while True:
+        # The memory may end where a page does.
+        piece = bytes(memory(address, min(256, _PAGE_BYTES - address % _PAGE_BYTES)))
+        head, end, _ = piece.partition(b"\0")
+        text += head
+        if end:
+            return text
+        address += len(piece)
+
+
+def address_of(data: bytes) -> int:
+    """A C pointer to `data`, which ends with a zero. The caller keeps `data` alive."""
+    return id(data) + bytes.__basicsize__ - 1

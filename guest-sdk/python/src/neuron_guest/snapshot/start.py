@@ -1,0 +1,39 @@
+"""The little that runs as each call starts."""
+
+import os.path
+import random
+import sys
+from os import urandom
+from pathlib import Path
+
+from ..patching import replace
+from ..program import BODY
+from ..system import environment
+
+_standard_seed = random.seed
+
+
+def _start_call() -> None:
+    """The bindings call this as `random.seed`, after they have copied the environment."""
+    random.seed = _standard_seed
+    # Left to itself, it would draw 2,496 bytes.
+    _standard_seed(int.from_bytes(urandom(32)))
+    sys.argv.append(BODY)
+    environment.start_call()
+    if not environment.received:
+        _leave_paths_as_written()
+
+
+def _leave_paths_as_written() -> None:
+    """A recording from before guests had an environment knows its paths only as written."""
+    replace(
+        Path,
+        home=classmethod(lambda cls: cls("~")),
+        expanduser=lambda self: self,
+        resolve=lambda self, strict=False: self.with_segments(os.path.normpath(self)),
+    )
+
+
+def install() -> None:
+    """Takes the place of `random.seed` until the call starts."""
+    replace(random, seed=_start_call)

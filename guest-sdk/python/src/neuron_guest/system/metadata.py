@@ -1,0 +1,106 @@
+"""`stat`, `access` and `chmod` with the permission bits and owners that WASI leaves out."""
+
+import errno
+import operator
+import os
+import posix
+import struct
+from collections.abc import Callable
+from posix import stat as _stat
+from typing import Any
+
+from componentize_py_types import Err
+from wit_world.imports import system
+
+from ..native import WithErrno, hook, memory, read_string
+from ..patching import replace_builtins
+from . import paths
+from .environment import USER_ID
+from .errors import ask_system, c_failure, error
+
+# wasi-libc's `struct stat`.
+_STAT = struct.Struct("<QQQIII4xQqi4xqqi4xqi4xqi4x")
+_INODE_AND_OWNER = struct.Struct("<8xQ12xI")
+_AT_SYMLINK_NOFOLLOW = 1
+# libc turns each path into one that is relative to this descriptor, which is `/`.
+_ROOT = 3
+_BLOCK_BYTES = 4096
+_NANOSECONDS = 10**9
+
+
+def _store(about: Any, address: int) -> None:
+    blocks = -(-about.size // _BLOCK_BYTES) * (_BLOCK_BYTES // 512)
+    _STAT.pack_into(
+        memory(address, _STAT.size),
+        0,
+        *(1, about.inode, about.links, about.mode, USER_ID, USER_ID, 0),
+        *(about.size, _BLOCK_BYTES, blocks),
+        *divmod(about.accessed, _NANOSECONDS),
+        *divmod(about.modified, _NANOSECONDS),
+        *divmod(about.changed, _NANOSECONDS),
+    )
+
+
+def _as_c_function(directory: int, path: int, action: Callable[[str], object]) -> int | WithErrno:
+    try:
+        start = "" if directory == _ROOT else paths.of_descriptor(directory)
+        action(f"{start}/{read_string(path).decode()}")
+    except Err as failed:
+        return c_failure(failed.value.errno)
+    except OSError as raised:
+        return c_failure(raised.errno or errno.EIO)
+    except UnicodeDecodeError:
+        return c_failure(errno.EILSEQ)
+    return 0
+
+
+@hook("__wasilibc_nocwd_fstatat")
+def _stat_path(directory: int, path: int, result: int, flags: int) -> int | WithErrno | None:
+    if paths.is_entering:
+        return None
+    kind = system.Target_Link if flags & _AT_SYMLINK_NOFOLLOW else system.Target_Path
+    return _as_c_function(directory, path, lambda it: _store(system.stat(kind(it)), result))
+
+
+@hook("__wasilibc_nocwd_faccessat")
+def _access(directory: int, path: int, mode: int) -> int | WithErrno:
+    return _as_c_function(directory, path, lambda it: system.access(it, mode))
+
+
+@hook("_pystat_fromstructstat")
+def _complete_fstat(module: int, about: int) -> None:
+    """`open` calls `fstat` too and needs no mode, so this waits until Python is to see one."""
+    inode, owner = _INODE_AND_OWNER.unpack(memory(about, _INODE_AND_OWNER.size))
+    if inode and owner != USER_ID:
+        _store(system.stat(system.Target_Descriptor(inode)), about)
+
+
+def chmod(path: Any, mode: int, *, dir_fd: int | None = None, follow_symlinks: bool = True) -> None:
+    """As `os.chmod`."""
+    target, permissions = paths.target(path, dir_fd, follow_symlinks), operator.index(mode) & 0o7777
+    ask_system(system.set_mode, target, permissions, filename=paths.spelling(path))
+
+
+def chown(
+    path: Any, uid: int, gid: int, *, dir_fd: int | None = None, follow_symlinks: bool = True
+) -> None:
+    """As `os.chown` for an ordinary user, who cannot give a file away."""
+    _stat(path, dir_fd=dir_fd, follow_symlinks=follow_symlinks)
+    if not {operator.index(uid), operator.index(gid)} <= {-1, USER_ID}:
+        raise error(errno.EPERM, paths.spelling(path))
+
+
+def install() -> None:
+    """Replaces the functions of `os` that change a file's mode or owner."""
+    replace_builtins(
+        posix,
+        os,
+        chmod=chmod,
+        fchmod=lambda fd, mode: chmod(operator.index(fd), mode),
+        chown=chown,
+        fchown=lambda fd, uid, gid: chown(operator.index(fd), uid, gid),
+        lchown=lambda path, uid, gid: chown(path, uid, gid, follow_symlinks=False),
+    )
+    os.supports_fd.update((os.chmod, os.chown))
+    os.supports_dir_fd.update((os.chmod, os.chown))
+    os.supports_follow_symlinks.add(os.chown)
