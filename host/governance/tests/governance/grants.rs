@@ -53,7 +53,7 @@ fn never_denies_what_was_shown_until_revoked() {
     let upgraded = Neuron { digest: Digest([2; 32]), ..reader.clone() };
     denied(decide(&running, &upgraded.call("ada")));
     assert_eq!(workspace.audited("policy.denied")[0].detail["via"], "never_list");
-    let elsewhere =
+    let other_place =
         Neuron::new("reader").needing(Effect::FsRead(workspace.root.join("home/notes")));
     assert!(asks(&running, &other_place.call("ada")));
 
