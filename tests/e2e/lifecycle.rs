@@ -257,3 +257,44 @@ async fn dry_runs_earn_no_trust_and_count_in_no_success_rate() {
     let verdicts = world.journal::<String>("outer", "SELECT verdict FROM invocations");
     assert_eq!(verdicts, ["dry_run", "allow", "allow"]);
 }
+
+#[test]
+fn a_command_that_lost_its_workspace_variable_makes_no_second_workspace() {
+    let world = World::new();
+    assert_eq!(world.json(&["init"]).0, 0);
+    let without_variable = |verb| {
+        let mut command = world.command(&[verb]);
+        command.env_remove("NEURON_WORKSPACE").env_remove("XDG_DATA_HOME").output().unwrap()
+    };
+    let refused = without_variable("list");
+    let message = String::from_utf8_lossy(&refused.stderr);
+    assert!(message.contains(world.path("workspace").to_str().unwrap()), "{refused:?}");
+    assert_eq!(refused.status.code(), Some(2));
+    assert_eq!(std::fs::read_dir(world.path("home")).unwrap().count(), 0);
+
+    assert!(without_variable("init").status.success());
+    assert!(without_variable("list").status.success());
+}
+
+#[test]
+fn lost_keys_stop_every_command_until_others_are_adopted() {
+    let world = World::new();
+    let echo = neuron_artifacts::ECHO.dir().to_str().unwrap();
+    assert_eq!(world.json(&["install", echo]).0, 0);
+    std::fs::remove_dir_all(world.path("config")).unwrap();
+    for command in [&["list"][..], &["init"], &["invoke", "echo"], &["audit", "--verify"]] {
+        let (status, reply) = world.json(command);
+        assert!(
+            status == 1 && reply["error"]["hint"].to_string().contains("--adopt-keys"),
+            "{reply}"
+        );
+        assert!(!world.path("config").exists());
+    }
+
+    assert_eq!(world.json(&["init", "--adopt-keys"]).0, 0);
+    assert_eq!(world.json(&["invoke", "echo"]).1["error"]["class"], "signature");
+    let installed = world.path("workspace/neurons/echo");
+    assert_eq!(world.json(&["install", installed.to_str().unwrap()]).0, 0);
+    assert_eq!(world.json(&["invoke", "echo"]).0, 0);
+    assert_eq!(world.json(&["audit", "--verify"]).0, 0);
+}

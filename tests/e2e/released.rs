@@ -148,3 +148,17 @@ async fn a_released_workspaces_proposals_undo_and_spending_carry_over() {
     served.stop().await;
     released.succeeds(&["audit", "--verify"]);
 }
+
+#[test]
+fn a_released_workspace_refuses_other_keys_before_it_has_recorded_its_own() {
+    let released = Released::unpack();
+    let mut command = released.world.command(&["list"]);
+    let refused = command.env("NEURON_WORKSPACE", path("workspace")).output().unwrap();
+    assert!(
+        String::from_utf8_lossy(&refused.stderr).contains("belongs to other keys"),
+        "{refused:?}"
+    );
+    assert!(!refused.status.success() && !released.world.path("config").exists());
+    assert_eq!(column(&released.succeeds(&["list"]), "signature_ok"), json!(vec![true; 6]));
+    released.succeeds(&["audit", "--verify"]);
+}
