@@ -112,7 +112,13 @@ pub(super) struct Identity(u64, u64);
 
 impl Identity {
     pub(super) fn of(path: &Path) -> Option<Self> {
-        fs::metadata(path).ok().map(|metadata| Self(metadata.dev(), metadata.ino()))
+        fs::metadata(path).ok().as_ref().map(Self::from)
+    }
+}
+
+impl From<&fs::Metadata> for Identity {
+    fn from(file: &fs::Metadata) -> Self {
+        Self(file.dev(), file.ino())
     }
 }
 

@@ -145,7 +145,9 @@ impl Journal {
         };
         self.0.used.store(true, Ordering::Relaxed);
         let ready = slot.as_mut().filter(|writer| !writer.is_retention_due);
-        ready.is_some_and(|writer| writer.insert(record, &self.0).is_ok())
+        ready.is_some_and(|writer| {
+            !writer.has_lost_log_index() && writer.insert(record, &self.0).is_ok()
+        })
     }
 
     /// Gives a row that was recorded ahead of a commit the outcome and duration that it ended with.
@@ -158,6 +160,7 @@ impl Journal {
         let mut repaired = false;
         loop {
             let mut slot = self.0.writer.lock();
+            slot.take_if(Writer::has_lost_log_index);
             let path = match &*slot {
                 Some(writer) => writer.path.clone(),
                 None => self.current_path()?,

@@ -26,8 +26,24 @@ pub(super) struct Writer {
     pub(super) path: PathBuf,
     pub(super) identity: Option<Identity>,
     logged_pages: usize,
+    log_index: LogIndex,
     /// Whether the journal was found at opening to have outgrown its last weighing.
     pub(super) is_retention_due: bool,
+}
+
+/// The `-shm` file, which SQLite maps into memory.
+struct LogIndex {
+    path: PathBuf,
+    identity: Option<Identity>,
+    /// The greatest length that it has been seen to have.
+    bytes: u64,
+}
+
+impl LogIndex {
+    fn of(journal: &Path) -> Self {
+        let path = db::sibling(journal, "-shm");
+        Self { identity: Identity::of(&path), path, bytes: 1 }
+    }
 }
 
 impl Writer {
@@ -54,8 +70,24 @@ impl Writer {
             path: path.to_owned(),
             identity: Identity::of(path),
             logged_pages: 0,
+            log_index: LogIndex::of(path),
             is_retention_due,
         })
+    }
+
+    /// Whether the `-shm` file has been cut short, which would crash the process, or has been
+    /// replaced, which would let two processes write at once. This usually takes one `stat`.
+    pub(super) fn has_lost_log_index(&mut self) -> bool {
+        let index = &mut self.log_index;
+        match index.path.metadata().ok().filter(|file| Some(Identity::from(file)) == index.identity)
+        {
+            Some(file) => {
+                index.bytes = index.bytes.max(file.len());
+                file.len() < index.bytes
+            }
+            // If the database has gone too, the directory was moved whole, and all is well.
+            None => Identity::of(&self.path) == self.identity,
+        }
     }
 
     /// Inserts without waiting for other processes.
@@ -87,7 +119,9 @@ impl Writer {
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        file::checkpoint_on_close(&self.connection, db::log_bytes(&self.path) > SHORT_LOG_BYTES);
+        let is_long = db::log_bytes(&self.path) > SHORT_LOG_BYTES;
+        let checkpoints = is_long && !self.has_lost_log_index();
+        file::checkpoint_on_close(&self.connection, checkpoints);
     }
 }
 

@@ -198,6 +198,22 @@ fn a_damaged_journal_is_set_aside_whole_and_calls_go_on() {
 }
 
 #[test]
+fn an_open_journal_survives_the_loss_of_the_file_that_sqlite_maps() {
+    let dir = tempfile::tempdir().unwrap();
+    let journal = open(dir.path());
+    // Another process does the damage, since closing the file here would drop SQLite's locks.
+    let losses = [": > $0", "rm $0", "cp $0 copy && mv copy $0"];
+    for (round, loss) in (1..).zip(losses) {
+        (0..100).try_for_each(|second| journal.record_blocking(&call(at(second)))).unwrap();
+        let mut shell = Command::new("sh");
+        shell.args(["-c", loss, "journal.sqlite-shm"]).current_dir(dir.path());
+        assert!(shell.status().unwrap().success());
+        journal.record_blocking(&call(at(100))).unwrap();
+        assert_eq!(journal.totals().unwrap().calls, round * 101);
+    }
+}
+
+#[test]
 fn the_log_of_an_emptied_journal_is_kept() {
     let dir = tempfile::tempdir().unwrap();
     open(dir.path()).record_blocking(&call(at(0))).unwrap();
