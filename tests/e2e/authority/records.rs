@@ -14,7 +14,7 @@ const FILES: usize = 200;
 
 /// Kills the command at a point in its transaction that differs from round to round.
 fn kill_during_its_change(world: &World, arguments: &[&str], round: u64) {
-    let stage = if round % 2 == 0 { "pending/committed.json" } else { "pending" };
+    let stage = if round.is_multiple_of(2) { "pending/committed.json" } else { "pending" };
     let stage = world.path("workspace/state/file-changes").join(stage);
     let mut child =
         world.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
