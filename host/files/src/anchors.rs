@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use neuron_core::Result;
+use rustix::io::Errno;
 
 use crate::error::Fault;
 use crate::limits::{MAX_DEPTH, MAX_NAME_BYTES, MAX_PATH_BYTES};
@@ -39,6 +40,16 @@ impl Anchors {
     #[must_use]
     pub fn with_cwd(&self, cwd: &Path) -> Self {
         Self(Arc::new(Starts { cwd: path::to_text(cwd), ..Starts::clone(&self.0) }))
+    }
+
+    /// The caller's directory.
+    pub fn cwd(&self) -> &str {
+        &self.0.cwd
+    }
+
+    /// The user's home.
+    pub fn home(&self) -> &str {
+        &self.0.home
     }
 
     /// The real path of one in a manifest or policy, where a relative path starts at `files/`.
@@ -78,15 +89,15 @@ impl Anchors {
     }
 
     fn expand_from(&self, spelled: &str, start: &str) -> Result<String, Fault> {
-        let invalid = |why: String| Err(Fault::Invalid(why));
+        let too_long = |why: String| Err(Fault::Explained(Errno::NAMETOOLONG, why));
         if spelled.is_empty() {
-            return Err(rustix::io::Errno::NOENT.into());
+            return Err(Errno::NOENT.into());
         }
         if spelled.len() > MAX_PATH_BYTES {
-            return invalid(format!("a path may have at most {MAX_PATH_BYTES} bytes"));
+            return too_long(format!("a path may have at most {MAX_PATH_BYTES} bytes"));
         }
         if spelled.contains('\0') {
-            return invalid("a path cannot hold a NUL character".into());
+            return Err(Fault::Invalid("a path cannot hold a NUL character".into()));
         }
         let spelled = path::canonical_text(spelled);
         let (start, rest) = match spelled.strip_prefix('~') {
@@ -98,10 +109,10 @@ impl Anchors {
         absolute.push('/');
         for (depth, name) in path::names(start).chain(path::names(rest)).enumerate() {
             if name.len() > MAX_NAME_BYTES && path::to_os(name).as_os_str().len() > MAX_NAME_BYTES {
-                return invalid(format!("a file name may have at most {MAX_NAME_BYTES} bytes"));
+                return too_long(format!("a file name may have at most {MAX_NAME_BYTES} bytes"));
             }
             if depth == MAX_DEPTH {
-                return invalid(format!("a path may be at most {MAX_DEPTH} names deep"));
+                return too_long(format!("a path may be at most {MAX_DEPTH} names deep"));
             }
             path::push(&mut absolute, name);
         }

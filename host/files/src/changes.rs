@@ -1,5 +1,7 @@
 //! The net effect of a call: which entries leave their place, and what takes which place.
 
+mod collect;
+
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 use std::path::PathBuf;
@@ -7,15 +9,12 @@ use std::path::PathBuf;
 use neuron_core::text;
 use serde::{Deserialize, Serialize};
 
-use crate::overlay::{Draft, Node};
+use crate::metadata::{Attributes, FileKind};
 use crate::path;
-use crate::staging::{Blob, Staging};
-use crate::stamp::{Kind, Stamp};
-use crate::tree::Tree;
+use crate::staging::{BLOCK_BYTES, Blob, Staging};
+use crate::stamp::Stamp;
 
 pub(crate) const HARD_LINK_WARNING: &str = "has other hard links, which keep the old content";
-/// The least that a file takes on the disk.
-const BLOCK_BYTES: u64 = 4096;
 /// About what one entry takes in a stored change, besides its path.
 const ENTRY_BYTES: u64 = 256;
 
@@ -31,9 +30,26 @@ pub(crate) struct Edits {
     pub taken: BTreeMap<String, Stamp>,
     /// By their path after the change.
     pub placed: BTreeMap<String, Placed>,
+    /// The permissions and times that the call set, by their entry's path after the change.
+    #[serde(default)]
+    pub retouched: BTreeMap<String, Retouch>,
+    /// The read-only directories that the call made writable in order to change them, by their
+    /// path and state before the change.
+    #[serde(default)]
+    pub unlocked: BTreeMap<String, Stamp>,
+    /// A database that the call left in a state that must not be committed, and why.
+    #[serde(default)]
+    pub unsafe_database: Option<(String, String)>,
     /// A path that is known to have changed under the call.
     pub stale: Option<String>,
     pub attachment: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Retouch {
+    pub attributes: Attributes,
+    /// The entry's path and state before the change, unless the change makes it.
+    pub origin: Option<(String, Stamp)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,6 +57,12 @@ pub(crate) struct Edits {
 pub(crate) enum Placed {
     Dir {
         shared: bool,
+        /// A directory of the disk whose owner and permissions it takes.
+        #[serde(default)]
+        like: Option<String>,
+    },
+    Link {
+        target: String,
     },
     Moved {
         origin: String,
@@ -50,6 +72,9 @@ pub(crate) enum Placed {
         origin: Option<String>,
         blob: Option<Blob>,
         len: u64,
+        /// It takes nothing over from a file that was at its path.
+        #[serde(default)]
+        is_fresh: bool,
     },
     Appended {
         origin: String,
@@ -61,25 +86,30 @@ pub(crate) enum Placed {
 impl Edits {
     /// Every path that changes, some of them twice.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
-        self.taken.keys().chain(self.placed.keys()).map(String::as_str)
+        (self
+            .taken
+            .keys()
+            .chain(self.placed.keys())
+            .chain(self.retouched.keys())
+            .chain(self.unlocked.keys()))
+        .map(String::as_str)
     }
 }
 
 impl Placed {
-    fn of(draft: &Draft) -> Self {
-        let (blob, len) = (draft.blob, draft.len - draft.kept);
-        match (draft.origin.clone(), blob) {
-            (Some(origin), Some(blob)) if !draft.rewritten => Self::Appended { origin, blob, len },
-            (Some(origin), None) if !draft.rewritten => Self::Moved { origin },
-            (origin, _) => Self::Written { origin, blob, len },
-        }
-    }
-
     /// The entry of the disk that ends up here.
     pub fn carries(&self) -> Option<&str> {
         match self {
             Self::Moved { origin } | Self::Appended { origin, .. } => Some(origin),
-            Self::Dir { .. } | Self::Written { .. } => None,
+            Self::Dir { .. } | Self::Link { .. } | Self::Written { .. } => None,
+        }
+    }
+
+    /// The entry of the disk that ends up here, or whose content this supersedes.
+    pub fn origin(&self) -> Option<&str> {
+        match self {
+            Self::Written { origin, .. } => origin.as_deref(),
+            _ => self.carries(),
         }
     }
 
@@ -98,31 +128,6 @@ impl Changes {
         Self { edits: Edits::default(), staging }
     }
 
-    pub(crate) fn of(tree: &mut Tree) -> Self {
-        let overlay = &mut tree.overlay;
-        let taken = std::mem::take(&mut overlay.taken).into_iter();
-        let mut taken: BTreeMap<_, _> = taken.map(|(path, taken)| (path, taken.stamp)).collect();
-        let mut placed = Vec::new();
-        for (path, node) in std::mem::take(&mut overlay.nodes) {
-            let what = match node {
-                Node::Gone => continue,
-                Node::Dir { shared, .. } => Placed::Dir { shared },
-                Node::Moved(origin) => Placed::Moved { origin },
-                Node::File(draft) => Placed::of(&overlay.drafts[draft]),
-            };
-            let unchanged = matches!(&what, Placed::Moved { origin } if *origin == path)
-                && !path::ancestors(&path).any(|dir| taken.contains_key(dir));
-            if unchanged {
-                taken.remove(&path);
-            } else {
-                placed.push((path, what));
-            }
-        }
-        let placed = placed.into_iter().collect();
-        let edits = Edits { taken, placed, stale: overlay.stale.take(), attachment: None };
-        Self { edits, staging: tree.staging.take() }
-    }
-
     /// Whether there is nothing to commit.
     pub fn is_empty(&self) -> bool {
         !self.has_files() && self.edits.attachment.is_none()
@@ -130,7 +135,7 @@ impl Changes {
 
     /// Whether any file or directory would change.
     pub fn has_files(&self) -> bool {
-        !self.edits.taken.is_empty() || !self.edits.placed.is_empty()
+        self.edits.paths().next().is_some()
     }
 
     /// The real paths that would change, sorted; a move has both its ends here.
@@ -165,7 +170,7 @@ impl Changes {
     pub(crate) fn splits_link(&self, path: &str, what: &Placed) -> bool {
         let Placed::Written { origin, .. } = what else { return false };
         let old = self.edits.taken.get(origin.as_deref().unwrap_or(path));
-        old.is_some_and(|old| old.kind() == Kind::File && old.links > 1)
+        old.is_some_and(|old| old.kind() == FileKind::File && old.links > 1)
     }
 
     /// Adds data that the ledger's [`Attachments`](crate::Attachments) commit with the files.

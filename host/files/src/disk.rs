@@ -1,5 +1,7 @@
 //! The real file system, reached through directory handles that never follow a link.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::{fs, io};
@@ -7,13 +9,14 @@ use std::{fs, io};
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
-use rustix::fs::{Access, AtFlags, OFlags};
+use rustix::fs::{Access, AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use crate::identity::Identities;
-use crate::limits::MAX_LISTED_ENTRIES;
+use crate::metadata::{self, DirEntry, FileKind};
+use crate::pace::Pace;
 use crate::path;
-use crate::stamp::{Kind, Stamp};
+use crate::stamp::Stamp;
 
 /// How many directories stay open, so that work in a few of them costs no path lookups.
 const OPEN_DIRS: usize = 16;
@@ -37,27 +40,79 @@ impl OpenDir {
 
     /// Whether this process may add and remove entries.
     pub fn check_writable(&self) -> io::Result<()> {
-        Ok((*self.writable.get_or_init(|| self.may_write(".")))?)
+        Ok((*self.writable.get_or_init(|| self.access(".", Access::WRITE_OK)))?)
     }
 
-    pub fn may_write(&self, name: &str) -> Result<(), Errno> {
-        rustix::fs::accessat(&self.dir, &*path::to_os(name), Access::WRITE_OK, AtFlags::empty())
+    pub fn access(&self, name: &str, access: Access) -> Result<(), Errno> {
+        rustix::fs::accessat(&self.dir, &*path::to_os(name), access, AtFlags::empty())
+    }
+
+    /// Whether something is mounted on the entry, so that it cannot be renamed or removed.
+    pub fn has_mount_at(&self, name: &str) -> bool {
+        let id = mount_id(&self.dir, name);
+        id != 0 && id != self.mount().1
+    }
+
+    pub fn entries(&self) -> io::Result<Entries> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let stream =
+            rustix::fs::Dir::new(rustix::fs::openat(&self.dir, ".", flags, Mode::empty())?)?;
+        Ok(Entries { stream, device: self.stamp.device })
     }
 
     pub fn mount(&self) -> Mount {
-        *self.mount.get_or_init(|| (self.stamp.device, mount_id(&self.dir)))
+        *self.mount.get_or_init(|| (self.stamp.device, mount_id(&self.dir, "")))
+    }
+}
+
+/// The entries of a directory, unsorted.
+pub(crate) struct Entries {
+    stream: rustix::fs::Dir,
+    device: u64,
+}
+
+impl Entries {
+    fn describe(&self, entry: &rustix::fs::DirEntry) -> DirEntry {
+        let name = entry.file_name();
+        let kind = match entry.file_type() {
+            // Some file systems leave the kind out of their listings.
+            FileType::Unknown => (self.stream.fd().ok())
+                .and_then(|dir| rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW).ok())
+                .map_or(FileType::RegularFile, |found| FileType::from_raw_mode(found.st_mode)),
+            kind => kind,
+        };
+        DirEntry {
+            name: path::to_text(OsStr::from_bytes(name.to_bytes())),
+            kind: FileKind::of(kind),
+            inode: metadata::disk_inode(self.device, entry.ino()),
+        }
+    }
+}
+
+impl Iterator for Entries {
+    type Item = io::Result<DirEntry>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            match self.stream.read()? {
+                Ok(entry) if matches!(entry.file_name().to_bytes(), b"." | b"..") => {}
+                Ok(entry) => return Some(Ok(self.describe(&entry))),
+                Err(errno) => return Some(Err(errno.into())),
+            }
+        }
     }
 }
 
 /// Tells bind mounts of one device apart.
 #[cfg(target_os = "linux")]
-fn mount_id(dir: &Dir) -> u64 {
-    rustix::fs::statx(dir, "", AtFlags::EMPTY_PATH, rustix::fs::StatxFlags::MNT_ID)
+fn mount_id(dir: &Dir, name: &str) -> u64 {
+    let flags = AtFlags::EMPTY_PATH | AtFlags::SYMLINK_NOFOLLOW;
+    rustix::fs::statx(dir, &*path::to_os(name), flags, rustix::fs::StatxFlags::MNT_ID)
         .map_or(0, |status| status.stx_mnt_id)
 }
 
 #[cfg(not(target_os = "linux"))]
-fn mount_id(_: &Dir) -> u64 {
+fn mount_id(_: &Dir, _: &str) -> u64 {
     0
 }
 
@@ -65,13 +120,15 @@ fn mount_id(_: &Dir) -> u64 {
 pub(crate) struct Disk {
     root: PathBuf,
     forbidden: Identities,
+    /// That of the operation in progress.
+    pub pace: Pace,
     /// Most recently used last.
     open: Vec<Arc<OpenDir>>,
 }
 
 impl Disk {
     pub fn new(root: PathBuf, forbidden: Identities) -> Self {
-        Self { root, forbidden, open: Vec::new() }
+        Self { root, forbidden, pace: Pace::default(), open: Vec::new() }
     }
 
     /// The whole machine, for changes that have been judged already.
@@ -96,7 +153,7 @@ impl Disk {
         for name in path::names(&path[current.path.len()..]) {
             let dir = current.dir.open_dir_nofollow(path::to_os(name))?;
             let next = OpenDir::new(path::join(&current.path, name), dir)?;
-            self.forbidden.check(&next.path, &next.stamp)?;
+            self.forbidden.check(&next.path, &next.stamp, self.pace)?;
             above = Some(std::mem::replace(&mut current, next));
         }
         // Keeping the parent makes each of the siblings one step away.
@@ -125,7 +182,7 @@ impl Disk {
         match found {
             Ok(metadata) => {
                 let stamp = Stamp::of(&metadata);
-                self.forbidden.check(path, &stamp)?;
+                self.forbidden.check(path, &stamp, self.pace)?;
                 Ok(Some(stamp))
             }
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -153,29 +210,17 @@ impl Disk {
         options.follow(FollowSymlinks::No).custom_flags(flags);
         let file = self.dir(parent)?.dir.open_with(path::to_os(name), options)?.into_std();
         let stamp = Stamp::of_file(&file)?;
-        self.forbidden.check(path, &stamp)?;
+        self.forbidden.check(path, &stamp, self.pace)?;
         match stamp.kind() {
-            Kind::File => Ok((file, stamp)),
-            Kind::Dir => Err(Errno::ISDIR.into()),
-            Kind::Link | Kind::Special => Err(io::Error::other("it is not a regular file")),
+            FileKind::File => Ok((file, stamp)),
+            FileKind::Dir => Err(Errno::ISDIR.into()),
+            _ => Err(io::Error::other("it is not a regular file")),
         }
     }
 
-    /// The names in a directory, unsorted, and whether each is itself one.
-    pub fn list(&mut self, path: &str) -> io::Result<Vec<(String, bool)>> {
-        let mut names = Vec::new();
-        for entry in self.dir(path)?.dir.entries()? {
-            if names.len() == MAX_LISTED_ENTRIES {
-                return Err(io::Error::other(format!("it has over {MAX_LISTED_ENTRIES} entries")));
-            }
-            let entry = entry?;
-            let kind = entry.file_type()?;
-            // Some file systems leave the kind out of their listings.
-            let is_dir = kind.is_dir()
-                || (!kind.is_file() && entry.metadata().is_ok_and(|found| found.is_dir()));
-            names.push((path::to_text(&entry.file_name()), is_dir));
-        }
-        Ok(names)
+    pub fn is_mount_point(&mut self, path: &str) -> io::Result<bool> {
+        let (parent, name) = path::split(path);
+        Ok(self.dir(parent)?.has_mount_at(name))
     }
 }
 

@@ -4,6 +4,7 @@ use std::{fmt, io};
 
 use neuron_core::{Error, ErrorClass, text};
 use rustix::io::Errno;
+use serde::{Deserialize, Serialize};
 
 use crate::grant::Access;
 use crate::identity::Alias;
@@ -16,6 +17,8 @@ pub type FileResult<T> = Result<T, FileError>;
 pub struct FileError {
     /// What the guest matches on.
     pub kind: FileErrorKind,
+    /// The error that Linux would give.
+    pub code: ErrorCode,
     /// What the call ends with if the guest gives up.
     pub error: Error,
 }
@@ -23,7 +26,7 @@ pub struct FileError {
 /// The kinds of failure that a guest can tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileErrorKind {
-    /// The manifest or the floor does not permit it.
+    /// No capability covers the path, or it is forbidden.
     Refused,
     /// The path or one of its parents is missing.
     NotFound,
@@ -41,6 +44,91 @@ pub enum FileErrorKind {
     Invalid,
     /// Anything else.
     Io,
+}
+
+/// A failure as a POSIX error, under the names that WASI uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorCode {
+    /// `EACCES`, which is also the code of every refusal.
+    Access,
+    /// `EAGAIN`: the operation is unfinished, so repeat it. See [`View::in_steps`](crate::View::in_steps).
+    Again,
+    /// `EBADF`.
+    BadDescriptor,
+    /// `EBUSY`.
+    Busy,
+    /// `EXDEV`.
+    CrossDevice,
+    /// `EEXIST`.
+    Exist,
+    /// `EFBIG`.
+    FileTooLarge,
+    /// `ENOSPC`.
+    InsufficientSpace,
+    /// `EINVAL`.
+    Invalid,
+    /// `EIO`, and any error without a code of its own here.
+    Io,
+    /// `EISDIR`.
+    IsDirectory,
+    /// `ELOOP`.
+    Loop,
+    /// `ENAMETOOLONG`.
+    NameTooLong,
+    /// `ENOENT`.
+    NoEntry,
+    /// `ENOTDIR`.
+    NotDirectory,
+    /// `ENOTEMPTY`.
+    NotEmpty,
+    /// `EPERM`.
+    NotPermitted,
+    /// `EROFS`.
+    ReadOnly,
+    /// `ENOTSUP`.
+    Unsupported,
+}
+
+impl ErrorCode {
+    fn of(errno: Errno) -> Self {
+        match errno {
+            Errno::ACCESS => Self::Access,
+            Errno::AGAIN => Self::Again,
+            Errno::BADF => Self::BadDescriptor,
+            Errno::BUSY => Self::Busy,
+            Errno::XDEV => Self::CrossDevice,
+            Errno::EXIST => Self::Exist,
+            Errno::FBIG => Self::FileTooLarge,
+            Errno::NOSPC => Self::InsufficientSpace,
+            Errno::INVAL => Self::Invalid,
+            Errno::ISDIR => Self::IsDirectory,
+            Errno::LOOP => Self::Loop,
+            Errno::NAMETOOLONG => Self::NameTooLong,
+            Errno::NOENT => Self::NoEntry,
+            Errno::NOTDIR => Self::NotDirectory,
+            Errno::NOTEMPTY => Self::NotEmpty,
+            Errno::PERM => Self::NotPermitted,
+            Errno::ROFS => Self::ReadOnly,
+            Errno::NOTSUP => Self::Unsupported,
+            _ => Self::Io,
+        }
+    }
+
+    fn kind(self) -> FileErrorKind {
+        match self {
+            Self::NoEntry => FileErrorKind::NotFound,
+            Self::Exist => FileErrorKind::AlreadyExists,
+            Self::NotDirectory => FileErrorKind::NotADirectory,
+            Self::IsDirectory => FileErrorKind::IsADirectory,
+            Self::NotEmpty => FileErrorKind::NotEmpty,
+            Self::Access | Self::NotPermitted | Self::ReadOnly => FileErrorKind::Permission,
+            Self::BadDescriptor | Self::FileTooLarge | Self::Invalid | Self::NameTooLong => {
+                FileErrorKind::Invalid
+            }
+            _ => FileErrorKind::Io,
+        }
+    }
 }
 
 impl fmt::Display for FileError {
@@ -63,20 +151,34 @@ pub(crate) enum Fault {
     /// No grant gives this access; the text is the path as a manifest would write it.
     Ungranted(Access, String),
     Forbidden(String),
+    /// A hard-linked file that may be a forbidden one, as there are too many of those to tell.
+    Unverified,
+    /// A link that would lead to this path, outside the grants.
+    LinkLeaves(String),
     Invalid(String),
+    /// An ordinary error that needs more words than its code has.
+    Explained(Errno, String),
+    /// The path is missing, but this one looks the same.
+    NearMiss(String),
     /// The machine's own answer about the user's files.
     Os(io::Error),
     /// Trouble with the staging area, which is not the neuron's doing.
     Staging(io::Error),
-    /// The file is no longer the one that the call began to change.
-    Replaced,
+    /// Another program is in the way.
+    Conflict(&'static str),
     /// A limit on staged changes.
     Exhausted(String),
+    /// Staging more would take the disk's reserve.
+    DiskFull,
 }
 
 impl From<io::Error> for Fault {
     fn from(cause: io::Error) -> Self {
-        cause.downcast::<Alias>().map_or_else(Self::Os, |alias| Self::Forbidden(alias.to_string()))
+        match cause.downcast::<Alias>() {
+            Ok(alias @ Alias::Certain) => Self::Forbidden(alias.to_string()),
+            Ok(Alias::Possible) => Self::Unverified,
+            Err(cause) => Self::Os(cause),
+        }
     }
 }
 
@@ -87,57 +189,101 @@ impl From<Errno> for Fault {
 }
 
 impl Fault {
+    /// The file is no longer the one that the call began to use.
+    pub const REPLACED: Self = Self::Conflict("something else changed it during this call");
+
+    pub fn is(&self, errno: Errno) -> bool {
+        matches!(self, Self::Os(cause) if Errno::from_io_error(cause) == Some(errno))
+    }
+
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Ungranted(..) | Self::Forbidden(_))
+    }
+
     /// For a path that is to become a grant.
     pub fn unusable(self, spelled: &str) -> Error {
         self.during("use the path", spelled).error.with_class(ErrorClass::Usage)
     }
 
     pub fn during(self, verb: &str, spelled: &str) -> FileError {
-        use FileErrorKind::{Invalid, Io, Refused};
-        let (kind, error) = match self {
+        let (code, error) = self.describe();
+        let kind = match error.class {
+            ErrorClass::Capability | ErrorClass::Forbidden => FileErrorKind::Refused,
+            _ => code.kind(),
+        };
+        let path = text::excerpt(spelled, 512);
+        FileError { kind, code, error: error.at(format_args!("cannot {verb} `{path}`")) }
+    }
+
+    fn describe(self) -> (ErrorCode, Error) {
+        match self {
             Self::Ungranted(access, path) => (
-                Refused,
+                ErrorCode::Access,
                 Error::new(ErrorClass::Capability, format!("no `{access}` capability covers it"))
                     .hint(format!("add `{access}:{path}` to `capabilities` in manifest.yaml")),
             ),
             Self::Forbidden(rule) => (
-                Refused,
+                ErrorCode::Access,
                 Error::new(ErrorClass::Forbidden, format!("it is forbidden: {rule}"))
                     .hint("no capability or approval opens a forbidden path; use another one"),
             ),
-            Self::Invalid(why) => (Invalid, Error::new(ErrorClass::Neuron, why)),
-            Self::Os(cause) => ordinary(&cause),
-            Self::Staging(cause) => (Io, Error::host(format!("staging failed: {cause}"))),
-            Self::Replaced => (
-                Io,
-                Error::new(ErrorClass::Conflict, "something else changed it during this call")
-                    .hint("call again"),
+            Self::Unverified => (
+                ErrorCode::Access,
+                Error::new(ErrorClass::Forbidden, Alias::Possible.to_string())
+                    .hint("copy the file, or take the largest folder off the `forbidden` list"),
             ),
-            Self::Exhausted(limit) => {
-                (Io, Error::new(ErrorClass::Write, limit).hint("split the work over several calls"))
+            Self::LinkLeaves(path) => (
+                ErrorCode::Access,
+                Error::new(ErrorClass::Capability, "a link would lead outside the capabilities")
+                    .hint(format!("add `fs-read:{path}` to `capabilities` in manifest.yaml")),
+            ),
+            Self::Invalid(why) => (ErrorCode::Invalid, Error::new(ErrorClass::Neuron, why)),
+            Self::Explained(errno, why) => {
+                (ErrorCode::of(errno), Error::new(ErrorClass::Neuron, why))
             }
-        };
-        let path = text::excerpt(spelled, 512);
-        FileError { kind, error: error.at(format_args!("cannot {verb} `{path}`")) }
+            Self::NearMiss(path) => {
+                let (code, error) = ordinary(&Errno::NOENT.into());
+                let hint = format!(
+                    "`{}` exists, and differs only in Unicode form or kind of space",
+                    path.escape_default()
+                );
+                (code, error.hint(hint))
+            }
+            Self::Os(cause) => ordinary(&cause),
+            Self::Staging(cause) => {
+                (ErrorCode::Io, Error::host(format!("staging failed: {cause}")))
+            }
+            Self::Conflict(why) => {
+                (ErrorCode::Busy, Error::new(ErrorClass::Conflict, why).hint("call again"))
+            }
+            Self::Exhausted(limit) => (
+                ErrorCode::InsufficientSpace,
+                Error::new(ErrorClass::Write, limit).hint("split the work over several calls"),
+            ),
+            Self::DiskFull => (
+                ErrorCode::InsufficientSpace,
+                Error::new(ErrorClass::Write, "the workspace's disk is nearly full")
+                    .hint("free some space on it"),
+            ),
+        }
     }
 }
 
-fn ordinary(cause: &io::Error) -> (FileErrorKind, Error) {
-    use FileErrorKind as Kind;
-    use io::ErrorKind as Os;
+fn ordinary(cause: &io::Error) -> (ErrorCode, Error) {
+    let code = Errno::from_io_error(cause).map_or(ErrorCode::Io, ErrorCode::of);
     let error = |message: &str| Error::new(ErrorClass::Neuron, message);
-    match cause.kind() {
-        Os::NotFound => (Kind::NotFound, error("no such file or directory")),
-        Os::AlreadyExists => (Kind::AlreadyExists, error("it already exists")),
-        Os::NotADirectory => (Kind::NotADirectory, error("not a directory")),
-        Os::IsADirectory => (Kind::IsADirectory, error("it is a directory")),
-        Os::DirectoryNotEmpty => (Kind::NotEmpty, error("the directory is not empty")),
-        Os::PermissionDenied => (Kind::Permission, error("the operating system denies it")),
-        Os::ReadOnlyFilesystem => (Kind::Permission, error("the file system is read-only")),
-        Os::CrossesDevices => (
-            Kind::Io,
-            error("the target is on another file system").hint("copy the file, then remove it"),
-        ),
-        _ => (Kind::Io, error(&cause.to_string())),
-    }
+    let error = match code {
+        ErrorCode::NoEntry => error("no such file or directory"),
+        ErrorCode::Exist => error("it already exists"),
+        ErrorCode::NotDirectory => error("not a directory"),
+        ErrorCode::IsDirectory => error("it is a directory"),
+        ErrorCode::NotEmpty => error("the directory is not empty"),
+        ErrorCode::Access | ErrorCode::NotPermitted => error("the operating system denies it"),
+        ErrorCode::ReadOnly => error("the file system is read-only"),
+        ErrorCode::CrossDevice => {
+            error("the target is on another file system").hint("copy the file, then remove it")
+        }
+        _ => error(&cause.to_string()),
+    };
+    (code, error)
 }

@@ -10,13 +10,17 @@
 //!              receipts/  changes that the journal and the audit log may not know of yet
 //! ```
 
+mod attributes;
+mod check;
 mod copy;
 mod history;
 mod holdings;
+mod layers;
 mod lock;
 mod planner;
 mod receipt;
 mod recovery;
+mod revert;
 mod site;
 mod step;
 mod stored;

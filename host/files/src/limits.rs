@@ -21,9 +21,13 @@ pub const MAX_STAGED_ENTRIES: usize = 250_000;
 /// The most that the paths of those entries may add up to.
 pub const MAX_STAGED_PATH_BYTES: usize = 64 << 20;
 /// The most paths that a call may look at and still change files.
-pub const MAX_SIGHTINGS: usize = 1_500_000;
+pub const MAX_SEEN_PATHS: usize = 1_500_000;
 /// The most paths of each kind that are reported as touched.
 pub const MAX_TOUCHED_PATHS: usize = 256;
+/// The most entries of the forbidden places on one device that are searched for hard links.
+pub const MAX_FORBIDDEN_ENTRIES: usize = 1_000_000;
+/// Staging leaves this much of its disk free, or a twentieth of the disk if that is less.
+pub const RESERVED_DISK_BYTES: u64 = 1 << 30;
 
 /// The most changes that a preview lists.
 pub const MAX_PREVIEW_CHANGES: usize = 1000;

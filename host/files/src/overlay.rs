@@ -4,14 +4,15 @@
 //! taken back at no cost to those that succeed.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound;
 
 use crate::error::Fault;
 use crate::limits::{MAX_STAGED_ENTRIES, MAX_STAGED_PATH_BYTES};
-use crate::path;
+use crate::metadata::Attributes;
 use crate::staging::Blob;
 use crate::stamp::Stamp;
+use crate::{path, temp};
 
 /// Numbers a call and its callees in the order they began, from 0. While a frame runs, every
 /// higher number belongs to one of its callees.
@@ -23,12 +24,35 @@ pub(crate) enum Node {
     Gone,
     /// A new directory. It is `shared` if another call may make it too.
     Dir {
-        author: Frame,
+        made: Made,
         shared: bool,
+    },
+    /// A new symbolic link.
+    Link {
+        made: Made,
+        target: String,
     },
     /// The disk's entry at this other path.
     Moved(String),
     File(DraftId),
+}
+
+/// What is known of a new directory or link.
+#[derive(Clone, Copy)]
+pub(crate) struct Made {
+    /// Unique in the overlay.
+    pub number: u64,
+    pub author: Frame,
+    pub at_ns: i64,
+    pub attributes: Attributes,
+}
+
+/// Names a directory in a way that renames do not change.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum DirId {
+    /// By its path on the disk.
+    Disk(String),
+    Made(u64),
 }
 
 /// A file's staged content: the first `kept` bytes of `origin`, then the blob.
@@ -46,7 +70,12 @@ pub(crate) struct Draft {
     pub frozen: u64,
     /// The last frame to change it.
     pub editor: Frame,
-    pub mtime: f64,
+    /// When it was last written.
+    pub modified_ns: i64,
+    /// What the call has set explicitly.
+    pub attributes: Attributes,
+    /// Whether it is a database that has taken in its write-ahead log.
+    pub is_checkpointed: bool,
 }
 
 /// An entry of the disk that the call removes, moves or writes.
@@ -56,13 +85,21 @@ pub(crate) struct Taken {
     pub draft: Option<DraftId>,
 }
 
+/// An entry of the disk that is given new permissions or times.
+#[derive(Clone, Copy)]
+pub(crate) struct Retouched {
+    pub stamp: Stamp,
+    pub attributes: Attributes,
+}
+
 /// What the overlay says of a path.
 pub(crate) enum Spot<'a> {
     /// Whatever the disk has at this path.
     Disk(Cow<'a, str>),
     Missing,
     BeneathFile,
-    Dir(Frame),
+    Dir(Made),
+    Link(Made, String),
     Draft(DraftId),
 }
 
@@ -70,6 +107,7 @@ enum Undo {
     Node(String, Option<Node>),
     Taken(String, Option<Taken>),
     Draft(DraftId, Draft),
+    Retouched(String, Option<Retouched>),
     Stale,
 }
 
@@ -78,11 +116,16 @@ pub(crate) struct Overlay {
     pub nodes: BTreeMap<String, Node>,
     /// By their path on the disk.
     pub taken: BTreeMap<String, Taken>,
+    /// By their path on the disk. A file that has a draft keeps its attributes there instead.
+    pub retouched: BTreeMap<String, Retouched>,
     pub drafts: Vec<Draft>,
     /// A path that had changed between the call's first look and its edit.
     pub stale: Option<String>,
     /// No node has had a shorter path, which spares looking up the directories above them all.
     shortest: Option<usize>,
+    /// Where each new or moved entry was last put.
+    last_paths: HashMap<DirId, String>,
+    made: u64,
     log: Vec<Undo>,
     entries: usize,
     path_bytes: usize,
@@ -97,11 +140,33 @@ impl Overlay {
         match nearest {
             None => Spot::Disk(path.into()),
             Some((Node::Moved(origin), rest)) => Spot::Disk(format!("{origin}{rest}").into()),
-            Some((Node::Dir { author, .. }, "")) => Spot::Dir(*author),
+            Some((Node::Dir { made, .. }, "")) => Spot::Dir(*made),
+            Some((Node::Link { made, target }, "")) => Spot::Link(*made, target.clone()),
             Some((Node::File(draft), "")) => Spot::Draft(*draft),
-            Some((Node::File(_), _)) => Spot::BeneathFile,
+            Some((Node::File(_) | Node::Link { .. }, _)) => Spot::BeneathFile,
             Some((Node::Gone | Node::Dir { .. }, _)) => Spot::Missing,
         }
+    }
+
+    /// Where a directory is now, unless it has been removed.
+    pub fn path_of(&self, id: &DirId) -> Option<String> {
+        match id {
+            DirId::Made(number) => self.last_paths.get(id).cloned().filter(
+                |path| matches!(self.locate(path), Spot::Dir(made) if made.number == *number),
+            ),
+            DirId::Disk(origin) => self.path_of_origin(origin),
+        }
+    }
+
+    /// Where the disk's entry is now, unless it has been removed or has a draft.
+    pub fn path_of_origin(&self, origin: &str) -> Option<String> {
+        let carried = |above: &str| {
+            let path = self.last_paths.get(&DirId::Disk(above.to_owned()))?;
+            Some(format!("{path}{}", &origin[above.len()..]))
+        };
+        (std::iter::once(origin).chain(path::ancestors(origin)).filter_map(carried))
+            .chain([origin.to_owned()])
+            .find(|path| matches!(self.locate(path), Spot::Disk(found) if found == origin))
     }
 
     /// The nodes at any depth beneath `dir`, by their path relative to it.
@@ -124,11 +189,26 @@ impl Overlay {
         Ok(())
     }
 
+    pub fn make(&mut self, author: Frame, at_ns: i64) -> Made {
+        self.made += 1;
+        Made { number: self.made, author, at_ns, attributes: Attributes::default() }
+    }
+
     pub fn set(&mut self, frame: Frame, path: String, node: Node) {
-        self.shortest = Some(self.shortest.map_or(path.len(), |shortest| shortest.min(path.len())));
-        let logged = (frame > 0).then(|| path.clone());
-        let old = self.nodes.insert(path, node);
+        let logged = is_logged(frame, &path).then(|| path.clone());
+        let old = self.insert(path, node);
         self.log.extend(logged.map(|path| Undo::Node(path, old)));
+    }
+
+    fn insert(&mut self, path: String, node: Node) -> Option<Node> {
+        self.shortest = Some(self.shortest.map_or(path.len(), |shortest| shortest.min(path.len())));
+        let id = match &node {
+            Node::Dir { made, .. } => Some(DirId::Made(made.number)),
+            Node::Moved(origin) => Some(DirId::Disk(origin.clone())),
+            Node::Gone | Node::Link { .. } | Node::File(_) => None,
+        };
+        self.last_paths.extend(id.map(|id| (id, path.clone())));
+        self.nodes.insert(path, node)
     }
 
     /// Takes out the nodes beneath `dir`, and returns them by their relative path.
@@ -138,7 +218,7 @@ impl Overlay {
         for (rest, _) in &drained {
             let path = path::join(dir, rest);
             let old = self.nodes.remove(&path);
-            self.log(frame, || Undo::Node(path, old));
+            self.log.extend(is_logged(frame, &path).then_some(Undo::Node(path, old)));
         }
         drained
     }
@@ -149,6 +229,14 @@ impl Overlay {
         let stamp = old.map_or(stamp, |old| old.stamp);
         self.taken.insert(origin.to_owned(), Taken { stamp, draft });
         self.log(frame, || Undo::Taken(origin.to_owned(), old));
+    }
+
+    /// Replaces what is set on a disk entry. The stamp of the first change is the one checked.
+    pub fn retouch(&mut self, frame: Frame, origin: &str, stamp: Stamp, attributes: Attributes) {
+        let old = self.retouched.get(origin).copied();
+        let stamp = old.map_or(stamp, |old| old.stamp);
+        self.retouched.insert(origin.to_owned(), Retouched { stamp, attributes });
+        self.log(frame, || Undo::Retouched(origin.to_owned(), old));
     }
 
     pub fn mark_stale(&mut self, frame: Frame, path: &str) {
@@ -192,7 +280,9 @@ impl Overlay {
     pub fn roll_back(&mut self, savepoint: usize) {
         for undo in self.log.split_off(savepoint.min(self.log.len())).into_iter().rev() {
             match undo {
-                Undo::Node(path, old) => restore(&mut self.nodes, path, old),
+                Undo::Node(path, Some(old)) => drop(self.insert(path, old)),
+                Undo::Node(path, None) => drop(self.nodes.remove(&path)),
+                Undo::Retouched(path, old) => restore(&mut self.retouched, path, old),
                 Undo::Taken(path, old) => restore(&mut self.taken, path, old),
                 Undo::Draft(id, old) => self.drafts[id] = old,
                 Undo::Stale => self.stale = None,
@@ -205,6 +295,11 @@ impl Overlay {
             self.log.push(undo());
         }
     }
+}
+
+/// A callee's temporary files go when it ends, however it ends, so they need no log.
+fn is_logged(frame: Frame, path: &str) -> bool {
+    frame > 0 && !temp::contains(path)
 }
 
 fn restore<T>(map: &mut BTreeMap<String, T>, path: String, old: Option<T>) {

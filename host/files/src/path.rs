@@ -8,6 +8,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
+use neuron_core::ForbiddenPaths;
+
 use crate::error::Fault;
 use crate::limits::{MAX_DEPTH, MAX_LINK_HOPS};
 
@@ -98,6 +100,14 @@ pub(crate) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
 pub(crate) fn is_within(path: &str, dir: &str) -> bool {
     path.strip_prefix(dir)
         .is_some_and(|rest| rest.is_empty() || rest.starts_with('/') || dir == "/")
+}
+
+/// Whether two paths differ only in the letter case or Unicode form of their last names.
+pub(crate) fn is_respelling(a: &str, b: &str) -> bool {
+    let ((a_dir, a_name), (b_dir, b_name)) = (split(a), split(b));
+    a_dir == b_dir
+        && a_name != b_name
+        && ForbiddenPaths::may_cover(a_name.as_ref(), b_name.as_ref())
 }
 
 pub(crate) fn names(path: &str) -> impl DoubleEndedIterator<Item = &str> {

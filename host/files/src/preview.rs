@@ -5,8 +5,11 @@ mod staged;
 
 use std::fmt;
 
+use jiff::Timestamp;
 use neuron_core::text;
 use serde::{Deserialize, Serialize};
+
+use crate::metadata::Attributes;
 
 /// A change as people read it. It holds file contents, so it is for approvers alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,6 +93,16 @@ impl Change {
             link_target: None,
             warning: None,
         }
+    }
+
+    /// Shows the attributes that are set on an entry which had `old_mode`.
+    pub(crate) fn show(&mut self, old_mode: Option<u32>, attributes: &Attributes) {
+        let time = |nanos: i64| Some(Timestamp::from_nanosecond(nanos.into()).ok()?.to_string());
+        if attributes.mode.is_some() && attributes.mode != old_mode {
+            (self.old_mode, self.new_mode) = (old_mode, attributes.mode);
+        }
+        self.modified = attributes.modified_ns.and_then(time);
+        self.accessed = attributes.accessed_ns.and_then(time);
     }
 
     /// All that the change does besides its action, paths, sizes and diff, in words that are safe

@@ -50,15 +50,20 @@ impl Scratch {
     }
 
     /// A call's view of the tree.
-    pub fn view(&self, floor: Arc<ForbiddenPaths>, grants: Vec<Grant>) -> View {
-        View::staged_in(self.dir.path().join("staging").into(), self.anchors.clone(), floor, grants)
+    pub fn view(&self, forbidden: Arc<ForbiddenPaths>, grants: Vec<Grant>) -> View {
+        View::staged_in(
+            self.dir.path().join("staging").into(),
+            self.anchors.clone(),
+            forbidden,
+            grants,
+        )
     }
 
     /// The view of a test that sets its own files up: it reads and writes anywhere, and creating
     /// a file creates its parents.
-    pub fn setup_view(&self, floor: Arc<ForbiddenPaths>) -> View {
+    pub fn setup_view(&self, forbidden: Arc<ForbiddenPaths>) -> View {
         let everywhere = [Access::Read, Access::Write].map(|access| Grant::new(access, "/"));
-        let mut view = self.view(floor, everywhere.into());
+        let mut view = self.view(forbidden, everywhere.into());
         view.makes_parents = true;
         view
     }

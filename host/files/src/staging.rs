@@ -8,7 +8,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
+use crate::error::Fault;
+use crate::limits::RESERVED_DISK_BYTES;
+
 pub(crate) type Blob = u32;
+
+/// The least that a file takes on the disk.
+pub(crate) const BLOCK_BYTES: u64 = 4096;
+/// How much a call stages between two looks at the disk's free space.
+const CHECK_INTERVAL_BYTES: u64 = 4 << 20;
 
 /// Made on first use and removed on drop. A lock marks it as alive, so that what a dead process
 /// left can be told apart and swept.
@@ -16,11 +24,12 @@ pub(crate) struct Staging {
     area: Arc<Path>,
     dir: Option<(PathBuf, File)>,
     pub blobs: Blob,
+    unchecked_bytes: u64,
 }
 
 impl Staging {
     pub fn new(area: Arc<Path>) -> Self {
-        Self { area, dir: None, blobs: 0 }
+        Self { area, dir: None, blobs: 0, unchecked_bytes: 0 }
     }
 
     /// Takes over a directory from elsewhere. Of several processes that try, one succeeds.
@@ -30,12 +39,17 @@ impl Staging {
         create_private(&area)?;
         let path = area.join(unique_name());
         fs::rename(from, &path)?;
-        Ok(Self { area, dir: Some((path, lock)), blobs: 0 })
+        Ok(Self { area, dir: Some((path, lock)), blobs: 0, unchecked_bytes: 0 })
     }
 
     /// Hands the blobs over, leaving this one empty.
     pub fn take(&mut self) -> Self {
-        Self { area: self.area.clone(), dir: self.dir.take(), blobs: self.blobs }
+        Self {
+            area: self.area.clone(),
+            dir: self.dir.take(),
+            blobs: self.blobs,
+            unchecked_bytes: 0,
+        }
     }
 
     pub fn dir(&mut self) -> io::Result<&Path> {
@@ -59,9 +73,29 @@ impl Staging {
         }
     }
 
-    pub fn create_blob(&mut self) -> io::Result<(Blob, File)> {
+    /// Fails if staging `bytes` more would leave the disk with less than its reserve, which the
+    /// journals and the user's other programs need.
+    pub fn require_room(&mut self, bytes: u64) -> Result<(), Fault> {
+        self.unchecked_bytes = self.unchecked_bytes.saturating_add(bytes);
+        if self.unchecked_bytes < CHECK_INTERVAL_BYTES {
+            return Ok(());
+        }
+        let disk =
+            self.dir().and_then(|dir| Ok(rustix::fs::statvfs(dir)?)).map_err(Fault::Staging)?;
+        let [free, total] = [disk.f_bavail, disk.f_blocks].map(|n| n.saturating_mul(disk.f_frsize));
+        // Some file systems report no size at all.
+        if total > 0 && free.saturating_sub(bytes) < RESERVED_DISK_BYTES.min(total / 20) {
+            return Err(Fault::DiskFull);
+        }
+        self.unchecked_bytes = 0;
+        Ok(())
+    }
+
+    pub fn create_blob(&mut self) -> Result<(Blob, File), Fault> {
+        self.require_room(BLOCK_BYTES)?;
         let blob = self.blobs;
-        let file = File::create_new(self.dir()?.join(blob.to_string()))?;
+        let file = (self.dir().and_then(|dir| File::create_new(dir.join(blob.to_string()))))
+            .map_err(Fault::Staging)?;
         self.blobs += 1;
         Ok((blob, file))
     }

@@ -6,18 +6,11 @@ use std::{fs, io};
 use cap_std::fs::{Metadata, MetadataExt};
 use serde::{Deserialize, Serialize};
 
-const NANOS: i64 = 1_000_000_000;
-const TYPE_BITS: u32 = 0o170_000;
+use crate::metadata::{Attributes, FileKind, PERMISSION_BITS};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    File,
-    Dir,
-    Link,
-    /// A FIFO, socket or device.
-    Special,
-}
+pub(crate) const NANOS: i64 = 1_000_000_000;
 
+/// Unlike a `FileStamp`, it keeps its fields apart: plans store them, and steps compare some.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     /// Device numbers change at a reboot, so they are not stored.
@@ -25,6 +18,10 @@ pub(crate) struct Stamp {
     pub device: u64,
     #[serde(default)]
     pub links: u64,
+    #[serde(skip)]
+    pub owner: u32,
+    #[serde(default)]
+    pub atime_ns: i64,
     pub inode: u64,
     pub mode: u32,
     pub size: u64,
@@ -38,6 +35,8 @@ impl Stamp {
         Self {
             device: metadata.dev(),
             links: metadata.nlink(),
+            owner: metadata.uid(),
+            atime_ns: nanos(metadata.atime(), metadata.atime_nsec()),
             inode: metadata.ino(),
             mode: metadata.mode(),
             size: metadata.size(),
@@ -50,17 +49,26 @@ impl Stamp {
         Ok(Self::of(&Metadata::from_file(file)?))
     }
 
-    pub fn kind(&self) -> Kind {
-        match self.mode & TYPE_BITS {
-            0o100_000 => Kind::File,
-            0o040_000 => Kind::Dir,
-            0o120_000 => Kind::Link,
-            _ => Kind::Special,
+    pub fn kind(&self) -> FileKind {
+        FileKind::of(rustix::fs::FileType::from_raw_mode(self.mode as _))
+    }
+
+    pub fn permissions(&self) -> u32 {
+        self.mode & PERMISSION_BITS
+    }
+
+    /// As it would be with these attributes set.
+    pub fn with(self, set: Attributes) -> Self {
+        Self {
+            mode: set.mode.map_or(self.mode, |mode| self.mode & !PERMISSION_BITS | mode),
+            atime_ns: set.accessed_ns.unwrap_or(self.atime_ns),
+            mtime_ns: set.modified_ns.unwrap_or(self.mtime_ns),
+            ..self
         }
     }
 
     pub fn is_dir(&self) -> bool {
-        self.kind() == Kind::Dir
+        self.kind() == FileKind::Dir
     }
 
     pub fn identity(&self) -> (u64, u64) {
@@ -88,7 +96,7 @@ impl Stamp {
     /// Whether the content looks the same, which a rename or a faithful copy does not alter.
     pub fn resembles(&self, other: &Self) -> bool {
         match self.kind() {
-            Kind::Dir => other.is_dir(),
+            FileKind::Dir => other.is_dir(),
             _ => (self.mode, self.size, self.mtime_ns) == (other.mode, other.size, other.mtime_ns),
         }
     }

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::grant::Access;
 use crate::limits::MAX_TOUCHED_PATHS;
 use crate::overlay::Frame;
+use crate::temp;
 
 /// The real paths that a call and its callees used.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -36,36 +37,49 @@ impl Touched {
     }
 }
 
-/// What each running frame has touched, outermost first.
-pub(crate) struct Touches(Vec<(Frame, Touched)>);
+/// What each running frame has touched. The root call comes first.
+pub(crate) struct Touches(Vec<Running>);
+
+struct Running {
+    frame: Frame,
+    caller: Frame,
+    touched: Touched,
+}
 
 impl Touches {
     pub fn new() -> Self {
-        Self(vec![(0, Touched::default())])
+        Self(vec![Running { frame: 0, caller: 0, touched: Touched::default() }])
     }
 
-    pub fn begin(&mut self, callee: Frame) {
-        self.0.push((callee, Touched::default()));
+    pub fn begin(&mut self, callee: Frame, caller: Frame) {
+        self.0.push(Running { frame: callee, caller, touched: Touched::default() });
     }
 
     /// Hands a callee's paths to its caller, however it ended.
     pub fn end(&mut self, callee: Frame) {
-        let Some(at @ 1..) = self.0.iter().rposition(|(frame, _)| *frame == callee) else { return };
-        let (_, Touched { read, written, truncated }) = self.0.remove(at);
-        let (_, caller) = &mut self.0[at - 1];
+        let at @ 1.. = self.position(callee) else { return };
+        let Running { caller, touched: Touched { read, written, truncated }, .. } =
+            self.0.remove(at);
+        let at = self.position(caller);
+        let caller = &mut self.0[at].touched;
         caller.truncated |= truncated;
         read.iter().for_each(|path| caller.add(Access::Read, path));
         written.iter().for_each(|path| caller.add(Access::Write, path));
     }
 
-    /// Notes a path for the innermost frame, which is the one that runs.
-    pub fn add(&mut self, access: Access, path: &str) {
-        if let Some((_, innermost)) = self.0.last_mut() {
-            innermost.add(access, path);
+    pub fn add(&mut self, frame: Frame, access: Access, path: &str) {
+        if !temp::contains(path) {
+            let at = self.position(frame);
+            self.0[at].touched.add(access, path);
         }
     }
 
-    pub fn of(&self, frame: Frame) -> Option<Touched> {
-        self.0.iter().find(|(own, _)| *own == frame).map(|(_, touched)| touched.clone())
+    pub fn of(&self, frame: Frame) -> Touched {
+        self.0[self.position(frame)].touched.clone()
+    }
+
+    /// The root call stands in for a frame that has ended.
+    fn position(&self, frame: Frame) -> usize {
+        self.0.iter().rposition(|running| running.frame == frame).unwrap_or(0)
     }
 }

@@ -1,60 +1,87 @@
 //! The disk with the overlay on top, as one tree of real paths. Grants are the view's concern.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+mod attributes;
+mod content;
+mod database;
+mod draft;
+mod listing;
+mod near_match;
+
+use std::collections::HashMap;
 
 use rustix::io::Errno;
 
-use crate::disk::{Disk, OpenDir};
+pub(crate) use self::content::Content;
+pub(crate) use self::database::Database;
+use self::database::Databases;
+use self::listing::{PartialListing, Survey};
+use self::near_match::NearMatches;
+use crate::disk::{Disk, Mount};
 use crate::error::Fault;
 use crate::grant::Access;
-use crate::overlay::{DraftId, Frame, Node, Overlay, Spot};
-use crate::path;
-use crate::sightings::Sightings;
+use crate::metadata::{self, FileKind, OWNER_EDITS};
+use crate::overlay::{DraftId, Frame, Made, Node, Overlay, Spot};
+use crate::pace::Pace;
+use crate::read_set::ReadSet;
 use crate::staging::Staging;
-use crate::stamp::{Kind, Stamp};
+use crate::stamp::Stamp;
 use crate::touched::Touches;
+use crate::{path, temp};
 
 /// What is at a path.
 pub(crate) enum Found {
     Missing,
     /// The disk's entry at this path, which is another one if it was moved.
     Disk(String, Stamp),
-    Dir(Frame),
+    Dir(Made),
+    Link(Made, String),
     Draft(DraftId),
 }
 
 impl Found {
-    pub fn kind(&self) -> Option<Kind> {
+    pub fn kind(&self) -> Option<FileKind> {
         match self {
             Self::Missing => None,
             Self::Disk(_, stamp) => Some(stamp.kind()),
-            Self::Dir(_) => Some(Kind::Dir),
-            Self::Draft(_) => Some(Kind::File),
+            Self::Dir(_) => Some(FileKind::Dir),
+            Self::Link(..) => Some(FileKind::Link),
+            Self::Draft(_) => Some(FileKind::File),
         }
     }
 
     pub fn is_dir(&self) -> bool {
-        self.kind() == Some(Kind::Dir)
+        self.kind() == Some(FileKind::Dir)
     }
 
     pub fn require_dir(&self) -> Result<(), Fault> {
         match self.kind() {
-            Some(Kind::Dir) => Ok(()),
+            Some(FileKind::Dir) => Ok(()),
             Some(_) => Err(Errno::NOTDIR.into()),
             None => Err(Errno::NOENT.into()),
         }
     }
 }
 
+/// The progress of an operation that paused, which its next attempt takes up.
+#[derive(Default)]
+struct Paused {
+    listing: Option<PartialListing>,
+    survey: Option<Survey>,
+    database: Option<Database>,
+}
+
 pub(crate) struct Tree {
     pub disk: Disk,
     pub overlay: Overlay,
     pub staging: Staging,
-    pub sightings: Sightings,
-    /// The last frame begun.
-    pub frames: Frame,
+    pub read_set: ReadSet,
     pub touches: Touches,
+    pub databases: Databases,
+    /// The frame whose operation is in progress.
+    pub frame: Frame,
+    last_frame: Frame,
+    paused: HashMap<Frame, Paused>,
+    near_matches: NearMatches,
 }
 
 impl Tree {
@@ -63,9 +90,68 @@ impl Tree {
             disk,
             overlay: Overlay::default(),
             staging,
-            sightings: Sightings::default(),
-            frames: 0,
+            read_set: ReadSet::default(),
             touches: Touches::new(),
+            databases: Databases::default(),
+            frame: 0,
+            last_frame: 0,
+            paused: HashMap::new(),
+            near_matches: NearMatches::default(),
+        }
+    }
+
+    /// Runs one attempt at an operation of `frame`.
+    pub fn run<T>(
+        &mut self,
+        frame: Frame,
+        in_steps: bool,
+        operation: impl FnOnce(&mut Self) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        (self.frame, self.disk.pace) = (frame, Pace::start(in_steps));
+        let outcome = operation(self);
+        if !self.paused.is_empty() && !outcome.as_ref().is_err_and(|fault| fault.is(Errno::AGAIN)) {
+            self.paused.remove(&frame);
+        }
+        outcome
+    }
+
+    fn paused(&mut self) -> &mut Paused {
+        self.paused.entry(self.frame).or_default()
+    }
+
+    pub fn begin_callee(&mut self, caller: Frame) -> Frame {
+        self.last_frame += 1;
+        self.touches.begin(self.last_frame, caller);
+        self.last_frame
+    }
+
+    /// Drops all that was private to a callee.
+    pub fn end_callee(&mut self, callee: Frame) {
+        self.touches.end(callee);
+        self.paused.remove(&callee);
+        for dir in [temp::root(callee), temp::journals(callee)] {
+            self.overlay.drain_beneath(callee, &dir);
+            self.overlay.nodes.remove(&dir);
+        }
+    }
+
+    /// The overlay's key for a real path: the path itself, unless it is private to this frame.
+    pub fn key(&mut self, real: String) -> String {
+        let key = match temp::key(self.frame, &real) {
+            Some(key) => {
+                self.ensure_private_dir(temp::root(self.frame));
+                key
+            }
+            None => real,
+        };
+        self.journal_key(&key).unwrap_or(key)
+    }
+
+    fn ensure_private_dir(&mut self, key: String) {
+        if !self.overlay.nodes.contains_key(&key) {
+            let mut made = self.overlay.make(self.frame, metadata::now_ns());
+            made.attributes.mode = Some(0o700);
+            self.overlay.set(self.frame, key, Node::Dir { made, shared: false });
         }
     }
 
@@ -77,43 +163,68 @@ impl Tree {
             },
             Spot::Missing => Found::Missing,
             Spot::BeneathFile => return Err(Errno::NOTDIR.into()),
-            Spot::Dir(author) => Found::Dir(author),
+            Spot::Dir(made) => Found::Dir(made),
+            Spot::Link(made, target) => Found::Link(made, target),
             Spot::Draft(draft) => Found::Draft(draft),
         })
+    }
+
+    /// The disk's entry that was found, or whose content a draft began with.
+    pub fn origin_of<'a>(&'a self, found: &'a Found) -> Option<(&'a str, Stamp)> {
+        match found {
+            Found::Disk(origin, stamp) => Some((origin, *stamp)),
+            Found::Draft(id) => {
+                let origin = self.overlay.drafts[*id].origin.as_ref()?;
+                Some((origin, self.overlay.taken.get(origin)?.stamp))
+            }
+            Found::Missing | Found::Dir(_) | Found::Link(..) => None,
+        }
+    }
+
+    pub fn touch(&mut self, access: Access, path: &str) {
+        self.touches.add(self.frame, access, path);
     }
 
     /// Remembers what the call has learnt of the disk at `path`.
     pub fn note(&mut self, path: &str, found: &Found) {
         match found {
-            Found::Disk(origin, stamp) => self.sightings.note(origin, Some(stamp)),
+            Found::Disk(origin, stamp) => self.read_set.note(origin, Some(stamp)),
             Found::Missing => {
                 if let Spot::Disk(origin) = self.overlay.locate(path) {
-                    self.sightings.note(&origin, None);
+                    self.read_set.note(&origin, None);
                 }
             }
-            Found::Dir(_) | Found::Draft(_) => {}
+            Found::Dir(_) | Found::Link(..) | Found::Draft(_) => {}
         }
     }
 
     /// Claims what is at `path` for an edit, which the commit then holds the disk to.
-    pub fn claim(&mut self, frame: Frame, path: &str, found: &Found) -> Result<(), Fault> {
-        let agrees = match found {
-            Found::Disk(origin, stamp) => {
-                let agrees = self.sightings.agrees(origin, Some(stamp))?;
-                self.overlay.take(frame, origin, *stamp, None);
-                agrees
-            }
-            Found::Missing => match self.overlay.locate(path) {
-                Spot::Disk(origin) => self.sightings.agrees(&origin, None)?,
-                _ => true,
-            },
-            Found::Dir(_) | Found::Draft(_) => true,
+    pub fn claim(&mut self, path: &str, found: &Found) -> Result<(), Fault> {
+        self.compare_with_first_look(path, found)?;
+        if let Found::Disk(origin, stamp) = found {
+            self.overlay.take(self.frame, origin, *stamp, None);
+        }
+        Ok(())
+    }
+
+    /// Makes the commit a conflict if what is about to change is not what the call first saw.
+    fn compare_with_first_look(&mut self, path: &str, found: &Found) -> Result<(), Fault> {
+        let agrees = match (found, self.overlay.locate(path)) {
+            (Found::Disk(origin, stamp), _) => self.read_set.agrees(origin, Some(stamp))?,
+            (Found::Missing, Spot::Disk(origin)) => self.read_set.agrees(&origin, None)?,
+            _ => true,
         };
         if !agrees {
-            self.overlay.mark_stale(frame, path);
+            self.overlay.mark_stale(self.frame, path);
         }
-        self.touches.add(Access::Write, path);
+        self.touch(Access::Write, path);
         Ok(())
+    }
+
+    /// Adds or removes a directory's entry.
+    pub fn set_entry(&mut self, path: String, node: Node) {
+        self.unset_modified(path::parent(&path));
+        self.overlay.set(self.frame, path, node);
     }
 
     /// Whether `path` is a directory with no link on the way. It usually takes no system call.
@@ -125,43 +236,39 @@ impl Tree {
         }
     }
 
-    /// Checks that `dir` can gain or lose an entry, and returns the nearest directory on the disk.
-    pub fn writable_dir(&mut self, dir: &str) -> Result<Arc<OpenDir>, Fault> {
-        let mut nearest = dir;
-        loop {
-            match self.overlay.locate(nearest) {
-                Spot::Disk(origin) => {
-                    let open = self.disk.dir(&origin)?;
-                    open.check_writable()?;
-                    return Ok(open);
-                }
-                Spot::Dir(_) => nearest = path::parent(nearest),
-                Spot::Missing => return Err(Errno::NOENT.into()),
-                Spot::BeneathFile | Spot::Draft(_) => return Err(Errno::NOTDIR.into()),
+    /// Checks that `dir` can gain or lose an entry.
+    pub fn require_writable_dir(&mut self, dir: &str) -> Result<(), Fault> {
+        let (found, open) = match self.overlay.locate(dir) {
+            Spot::Disk(origin) => {
+                let open = self.disk.dir(&origin)?;
+                (Found::Disk(origin.into_owned(), open.stamp), Some(open))
+            }
+            Spot::Dir(made) => (Found::Dir(made), None),
+            Spot::Missing => return Err(Errno::NOENT.into()),
+            Spot::BeneathFile | Spot::Link(..) | Spot::Draft(_) => return Err(Errno::NOTDIR.into()),
+        };
+        match (self.attributes(&found).mode, open) {
+            (None, Some(open)) => Ok(open.check_writable()?),
+            _ => self.require_staged_mode(&found, OWNER_EDITS),
+        }
+    }
+
+    /// The mount that `dir` is on, or will be on; none for a temporary directory.
+    pub fn mount_of(&mut self, mut dir: &str) -> Result<Option<Mount>, Fault> {
+        while !temp::contains(dir) {
+            match self.overlay.locate(dir) {
+                Spot::Disk(origin) => return Ok(Some(self.disk.dir(&origin)?.mount())),
+                _ => dir = path::parent(dir),
             }
         }
+        Ok(None)
     }
 
     pub fn read_link(&mut self, path: &str) -> Option<String> {
         match self.overlay.locate(path) {
             Spot::Disk(origin) => self.disk.read_link(&origin).ok(),
+            Spot::Link(_, target) => Some(target),
             _ => None,
         }
-    }
-
-    /// Every name in a directory, sorted, forbidden or not.
-    pub fn list(&mut self, dir: &str) -> Result<BTreeSet<String>, Fault> {
-        let mut names = BTreeSet::new();
-        if let Spot::Disk(origin) = self.overlay.locate(dir) {
-            names = self.disk.list(&origin)?.into_iter().map(|(name, _)| name).collect();
-            self.sightings.note_listing(&origin, names.iter().map(String::as_str));
-        }
-        for (name, node) in self.overlay.beneath(dir).filter(|(rest, _)| !rest.contains('/')) {
-            match node {
-                Node::Gone => names.remove(name),
-                _ => names.insert(name.to_owned()),
-            };
-        }
-        Ok(names)
     }
 }

@@ -1,20 +1,19 @@
 //! Carrying permissions from file to file, and entries from one file system to another.
 
 use std::fs::{self, File, Permissions};
-use std::io;
+use std::io::{self, Read, Seek};
 use std::os::unix::fs::{self as unix, MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use rustix::buffer::spare_capacity;
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, XattrFlags};
+use rustix::fs::{AtFlags, CWD, SeekFrom, Timespec, Timestamps, XattrFlags};
+use rustix::io::Errno;
 
 use super::sync::Syncer;
 
 /// The most that Linux allows for an attribute's value, and for the list of names.
 const MAX_ATTRIBUTE_BYTES: usize = 64 * 1024;
 const SET_GROUP_ID: u32 = 0o2000;
-/// A write takes these from a file, whoever makes it.
-pub(super) const SET_ID_BITS: u32 = 0o6000;
 
 /// Gives `to` the owner and group of `like` as far as this process may, and its mode.
 pub(super) fn permissions(like: &fs::Metadata, to: &File, without: u32) -> io::Result<()> {
@@ -33,7 +32,7 @@ pub(super) fn permissions(like: &fs::Metadata, to: &File, without: u32) -> io::R
 }
 
 /// Copies the extended attributes that the target accepts. Access control lists are among them.
-pub(super) fn attributes(from: &File, to: &File) {
+pub(super) fn extended_attributes(from: &File, to: &File) {
     let mut names = Vec::with_capacity(MAX_ATTRIBUTE_BYTES);
     let _ = rustix::fs::flistxattr(from, spare_capacity(&mut names));
     for name in names.split(|byte| *byte == 0) {
@@ -58,7 +57,25 @@ pub(super) fn inherit_group(parent: &crate::disk::OpenDir, to: &File) -> io::Res
     Ok(())
 }
 
-/// Copies a file, a link or an empty directory between two of the ledger's own directories.
+/// Fills the empty file `to` with the content of `from`. Holes stay holes.
+pub(super) fn content(mut from: &File, mut to: &File) -> io::Result<()> {
+    let len = from.metadata()?.len();
+    let mut at = 0;
+    while at < len {
+        let start = match rustix::fs::seek(from, SeekFrom::Data(at)) {
+            Err(Errno::NXIO) => break,
+            // A file system that cannot find holes has only data.
+            start => start.unwrap_or(at),
+        };
+        at = rustix::fs::seek(from, SeekFrom::Hole(start)).unwrap_or(len).max(start + 1);
+        from.seek(io::SeekFrom::Start(start))?;
+        to.seek(io::SeekFrom::Start(start))?;
+        io::copy(&mut from.take(at - start), &mut to)?;
+    }
+    to.set_len(len)
+}
+
+/// Copies a file, a link, or a directory without its entries, to a place of the ledger's own.
 pub(super) fn entry(from: &Path, to: &Path, syncer: &mut Syncer) -> io::Result<()> {
     let like = fs::symlink_metadata(from)?;
     // An interrupted attempt may have left a part.
@@ -66,20 +83,22 @@ pub(super) fn entry(from: &Path, to: &Path, syncer: &mut Syncer) -> io::Result<(
     if like.is_symlink() {
         unix::symlink(fs::read_link(from)?, to)?;
     } else {
-        let mut source = File::open(from)?;
+        let source = File::open(from)?;
         let copy = if like.is_dir() {
             fs::create_dir(to)?;
             File::open(to)?
         } else {
-            let mut copy = File::create_new(to)?;
-            io::copy(&mut source, &mut copy)?;
+            let copy = File::create_new(to)?;
+            content(&source, &copy)?;
             copy
         };
-        attributes(&source, &copy);
+        extended_attributes(&source, &copy);
         permissions(&like, &copy, 0)?;
         syncer.add(copy)?;
     }
-    let time = Timespec { tv_sec: like.mtime(), tv_nsec: like.mtime_nsec() as _ };
-    let times = Timestamps { last_access: time, last_modification: time };
+    let times = Timestamps {
+        last_access: Timespec { tv_sec: like.atime(), tv_nsec: like.atime_nsec() as _ },
+        last_modification: Timespec { tv_sec: like.mtime(), tv_nsec: like.mtime_nsec() as _ },
+    };
     Ok(rustix::fs::utimensat(CWD, to, &times, AtFlags::SYMLINK_NOFOLLOW)?)
 }

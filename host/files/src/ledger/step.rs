@@ -3,17 +3,20 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::os::unix::fs::FileExt;
 
 use cap_std::fs::OpenOptions;
+use rustix::fs::AtFlags;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::site::{Site, is_slot};
-use crate::disk;
+use super::{attributes, copy};
+use crate::metadata::Attributes;
 use crate::stamp::Stamp;
+use crate::{disk, path};
 
 /// Files up to this size are hashed, so that undo notices an edit that keeps size and time.
 const MAX_HASHED_BYTES: u64 = 1 << 20;
@@ -27,6 +30,12 @@ pub(super) enum Step {
     Swap { slot: String, path: String, incoming: Item, outgoing: Item },
     /// Adds the slot's bytes to the file, or with `cut` takes them off again.
     Append { slot: String, path: String, short: Stamp, long: Stamp, cut: bool },
+    /// Sets permissions or times in place. `stamp` is the entry as it was last seen.
+    Retouch { path: String, stamp: Stamp, old: Attributes, new: Attributes },
+    /// Removes an empty directory that cannot be renamed. The slot holds a copy to bring back.
+    Rmdir { path: String, slot: String, item: Item },
+    /// Writes over a file that cannot be renamed. The slots hold its old and its new content.
+    Overwrite { path: String, old_slot: String, new_slot: String, before: Stamp, after: Stamp },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,10 +75,23 @@ pub(super) fn is_conflict(cause: &io::Error) -> bool {
 impl Step {
     /// The user's paths that it changes.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
-        let (Self::Move { from: first, to: second, .. }
-        | Self::Swap { slot: first, path: second, .. }
-        | Self::Append { slot: first, path: second, .. }) = self;
-        [second.as_str(), first].into_iter().filter(|place| !is_slot(place))
+        let places = match self {
+            Self::Move { from, to, .. } => [Some(to), Some(from)],
+            Self::Swap { path, .. }
+            | Self::Append { path, .. }
+            | Self::Retouch { path, .. }
+            | Self::Rmdir { path, .. }
+            | Self::Overwrite { path, .. } => [Some(path), None],
+        };
+        places.into_iter().flatten().map(String::as_str).filter(|place| !is_slot(place))
+    }
+
+    /// Whether only taking it tells the stamp of its file, which an undo will need.
+    pub fn learns(&self) -> bool {
+        matches!(
+            self,
+            Self::Append { cut: false, .. } | Self::Retouch { .. } | Self::Overwrite { .. }
+        )
     }
 
     /// About what the step adds to its transaction's record.
@@ -88,6 +110,19 @@ impl Step {
             Self::Append { slot, path, short, long, cut } => {
                 Self::Append { slot, path, short, long, cut: !cut }
             }
+            Self::Retouch { path, stamp, old, new } => {
+                Self::Retouch { path, stamp, old: new, new: old }
+            }
+            Self::Rmdir { path, slot, item } => {
+                Self::Move { from: slot, to: path, item, hollow: true }
+            }
+            Self::Overwrite { path, old_slot, new_slot, before, after } => Self::Overwrite {
+                path,
+                old_slot: new_slot,
+                new_slot: old_slot,
+                before: after,
+                after: before,
+            },
         }
     }
 
@@ -118,58 +153,31 @@ impl Step {
                 }
                 site.syncer.add(file)
             }
-        }
-    }
-
-    /// Takes the step back if it was done, wholly or in part. What someone has edited since a
-    /// crash stays as they left it.
-    pub fn revert(&self, site: &mut Site) -> io::Result<()> {
-        match self {
-            Self::Move { from, to, item, hollow } => {
-                let Some(now) = site.stat(to)?.filter(|now| now.inode == item.stamp.inode) else {
-                    return Ok(());
-                };
-                if is_slot(from)
-                    && (!now.resembles(&item.stamp) || (*hollow && !site.is_empty_dir(to)?))
-                {
-                    return Ok(());
-                }
-                match site.stat(from)? {
-                    None => site.rename(to, from, now.is_dir()),
-                    // Its place is taken, and the slot is about to go.
-                    Some(_) if is_slot(to) => {
-                        site.rename(to, &format!("{from}.recovered-{}", now.inode), now.is_dir())
-                    }
-                    Some(_) => Ok(()),
-                }
-            }
-            Self::Swap { slot, path, incoming, outgoing } => {
-                site.finish_exchange(slot, path)?;
-                let displaced = site.stat(slot)?.is_some_and(|it| it.inode == outgoing.stamp.inode);
-                if displaced && is_intact(site, path, incoming)? {
-                    site.exchange(slot, path)?;
-                }
+            Self::Retouch { path, stamp, old, new } => {
+                let now = site.stat(path)?.ok_or_else(changed)?;
+                // A directory that came back from another file system has a new inode.
+                require(match stamp.is_dir() {
+                    true => now.is_dir() && old.mode.is_none_or(|mode| mode == now.permissions()),
+                    false => now.inode == stamp.inode && now.links == 1,
+                })?;
+                stamp.inode = now.inode;
+                *stamp = attributes::set(site, path, *new)?;
+                *new = new.values_in(stamp);
                 Ok(())
             }
-            Self::Append { slot, path, short, long, cut } => {
-                let span = short.size..=long.size;
-                let ours = |now: Stamp| now.inode == short.inode && span.contains(&now.size);
-                if !site.stat(path)?.is_some_and(ours) {
-                    return Ok(());
-                }
-                let (file, now) =
-                    site.disk.open_file(path, OpenOptions::new().read(true).append(true))?;
-                let mut tail = File::open(site.os_path(slot))?;
-                let wanted = if *cut { long } else { short };
-                if now.size == wanted.size || !ends_with_start_of(&file, short.size, &mut tail)? {
-                    return Ok(());
-                }
-                if *cut {
-                    io::copy(&mut tail, &mut &file)?;
-                    let _ = file.set_modified(long.modified());
-                } else {
-                    shorten(&file, short)?;
-                }
+            Self::Rmdir { path, item, .. } => {
+                require(is_intact(site, path, item)?)?;
+                let (parent, name) = path::split(path);
+                site.dirty(parent)?;
+                site.disk.forget(path);
+                let parent = site.disk.dir(parent)?;
+                Ok(rustix::fs::unlinkat(&parent.dir, &*path::to_os(name), AtFlags::REMOVEDIR)?)
+            }
+            Self::Overwrite { path, new_slot, before, after, .. } => {
+                let (file, now) = site.disk.open_file(path, OpenOptions::new().write(true))?;
+                require(now.is_intact(before) && now.links == 1)?;
+                fill(&file, &File::open(site.os_path(new_slot))?, after)?;
+                *after = Stamp::of_file(&file)?;
                 site.syncer.add(file)
             }
         }
@@ -182,6 +190,12 @@ impl Step {
         site: &mut Site,
         moved: &mut HashMap<String, Stamp>,
     ) -> io::Result<()> {
+        // A directory may be anywhere by then, so its step looks at it only when it is taken.
+        if let Self::Retouch { stamp, .. } = self
+            && stamp.is_dir()
+        {
+            return Ok(());
+        }
         let mut find = |place: &str, item: &mut Item| {
             item.stamp = match moved.remove(place) {
                 Some(stamp) => stamp,
@@ -206,13 +220,22 @@ impl Step {
                 short.inode = long.inode;
                 vec![(path.clone(), *short)]
             }
+            Self::Retouch { path, stamp, new, .. } => {
+                *stamp = find(path, &mut Item::unhashed(*stamp))?;
+                vec![(path.clone(), stamp.with(*new))]
+            }
+            Self::Overwrite { path, before, .. } => {
+                *before = find(path, &mut Item::unhashed(*before))?;
+                Vec::new()
+            }
+            Self::Rmdir { .. } => Vec::new(),
         };
         moved.extend(arrivals);
         Ok(())
     }
 }
 
-fn is_intact(site: &mut Site, place: &str, item: &Item) -> io::Result<bool> {
+pub(super) fn is_intact(site: &mut Site, place: &str, item: &Item) -> io::Result<bool> {
     Ok(site.stat(place)?.is_some_and(|now| now.is_intact(&item.stamp)))
 }
 
@@ -221,24 +244,18 @@ fn is_unedited(site: &mut Site, path: &str, now: &Stamp, item: &Item) -> io::Res
         && (item.hash.is_none() || Item::of(&site.disk.open_to_read(path)?.0)?.hash == item.hash))
 }
 
-fn shorten(file: &File, to: &Stamp) -> io::Result<()> {
+/// Gives a file the content of `source`, and as far as this process may, the mode and time of `like`.
+pub(super) fn fill(file: &File, source: &File, like: &Stamp) -> io::Result<()> {
+    file.set_len(0)?;
+    copy::content(source, file)?;
+    let (mode, modified_ns) = (Some(like.permissions()), Some(like.mtime_ns));
+    let _ = attributes::set_on_file(file, Attributes { mode, modified_ns, accessed_ns: None });
+    Ok(())
+}
+
+pub(super) fn shorten(file: &File, to: &Stamp) -> io::Result<()> {
     file.set_len(to.size)?;
     // Only a file's owner may set its time.
     let _ = file.set_modified(to.modified());
     Ok(())
-}
-
-/// Whether all of `file` from `offset` on is the start of `tail`, which is left after that start.
-fn ends_with_start_of(mut file: &File, offset: u64, tail: &mut File) -> io::Result<bool> {
-    file.seek(SeekFrom::Start(offset))?;
-    let (mut found, mut expected) = (vec![0; 1 << 16], vec![0; 1 << 16]);
-    loop {
-        let len = file.read(&mut found)?;
-        if len == 0 {
-            return Ok(true);
-        }
-        if tail.read_exact(&mut expected[..len]).is_err() || found[..len] != expected[..len] {
-            return Ok(false);
-        }
-    }
 }

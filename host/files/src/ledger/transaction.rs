@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use neuron_core::{Context, Error, ErrorClass, Result};
 use serde::{Deserialize, Serialize};
 
-use super::planner::{self, Planner};
+use super::planner::Planner;
 use super::site::Site;
 use super::step::{self, Step};
-use super::{Ledger, Progress, Receipt, stored};
+use super::{Ledger, Progress, Receipt, check, stored};
 use crate::changes::Changes;
 use crate::limits::MAX_UNDO_BYTES;
 use crate::{disk, path, staging};
@@ -63,7 +63,13 @@ pub(super) fn failure(cause: &io::Error, step: &Step) -> Error {
     if step::is_conflict(cause) {
         return conflict(path);
     }
-    Error::host(format!("cannot change `{path}`: {cause}; nothing was written"))
+    let error = Error::host(format!("cannot change `{path}`: {cause}; nothing was written"));
+    match cause.kind() {
+        io::ErrorKind::ResourceBusy => {
+            error.hint("a mount point can be written to, but not moved, removed or replaced")
+        }
+        _ => error,
+    }
 }
 
 impl<'l> Transaction<'l> {
@@ -75,12 +81,14 @@ impl<'l> Transaction<'l> {
         receipt: &Receipt,
     ) -> Result<()> {
         let Changes { mut edits, staging } = changes;
-        planner::check(&mut edits)?;
+        check::check(&mut edits)?;
         let attachment = edits.attachment.take();
         let inverse_attachment = ledger.check_attachment(attachment.as_deref())?;
         staging.move_to(&ledger.pending()).host_context(|| "cannot begin the commit")?;
         Self::open(ledger, ledger.pending(), Plan::default())?.run(|this| {
-            let (steps, bytes) = Planner::plan(this, &edits).map_err(|cause| {
+            let planned =
+                this.unpin(&mut edits).and_then(|pinned| Planner::plan(this, &edits, &pinned));
+            let (steps, bytes) = planned.map_err(|cause| {
                 if disk::is_misplaced(&cause) {
                     return conflict(edits.placed.keys().next().map_or("", |path| path));
                 }
@@ -142,9 +150,8 @@ impl<'l> Transaction<'l> {
             step.apply(&mut self.site).map_err(|cause| failure(&cause, step))?;
             self.ledger.report(Progress::Stepped);
         }
-        // An append learns its file's new time only by being done, and undo will need that.
-        let appended = matches!(self.plan.steps.last(), Some(Step::Append { cut: false, .. }));
-        (if appended { self.save_plan() } else { self.site.syncer.finish() })
+        let learnt = self.plan.steps.iter().any(Step::learns);
+        (if learnt { self.save_plan() } else { self.site.syncer.finish() })
             .and_then(|()| self.change_state(PLANNED, COMMITTED))
             .host_context(|| "cannot make the commit durable; nothing was written")?;
         self.ledger.report(Progress::Committed);

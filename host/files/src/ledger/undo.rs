@@ -1,6 +1,6 @@
 //! Undoing a commit: its record, what an undo would do, and doing it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -10,11 +10,14 @@ use super::site::is_slot;
 use super::step::Step;
 use super::transaction::{Plan, RECORD, Transaction, failure};
 use super::{Ledger, Receipt, stored};
+use crate::disk::Disk;
 use crate::limits::UNDO_LIFETIME;
+use crate::metadata::{Attributes, FileKind};
 use crate::path;
 use crate::preview::diff::{Row, Side};
 use crate::preview::{Action, Preview};
-use crate::stamp::{Kind, Stamp};
+use crate::sqlite::in_use;
+use crate::stamp::Stamp;
 
 /// A commit in the history. Its plan never changes, so it can be read without the lock.
 pub(super) struct Record {
@@ -36,7 +39,12 @@ impl Ledger {
     /// Describes what an undo would do. A file that has changed since its commit has no diff.
     pub fn preview_undo(&self, invocation: &str, sender: &str) -> Result<Preview> {
         let Record { dir, plan } = Record::find(self, invocation, sender)?;
-        let mut rows = UndoRows { dir: &dir, rows: Vec::new(), displaced: HashMap::new() };
+        let mut rows = UndoRows {
+            dir: &dir,
+            rows: Vec::new(),
+            displaced: HashMap::new(),
+            modes: HashMap::new(),
+        };
         plan.steps.into_iter().rev().for_each(|step| rows.add(step.inverse()));
         Preview::of(rows.finish())
     }
@@ -66,6 +74,9 @@ impl Record {
     }
 
     pub fn undo(self, ledger: &Ledger, receipt: &Receipt) -> Result<()> {
+        let replaced = self.plan.steps.iter().filter(|step| !matches!(step, Step::Retouch { .. }));
+        in_use::require_idle(&mut Disk::unguarded(), &replaced.flat_map(Step::paths).collect())
+            .map_err(|error| error.at("cannot undo"))?;
         self.run_inverse(ledger, receipt).map_err(|error| match error.class {
             ErrorClass::Conflict => error.at("cannot undo").hint("undo the later changes first"),
             _ => error.at("cannot undo"),
@@ -98,6 +109,8 @@ struct UndoRows<'a> {
     rows: Vec<Row>,
     /// What the steps so far have put into each slot, and the path that it came from.
     displaced: HashMap<String, (String, Stamp)>,
+    /// The permissions of what arrives at each path.
+    modes: HashMap<String, u32>,
 }
 
 impl UndoRows<'_> {
@@ -117,17 +130,29 @@ impl UndoRows<'_> {
                 (row.old, row.new) = (Side::Disk(path, long), Side::Shortened(short.size));
                 self.rows.push(row);
             }
+            Step::Retouch { path, old, new, .. } => {
+                let mut row = Row::new(Action::Attributes, &path);
+                row.change.show(old.mode, &new);
+                self.rows.push(row);
+            }
+            Step::Overwrite { path, new_slot, before, after, .. } => {
+                self.arrive(&new_slot, &path, &after);
+                self.displaced.insert(new_slot, (path, before));
+            }
+            // Its inverse is a move, so no undo has one.
+            Step::Rmdir { .. } => {}
         }
     }
 
     fn arrive(&mut self, from: &str, path: &str, stamp: &Stamp) {
         let mut row = Row::new(Action::Move, path);
-        row.change.new_size = (stamp.kind() == Kind::File).then_some(stamp.size);
+        self.modes.insert(path.to_owned(), stamp.permissions());
+        row.change.new_size = (stamp.kind() == FileKind::File).then_some(stamp.size);
         match (self.displaced.remove(from), stamp.kind()) {
             (Some((origin, _)), _) => row.change.from = Some(origin),
             _ if !is_slot(from) => row.change.from = Some(from.to_owned()),
-            (None, Kind::Dir) => row.change.action = Action::Mkdir,
-            (None, Kind::Link) => {
+            (None, FileKind::Dir) => row.change.action = Action::Mkdir,
+            (None, FileKind::Link) => {
                 row.change.action = Action::Link;
                 let target = fs::read_link(self.dir.join(from));
                 row.change.link_target = target.ok().map(|target| path::to_text(&target));
@@ -142,12 +167,16 @@ impl UndoRows<'_> {
 
     /// What stays in a slot is removed, or modified if a file comes back to its path.
     fn finish(mut self) -> Vec<Row> {
+        let removed: HashSet<_> = self.displaced.values().map(|(path, _)| path).collect();
+        self.rows.retain(|Row { change, .. }| {
+            change.action != Action::Attributes || !removed.contains(&change.path)
+        });
         let created: HashMap<_, _> = (self.rows.iter().enumerate())
             .filter(|(_, row)| row.change.action == Action::Create)
             .map(|(index, row)| (row.change.path.clone(), index))
             .collect();
         for (path, stamp) in self.displaced.into_values() {
-            let is_file = stamp.kind() == Kind::File;
+            let is_file = stamp.kind() == FileKind::File;
             let index = created.get(&path).copied().filter(|_| is_file).unwrap_or_else(|| {
                 self.rows.push(Row::new(Action::Remove, &path));
                 self.rows.len() - 1
@@ -155,6 +184,9 @@ impl UndoRows<'_> {
             let row = &mut self.rows[index];
             if row.change.action == Action::Create {
                 row.change.action = Action::Modify;
+                let mode = self.modes.get(&path).copied();
+                row.change
+                    .show(Some(stamp.permissions()), &Attributes { mode, ..Attributes::default() });
             }
             if is_file {
                 (row.change.old_size, row.old) = (Some(stamp.size), Side::Disk(path, stamp));

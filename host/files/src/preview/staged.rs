@@ -6,19 +6,15 @@ use neuron_core::{Context, Result};
 
 use super::diff::{Row, Side};
 use super::{Action, Preview};
-use crate::changes::{Changes, HARD_LINK_WARNING, Placed};
-use crate::stamp::Kind;
+use crate::changes::{Changes, HARD_LINK_WARNING, Placed, Retouch};
+use crate::metadata::{self, Attributes, FileKind};
+use crate::stamp::Stamp;
 
 impl Changes {
     /// Describes the change: a diff for text, sizes for the rest, and moves as moves.
     pub fn preview(&self) -> Result<Preview> {
         let (taken, placed) = (&self.edits.taken, &self.edits.placed);
-        let mut shown: HashSet<&str> = (placed.values())
-            .filter_map(|what| match what {
-                Placed::Written { origin, .. } => origin.as_deref(),
-                _ => what.carries(),
-            })
-            .collect();
+        let mut shown: HashSet<&str> = placed.values().filter_map(Placed::origin).collect();
         let mut rows = Vec::new();
         for (path, what) in placed {
             let replaces = matches!(what, Placed::Written { origin: None, .. })
@@ -31,6 +27,11 @@ impl Changes {
             self.show_old_content(&mut row, path);
             rows.push(row);
         }
+        for path in self.edits.retouched.keys().filter(|path| !placed.contains_key(*path)) {
+            let mut row = Row::new(Action::Attributes, path);
+            self.show_attributes(&mut row, None);
+            rows.extend((!row.change.details().is_empty()).then_some(row));
+        }
         Preview::of(rows)
     }
 
@@ -38,6 +39,7 @@ impl Changes {
     fn arrival(&self, path: &str, what: &Placed, replaces: bool) -> Result<Row> {
         let (action, origin, new_size) = match what {
             Placed::Dir { .. } => (Action::Mkdir, None, None),
+            Placed::Link { .. } => (Action::Link, None, None),
             Placed::Moved { origin } => (Action::Move, Some(&**origin), self.size_of(origin)),
             Placed::Appended { origin, len, .. } => {
                 (Action::Append, Some(&**origin), self.size_of(origin).map(|size| size + len))
@@ -54,12 +56,39 @@ impl Changes {
         if let Some(origin) = origin.filter(|_| action != Action::Move) {
             self.show_old_content(&mut row, origin);
         }
+        if let Placed::Link { target } = what {
+            row.change.link_target = Some(target.clone());
+        }
+        self.show_attributes(&mut row, origin);
         if let Some((blob, len)) = what.blob() {
             let file =
                 self.staging.blob_path(blob).host_context(|| "cannot find what is staged")?;
             row.new = Side::Kept(file, len);
         }
         Ok(row)
+    }
+
+    /// `origin` is the file that the row's entry supersedes.
+    fn show_attributes(&self, row: &mut Row, origin: Option<&str>) {
+        let old = origin.and_then(|origin| self.edits.taken.get(origin));
+        match self.edits.retouched.get(&row.change.path) {
+            Some(Retouch { attributes, origin }) => {
+                let old = origin.as_ref().map(|(_, stamp)| stamp).or(old);
+                row.change.show(old.map(Stamp::permissions), attributes);
+            }
+            None if matches!(
+                self.edits.placed.get(&row.change.path),
+                Some(Placed::Written { is_fresh: true, .. })
+            ) =>
+            {
+                let attributes = Attributes {
+                    mode: old.map(|_| metadata::new_mode(FileKind::File)),
+                    ..Attributes::default()
+                };
+                row.change.show(old.map(Stamp::permissions), &attributes);
+            }
+            None => {}
+        }
     }
 
     fn show_old_content(&self, row: &mut Row, origin: &str) {
@@ -71,6 +100,6 @@ impl Changes {
 
     /// The size of the regular file that the change takes from `path`.
     fn size_of(&self, path: &str) -> Option<u64> {
-        self.edits.taken.get(path).filter(|old| old.kind() == Kind::File).map(|old| old.size)
+        self.edits.taken.get(path).filter(|old| old.kind() == FileKind::File).map(|old| old.size)
     }
 }

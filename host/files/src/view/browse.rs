@@ -1,19 +1,22 @@
 //! Stat, list and walk.
 
-use std::collections::{HashSet, btree_set};
+use std::collections::{HashSet, btree_map};
 use std::io;
+use std::iter::Peekable;
+use std::time::Duration;
 
 use rustix::io::Errno;
 use serde::Serialize;
 
-use super::{Target, View};
+use super::View;
+use super::resolve::{Target, names_dir};
 use crate::disk;
 use crate::error::{Fault, FileResult};
 use crate::grant::Access;
 use crate::limits::{MAX_NAME_BYTES, MAX_SKIPPED_NAMES};
-use crate::path;
-use crate::stamp::Kind;
+use crate::metadata::{DirEntry, FileKind, Metadata};
 use crate::tree::{Found, Tree};
+use crate::{path, temp};
 
 /// The entries that one step of a walk looks at, so that the caller can keep its deadline.
 const WALK_STEP: usize = 128;
@@ -44,7 +47,13 @@ pub struct Walker {
 struct Level {
     real: String,
     spelled: String,
-    names: btree_set::IntoIter<String>,
+    names: Peekable<btree_map::IntoIter<String, (FileKind, u64)>>,
+}
+
+enum Visited {
+    Nothing,
+    File(Entry),
+    Dir(Level),
 }
 
 impl View {
@@ -52,24 +61,32 @@ impl View {
     pub fn stat(&self, spelled: &str) -> FileResult<Entry> {
         self.attempt("stat", spelled, |tree, absolute| {
             let target = self.observe(tree, absolute)?;
-            tree.touches.add(Access::Read, &target.path);
-            if spelled.ends_with('/') {
+            tree.touch(Access::Read, &target.path);
+            if names_dir(spelled) {
                 target.found.require_dir()?;
             }
             let name = match path::split(absolute).1 {
-                ".." => path::split(&target.path).1,
-                name => name,
+                ".." => path::split(&temp::visible(target.path)).1.to_owned(),
+                name => name.to_owned(),
             };
-            describe(tree, &target.found, name.to_owned(), spelled.to_owned())
+            describe(tree, &target.found, name, spelled.to_owned())
         })
     }
 
     /// The names in a directory, sorted, without the forbidden ones.
     pub fn list(&self, spelled: &str) -> FileResult<Vec<String>> {
+        Ok(self.read_dir(spelled)?.into_iter().map(|entry| entry.name).collect())
+    }
+
+    /// As [`View::list`], with each entry's kind and inode number.
+    pub fn read_dir(&self, spelled: &str) -> FileResult<Vec<DirEntry>> {
         self.attempt("list", spelled, |tree, absolute| {
             let dir = self.readable_dir(tree, absolute)?;
-            let names = tree.list(&dir)?.into_iter();
-            Ok(names.filter(|name| self.forbids(&path::join(&dir, name)).is_none()).collect())
+            let entries = tree.list(&dir)?.into_iter();
+            Ok(entries
+                .filter(|(name, _)| self.forbids(&path::join(&dir, name)).is_none())
+                .map(|(name, (kind, inode))| DirEntry { name, kind, inode })
+                .collect())
         })
     }
 
@@ -84,7 +101,7 @@ impl View {
             }
             skip_dirs.retain(|name| path::to_os(name).as_os_str().len() <= MAX_NAME_BYTES);
             let real = self.readable_dir(tree, absolute)?;
-            let names = tree.list(&real)?.into_iter();
+            let names = tree.list(&real)?.into_iter().peekable();
             let levels = vec![Level { real, spelled: root.to_owned(), names }];
             Ok(Walker { levels, skip_dirs: skip_dirs.into_iter().collect() })
         })
@@ -92,56 +109,76 @@ impl View {
 
     /// The files that a short step of the walk found, which may be none; `None` once it is over.
     pub fn walk_next(&self, walker: &mut Walker) -> FileResult<Option<Vec<Entry>>> {
-        let mut tree = self.tree().lock();
         let mut entries = Vec::new();
-        for _ in 0..WALK_STEP {
-            let Some(level) = walker.levels.last_mut() else {
-                return Ok((!entries.is_empty()).then_some(entries));
-            };
-            let Some(name) = level.names.next() else {
-                walker.levels.pop();
-                continue;
-            };
-            let real = path::join(&level.real, &name);
-            let spelled = path::join(&level.spelled, &name);
-            match self.visit(&mut tree, walker, real, &spelled, name) {
-                Ok(entry) => entries.extend(entry),
-                Err(fault) if is_out_of_reach(&fault) => {}
-                Err(fault) => return Err(fault.during("walk", &spelled)),
+        let mut spelled = String::new();
+        let stepped = self.run(|tree| {
+            for _ in 0..WALK_STEP {
+                let Some(level) = walker.levels.last_mut() else { return Ok(true) };
+                let Some((name, _)) = level.names.peek() else {
+                    walker.levels.pop();
+                    continue;
+                };
+                let (real, name) = (path::join(&level.real, name), name.clone());
+                spelled = path::join(&level.spelled, &name);
+                let enters = !walker.skip_dirs.contains(&name);
+                let visited = match self.visit(tree, real, &spelled, name, enters) {
+                    Err(fault) if is_out_of_reach(&fault) => Ok(Visited::Nothing),
+                    // The entry stays next, and its visit goes on in the next step.
+                    Err(fault) if fault.is(Errno::AGAIN) => return Err(fault),
+                    visited => visited,
+                };
+                level.names.next();
+                match visited? {
+                    Visited::Nothing => {}
+                    Visited::File(entry) => entries.push(entry),
+                    Visited::Dir(level) => walker.levels.push(level),
+                }
             }
+            Ok(false)
+        });
+        match stepped {
+            Ok(true) if entries.is_empty() => Ok(None),
+            Err(fault) if !fault.is(Errno::AGAIN) => Err(fault.during("walk", &spelled)),
+            _ => Ok(Some(entries)),
         }
-        Ok(Some(entries))
     }
 
     fn visit(
         &self,
         tree: &mut Tree,
-        walker: &mut Walker,
         real: String,
         spelled: &str,
         name: String,
-    ) -> Result<Option<Entry>, Fault> {
-        let Target { found, .. } = self.find(tree, &real, Access::Read, false)?;
+        enters: bool,
+    ) -> Result<Visited, Fault> {
+        let absolute = temp::visible(real.clone());
+        let Target { found, .. } = self.find(tree, &absolute, Access::Read, false)?;
         let found = match found.kind() {
-            Some(Kind::Dir) if !walker.skip_dirs.contains(&name) => {
-                let names = tree.list(&real)?.into_iter();
-                walker.levels.push(Level { real, spelled: spelled.to_owned(), names });
-                return Ok(None);
+            Some(FileKind::Dir) if enters => {
+                let names = tree.list(&real)?.into_iter().peekable();
+                return Ok(Visited::Dir(Level { real, spelled: spelled.to_owned(), names }));
             }
-            Some(Kind::Link) => self.observe(tree, &real).map_or(Found::Missing, |to| to.found),
+            Some(FileKind::Link) => match self.observe(tree, &absolute) {
+                Ok(target) => target.found,
+                Err(fault) if fault.is(Errno::AGAIN) || matches!(fault, Fault::Unverified) => {
+                    return Err(fault);
+                }
+                Err(_) => Found::Missing,
+            },
             _ => found,
         };
-        if found.kind() != Some(Kind::File) {
-            return Ok(None);
+        if found.kind() != Some(FileKind::File) {
+            return Ok(Visited::Nothing);
         }
         tree.note(&real, &found);
-        describe(tree, &found, name, spelled.to_owned()).map(Some)
+        describe(tree, &found, name, spelled.to_owned()).map(Visited::File)
     }
 
     fn readable_dir(&self, tree: &mut Tree, absolute: &str) -> Result<String, Fault> {
         let target = self.observe(tree, absolute)?;
         target.found.require_dir()?;
-        tree.touches.add(Access::Read, &target.path);
+        tree.require_staged_mode(&target.found, 0o400)?;
+        tree.touch(Access::Read, &target.path);
         Ok(target.path)
     }
 }
@@ -158,11 +195,8 @@ fn is_out_of_reach(fault: &Fault) -> bool {
 }
 
 fn describe(tree: &Tree, found: &Found, name: String, path: String) -> Result<Entry, Fault> {
-    let (size, mtime) = match found {
-        Found::Missing => return Err(Errno::NOENT.into()),
-        Found::Disk(_, stamp) => (stamp.size, super::file::seconds(stamp.modified())),
-        Found::Dir(_) => (0, super::file::now()),
-        Found::Draft(id) => (tree.overlay.drafts[*id].len, tree.overlay.drafts[*id].mtime),
-    };
+    let Metadata { size, modified_ns, .. } = tree.metadata(found)?;
+    let mtime = Duration::from_nanos(modified_ns.unsigned_abs()).as_secs_f64();
+    let mtime = if modified_ns < 0 { -mtime } else { mtime };
     Ok(Entry { name, path, size, mtime, is_dir: found.is_dir() })
 }

@@ -1,277 +1,235 @@
-//! An open file: reads from the disk or from a draft, and writes to the draft's blob.
+//! An open file.
 
-use std::fs;
-use std::io::{self, Read, SeekFrom};
-use std::os::unix::fs::FileExt;
+use std::io::SeekFrom;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use parking_lot::Mutex;
-use rustix::buffer::spare_capacity;
+use rustix::io::Errno;
 
-use super::OpenMode;
+use super::{OpenMode, View, inspect};
 use crate::error::{Fault, FileResult};
+use crate::grant::Access;
 use crate::limits::MAX_READ_BYTES;
-use crate::overlay::{DraftId, Frame};
-use crate::staging::Blob;
-use crate::tree::Tree;
+use crate::metadata::{Attributes, Metadata};
+use crate::overlay::Frame;
+use crate::tree::{Content, Database, Tree};
 
 const MAX_POSITION: u64 = i64::MAX as u64;
 
-/// An open file. It follows the file through renames, and sees what other handles write.
+/// An open file. It follows the file through renames and removal, and sees what other handles
+/// write.
 pub struct File {
     tree: Arc<Mutex<Tree>>,
     frame: Frame,
+    in_steps: bool,
     spelled: String,
-    mode: OpenMode,
     position: u64,
+    handle: Handle,
+}
+
+/// The part of a file that its operations work on while they hold the tree.
+struct Handle {
+    /// Where the file was when it was opened.
+    path: String,
+    mode: OpenMode,
+    has_write_grant: bool,
     content: Content,
-}
-
-pub(super) enum Content {
-    Disk {
-        file: fs::File,
-        origin: String,
-        /// When it was opened.
-        size: u64,
-        /// The last read met the end, so the next needs no system call.
-        drained: bool,
-    },
-    Draft(OpenDraft),
-}
-
-/// A draft, with the descriptors that it has needed so far.
-pub(super) struct OpenDraft {
-    id: DraftId,
-    origin: Option<fs::File>,
-    blob: Option<(Blob, fs::File)>,
-}
-
-impl Content {
-    pub fn draft(id: DraftId) -> Self {
-        Self::Draft(OpenDraft { id, origin: None, blob: None })
-    }
-
-    /// Turns to the draft of a file that has been opened for writing since.
-    fn catch_up(&mut self, tree: &Tree) {
-        if let Self::Disk { origin, .. } = self
-            && let Some(id) = tree.overlay.taken.get(origin).and_then(|taken| taken.draft)
-        {
-            *self = Self::draft(id);
-        }
-    }
+    database: Option<Database>,
 }
 
 impl File {
     pub(super) fn new(
-        shared: Arc<Mutex<Tree>>,
-        frame: Frame,
-        spelled: &str,
-        mode: OpenMode,
-        content: Content,
+        view: &View,
         tree: &Tree,
-    ) -> Self {
-        let position = match &content {
-            Content::Draft(draft) if mode.append => tree.overlay.drafts[draft.id].len,
-            _ => 0,
-        };
-        Self { tree: shared, frame, spelled: spelled.to_owned(), mode, position, content }
+        spelled: &str,
+        path: String,
+        mode: OpenMode,
+        mut content: Content,
+        database: Option<Database>,
+    ) -> Result<Self, Fault> {
+        let has_write_grant = view.is_granted(Access::Write, &path);
+        Ok(Self {
+            tree: view.tree().clone(),
+            frame: view.frame,
+            in_steps: view.in_steps,
+            spelled: spelled.to_owned(),
+            position: if mode.append { content.len(tree)? } else { 0 },
+            handle: Handle { path, mode, has_write_grant, content, database },
+        })
     }
 
-    /// At most `max` bytes, and maybe fewer; none at the end of the file.
+    /// As [`File::read_at`], at the position, which it advances.
     pub fn read(&mut self, max: usize) -> FileResult<Vec<u8>> {
-        let bytes = self.fetch(max.min(MAX_READ_BYTES) as u64);
-        let bytes = bytes.map_err(|fault| fault.during("read", &self.spelled))?;
+        let bytes = self.read_at(self.position, max)?;
         self.position += bytes.len() as u64;
         Ok(bytes)
     }
 
-    fn fetch(&mut self, max: u64) -> Result<Vec<u8>, Fault> {
-        if !self.mode.read {
-            return Err(Fault::Invalid("it is not open for reading".into()));
-        }
-        let tree = &mut *self.tree.lock();
-        self.content.catch_up(tree);
-        let max = max.min(MAX_POSITION - self.position);
-        match &mut self.content {
-            Content::Draft(draft) => draft.read(tree, self.position, max),
-            Content::Disk { file, size, drained, .. } => {
-                if std::mem::take(drained) {
-                    return Ok(Vec::new());
-                }
-                // One byte more than is expected shows whether this is the end.
-                let wanted = size.checked_sub(self.position).map_or(max, |rest| max.min(rest + 1));
-                let bytes = read_at(file, self.position, wanted)?;
-                let got = bytes.len() as u64;
-                *drained = got > 0 && got < wanted && self.position + got == *size;
-                Ok(bytes)
-            }
-        }
+    /// At most `max` bytes, and maybe fewer; none at the end of the file.
+    pub fn read_at(&mut self, offset: u64, max: usize) -> FileResult<Vec<u8>> {
+        let max = max.min(MAX_READ_BYTES) as u64;
+        self.attempt("read", |handle, tree| handle.read(tree, offset, max))
     }
 
-    /// What writing `len` bytes now would stage: those, the hole before them if the position is
-    /// past the end, and a copy of the file if they are its first change in place.
+    /// What [`File::write`] would stage for `len` bytes.
     pub fn write_cost(&self, len: usize) -> u64 {
-        match &self.content {
-            Content::Draft(open) if self.mode.writes() && len > 0 => {
-                let overlay = &self.tree.lock().overlay;
-                let size = overlay.drafts[open.id].len;
-                let at = if self.mode.append { size } else { self.position };
-                let copied = if at < overlay.frozen(self.frame, open.id) { size } else { 0 };
-                copied.saturating_add(at.saturating_sub(size)).saturating_add(len as u64)
-            }
-            _ => 0,
-        }
+        self.write_at_cost(Some(self.position), len)
     }
 
-    /// Stages all of `bytes`. Charge [`File::write_cost`] first.
+    /// As [`File::write_at`], at the position, which it advances.
     pub fn write(&mut self, bytes: &[u8]) -> FileResult<()> {
-        let written = match &mut self.content {
-            Content::Draft(draft) if self.mode.writes() => {
-                let at = (!self.mode.append).then_some(self.position);
-                match bytes {
-                    [] => Ok(self.position),
-                    _ => draft.write(&mut self.tree.lock(), self.frame, at, bytes),
-                }
-            }
-            _ => Err(Fault::Invalid("it is not open for writing".into())),
-        };
-        self.position = written.map_err(|fault| fault.during("write", &self.spelled))?;
+        let at = Some(self.position);
+        let end = self.attempt("write", |handle, tree| handle.write(tree, at, bytes))?;
+        self.position = end.unwrap_or(self.position);
         Ok(())
+    }
+
+    /// What writing `len` bytes would stage: those, the hole before them if they begin past the
+    /// end, and a copy of the file if they are its first change in place.
+    pub fn write_at_cost(&self, offset: Option<u64>, len: usize) -> u64 {
+        let Handle { content: Content::Draft(draft), mode, .. } = &self.handle else { return 0 };
+        if !mode.writes() || len == 0 {
+            return 0;
+        }
+        let (tree, at) = (self.tree.lock(), offset.filter(|_| !mode.append));
+        let cost = draft.write_cost(&tree.overlay, self.frame, at, len as u64);
+        cost.saturating_add(self.handle.checkpoint_cost(&tree))
+    }
+
+    /// Stages all of `bytes`: at the end if there is no offset or the file is open to append.
+    /// Charge [`File::write_at_cost`] first.
+    pub fn write_at(&mut self, offset: Option<u64>, bytes: &[u8]) -> FileResult<()> {
+        self.attempt("write", |handle, tree| handle.write(tree, offset, bytes).map(drop))
+    }
+
+    /// What [`File::set_len`] would stage: the zeros that it adds, and any copy.
+    pub fn set_len_cost(&self, len: u64) -> u64 {
+        let Handle { content: Content::Draft(draft), mode, .. } = &self.handle else { return 0 };
+        let tree = self.tree.lock();
+        let cost = draft.set_len_cost(&tree.overlay, self.frame, len);
+        if mode.writes() { cost.saturating_add(self.handle.checkpoint_cost(&tree)) } else { 0 }
+    }
+
+    /// Cuts the file, or extends it with zeros. Charge [`File::set_len_cost`] first.
+    pub fn set_len(&mut self, len: u64) -> FileResult<()> {
+        self.attempt("truncate", |handle, tree| handle.set_len(tree, len))
     }
 
     /// Moves the position, which may pass the end, and returns it.
     pub fn seek(&mut self, to: SeekFrom) -> FileResult<u64> {
-        let position = match to {
-            SeekFrom::Start(position) => Ok(Some(position)),
-            SeekFrom::Current(step) => Ok(self.position.checked_add_signed(step)),
-            SeekFrom::End(step) => self.size().map(|size| size.checked_add_signed(step)),
-        };
-        let in_range = |position: Option<u64>| {
-            (position.filter(|position| *position <= MAX_POSITION))
-                .ok_or_else(|| Fault::Invalid("the position is out of range".into()))
-        };
-        self.position =
-            position.and_then(in_range).map_err(|fault| fault.during("seek in", &self.spelled))?;
-        if let Content::Disk { drained, .. } = &mut self.content {
-            *drained = false;
-        }
+        let current = self.position;
+        self.position = self.attempt("seek in", |handle, tree| {
+            handle.content.forget_end();
+            let position = match to {
+                SeekFrom::Start(position) => Some(position),
+                SeekFrom::Current(step) => current.checked_add_signed(step),
+                SeekFrom::End(step) => handle.metadata(tree)?.size.checked_add_signed(step),
+            };
+            position.filter(|position| *position <= MAX_POSITION).ok_or_else(out_of_range)
+        })?;
         Ok(self.position)
     }
 
-    fn size(&mut self) -> Result<u64, Fault> {
-        let tree = self.tree.lock();
-        self.content.catch_up(&tree);
-        match &self.content {
-            Content::Disk { file, .. } => Ok(file.metadata()?.len()),
-            Content::Draft(draft) => Ok(tree.overlay.drafts[draft.id].len),
-        }
+    /// POSIX `fstat`.
+    pub fn metadata(&mut self) -> FileResult<Metadata> {
+        self.attempt("stat", |handle, tree| handle.metadata(tree))
+    }
+
+    /// Stages new permissions or times. That needs a write grant, however the file was opened.
+    pub fn set_attributes(&mut self, set: Attributes) -> FileResult<()> {
+        self.attempt("change", |handle, tree| match handle.content {
+            Content::Null => Err(Errno::PERM.into()),
+            _ if !handle.has_write_grant => {
+                Err(Fault::Ungranted(Access::Write, handle.path.clone()))
+            }
+            _ => {
+                let entry = handle.content.entry(tree)?;
+                tree.set_attributes(&handle.path, &entry, set)
+            }
+        })
+    }
+
+    fn attempt<T>(
+        &mut self,
+        verb: &str,
+        operation: impl FnOnce(&mut Handle, &mut Tree) -> Result<T, Fault>,
+    ) -> FileResult<T> {
+        (self.tree.lock().run(self.frame, self.in_steps, |tree| operation(&mut self.handle, tree)))
+            .map_err(|fault| fault.during(verb, &self.spelled))
     }
 }
 
-impl OpenDraft {
+impl Handle {
     fn read(&mut self, tree: &mut Tree, at: u64, max: u64) -> Result<Vec<u8>, Fault> {
-        let draft = &tree.overlay.drafts[self.id];
-        let (kept, len) = (draft.kept, draft.len);
-        match draft.blob {
-            _ if at < kept => {
-                let origin = match self.origin.take() {
-                    Some(origin) => origin,
-                    None => self.open_origin(tree)?,
-                };
-                Ok(read_at(self.origin.insert(origin), at, max.min(kept - at))?)
-            }
-            Some(blob) if at < len => (self.blob(tree, blob))
-                .and_then(|file| read_at(file, at - kept, max.min(len - at)))
-                .map_err(Fault::Staging),
-            _ => Ok(Vec::new()),
+        if !self.mode.read {
+            return Err(Fault::Explained(Errno::BADF, "it is not open for reading".into()));
+        }
+        let max = max.min(MAX_POSITION.checked_sub(at).ok_or_else(out_of_range)?);
+        match &mut self.database {
+            Some(database) => database.read(tree, &mut self.content, at, max),
+            None => self.content.read(tree, at, max),
         }
     }
 
-    /// Writes at a position, or else at the end, and returns the position after.
+    /// Returns where the written bytes end, if any were stored.
     fn write(
         &mut self,
         tree: &mut Tree,
-        frame: Frame,
         at: Option<u64>,
         bytes: &[u8],
-    ) -> Result<u64, Fault> {
-        let draft = tree.overlay.edit_draft(frame, self.id);
-        let at = at.unwrap_or(draft.len);
-        let end = (at.checked_add(bytes.len() as u64).filter(|end| *end <= MAX_POSITION))
-            .ok_or_else(|| Fault::Invalid("the file would be too large".into()))?;
-        let blob = match draft.blob {
-            _ if at < draft.frozen => self.copy_up(tree)?,
-            Some(blob) => blob,
-            None => self.blob.insert(tree.staging.create_blob().map_err(Fault::Staging)?).0,
-        };
-        let id = self.id;
-        let file = self.blob(tree, blob).map_err(Fault::Staging)?;
-        let draft = &mut tree.overlay.drafts[id];
-        draft.blob = Some(blob);
-        if at > draft.len {
-            // A failed callee may have left bytes where the hole will be.
-            file.set_len(draft.len - draft.kept).map_err(Fault::Staging)?;
+    ) -> Result<Option<u64>, Fault> {
+        if !self.mode.writes() {
+            return Err(Fault::Explained(Errno::BADF, "it is not open for writing".into()));
         }
-        file.write_all_at(bytes, at - draft.kept).map_err(Fault::Staging)?;
-        draft.len = draft.len.max(end);
-        draft.mtime = now();
-        Ok(end)
+        if bytes.is_empty() {
+            return Ok(None);
+        }
+        self.checkpoint(tree)?;
+        let Content::Draft(draft) = &mut self.content else { return Ok(None) };
+        let at = at.filter(|_| !self.mode.append).unwrap_or(tree.overlay.drafts[draft.id].len);
+        let end = at.checked_add(bytes.len() as u64).filter(|end| *end <= MAX_POSITION);
+        let end = end.ok_or_else(too_large)?;
+        let stored = self.database.as_ref().map(|database| database.to_stored(at, bytes));
+        draft.write(tree, at, stored.as_deref().unwrap_or(bytes))?;
+        Ok(Some(end))
     }
 
-    /// Gives the draft a blob of its own with all of its content.
-    fn copy_up(&mut self, tree: &mut Tree) -> Result<Blob, Fault> {
-        let (blob, mut copy) = tree.staging.create_blob().map_err(Fault::Staging)?;
-        let draft = tree.overlay.drafts[self.id].clone();
-        if draft.kept > 0 {
-            let mut origin = self.open_origin(tree)?.take(draft.kept);
-            if io::copy(&mut origin, &mut copy).map_err(Fault::Staging)? < draft.kept {
-                return Err(Fault::Replaced);
-            }
+    fn set_len(&mut self, tree: &mut Tree, len: u64) -> Result<(), Fault> {
+        if !self.mode.writes() {
+            return Err(Fault::Invalid("it is not open for writing".into()));
         }
-        if let Some(tail) = draft.blob {
-            (tree.staging.open_blob(tail))
-                .and_then(|tail| io::copy(&mut tail.take(draft.len - draft.kept), &mut copy))
-                .map_err(Fault::Staging)?;
+        if len > MAX_POSITION {
+            return Err(too_large());
         }
-        let draft = &mut tree.overlay.drafts[self.id];
-        (draft.blob, draft.kept, draft.frozen, draft.rewritten) = (Some(blob), 0, 0, true);
-        Ok(blob)
-    }
-
-    fn open_origin(&self, tree: &mut Tree) -> Result<fs::File, Fault> {
-        let origin = tree.overlay.drafts[self.id].origin.as_ref().ok_or(Fault::Replaced)?;
-        let inode = tree.overlay.taken.get(origin).map(|taken| taken.stamp.inode);
-        match tree.disk.open_to_read(origin) {
-            Ok((file, stamp)) if Some(stamp.inode) == inode => Ok(file),
-            Err(cause) if !crate::disk::is_misplaced(&cause) => Err(cause.into()),
-            _ => Err(Fault::Replaced),
+        self.checkpoint(tree)?;
+        match &mut self.content {
+            Content::Draft(draft) => draft.set_len(tree, len),
+            _ => Err(Errno::INVAL.into()),
         }
     }
 
-    fn blob(&mut self, tree: &Tree, blob: Blob) -> io::Result<&fs::File> {
-        let open = match self.blob.take().filter(|(open, _)| *open == blob) {
-            Some(open) => open,
-            None => (blob, tree.staging.open_blob(blob)?),
-        };
-        Ok(&self.blob.insert(open).1)
+    fn metadata(&mut self, tree: &Tree) -> Result<Metadata, Fault> {
+        if matches!(self.content, Content::Null) {
+            return Ok(inspect::null());
+        }
+        let metadata = tree.metadata(&self.content.entry(tree)?)?;
+        let size = self.database.as_ref().and_then(|database| database.len(tree, &self.content));
+        Ok(Metadata { size: size.unwrap_or(metadata.size), ..metadata })
+    }
+
+    fn checkpoint(&mut self, tree: &mut Tree) -> Result<(), Fault> {
+        self.database.as_mut().map_or(Ok(()), |it| it.checkpoint(tree, &mut self.content))
+    }
+
+    fn checkpoint_cost(&self, tree: &Tree) -> u64 {
+        self.database.as_ref().map_or(0, |database| database.checkpoint_cost(tree, &self.content))
     }
 }
 
-fn read_at(file: &fs::File, at: u64, len: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(len as usize);
-    if len > 0 {
-        rustix::io::retry_on_intr(|| rustix::io::pread(file, spare_capacity(&mut bytes), at))?;
-        bytes.truncate(len as usize);
-    }
-    Ok(bytes)
+fn out_of_range() -> Fault {
+    Fault::Invalid("the position is out of range".into())
 }
 
-pub(super) fn seconds(time: SystemTime) -> f64 {
-    (time.duration_since(SystemTime::UNIX_EPOCH))
-        .map_or_else(|before| -before.duration().as_secs_f64(), |after| after.as_secs_f64())
-}
-
-pub(super) fn now() -> f64 {
-    seconds(SystemTime::now())
+fn too_large() -> Fault {
+    Fault::Explained(Errno::FBIG, "the file would be too large".into())
 }

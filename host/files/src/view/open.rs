@@ -1,15 +1,18 @@
 //! Opening files.
 
+use rustix::fs::Access as Permission;
 use rustix::io::Errno;
 
-use super::file::{self, Content, File};
-use super::{Target, View, edit};
+use super::file::File;
+use super::resolve::{Target, names_dir};
+use super::{View, edit};
 use crate::error::{Fault, FileResult};
 use crate::grant::Access;
+use crate::metadata::{self, Attributes, FileKind};
 use crate::overlay::{Draft, DraftId, Node, Spot};
-use crate::path;
-use crate::stamp::Kind;
-use crate::tree::{Found, Tree};
+use crate::stamp::Stamp;
+use crate::tree::{Content, Found, Tree};
+use crate::{path, sqlite};
 
 /// How to open a file; the flags mean what they do to POSIX `open`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,56 +52,104 @@ impl OpenMode {
     }
 }
 
+/// An opening in progress.
+#[derive(Clone, Copy)]
+struct Request<'a> {
+    absolute: &'a str,
+    mode: OpenMode,
+    follows: bool,
+    /// The path ends in a slash.
+    as_dir: bool,
+}
+
 impl View {
-    /// Opens a regular file. What is written to it is staged.
+    /// Opens a regular file, or `/dev/null`. What is written to a file is staged.
     pub fn open(&self, spelled: &str, mode: OpenMode) -> FileResult<File> {
-        self.attempt(if mode.writes() { "write" } else { "read" }, spelled, |tree, absolute| {
-            let as_dir = spelled.ends_with('/');
-            let content = if mode.writes() {
-                Content::draft(self.open_draft(tree, absolute, mode, as_dir)?)
-            } else if mode == OpenMode::READ {
-                self.open_content(tree, absolute, as_dir)?
-            } else {
-                let why = "the mode needs `write` or `append`, or else `read` alone";
-                return Err(Fault::Invalid(why.into()));
-            };
-            Ok(File::new(self.tree().clone(), self.frame, spelled, mode, content, tree))
+        self.open_file(spelled, mode, true)
+    }
+
+    /// As [`View::open`], but fails if the last name is a symbolic link.
+    pub fn open_no_follow(&self, spelled: &str, mode: OpenMode) -> FileResult<File> {
+        self.open_file(spelled, mode, false)
+    }
+
+    /// Says that the next opening of a path, which need not exist, is SQLite's.
+    ///
+    /// That handle shows the database in rollback mode, with the committed pages of its `-wal` in
+    /// place. While it is open, the names that SQLite uses beside the database are private.
+    pub fn attach_database(&self, spelled: &str) -> FileResult<()> {
+        self.attempt("open the database", spelled, |tree, absolute| {
+            let Target { path, .. } = self.find_in_sight(tree, absolute, true)?;
+            let rule =
+                sqlite::COMPANIONS.iter().find_map(|end| self.forbids(&format!("{path}{end}")));
+            rule.map_or_else(|| tree.attach_database(path), |rule| Err(Fault::Forbidden(rule)))
         })
     }
 
-    fn open_content(
-        &self,
-        tree: &mut Tree,
-        absolute: &str,
-        as_dir: bool,
-    ) -> Result<Content, Fault> {
+    fn open_file(&self, spelled: &str, mode: OpenMode, follows: bool) -> FileResult<File> {
+        let verb = if mode.writes() { "write" } else { "read" };
+        self.attempt(verb, spelled, |tree, absolute| {
+            if !mode.writes() && (!mode.read || mode.truncate) {
+                let why = "the mode needs `write` or `append`, or else `read` without `truncate`";
+                return Err(Fault::Invalid(why.into()));
+            }
+            let follows = follows && !mode.exclusive;
+            let request = Request { absolute, mode, follows, as_dir: names_dir(spelled) };
+            let (path, mut content) = match self.open_content(tree, request) {
+                Err(fault) if fault.is_refusal() && self.is_null(tree, absolute, follows) => {
+                    if mode.exclusive {
+                        return Err(Errno::EXIST.into());
+                    }
+                    (absolute.to_owned(), Content::Null)
+                }
+                opened => opened?,
+            };
+            let database = tree.open_database(&path, &mut content)?;
+            File::new(self, tree, spelled, path, mode, content, database)
+        })
+    }
+
+    fn open_content(&self, tree: &mut Tree, request: Request) -> Result<(String, Content), Fault> {
+        let mode = request.mode;
+        if !mode.writes() && !mode.exclusive {
+            match self.open_to_read(tree, request) {
+                Err(fault) if mode.create && (fault.is(Errno::NOENT) || fault.is_refusal()) => {}
+                opened => return opened,
+            }
+        }
+        self.open_draft(tree, request).map(|(path, id)| (path, Content::draft(id)))
+    }
+
+    fn open_to_read(&self, tree: &mut Tree, request: Request) -> Result<(String, Content), Fault> {
         // Most paths name a plain file, and trying that first saves a system call.
-        let landing = self.land(tree, absolute, false);
-        if !as_dir
+        let landing = self.land(tree, request.absolute, false);
+        if !request.as_dir
             && !landing.lost
             && self.permits(Access::Read, &landing.path)
             && let Spot::Disk(origin) = tree.overlay.locate(&landing.path)
-            && let Ok(content) = open_on_disk(tree, &landing.path, origin.into_owned())
+            && !tree.overlay.retouched.contains_key(&*origin)
+            && let Ok(content) = Content::on_disk(tree, origin.into_owned())
         {
-            return Ok(content);
+            tree.touch(Access::Read, &landing.path);
+            return Ok((landing.path, content));
         }
-        let Target { path, found } = self.observe(tree, absolute)?;
-        require_file(&found, as_dir)?;
-        match found {
-            Found::Disk(origin, _) => open_on_disk(tree, &path, origin),
-            Found::Draft(draft) => Ok(Content::draft(draft)),
-            Found::Missing | Found::Dir(_) => Err(Errno::NOENT.into()),
-        }
+        let Target { path, found } =
+            self.find(tree, request.absolute, Access::Read, request.follows)?;
+        tree.note(&path, &found);
+        require_file(&found, request.as_dir)?;
+        tree.require_staged_mode(&found, 0o400)?;
+        let content = match found {
+            Found::Disk(origin, _) => Content::on_disk(tree, origin)?,
+            Found::Draft(draft) => Content::draft(draft),
+            _ => return Err(Errno::NOENT.into()),
+        };
+        tree.touch(Access::Read, &path);
+        Ok((path, content))
     }
 
-    fn open_draft(
-        &self,
-        tree: &mut Tree,
-        absolute: &str,
-        mode: OpenMode,
-        as_dir: bool,
-    ) -> Result<DraftId, Fault> {
-        let Target { path, found } = self.find(tree, absolute, Access::Write, true)?;
+    fn open_draft(&self, tree: &mut Tree, request: Request) -> Result<(String, DraftId), Fault> {
+        let Request { absolute, mode, follows, as_dir } = request;
+        let Target { path, found } = self.find(tree, absolute, Access::Write, follows)?;
         if mode.exclusive && found.kind().is_some() {
             return Err(Errno::EXIST.into());
         }
@@ -108,13 +159,15 @@ impl View {
             if !self.may_read(tree, &path, &found) {
                 return Err(self.refusal(Access::Read, absolute, &path));
             }
-            tree.touches.add(Access::Read, &path);
+            tree.touch(Access::Read, &path);
         }
+        tree.require_staged_mode(&found, if mode.read { 0o600 } else { 0o200 })?;
         let blank = Draft {
             author: Some(self.frame),
             editor: self.frame,
             rewritten: true,
-            mtime: file::now(),
+            modified_ns: metadata::now_ns(),
+            attributes: Attributes { modified_ns: None, ..tree.attributes(&found) },
             ..Draft::default()
         };
         let draft = match &found {
@@ -124,59 +177,79 @@ impl View {
                     let draft = tree.overlay.edit_draft(self.frame, *id);
                     *draft = Draft { origin: draft.origin.take(), ..blank };
                 }
-                return Ok(*id);
+                return Ok((path, *id));
             }
-            Found::Disk(origin, stamp) => {
-                let (parent, name) = path::split(origin);
-                tree.disk.dir(parent)?.may_write(name)?;
-                let origin = Some(origin.clone());
-                if mode.truncate {
-                    tree.writable_dir(path::parent(&path))?;
-                    Draft { origin, ..blank }
-                } else {
-                    let (len, mtime) = (stamp.size, file::seconds(stamp.modified()));
-                    // Appending in place would also change the file under its other names.
-                    let frozen = if stamp.links > 1 { u64::MAX } else { len };
-                    let (author, rewritten) = (None, false);
-                    Draft { origin, kept: len, len, frozen, mtime, author, rewritten, ..blank }
-                }
-            }
+            Found::Disk(origin, stamp) => draft_over(tree, &path, origin, stamp, mode, blank)?,
             Found::Missing if mode.create || mode.exclusive => {
                 if self.makes_parents {
                     self.make_parents(tree, &path)?;
                 }
-                tree.writable_dir(path::parent(&path))?;
+                tree.require_writable_dir(path::parent(&path))?;
                 blank
             }
-            Found::Missing | Found::Dir(_) => {
+            _ => {
                 tree.note(&path, &found);
                 return Err(Errno::NOENT.into());
             }
         };
         tree.overlay.reserve(1, path.len())?;
-        tree.claim(self.frame, &path, &found)?;
+        tree.claim(&path, &found)?;
         let id = tree.overlay.add_draft(draft);
         if let Found::Disk(origin, stamp) = found {
             tree.overlay.take(self.frame, &origin, stamp, Some(id));
+            tree.overlay.set(self.frame, path.clone(), Node::File(id));
+        } else {
+            tree.set_entry(path.clone(), Node::File(id));
         }
-        tree.overlay.set(self.frame, path, Node::File(id));
-        Ok(id)
+        Ok((path, id))
     }
 }
 
-fn open_on_disk(tree: &mut Tree, real: &str, origin: String) -> Result<Content, Fault> {
-    let (file, stamp) = tree.disk.open_to_read(&origin)?;
-    tree.sightings.note(&origin, Some(&stamp));
-    tree.touches.add(Access::Read, real);
-    Ok(Content::Disk { file, origin, size: stamp.size, drained: false })
+/// The draft of a file of the disk, which is at `path` now.
+fn draft_over(
+    tree: &mut Tree,
+    path: &str,
+    origin: &str,
+    stamp: &Stamp,
+    mode: OpenMode,
+    blank: Draft,
+) -> Result<Draft, Fault> {
+    let attributes = tree.attributes(&Found::Disk(origin.to_owned(), *stamp));
+    let (parent, name) = path::split(origin);
+    let parent = tree.disk.dir(parent)?;
+    let writable_now = parent.access(name, Permission::WRITE_OK);
+    if attributes.mode.is_none() {
+        writable_now?;
+    }
+    let origin = Some(origin.to_owned());
+    if mode.truncate {
+        // The new content takes the old one's place in the directory, unless that is a mount.
+        let replaceable = tree.require_writable_dir(path::parent(path));
+        replaceable.or_else(|fault| if parent.has_mount_at(name) { Ok(()) } else { Err(fault) })?;
+        return Ok(Draft { origin, ..blank });
+    }
+    // Appending in place would also change the file under its other names.
+    let appends_in_place = stamp.links <= 1 && writable_now.is_ok();
+    Ok(Draft {
+        origin,
+        kept: stamp.size,
+        len: stamp.size,
+        frozen: if appends_in_place { stamp.size } else { u64::MAX },
+        modified_ns: stamp.mtime_ns,
+        attributes,
+        author: None,
+        rewritten: false,
+        ..blank
+    })
 }
 
 /// Passes a regular file, and a missing one. `as_dir` says that the path ends in a slash.
 fn require_file(found: &Found, as_dir: bool) -> Result<(), Fault> {
     match found.kind() {
-        Some(Kind::Dir) => Err(Errno::ISDIR.into()),
-        Some(Kind::Link | Kind::Special) => Err(edit::special()),
+        Some(FileKind::Dir) => Err(Errno::ISDIR.into()),
+        Some(FileKind::Link) => Err(Fault::Explained(Errno::LOOP, "it is a symbolic link".into())),
+        Some(kind) if kind.is_special() => Err(edit::special()),
         _ if as_dir => found.require_dir(),
-        Some(Kind::File) | None => Ok(()),
+        _ => Ok(()),
     }
 }

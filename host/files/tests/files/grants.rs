@@ -130,8 +130,10 @@ fn a_moved_link_is_judged_from_its_new_place() {
     let world = World::new();
     world.put("in/sub/x", "").put("in/a", "inside").put("a", "outside").link("in/sub/up", "../a");
     let view = world.view(&["rw:in"]);
-    view.rename("in/sub/up", "in/up", false).unwrap();
-    assert_eq!(class(read(&view, "in/up")), Capability);
+    assert_eq!(class(view.rename("in/sub/up", "in/up", false)), Capability);
+    view.mkdir("in/sub/deeper", false, false).unwrap();
+    view.rename("in/sub/up", "in/sub/deeper/up", false).unwrap();
+    assert_eq!(kind(read(&view, "in/sub/deeper/up")), FileErrorKind::NotFound);
 }
 
 #[test]
@@ -234,7 +236,7 @@ fn no_mode_changes_a_file_under_a_read_grant() {
     let view = world.view(&["r:in"]);
     for (mode, path) in all_modes().flat_map(|mode| [(mode, "in/a"), (mode, "in/new")]) {
         if let Ok(mut file) = view.open(path, mode) {
-            assert_eq!(mode, OpenMode::READ);
+            assert_eq!(OpenMode { create: false, ..mode }, OpenMode::READ);
             assert_eq!(kind(file.write(b"x")), FileErrorKind::Invalid);
         }
     }

@@ -1,0 +1,61 @@
+//! Whether a change can still be committed.
+
+use std::collections::HashSet;
+
+use neuron_core::{Context, Result};
+
+use super::planner::{taken_dirs, topmost};
+use super::transaction::conflict;
+use crate::changes::{Edits, Placed};
+use crate::disk::{self, Disk};
+use crate::path;
+use crate::sqlite::in_use;
+
+/// Checks that the disk is still as the call saw it. A shared directory that another call has
+/// made meanwhile is dropped from the change.
+pub(super) fn check(edits: &mut Edits) -> Result<()> {
+    if let Some(path) = &edits.stale {
+        return Err(conflict(path));
+    }
+    if let Some((path, why)) = &edits.unsafe_database {
+        return Err(in_use::conflict(path, why));
+    }
+    let mut disk = Disk::unguarded();
+    in_use::require_idle(&mut disk, &edits.taken.keys().map(String::as_str).collect())?;
+    let mut stat = |path: &str| match disk.stat(path) {
+        Err(cause) if disk::is_misplaced(&cause) => Ok(None),
+        found => found.host_context(|| format!("cannot check `{path}`")),
+    };
+    let retouched = edits.retouched.values().filter_map(|retouch| retouch.origin.as_ref());
+    let retouched = retouched.map(|(origin, stamp)| (origin, stamp));
+    for (path, stamp) in edits.taken.iter().chain(&edits.unlocked).chain(retouched) {
+        if stat(path)?.is_none_or(|now| now.version() != stamp.version()) {
+            return Err(conflict(path));
+        }
+    }
+    let leaving: HashSet<_> = taken_dirs(edits).collect();
+    let mut made = Vec::new();
+    for (path, what) in &edits.placed {
+        if edits.taken.contains_key(path) || topmost(&leaving, path).is_some() {
+            continue;
+        }
+        match (stat(path)?, what) {
+            (None, _) => {}
+            (Some(now), Placed::Dir { shared: true, .. })
+                if now.is_dir() && !edits.retouched.contains_key(path) =>
+            {
+                made.push(path.clone())
+            }
+            // Where letter case is ignored, an entry is found under its new spelling already.
+            (Some(now), _)
+                if what.origin().is_some_and(|origin| {
+                    path::is_respelling(origin, path) && edits.taken[origin].inode == now.inode
+                }) => {}
+            (Some(_), _) => return Err(conflict(path)),
+        }
+    }
+    for path in made {
+        edits.placed.remove(&path);
+    }
+    Ok(())
+}
