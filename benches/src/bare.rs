@@ -24,6 +24,9 @@ impl BareWasmtime {
         let engine = Engine::new(&config).unwrap();
         let component = Component::new(&engine, ECHO.wasm).unwrap();
         let mut linker = Linker::new(&engine);
+        // The one import that every Rust neuron calls.
+        let mut system = linker.instance("neuron:host/system@1.1.0").unwrap();
+        system.func_wrap("enter-cwd", |_, ()| Ok(("/",))).unwrap();
         linker.define_unknown_imports_as_traps(&component).unwrap();
         Self(bindings::NeuronPre::new(linker.instantiate_pre(&component).unwrap()).unwrap())
     }

@@ -117,22 +117,6 @@ async fn fuel_is_the_same_on_every_run() {
 }
 
 #[tokio::test]
-async fn wasi_offers_no_files_sockets_or_environment() {
-    let world = World::new();
-    let file = world.write("workspace/files/a.txt", "a");
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    world.probe("probe", "capabilities: ['fs-read:.']").await;
-    let steps = json!([
-        {"op": "env"},
-        {"op": "std_read", "path": file, "catch": true},
-        {"op": "std_connect", "address": listener.local_addr().unwrap().to_string(), "catch": true},
-    ]);
-    let seen = value(world.steps("probe", steps).await);
-    assert_eq!(seen[0]["args"], json!([]));
-    assert!(seen[1]["error"].is_object() && seen[2]["error"].is_object(), "{seen}");
-}
-
-#[tokio::test]
 async fn the_hourly_limit_holds_across_hosts() {
     let world = World::new();
     world.probe("rare", "quotas: { max_invocations_per_hour: 2 }").await;

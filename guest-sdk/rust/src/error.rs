@@ -72,6 +72,14 @@ impl Error {
                 this.0.message = format!("{}: {text}", this.0.message);
             }
         }
+        #[cfg(target_family = "wasm")]
+        if let Some(failed) = chain(error).find_map(|source| source.downcast_ref())
+            && let Some(refusal) = crate::backend::refusal_behind(failed)
+        {
+            let message = this.0.message.replace(&failed.to_string(), &refusal.to_string());
+            this = Self::from_chain(&refusal);
+            this.0.message = message;
+        }
         this
     }
 

@@ -7,7 +7,7 @@ wasmtime::component::bindgen!({
     imports: { default: async | trappable },
     exports: { default: async },
     with: {
-        "neuron:host/files.file": crate::ctx::OpenFile,
+        "neuron:host/files.file": crate::files::OpenFile,
         "neuron:host/files.walker": crate::ctx::OpenWalk,
     },
     additional_derives: [serde::Serialize, serde::Deserialize],

@@ -36,7 +36,7 @@ struct Issued {
 impl IssuedErrors {
     /// The reply as the guest gets it.
     pub(crate) fn deliver<T>(&mut self, reply: Reply<T>) -> Result<T, types::Error> {
-        reply.map_err(|CtxError { kind, error }| {
+        reply.map_err(|CtxError { kind, error, .. }| {
             let id = self.latest.back().map_or(1, |last| last.id.wrapping_add(1));
             let error = clipped(error);
             if self.latest.len() == REMEMBERED_ERRORS {

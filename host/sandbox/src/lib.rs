@@ -9,6 +9,7 @@ mod bindings;
 mod ctx;
 mod engine;
 mod failure;
+mod files;
 mod instance;
 mod interpreter;
 mod process;

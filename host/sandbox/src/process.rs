@@ -5,8 +5,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use neuron_core::{Error, Result, text};
+use neuron_files::TEMP_DIR;
+use serde::{Deserialize, Serialize};
 
 use crate::bindings::system::UtcOffset;
+use crate::state::State;
 
 /// The settings of a call that a process would get from its parent.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +18,58 @@ pub struct Process {
     pub time_zone: Option<Arc<str>>,
     /// A script's prints are kept exactly, apart from its logs, and it may end with `exit(0)`.
     pub is_script: bool,
+}
+
+/// What differs from one call's variables to another's. Nothing else of the host's is inherited.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Environment {
+    pub(crate) cwd: String,
+    pub(crate) home: String,
+    pub(crate) time_zone: Option<String>,
+}
+
+impl Environment {
+    pub(crate) fn variables(self) -> Vec<(&'static str, String)> {
+        let mut variables = vec![
+            ("HOME", self.home),
+            ("LANG", "C.UTF-8".into()),
+            ("LOGNAME", "neuron".into()),
+            ("PATH", "/usr/bin:/bin".into()),
+            ("PWD", self.cwd),
+            ("TMPDIR", TEMP_DIR.into()),
+            ("USER", "neuron".into()),
+        ];
+        variables.extend(self.time_zone.map(|name| ("TZ", name)));
+        variables
+    }
+}
+
+impl State {
+    /// Gives the call its time zone, and a recording its environment.
+    pub(crate) fn become_process(&mut self, process: &Process) {
+        self.zone = Zone::new(match self.deck.playing() {
+            // Format 1 has no environment. Every call was in UTC then.
+            Some(tape) => Some(tape.time_zone().unwrap_or("UTC").into()),
+            None => process.time_zone.clone(),
+        });
+        if self.deck.is_recording() {
+            let environment = self.environment();
+            self.deck.record_environment(environment);
+        }
+    }
+
+    pub(crate) fn environment(&mut self) -> Environment {
+        if let Some(recorded) = self.deck.playing().and_then(|tape| tape.environment.clone()) {
+            return recorded;
+        }
+        let home = self.files.as_ref().map_or("/", |view| view.anchors().home()).into();
+        Environment { cwd: self.cwd(), home, time_zone: self.zone.name() }
+    }
+
+    pub(crate) fn cwd(&self) -> String {
+        let live = || self.files.as_ref().map_or("/", |view| view.anchors().cwd());
+        self.deck.playing().and_then(|tape| tape.cwd()).unwrap_or_else(live).into()
+    }
 }
 
 /// Fails unless `name` is an IANA time zone that this machine knows, or a POSIX rule.

@@ -7,8 +7,8 @@ use neuron_core::{Error, ErrorClass, Result};
 use neuron_files::View;
 
 use crate::engine::{Code, Key};
+use crate::files::read_ahead;
 use crate::instance::Instance;
-use crate::process::Zone;
 use crate::quota::exceeded;
 use crate::state::State;
 use crate::tape::Deck;
@@ -108,8 +108,15 @@ impl Program {
         };
         let deck = Deck::new(tape, identity, input, &mut allowance);
         let mut state = State::new(allowance, Some(files), Box::new(services), deck);
-        state.zone = Zone::new(process.time_zone.clone());
-        let (result, state) = self.execute(engine, state, entry, input, usage).await;
+        state.become_process(process);
+        let (result, mut state) = self.execute(engine, state, entry, input, usage).await;
+        let failed_in_time =
+            result.as_ref().is_err_and(|error| error.class != ErrorClass::WallTime);
+        if let Some(view) =
+            state.files.as_mut().filter(|_| failed_in_time && state.deck.is_recording())
+        {
+            Box::pin(read_ahead(&mut state.deck, view)).await;
+        }
 
         let State { mut output, files, services, deck, unsettled, exit_status, .. } = state;
         let result = if process.is_script { ending_of_script(result, exit_status) } else { result };

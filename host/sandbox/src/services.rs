@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
 use neuron_core::{Error, ErrorClass};
-use neuron_files::View;
+use neuron_files::{ErrorCode, View};
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::Receiver;
 
@@ -30,12 +30,15 @@ pub struct CtxError {
     pub kind: ErrorKind,
     /// What the call fails with if the guest gives up.
     pub error: Error,
+    /// For a failed file operation, what POSIX calls it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<ErrorCode>,
 }
 
 impl CtxError {
     /// Pairs an error with the kind that the guest sees.
     pub fn new(kind: ErrorKind, error: Error) -> Self {
-        Self { kind, error }
+        Self { kind, error, code: None }
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use neuron_core::{Error, ErrorClass, Result};
 use neuron_files::View;
-use wasmtime::component::ResourceTable;
+use wasmtime::component::{Resource, ResourceTable};
 
 use crate::failure::IssuedErrors;
 use crate::process::Zone;
@@ -14,6 +14,7 @@ use crate::quota::{
 use crate::tape::Deck;
 use crate::tasks::Tasks;
 use crate::wasi::ClosedWasi;
+use crate::wasi::filesystem::Filesystem;
 use crate::{Allowance, NoServices, Services, Usage};
 
 /// A store's data. Making one asks nothing of the system.
@@ -27,13 +28,14 @@ pub(crate) struct State {
     pub(crate) tasks: Tasks,
     /// What callees have spent that this call has not been charged for.
     pub(crate) unsettled: Usage,
-    /// Files, walks and timers. Before `files`, so that they close before it is dropped.
+    /// Files, walks, streams and timers. Before `files`, so that they close before it is dropped.
     pub(crate) handles: ResourceTable,
     /// None while an interpreter compiles.
     pub(crate) files: Option<View>,
     pub(crate) services: Box<dyn Services>,
     pub(crate) errors: IssuedErrors,
     pub(crate) deck: Deck,
+    pub(crate) filesystem: Filesystem,
     pub(crate) zone: Zone,
     /// The status that the guest exited with.
     pub(crate) exit_status: Option<u8>,
@@ -68,6 +70,7 @@ impl State {
             services,
             errors: IssuedErrors::default(),
             deck,
+            filesystem: Filesystem::default(),
             zone: Zone::new(None),
             exit_status: None,
             closed_wasi: None,
@@ -101,6 +104,26 @@ impl State {
     pub(crate) fn charge_write(&mut self, bytes: u64) -> Result<()> {
         self.afford_write(bytes)?;
         self.written.add(bytes);
+        Ok(())
+    }
+
+    /// Fails unless one more file, directory or walk may be open.
+    pub(crate) fn afford_handle(&self) -> Result<()> {
+        if self.open_files.remaining() == 0 {
+            return Err(exceeded::open_files());
+        }
+        Ok(())
+    }
+
+    /// Keeps something that counts as an open file.
+    pub(crate) fn hand_out<T: Send + 'static>(&mut self, open: T) -> wasmtime::Result<Resource<T>> {
+        self.open_files.add(1);
+        Ok(self.handles.push(open)?)
+    }
+
+    pub(crate) fn take_back<T: 'static>(&mut self, handle: Resource<T>) -> wasmtime::Result<()> {
+        self.handles.delete(handle)?;
+        self.open_files.release(1);
         Ok(())
     }
 

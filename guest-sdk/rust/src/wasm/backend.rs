@@ -1,11 +1,11 @@
 //! The host's imports, in the SDK's own types. `testing::backend` has the same shape.
 
 use std::{
-    io::SeekFrom,
+    io::{self, SeekFrom},
     time::{Duration, UNIX_EPOCH},
 };
 
-use super::bindings::neuron::host::{ctx, files, http, kv, types};
+use super::bindings::neuron::host::{ctx, files, http, kv, system, types};
 use crate::{
     CtxError, Entry, ErrorKind, Level, OpenOptions, Quotas, Response, ctx_error::Origin,
     http::RequestParts,
@@ -128,6 +128,16 @@ impl Walker {
     pub fn next_batch(&self) -> Result<Vec<Entry>> {
         Ok(self.0.next().map_err(error)?.into_iter().map(entry).collect())
     }
+}
+
+/// The refusal behind an error of `std::fs`, which carries only `EACCES`. It is the host's latest.
+pub(crate) fn refusal_behind(failed: &io::Error) -> Option<CtxError> {
+    const EACCES: i32 = 2;
+    if failed.raw_os_error() != Some(EACCES) {
+        return None;
+    }
+    let latest = error(system::recent_denials().into_iter().next()?.error);
+    (latest.kind() == ErrorKind::Refused).then_some(latest)
 }
 
 /// Zero for a negative time.

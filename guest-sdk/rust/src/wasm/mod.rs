@@ -3,6 +3,7 @@
 pub(crate) mod backend;
 
 use std::{
+    env,
     io::{self, Write},
     panic::{self, PanicHookInfo},
 };
@@ -12,7 +13,7 @@ use serde_core::{Serialize, de::DeserializeOwned};
 use crate::{Ctx, Error, invoke::invoke};
 use bindings::{
     Failure,
-    neuron::host::{ctx, types::FailureKind},
+    neuron::host::{ctx, system, types::FailureKind},
 };
 
 pub mod bindings {
@@ -34,6 +35,12 @@ where
     E: Into<Error>,
 {
     panic::set_hook(Box::new(report_panic));
+    // The C library starts in `/`, whatever the host says.
+    let cwd = system::enter_cwd();
+    if cwd != "/" {
+        env::set_current_dir(&cwd)
+            .map_err(|cause| failure(Error::new(format!("{cwd}: {cause}"))))?;
+    }
     let result = invoke(&Ctx::new(backend::Backend), run, input);
     // No process exits here, so nothing else would send a last line that lacks its newline.
     let _ = io::stdout().flush();

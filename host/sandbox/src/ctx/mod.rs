@@ -13,7 +13,7 @@ mod tasks;
 use neuron_core::ErrorClass;
 use wasmtime::component::{HasSelf, Linker};
 
-pub use self::files::{OpenFile, OpenWalk};
+pub use self::files::OpenWalk;
 use crate::Reply;
 use crate::bindings::{self, types};
 use crate::state::State;
@@ -34,7 +34,7 @@ pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
 }
 
 /// Files and kv have limits of their own on what is staged, which end a call as a quota does.
-fn unless_exhausted<T>(reply: Reply<T>) -> neuron_core::Result<Reply<T>> {
+pub(crate) fn unless_exhausted<T>(reply: Reply<T>) -> neuron_core::Result<Reply<T>> {
     match reply {
         Err(failed) if failed.error.class == ErrorClass::Write => Err(failed.error),
         reply => Ok(reply),

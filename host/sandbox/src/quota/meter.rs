@@ -26,6 +26,9 @@ pub(crate) const FUEL_BETWEEN_CHECKS: u64 = 250_000;
 /// Longer than the rest, so that a short call ends in one turn however busy the host is.
 const FIRST_SLICE: Duration = Duration::from_micros(500);
 const SLICE: Duration = Duration::from_micros(80);
+/// Many busy guests get shorter slices, so that each other task waits about this long for a turn.
+const ROUND: Duration = Duration::from_micros(600);
+const SHORTEST_SLICE: Duration = Duration::from_micros(10);
 /// A yield this short shows that nothing else wants the thread, so the next slice is long again.
 const IDLE_YIELD: Duration = Duration::from_micros(20);
 
@@ -125,7 +128,7 @@ impl Meter {
         let waker = Waker::from(self.clone());
         let mut deadline =
             Alarm::at(self.deadline.checked_sub(WAKE_AHEAD).unwrap_or(self.deadline));
-        let mut slice = FIRST_SLICE;
+        let (mut slice, mut share) = (FIRST_SLICE, SLICE);
         loop {
             let pause = poll_fn(|cx| {
                 self.begin_turn(mem::replace(&mut slice, SLICE));
@@ -141,8 +144,13 @@ impl Meter {
                 Pause::Yield => {
                     let yielded = Instant::now();
                     tokio::task::yield_now().await;
-                    if yielded.elapsed() < IDLE_YIELD {
+                    let waited = yielded.elapsed();
+                    if waited < IDLE_YIELD {
                         slice = FIRST_SLICE;
+                    } else {
+                        share = share.mul_f64(ROUND.div_duration_f64(waited));
+                        share = share.clamp(SHORTEST_SLICE, SLICE);
+                        slice = share;
                     }
                 }
             }

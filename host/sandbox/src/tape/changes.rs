@@ -1,6 +1,9 @@
 //! What a recorded call changed.
 
 use std::collections::BTreeSet;
+use std::path::Path;
+
+use neuron_files::TEMP_DIR;
 
 use super::{Answer, Request, Tape};
 
@@ -12,7 +15,10 @@ impl Tape {
         let mut changed = BTreeSet::new();
         for request in self.changes() {
             let paths = match request {
-                Request::Open { path, .. } | Request::Remove { path } => vec![path.clone()],
+                Request::Open { path, .. }
+                | Request::Remove { path }
+                | Request::RemoveFile { path }
+                | Request::RemoveDir { path } => vec![path.clone()],
                 Request::Rename { source, target, .. } => {
                     let [from, to] = [source, target].map(|dir| dir.trim_end_matches('/'));
                     let within = format!("{from}/");
@@ -26,6 +32,7 @@ impl Tape {
             known.extend(paths.iter().cloned());
             changed.extend(paths);
         }
+        changed.retain(|path| !is_temporary(path));
         changed
     }
 
@@ -42,29 +49,61 @@ impl Tape {
         let (mut own, mut others) = (self.changes(), other.changes());
         loop {
             match (own.next(), others.next()) {
-                (Some(one), Some(another)) if is_alike(one, another) => {}
+                (Some(one), Some(another)) if self.is_alike(one, other, another) => {}
                 (one, another) => return one.or(another).map(Request::to_string),
             }
         }
     }
 
+    /// What happens within the call's temporary directory is no change.
     fn changes(&self) -> impl Iterator<Item = &Request> {
         let done = self.exchanges.iter().filter(|it| matches!(it.answer, Answer::Done(Ok(()))));
         done.map(|exchange| &exchange.request).filter(|request| match request {
-            Request::Open { mode, .. } => mode.contains(['w', 'a']),
-            Request::Write { .. } | Request::Rename { .. } | Request::Remove { .. } => true,
+            Request::Open { path, mode } => mode.contains(['w', 'a']) && !is_temporary(path),
+            Request::Write { path, .. }
+            | Request::SetSize { path, .. }
+            | Request::Remove { path }
+            | Request::RemoveFile { path }
+            | Request::RemoveDir { path } => !is_temporary(path),
+            Request::Rename { source, target, .. } => {
+                !is_temporary(source) || !is_temporary(target)
+            }
             Request::KvSet { .. } | Request::KvDelete { .. } => true,
             _ => false,
         })
     }
+
+    /// Compares a change with one on another tape, whose call had another working directory.
+    fn is_alike(&self, own: &Request, other: &Self, others: &Request) -> bool {
+        use Request::{Open, RemoveDir, RemoveFile, Rename, SetSize, Write};
+        let same = |own: &str, others: &str| {
+            let relative = self.beneath_cwd(own);
+            own == others || (relative.is_some() && relative == other.beneath_cwd(others))
+        };
+        match (own, others) {
+            // Where an append lands depends on bytes that the call need not have read.
+            (Write { path, digest: detail, .. }, Write { path: at, digest: others, .. })
+            | (Open { path, mode: detail }, Open { path: at, mode: others }) => {
+                same(path, at) && detail == others
+            }
+            (SetSize { path, size }, SetSize { path: at, size: others }) => {
+                same(path, at) && size == others
+            }
+            (RemoveFile { path }, RemoveFile { path: at })
+            | (RemoveDir { path }, RemoveDir { path: at }) => same(path, at),
+            (Rename { source, target, .. }, Rename { source: from, target: to, .. }) => {
+                same(source, from) && same(target, to)
+            }
+            _ => own == others,
+        }
+    }
+
+    /// An absolute path as it would be spelled from the call's working directory, if it lies there.
+    pub fn beneath_cwd<'a>(&self, path: &'a str) -> Option<&'a str> {
+        Path::new(path).strip_prefix(self.cwd()?).ok()?.to_str()
+    }
 }
 
-/// Where an append lands depends on bytes that the call need not have read.
-fn is_alike(one: &Request, another: &Request) -> bool {
-    match (one, another) {
-        (Request::Write { path, digest, .. }, Request::Write { path: at, digest: same, .. }) => {
-            (path, digest) == (at, same)
-        }
-        _ => one == another,
-    }
+fn is_temporary(path: &str) -> bool {
+    Path::new(path).starts_with(TEMP_DIR) || path == "/dev/null"
 }

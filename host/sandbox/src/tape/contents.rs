@@ -1,10 +1,13 @@
 //! The files that a recorded call found, pieced together from what it asked.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
+use neuron_files::{FileKind, TEMP_DIR};
+
 use super::{Answer, MAX_TAPE_BYTES, Request, Tape};
-use crate::bindings::files::Entry;
+use crate::ErrorKind;
 
 /// What is known of one file.
 #[derive(Default)]
@@ -12,6 +15,10 @@ pub(super) struct Contents {
     /// By offset, the position on the tape of the longest read there.
     reads: BTreeMap<u64, usize>,
     pub(super) size: Option<u64>,
+    /// Where a read stopped short, which a regular file does only at its end.
+    short_at: Option<u64>,
+    /// The position on the tape at which it was last opened for reading.
+    opened: Option<usize>,
 }
 
 impl Contents {
@@ -26,11 +33,16 @@ impl Contents {
         })
     }
 
+    /// The offset of the first byte that was not read.
+    fn read_up_to(&self, tape: &Tape) -> u64 {
+        self.reads.iter().fold(0, |end, (&start, &at)| match start <= end {
+            true => end.max(start + bytes_at(tape, at).len() as u64),
+            false => end,
+        })
+    }
+
     fn is_whole(&self, tape: &Tape) -> bool {
-        let covered = self.reads.iter().try_fold(0, |end: u64, (&start, &at)| {
-            (start <= end).then(|| end.max(start + bytes_at(tape, at).len() as u64))
-        });
-        self.size.is_some() && covered >= self.size
+        self.size.is_some_and(|size| self.read_up_to(tape) >= size)
     }
 
     fn length(&self, tape: &Tape) -> u64 {
@@ -54,7 +66,10 @@ pub(super) struct Tree<'a> {
     tape: &'a Tape,
     files: HashMap<String, Contents>,
     pub(super) directories: BTreeSet<String>,
+    /// What the call changed, or found missing and may have made.
     changed: HashSet<&'a Path>,
+    /// A callee may have appended to a file, and a read stops short where its bytes begin.
+    has_called: bool,
     /// Directories that the call would make again if they were missing.
     ensured: HashSet<&'a Path>,
 }
@@ -65,11 +80,15 @@ impl<'a> Tree<'a> {
             tape,
             files: HashMap::new(),
             directories: BTreeSet::new(),
-            changed: HashSet::new(),
+            changed: HashSet::from([Path::new(TEMP_DIR)]),
+            has_called: false,
             ensured: HashSet::new(),
         };
         for (position, exchange) in tape.exchanges.iter().enumerate() {
             tree.learn(position, &exchange.request, &exchange.answer);
+        }
+        for file in tree.files.values_mut() {
+            file.size = file.size.or(file.short_at.filter(|&end| end == file.length(tape)));
         }
         // A listing does not say which names are directories, but later requests may have.
         let paths = tree.files.keys().chain(&tree.directories);
@@ -87,6 +106,16 @@ impl<'a> Tree<'a> {
         let mut files = std::mem::take(&mut self.files);
         files.retain(|path, _| !self.is_changed(path));
         files
+    }
+
+    /// The unchanged files that were opened and not read whole, latest first, each with the
+    /// offset of its first unread byte.
+    pub(super) fn unfinished_reads(self) -> Vec<(String, u64)> {
+        let tape = self.tape;
+        let mut files = Vec::from_iter(self.unchanged_files());
+        files.retain(|(_, file)| file.opened.is_some() && !file.is_whole(tape));
+        files.sort_by_key(|(_, file)| Reverse(file.opened));
+        files.into_iter().map(|(path, file)| (path, file.read_up_to(tape))).collect()
     }
 
     pub(super) fn incomplete_files(self) -> BTreeSet<String> {
@@ -122,16 +151,19 @@ impl<'a> Tree<'a> {
             (Request::Open { path, mode }, Answer::Done(Ok(()))) => {
                 if mode.contains(['c', 'x']) {
                     self.parent(path);
-                } else {
-                    self.file(path);
+                } else if let Some(file) = self.file(path) {
+                    file.opened = mode.contains('r').then_some(position).or(file.opened);
                 }
                 if mode.contains(['t', 'x']) {
                     self.changed.insert(path.as_ref());
                 }
             }
             (Request::Read { path, offset, max }, Answer::Bytes(Ok(bytes))) if *max > 0 => {
-                let tape = self.tape;
+                let (tape, has_called) = (self.tape, self.has_called);
                 let Some(file) = self.file(path) else { return };
+                if (1..*max as usize).contains(&bytes.len()) && !has_called {
+                    file.short_at = offset.checked_add(bytes.len() as u64);
+                }
                 if bytes.is_empty() {
                     // Past the end there is nothing either, so only the first byte without any is the end.
                     if file.size.is_none() && file.length(tape) == *offset {
@@ -150,11 +182,38 @@ impl<'a> Tree<'a> {
                     file.size = at.checked_sub_signed(*by);
                 }
             }
-            (Request::Stat { path }, Answer::Entry(Ok(entry))) => self.entry(path, entry),
-            (Request::WalkOn { .. }, Answer::Entries(Ok(entries))) => {
-                entries.iter().for_each(|entry| self.entry(&entry.path, entry));
+            (Request::Stat { path }, Answer::Entry(Ok(entry))) => {
+                self.entry(path, entry.is_dir, Some(entry.size));
             }
-            (Request::Walk { root, .. }, Answer::Done(Ok(()))) => self.directory(root),
+            (Request::Metadata { path, .. }, Answer::Metadata(Ok(about))) => match about.kind {
+                FileKind::Dir | FileKind::File => {
+                    self.entry(path, about.kind == FileKind::Dir, Some(about.size));
+                }
+                // A test cannot hold a link or a device.
+                _ => {}
+            },
+            (Request::Metadata { path, .. }, Answer::Metadata(Err(failed)))
+            | (Request::Inode { path, .. }, Answer::Offset(Err(failed)))
+                if failed.kind == ErrorKind::NotFound =>
+            {
+                self.changed.insert(path.as_ref());
+            }
+            (Request::ReadDir { path }, Answer::DirEntries(Ok(entries))) => {
+                self.directory(path);
+                for entry in entries {
+                    let path = Path::new(path).join(&entry.name);
+                    self.entry(&path.to_string_lossy(), entry.kind == FileKind::Dir, None);
+                }
+            }
+            (Request::WalkOn { .. }, Answer::Entries(Ok(entries))) => {
+                for entry in entries {
+                    self.entry(&entry.path, entry.is_dir, Some(entry.size));
+                }
+            }
+            (
+                Request::Walk { root: path, .. } | Request::OpenDir { path, .. },
+                Answer::Done(Ok(())),
+            ) => self.directory(path),
             (Request::List { path }, Answer::Names(Ok(names))) => {
                 self.directory(path);
                 for name in names {
@@ -166,8 +225,13 @@ impl<'a> Tree<'a> {
                 self.parent(target);
                 self.changed.extend([Path::new(source), Path::new(target)]);
             }
-            (Request::Remove { path }, Answer::Done(Ok(()))) => {
-                self.file(path);
+            (
+                Request::Remove { path }
+                | Request::RemoveFile { path }
+                | Request::RemoveDir { path },
+                Answer::Done(Ok(())),
+            ) => {
+                self.entry(path, matches!(request, Request::RemoveDir { .. }), None);
                 self.changed.insert(path.as_ref());
             }
             (Request::Mkdir { path, parents, exist_ok }, Answer::Done(Ok(()))) => {
@@ -181,23 +245,31 @@ impl<'a> Tree<'a> {
                     self.changed.insert(path.as_ref());
                 }
             }
-            (Request::Write { path, .. }, Answer::Done(Ok(()))) => {
+            (Request::Write { path, .. } | Request::SetSize { path, .. }, Answer::Done(Ok(()))) => {
                 self.changed.insert(path.as_ref());
             }
+            (Request::Symlink { path, .. }, Answer::Done(Ok(()))) => {
+                self.parent(path);
+                self.changed.insert(path.as_ref());
+            }
+            (Request::SetAttributes { path, .. }, Answer::Done(Ok(()))) => {
+                self.file(path);
+            }
+            _ if request.runs_a_callee() => self.has_called = true,
             _ => {}
         }
     }
 
-    fn entry(&mut self, path: &str, entry: &Entry) {
-        if entry.is_dir {
+    fn entry(&mut self, path: &str, is_dir: bool, size: Option<u64>) {
+        if is_dir {
             self.directory(path);
         } else if let Some(file) = self.file(path) {
-            file.size = Some(entry.size);
+            file.size = size.or(file.size);
         }
     }
 
     fn directory(&mut self, path: &str) {
-        if !self.is_changed(path) {
+        if path != "/" && !self.is_changed(path) {
             self.directories.insert(path.into());
         }
     }

@@ -9,10 +9,12 @@ use neuron_core::{Error, ErrorClass, Result};
 use serde::Serialize;
 
 pub(crate) use self::tasks::{Begun, Slot};
+use super::contents::Tree;
 use super::player::Player;
 use super::{CutShort, Exchange, MAX_TAPE_BYTES, Request, Tape, Taped, Taping, VERSION};
 use crate::engine::Key;
-use crate::{Allowance, Usage};
+use crate::process::Environment;
+use crate::{Allowance, Reply, Usage};
 
 pub(crate) enum Deck {
     Off,
@@ -36,9 +38,58 @@ impl Deck {
             Taping::Off => Self::Off,
             Taping::Record => Self::Recording(Box::new(Recorder::new(program, input))),
             Taping::Replay(tape) => {
-                Self::Playing(Box::new(Player::new(tape, program, input, allowance)))
+                Self::Playing(Box::new(Player::new(tape, program, input, false, allowance)))
+            }
+            Taping::Rerun(tape) => {
+                Self::Playing(Box::new(Player::new(tape, program, input, true, allowance)))
             }
         }
+    }
+
+    pub(crate) fn is_recording(&self) -> bool {
+        matches!(self, Self::Recording(_))
+    }
+
+    /// The tape that is being played.
+    pub(crate) fn playing(&self) -> Option<&Tape> {
+        if let Self::Playing(player) = self { Some(&player.tape) } else { None }
+    }
+
+    /// Whether this is the neuron of a recording from when WASI had no files and no variables.
+    pub(crate) fn replays_no_wasi_files(&self) -> bool {
+        matches!(self, Self::Playing(player) if player.is_same_neuron && player.tape.version == 1)
+    }
+
+    /// Whether it is also the same program, which then saw no directory either.
+    pub(crate) fn replays_closed_wasi(&self) -> bool {
+        matches!(self, Self::Playing(player) if player.is_same_call && player.tape.version == 1)
+    }
+
+    pub(crate) fn record_environment(&mut self, environment: Environment) {
+        if let Self::Recording(recorder) = self
+            && recorder.has_room_for(&environment)
+        {
+            recorder.tape.environment = Some(environment);
+        }
+    }
+
+    /// Each file that the recorded call opened to read, latest first, with where it left off.
+    pub(crate) fn unfinished_reads(&self) -> Vec<(String, u64)> {
+        match self {
+            Self::Recording(recorder) => Tree::of(&recorder.tape).unfinished_reads(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Records a read that the guest did not make, unless the tape would overflow.
+    pub(crate) fn add_if_room(&mut self, request: Request, bytes: Reply<Vec<u8>>) -> bool {
+        let Self::Recording(recorder) = self else { return false };
+        let exchange = Exchange { request, answer: bytes.into_answer() };
+        let fits = recorder.count(&exchange);
+        if fits {
+            recorder.tape.exchanges.push(exchange);
+        }
+        fits
     }
 
     /// Fails if the tape cannot be played.
@@ -81,7 +132,7 @@ impl Deck {
         match (self, asked) {
             (Self::Playing(player), Some(request)) => {
                 let answer = player.answer(request.clone()).and_then(T::from_answer);
-                answer.ok_or_else(|| not_recorded(&request))
+                answer.ok_or_else(|| player.unanswered(&request))
             }
             (Self::Recording(recorder), Some(request)) => {
                 let value = live.await?;
@@ -170,6 +221,7 @@ impl Recorder {
             version: VERSION,
             program: program.hex(),
             input: input.into(),
+            environment: None,
             complete: true,
             started: wall_clock(),
             wall_clock: Vec::new(),
@@ -182,14 +234,19 @@ impl Recorder {
 
     /// Part of a recording would replay wrongly, so one that overflows is given up.
     fn has_room_for(&mut self, item: &impl Serialize) -> bool {
-        let counted = self.tape.complete && serde_json::to_writer(&mut *self, item).is_ok();
-        self.bytes += ",".len();
-        if !counted || self.bytes > MAX_TAPE_BYTES {
+        if !self.count(item) {
             let tape = &mut self.tape;
             (tape.wall_clock, tape.elapsed, tape.exchanges) = Default::default();
             tape.complete = false;
         }
         self.tape.complete
+    }
+
+    /// Adds an item's stored size to the tape's, and says whether that is within the limit.
+    fn count(&mut self, item: &impl Serialize) -> bool {
+        let counted = self.tape.complete && serde_json::to_writer(&mut *self, item).is_ok();
+        self.bytes += ",".len();
+        counted && self.bytes <= MAX_TAPE_BYTES
     }
 }
 
@@ -207,9 +264,4 @@ impl io::Write for Recorder {
 
 fn wall_clock() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u64
-}
-
-fn not_recorded(request: &Request) -> Error {
-    Error::not_found(format!("the neuron asked to {request}, and the recording has no answer to that"))
-        .hint("a replay touches nothing real; record a call of this version with `neuron invoke --record`")
 }

@@ -4,12 +4,13 @@ use std::fmt;
 use std::io::SeekFrom;
 
 use neuron_core::text::excerpt;
-use neuron_files::OpenMode;
+use neuron_files::{DirEntry, Metadata, OpenMode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::bindings::ctx::Quotas;
 use crate::bindings::files::Entry;
+use crate::bindings::system::UtcOffset;
 use crate::engine::Key;
 use crate::{CtxError, HttpRequest, HttpResponse, Log, Reply, Usage};
 
@@ -26,7 +27,8 @@ pub(super) struct Exchange {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Request {
-    /// `mode` has a letter for each flag: read, write, append, create, exclusive (x), truncate.
+    /// `mode` has a letter for each flag: read, write, append, create, exclusive (x), truncate,
+    /// and not following a link (n).
     Open {
         path: String,
         mode: String,
@@ -74,6 +76,60 @@ pub(crate) enum Request {
     Remove {
         path: String,
     },
+    SetSize {
+        path: String,
+        size: u64,
+    },
+    Metadata {
+        path: String,
+        follow: bool,
+    },
+    Inode {
+        path: String,
+        follow: bool,
+    },
+    /// Times are left out, since a guest usually takes them from the clock.
+    SetAttributes {
+        path: String,
+        mode: Option<u32>,
+    },
+    Access {
+        path: String,
+        mode: u32,
+    },
+    OpenDir {
+        path: String,
+        follow: bool,
+    },
+    ReadDir {
+        path: String,
+    },
+    PathOf {
+        path: String,
+    },
+    RemoveFile {
+        path: String,
+    },
+    RemoveDir {
+        path: String,
+    },
+    Symlink {
+        path: String,
+        target: String,
+    },
+    HardLink {
+        source: String,
+        target: String,
+    },
+    ReadLink {
+        path: String,
+    },
+    Database {
+        path: String,
+    },
+    UtcOffset {
+        seconds: i64,
+    },
     Http(HttpRequest),
     Secret {
         name: String,
@@ -107,10 +163,11 @@ pub(crate) enum Request {
 }
 
 impl Request {
-    pub(crate) fn open(path: &str, mode: OpenMode) -> Self {
+    pub(crate) fn open(path: &str, mode: OpenMode, follow: bool) -> Self {
         let OpenMode { read, write, append, create, exclusive, truncate } = mode;
-        let flags = [read, write, append, create, exclusive, truncate];
-        let letters = "rwacxt".chars().zip(flags).filter_map(|(letter, set)| set.then_some(letter));
+        let flags = [read, write, append, create, exclusive, truncate, !follow];
+        let letters =
+            "rwacxtn".chars().zip(flags).filter_map(|(letter, set)| set.then_some(letter));
         Self::Open { path: path.into(), mode: letters.collect() }
     }
 
@@ -149,6 +206,11 @@ impl Request {
         self
     }
 
+    /// A callee can change files without the tape knowing which.
+    pub(super) fn runs_a_callee(&self) -> bool {
+        matches!(self, Self::Call { .. })
+    }
+
     /// Whether asking once more than was recorded would have got the same answer again.
     pub(super) fn is_repeatable(&self) -> bool {
         match self {
@@ -156,9 +218,9 @@ impl Request {
             Self::Http(request) => matches!(&*request.method, "GET" | "HEAD"),
             Self::Mkdir { exist_ok, .. } => *exist_ok,
             Self::Wait { .. } | Self::Piece { .. } => false,
-            Self::Rename { .. } | Self::Remove { .. } | Self::Call { .. } | Self::Random { .. } => {
-                false
-            }
+            Self::Rename { .. } | Self::Symlink { .. } | Self::HardLink { .. } => false,
+            Self::Remove { .. } | Self::RemoveFile { .. } | Self::RemoveDir { .. } => false,
+            Self::Call { .. } | Self::Random { .. } => false,
             _ => true,
         }
     }
@@ -172,14 +234,28 @@ impl fmt::Display for Request {
             Self::Read { path, offset, .. } => ("read", path, format!(" at byte {offset}")),
             Self::Write { path, .. } => ("write to", path, String::new()),
             Self::Seek { path, .. } => ("seek in", path, String::new()),
-            Self::List { path } => ("list", path, String::new()),
+            Self::List { path } | Self::ReadDir { path } => ("list", path, String::new()),
             Self::Walk { root, .. } | Self::WalkOn { root, .. } => ("walk", root, String::new()),
-            Self::Stat { path } => ("stat", path, String::new()),
+            Self::Stat { path }
+            | Self::Metadata { path, .. }
+            | Self::Inode { path, .. }
+            | Self::PathOf { path } => ("stat", path, String::new()),
+            Self::SetSize { path, .. } => ("resize", path, String::new()),
+            Self::SetAttributes { path, .. } => ("set the mode or times of", path, String::new()),
+            Self::Access { path, .. } => ("check its access to", path, String::new()),
+            Self::OpenDir { path, .. } => ("open the directory", path, String::new()),
+            Self::Symlink { path, .. } | Self::HardLink { target: path, .. } => {
+                ("make the link", path, String::new())
+            }
+            Self::ReadLink { path } => ("read the link", path, String::new()),
+            Self::Database { path } => ("open the database", path, String::new()),
             Self::Mkdir { path, .. } => ("make the directory", path, String::new()),
             Self::Rename { source, target, .. } => {
                 ("rename", source, format!(" to `{}`", excerpt(target, SHOWN_CHARS)))
             }
-            Self::Remove { path } => ("remove", path, String::new()),
+            Self::Remove { path } | Self::RemoveFile { path } | Self::RemoveDir { path } => {
+                ("remove", path, String::new())
+            }
             Self::Http(request) => {
                 let method = excerpt(&request.method, SHOWN_CHARS);
                 ("send", &request.url, format!(" a `{method}` with these headers and body"))
@@ -192,6 +268,7 @@ impl fmt::Display for Request {
                 ("call", name, format!(" with `{}`", excerpt(input, SHOWN_CHARS)))
             }
             Self::Wait { .. } | Self::Piece { .. } => return f.write_str("wait for a task"),
+            Self::UtcOffset { .. } => return f.write_str("see the local time"),
             Self::Quotas => return f.write_str("see its quotas"),
             Self::Random { length } => return write!(f, "draw {length} random bytes"),
         };
@@ -255,6 +332,9 @@ answers! {
     Names(Reply<Vec<String>>),
     Entry(Reply<Entry>),
     Entries(Reply<Vec<Entry>>),
+    Metadata(Reply<Metadata>),
+    DirEntries(Reply<Vec<DirEntry>>),
+    UtcOffset(UtcOffset),
     Http(Reply<HttpResponse>),
     Text(Reply<String>),
     Stored(Reply<Option<String>>),

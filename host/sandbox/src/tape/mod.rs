@@ -3,6 +3,7 @@
 mod changes;
 mod contents;
 mod deck;
+mod deduction;
 mod exchange;
 mod player;
 
@@ -17,13 +18,14 @@ use self::exchange::Exchange;
 pub(crate) use self::exchange::{
     Answer, Called, PartialResponse, Random, Request, Taped, base64_bytes,
 };
+use crate::process::Environment;
 use crate::{HttpRequest, HttpResponse, Reply};
 
 /// The most that a recording holds, as stored. A call that needs more runs on, unrecorded.
 pub const MAX_TAPE_BYTES: usize = 128 << 20;
 
-/// Raised when an earlier release could misread a tape.
-const VERSION: u32 = 1;
+/// Raised when an earlier release could misread a tape. Format 2 added WASI's files and variables.
+const VERSION: u32 = 2;
 
 /// What a call does with a tape.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +39,8 @@ pub enum Taping {
     ///
     /// Requests are matched by content, so the program need not be the one that was recorded.
     Replay(Arc<Tape>),
+    /// The same, for the very neuron that was recorded, whose interpreter may have changed since.
+    Rerun(Arc<Tape>),
 }
 
 /// The input of a call, its clock readings, and each request with its reply.
@@ -46,6 +50,9 @@ pub struct Tape {
     /// Tells the recorded program from other versions of it.
     program: String,
     input: String,
+    /// None in format 1.
+    #[serde(default)]
+    pub(crate) environment: Option<Environment>,
     complete: bool,
     /// Like `wall_clock`, in nanoseconds since the Unix epoch.
     started: u64,
@@ -90,6 +97,15 @@ impl Tape {
     /// The call's input.
     pub fn input(&self) -> &str {
         &self.input
+    }
+
+    /// The call's working directory, which a recording of format 1 does not hold.
+    pub fn cwd(&self) -> Option<&str> {
+        Some(&self.environment.as_ref()?.cwd)
+    }
+
+    pub(crate) fn time_zone(&self) -> Option<&str> {
+        self.environment.as_ref()?.time_zone.as_deref()
     }
 
     /// False if the call outgrew [`MAX_TAPE_BYTES`]. Such a tape is empty, and cannot be replayed.

@@ -8,9 +8,9 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use neuron_core::Result;
+use neuron_core::{Error, Result};
 
-use super::contents::{Contents, Tree};
+use super::deduction::Facts;
 use super::{Answer, Request, Tape};
 use crate::Allowance;
 use crate::engine::Key;
@@ -21,11 +21,13 @@ const TICK_NS: u64 = 1000;
 
 pub(crate) struct Player {
     pub(super) tape: Arc<Tape>,
+    /// The recorded program, given the recorded input.
     pub(super) is_same_call: bool,
+    /// The recorded neuron, though perhaps on another interpreter.
+    pub(super) is_same_neuron: bool,
     wall_time: Duration,
     answers: HashMap<Request, Answers>,
-    /// Files that the recorded call only read.
-    files: HashMap<String, Contents>,
+    facts: Facts,
     /// What the recorded call wrote to, and this one therefore may.
     writable: HashSet<Place>,
     /// What this call wrote differently, of which the tape knows nothing any more.
@@ -58,11 +60,12 @@ impl Player {
         tape: Arc<Tape>,
         program: Key,
         input: &str,
+        is_rerun: bool,
         allowance: &mut Allowance,
     ) -> Self {
         let is_same_call = tape.program == program.hex() && tape.input == input;
         let wall_time = allowance.wall_time;
-        if is_same_call {
+        if is_same_call || (is_rerun && tape.cut_short.is_none()) {
             // The tape says how the call ends, also on a slower or busier machine.
             let generous =
                 |limit: Duration| limit.saturating_mul(4).saturating_add(Duration::from_secs(5));
@@ -76,14 +79,20 @@ impl Player {
             same.unplayed.push_back(position);
             same.last = position;
             if matches!(exchange.answer, Answer::Done(Ok(()))) {
-                writable.extend(written_place(&exchange.request));
+                writable.extend(match &exchange.request {
+                    Request::Open { path, mode } if mode.contains(['w', 'a']) => {
+                        Some(Place::File(path.clone()))
+                    }
+                    request => written_place(request),
+                });
             }
         }
         Self {
             is_same_call,
+            is_same_neuron: is_same_call || is_rerun,
             wall_time,
             answers,
-            files: Tree::of(&tape).unchanged_files(),
+            facts: Facts::of(&tape),
             writable,
             rewritten: HashSet::new(),
             wall_clock: Hand { played: 0, shown: tape.started },
@@ -107,25 +116,27 @@ impl Player {
                 return Some(self.tape.exchanges[same.last].answer.clone());
             }
         }
-        self.deduce(&request)
-    }
-
-    /// The answer to a request that was never made, where those that were made settle it.
-    fn deduce(&mut self, request: &Request) -> Option<Answer> {
-        match request {
-            Request::Read { path, offset, max } => {
-                let bytes = self.files.get(path)?.read(&self.tape, *offset, *max as usize)?;
-                Some(Answer::Bytes(Ok(bytes.to_vec())))
-            }
-            Request::Seek { path, from, by } => {
-                let from = from.or_else(|| self.files.get(path)?.size)?;
-                Some(Answer::Offset(Ok(from.checked_add_signed(*by)?)))
-            }
-            _ => {
-                let place = written_place(request).filter(|place| self.writable.contains(place))?;
+        match written_place(&request) {
+            Some(place) if self.writable.contains(&place) => {
                 self.rewritten.insert(place);
                 Some(Answer::Done(Ok(())))
             }
+            _ => self.facts.deduce(&self.tape, &request),
+        }
+    }
+
+    /// The error for a request that has no answer.
+    pub(super) fn unanswered(&self, request: &Request) -> Error {
+        match &self.tape.cut_short {
+            // Another interpreter burns other fuel, so the end of the tape marks the stop instead.
+            Some(end) if self.is_same_neuron => end.error.clone(),
+            _ => Error::not_found(format!(
+                "the neuron asked to {request}, and the recording has no answer to that"
+            ))
+            .hint(
+                "a replay touches nothing real; record a call of this version with \
+                 `neuron invoke --record`",
+            ),
         }
     }
 
@@ -159,7 +170,9 @@ impl Hand {
 
 fn written_place(request: &Request) -> Option<Place> {
     match request {
-        Request::Write { path, .. } => Some(Place::File(path.clone())),
+        Request::Write { path, .. } | Request::SetSize { path, .. } => {
+            Some(Place::File(path.clone()))
+        }
         Request::KvSet { key, .. } | Request::KvDelete { key } => Some(Place::Key(key.clone())),
         _ => None,
     }
@@ -169,6 +182,7 @@ fn read_place(request: &Request) -> Option<Place> {
     match request {
         Request::Read { path, .. }
         | Request::Stat { path }
+        | Request::Metadata { path, .. }
         | Request::Seek { path, from: None, .. } => Some(Place::File(path.clone())),
         Request::KvGet { key } => Some(Place::Key(key.clone())),
         _ => None,

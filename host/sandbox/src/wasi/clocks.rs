@@ -52,7 +52,7 @@ pub(super) fn link(linker: &mut Linker<State>) -> Result<()> {
     })
 }
 
-fn datetime(nanoseconds: u64) -> Datetime {
+pub(super) fn datetime(nanoseconds: u64) -> Datetime {
     let time = Duration::from_nanos(nanoseconds);
     Datetime { seconds: time.as_secs(), nanoseconds: time.subsec_nanos() }
 }

@@ -1,12 +1,14 @@
-//! WASI 0.2, of which a guest gets clocks, randomness and captured stdio.
+//! WASI 0.2, of which a guest gets files, a fixed environment, clocks, randomness and output.
 //!
 //! Those are written here, on the call's own state: they obey its meter and its tape, and need
 //! nothing set up. The rest is linked too, because standard libraries import it, and grants nothing.
 
 mod clocks;
 mod closed;
+mod environment;
+pub(crate) mod filesystem;
 mod random;
-mod stdio;
+mod streams;
 
 use wasmtime::component::{ComponentNamedList, Lift, Linker, LinkerInstance, Lower};
 
@@ -16,7 +18,9 @@ use crate::state::State;
 pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     clocks::link(linker)?;
     random::link(linker)?;
-    stdio::link(linker)?;
+    streams::link(linker)?;
+    environment::link(linker)?;
+    filesystem::link(linker)?;
     closed::link(linker)
 }
 

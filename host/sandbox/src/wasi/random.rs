@@ -40,7 +40,7 @@ fn number(bytes: &[u8]) -> u64 {
 }
 
 impl State {
-    async fn random(&mut self, length: u64) -> Result<Vec<u8>> {
+    pub(super) async fn random(&mut self, length: u64) -> Result<Vec<u8>> {
         self.meter.checkpoint().await?;
         if length > MAX_TRANSFER_BYTES as u64 {
             return Err(exceeded::randomness().into());

@@ -103,28 +103,23 @@ async fn prints_and_logs_come_back_in_order_even_from_a_failure() {
 }
 
 #[tokio::test]
-async fn wasi_gives_clocks_and_randomness_and_nothing_else() {
+async fn wasi_gives_clocks_and_randomness_but_no_sockets() {
     let probe = Rig::probe().await;
-    probe.write("a", "text");
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     let steps = json!([
-        {"op": "env"},
         {"op": "clock"},
         {"op": "random"},
-        {"op": "std_read", "path": probe.files.join("a"), "catch": true},
-        {"op": "std_write", "path": probe.files.join("b"), "catch": true},
-        {"op": "std_list", "path": probe.files, "catch": true},
+        {"op": "read", "std": true, "path": "../outside", "catch": true},
         {"op": "std_connect", "address": listener.local_addr().unwrap(), "catch": true},
     ]);
     let (first, second) =
         (probe.steps(steps.clone()).await.value(), probe.steps(steps).await.value());
-    assert_eq!(first[0]["args"], json!([]));
     let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
-    assert!(now - first[1]["unix_ms"].as_u64().unwrap() < 60_000);
-    assert_ne!(first[2], second[2]);
-    assert!((3..7).all(|step| first[step]["error"].is_object()), "{first}");
-    assert!(!probe.files.join("b").exists() && listener.accept().is_err());
+    assert!(now - first[0]["unix_ms"].as_u64().unwrap() < 60_000);
+    assert_ne!(first[1], second[1]);
+    assert_eq!(first[3]["error"]["class"], "neuron", "it is not blamed on the refused file");
+    assert!(listener.accept().is_err());
 }
 
 #[tokio::test]

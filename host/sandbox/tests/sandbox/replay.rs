@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::rig::{Ran, Rig, ms};
 
 /// Records a call, stores the tape, and empties the directory that the call worked in.
-async fn record(probe: &Rig, steps: Value) -> (Ran, Rig) {
+pub async fn record(probe: &Rig, steps: Value) -> (Ran, Rig) {
     let recorded = probe.taping(Taping::Record).steps(steps).await;
     let tape = Tape::from_bytes(&recorded.tape.as_ref().unwrap().to_bytes()).unwrap();
     std::fs::remove_dir_all(&probe.files).unwrap();
@@ -17,7 +17,7 @@ async fn record(probe: &Rig, steps: Value) -> (Ran, Rig) {
     (recorded, probe.taping(Taping::Replay(Arc::new(tape))))
 }
 
-async fn assert_replays_exactly(probe: &Rig, steps: Value) -> Ran {
+pub async fn assert_replays_exactly(probe: &Rig, steps: Value) -> Ran {
     let (recorded, replaying) = record(probe, steps).await;
     let replayed = replaying.run(recorded.tape.as_ref().unwrap().input()).await;
     assert_eq!(replayed.result, recorded.result);
@@ -187,7 +187,7 @@ async fn a_call_that_outgrows_its_tape_runs_on_unrecorded() {
 #[test]
 fn a_damaged_or_newer_tape_is_refused() {
     assert!(Tape::from_bytes(b"{\"version\": 1, \"inp").unwrap_err().message.contains("damaged"));
-    assert!(Tape::from_bytes(b"{\"version\": 2}").unwrap_err().message.contains("format 2"));
+    assert!(Tape::from_bytes(b"{\"version\": 3}").unwrap_err().message.contains("format 3"));
 }
 
 #[tokio::test]

@@ -30,6 +30,11 @@ pub fn ms(count: u64) -> Duration {
     Duration::from_millis(count)
 }
 
+pub fn through_std(mut steps: Value) -> Value {
+    steps.as_array_mut().unwrap().iter_mut().for_each(|step| step["std"] = true.into());
+    steps
+}
+
 /// Options with a cache that all tests share, so that the probe is compiled once.
 pub fn options() -> EngineOptions {
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("sandbox");
@@ -47,6 +52,7 @@ pub struct Rig {
     pub callee_quotas: Quotas,
     pub entry: Entry<'static>,
     pub tape: Taping,
+    pub process: Process,
     /// How each callee ended, deepest first.
     pub callees: Arc<Mutex<Vec<Option<ErrorClass>>>>,
     pub server: Arc<Server>,
@@ -90,6 +96,7 @@ impl Rig {
             callee_quotas: QUOTAS,
             entry: Entry::Run,
             tape: Taping::Off,
+            process: Process::default(),
             callees: Arc::default(),
             server: Arc::default(),
             root: Arc::new(root),
@@ -135,6 +142,11 @@ impl Rig {
         self.run(&json!({"steps": steps}).to_string()).await
     }
 
+    /// Takes the steps through `std::fs` instead of `ctx`.
+    pub async fn std_steps(&self, steps: Value) -> Ran {
+        self.steps(through_std(steps)).await
+    }
+
     pub async fn run(&self, input: &str) -> Ran {
         let mut usage = Usage::default();
         let finished = self.run_into(input, &mut usage).await;
@@ -152,7 +164,8 @@ impl Rig {
         let files = self.view();
         let (entry, tape, services) = (self.entry, self.tape.clone(), self.services());
         let allowance = Allowance::new(&self.quotas);
-        self.program.run(Call { input, entry, allowance, files, services, tape }, usage).await
+        let call = Call { input, entry, allowance, files, services, tape };
+        self.program.run_as(&self.process, call, usage).await
     }
 
     fn view(&self) -> View {

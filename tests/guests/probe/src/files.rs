@@ -5,14 +5,14 @@ use std::{
     time::UNIX_EPOCH,
 };
 
-use neuron_sdk::{Ctx, Entry, File, OpenOptions, Result, Value, json};
+use neuron_sdk::{Ctx, Entry, OpenOptions, Result, Value, json};
 use serde::Deserialize;
 
 use crate::Step;
 
 #[derive(Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
-enum Flag {
+pub enum Flag {
     Read,
     Write,
     Append,
@@ -23,7 +23,7 @@ enum Flag {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Action {
+pub enum Action {
     Read(u64),
     Write(String),
     Seek(u64),
@@ -66,7 +66,7 @@ pub fn perform(ctx: &Ctx, step: &Step) -> Result<Option<Value>> {
     }))
 }
 
-fn options(mode: &[Flag]) -> OpenOptions {
+pub fn options(mode: &[Flag]) -> OpenOptions {
     OpenOptions {
         read: mode.contains(&Flag::Read),
         write: mode.contains(&Flag::Write),
@@ -77,7 +77,7 @@ fn options(mode: &[Flag]) -> OpenOptions {
     }
 }
 
-fn act(file: &mut File, action: Action) -> Result<Value> {
+pub fn act(file: &mut (impl Read + Write + Seek), action: Action) -> Result<Value> {
     Ok(match action {
         Action::Read(count) => {
             let mut bytes = Vec::new();

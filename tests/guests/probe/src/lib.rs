@@ -44,6 +44,26 @@
 //! | `finish_call` | `task` | the callee's result |
 //! | `wait` | `tasks`, `ms?` | those that are ready |
 //!
+//! With `"std": true`, a step uses `std::fs` instead. That goes for `read`, `write`, `append`,
+//! `open`, `list`, `exists`, `mkdir`, `rename`, `remove`, `read_files` and `handle_flood`, and for these:
+//!
+//! | `std::fs` | Fields | Value |
+//! |---|---|---|
+//! | `stat` | `path`, `link?` | `{size, mtime, is_dir, is_link}` |
+//! | `remove_dir`, `remove_all`, `chdir` | `path` | |
+//! | `read_link`, `canonical` | `path` | a path |
+//! | `copy`, `symlink`, `hard_link` | `from`, `to` | |
+//! | `resize` | `path`, `size` | |
+//! | `touch` | `path`, `mtime` | |
+//! | `sum_jsonl` | `path`; `skip?` passes over bad lines | the sum |
+//!
+//! | `system` | Fields | Value |
+//! |---|---|---|
+//! | `mode` | `path`, `set?` | the mode, in octal |
+//! | `access` | `path`, `bits` | Linux's `errno`, or 0 |
+//! | `utc_offset` | `at` | `[seconds, is_dst, abbreviation]` |
+//! | `exit_with` | `status` | |
+//!
 //! | Misbehaviour | Fields | Value |
 //! |---|---|---|
 //! | `spin` | `ms?`, else forever | |
@@ -61,7 +81,6 @@
 //! | `env` | | `{vars, args}` |
 //! | `clock` | | `{unix_ms, elapsed_ns}` |
 //! | `random` | | 16 hex digits |
-//! | `std_read`, `std_write`, `std_list` | `path`, through `std::fs` | text, null, a count |
 //! | `std_connect` | `address`, through `std::net` | |
 //! | `counter` | | how often this instance has counted, from 1 |
 //!
@@ -79,6 +98,8 @@ mod bulk;
 mod files;
 mod misbehave;
 mod services;
+mod std_fs;
+mod system;
 mod tasks;
 mod work;
 
@@ -134,9 +155,17 @@ fn run(ctx: &Ctx, input: Input) -> Result<Vec<Value>> {
 }
 
 fn perform(ctx: &Ctx, step: &Step) -> Result<Value> {
-    for group in
-        [files::perform, services::perform, tasks::perform, misbehave::perform, bulk::perform]
-    {
+    if step.get_or_default("std") {
+        return std_fs::perform(step);
+    }
+    for group in [
+        files::perform,
+        services::perform,
+        tasks::perform,
+        misbehave::perform,
+        bulk::perform,
+        system::perform,
+    ] {
         if let Some(value) = group(ctx, step)? {
             return Ok(value);
         }

@@ -1,7 +1,7 @@
 //! Steps that run into a quota, or reach around `ctx`.
 
 use std::{
-    env, fs,
+    env,
     hash::{BuildHasher, RandomState},
     hint::black_box,
     io::{self, Write},
@@ -72,9 +72,6 @@ pub fn perform(ctx: &Ctx, step: &Step) -> Result<Option<Value>> {
         }
         // The standard library keys its hasher with the host's randomness.
         "random" => format!("{:016x}", RandomState::new().hash_one(0)).into(),
-        "std_read" => fs::read_to_string(step.text("path"))?.into(),
-        "std_write" => fs::write(step.text("path"), "written around ctx")?.into(),
-        "std_list" => fs::read_dir(step.text("path"))?.count().into(),
         "std_connect" => TcpStream::connect(step.text("address")).map(drop)?.into(),
         "counter" => (COUNTER.fetch_add(1, Ordering::Relaxed) + 1).into(),
         _ => return Ok(None),

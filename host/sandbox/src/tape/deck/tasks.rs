@@ -6,7 +6,7 @@
 
 use neuron_core::{Error, Result};
 
-use super::{Deck, not_recorded};
+use super::Deck;
 use crate::tape::{Answer, Exchange, MAX_TAPE_BYTES, PartialResponse, Request};
 use crate::{CtxError, Usage};
 
@@ -33,9 +33,9 @@ impl Deck {
     /// Begins a noted request. Until its slot is filled, the tape says that it was abandoned.
     pub(crate) fn begin(&mut self, asked: Option<Request>) -> Result<Begun> {
         let Some(request) = asked else { return Ok(Begun::Live(Slot(None))) };
-        if self.is_playing() {
-            let answer = self.recorded(request.clone());
-            return answer.map(Begun::Replayed).ok_or_else(|| not_recorded(&request));
+        if let Self::Playing(player) = self {
+            let answer = player.answer(request.clone());
+            return answer.map(Begun::Replayed).ok_or_else(|| player.unanswered(&request));
         }
         Ok(Begun::Live(self.keep_exchange(|| (request, Answer::Abandoned(Usage::default())))))
     }
