@@ -61,7 +61,8 @@ async fn an_agent_cannot_choose_its_sender_level_or_permissions() {
         assert_eq!(class(&result), ErrorClass::Policy);
     }
     assert_eq!(world.read("workspace/files/a"), None);
-    let hidden = agent.describe("writer", CallOptions::default()).await.unwrap_err();
+    world.probe("scribe", "capabilities: ['fs-write:.']").await;
+    let hidden = agent.describe("scribe", CallOptions::default()).await.unwrap_err();
     assert_eq!(hidden.class, ErrorClass::Policy);
 }
 

@@ -155,7 +155,11 @@ impl Job for Install {
         let (facts, was_approved) = (self.gather_facts().await?, self.approval.is_some());
         let question = Call { struck_in: self.struck_in.as_deref(), ..facts.question() };
         let ask = match self.request.admit(&question, None, self.approval.take()).await? {
-            Ruling::Allowed(_) => None,
+            Ruling::Allowed(pass) => {
+                self.struck_in =
+                    self.struck_in.take().or(pass.decision.strikes().map(str::to_owned));
+                None
+            }
             Ruling::Ask(decision) => Some(decision),
             Ruling::Denied(error) => return Err(error.into()),
         };
@@ -177,7 +181,8 @@ impl Job for Install {
             // The install has been counted, so this look counts nothing and ignores the rates.
             facts.within_disk_share = self.gather_facts().await?.within_disk_share;
             let governance = &self.request.host.0.governance;
-            let decision = governance.explain(&facts.question(), None).await?.decision;
+            let question = Call { struck_in: self.struck_in.as_deref(), ..facts.question() };
+            let decision = governance.explain(&question, None).await?.decision;
             if let Some(denial) = decision.error().filter(|error| error.class != ErrorClass::Rate) {
                 return Err(denial.into());
             }
