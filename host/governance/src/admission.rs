@@ -11,8 +11,9 @@ use neuron_policy::{
 };
 use neuron_store::{Take, Usage};
 
-use crate::governance::Snapshot;
+use crate::governance::{LARGE_INPUT_BYTES, Snapshot};
 use crate::limits::{Axes, Limits};
+use crate::owned_call::OwnedCall;
 use crate::policy_file::Watch;
 use crate::{Approval, Governance, InForce, Reservation};
 
@@ -138,16 +139,29 @@ impl Governance {
     /// The decision if rates and money were no object. It is made outside any transaction, so a
     /// call that is slow to judge holds up no other.
     async fn decide_unlimited(&self, call: &Call<'_>, snapshot: &Snapshot) -> Result<Decision> {
-        let decide = |trust: &[TrustScore]| {
-            let facts = Facts { spending: NO_CAPS, trust, ..snapshot.facts(call.sender) };
-            snapshot.in_force.policy.decide(call, &facts)
-        };
-        let decision = decide(&[]);
+        let decision = self.decide_with(call, snapshot, Vec::new()).await?;
         if decision.verdict != Verdict::Ask {
             return Ok(decision);
         }
         let trust = self.trust_in(call, snapshot).await?;
-        Ok(if trust.is_empty() { decision } else { decide(&trust) })
+        if trust.is_empty() { Ok(decision) } else { self.decide_with(call, snapshot, trust).await }
+    }
+
+    async fn decide_with(
+        &self,
+        call: &Call<'_>,
+        snapshot: &Snapshot,
+        trust: Vec<TrustScore>,
+    ) -> Result<Decision> {
+        let decide = move |call: &Call<'_>, snapshot: &Snapshot| {
+            let facts = Facts { spending: NO_CAPS, trust: &trust, ..snapshot.facts(call.sender) };
+            snapshot.in_force.policy.decide(call, &facts)
+        };
+        if !is_slow_to_judge(call) {
+            return Ok(decide(call, snapshot));
+        }
+        let (call, snapshot) = (OwnedCall::of(call), snapshot.clone());
+        self.blocking(move |_| Ok(call.lend(|call| decide(call, &snapshot)))).await
     }
 
     async fn trust_in(&self, call: &Call<'_>, snapshot: &Snapshot) -> Result<Vec<TrustScore>> {
@@ -164,6 +178,13 @@ impl Governance {
         let scores: Vec<Vec<TrustScore>> = scores.await?;
         Ok(scores.concat())
     }
+}
+
+/// Rules and an ask's preview may read all of a large input, and each changed path is weighed.
+fn is_slow_to_judge(call: &Call<'_>) -> bool {
+    const MANY_PATHS: usize = 256;
+    call.input.text().len() > LARGE_INPUT_BYTES
+        || matches!(call.stage, Stage::Commit(paths) | Stage::Undo(paths) if paths.len() > MANY_PATHS)
 }
 
 fn limits(call: &Call<'_>, hourly_limit: Option<u32>, snapshot: &Snapshot) -> Limits {

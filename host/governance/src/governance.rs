@@ -15,8 +15,8 @@ use crate::budget::DailySpending;
 use crate::policy_file::{Loader, Watch};
 use crate::standing::{Standing, StandingCache};
 
-/// A larger input is hashed on a blocking thread.
-const MAX_BYTES_HASHED_IN_PLACE: usize = 64 << 10;
+/// A larger input is judged and hashed on a blocking thread.
+pub(crate) const LARGE_INPUT_BYTES: usize = 256 << 10;
 
 /// Lists the host's own files, in every workspace known to its key, as real paths.
 pub type OwnPaths = Box<dyn Fn() -> Result<Vec<PathBuf>> + Send + Sync>;
@@ -137,7 +137,7 @@ impl Governance {
     pub(crate) async fn hash_input(&self, input: &Json) -> Result<[u8; 32]> {
         let hash =
             |setup: &Setup, input: &Json| setup.key.mac("decided input", input.text().as_bytes());
-        if input.text().len() <= MAX_BYTES_HASHED_IN_PLACE {
+        if input.text().len() <= LARGE_INPUT_BYTES {
             return Ok(hash(&self.setup, input));
         }
         let input = input.clone();

@@ -9,6 +9,7 @@ mod governance;
 mod grants;
 mod idempotency;
 mod limits;
+mod owned_call;
 mod policy_file;
 mod random;
 mod report;

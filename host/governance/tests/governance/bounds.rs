@@ -3,8 +3,8 @@
 use std::fs;
 
 use neuron_core::ErrorClass;
-use neuron_governance::{Admission, Answer, Continuation, DecisionFilter};
-use neuron_policy::ToolRequest;
+use neuron_governance::{Admission, Answer, Continuation, DecisionFilter, Ruling};
+use neuron_policy::{Call, Stage, ToolRequest};
 use rusqlite::Connection;
 use serde_json::json;
 
@@ -133,5 +133,24 @@ mod memory {
         );
         // A tree of these 2 MiB takes about a hundred.
         assert!(peak_mib() - before < 20, "{} MiB", peak_mib() - before);
+    }
+}
+
+#[test]
+fn a_call_that_is_judged_on_another_thread_gets_the_same_decision() {
+    let workspace = Workspace::new("rules: [{ match: { args: { to: all } }, effect: deny }]");
+    let (governance, tool) = (workspace.open(), Neuron::paid(0.01));
+    let (callees, paths) = ([tool.reached()], [workspace.root.join("home/a")]);
+    for to in ["all", "bob"] {
+        let input = json!({ "pad": "x".repeat(300 << 10), "to": to }).into();
+        let reader = Neuron { input, ..workspace.reader() };
+        for stage in [Stage::Run, Stage::Commit(&paths), Stage::Undo(&paths)] {
+            let call = Call { stage, callees: &callees, ..reader.call("ada") };
+            let explained = governance.explain(&call, None).wait().unwrap().decision;
+            match decide(&governance, &call) {
+                Ruling::Ask(decision) => assert_eq!(decision, explained),
+                ruling => assert_eq!(Some(denied(ruling)), explained.error()),
+            }
+        }
     }
 }

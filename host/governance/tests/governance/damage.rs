@@ -104,3 +104,22 @@ fn losing_the_idempotency_keys_runs_nothing_twice() {
     assert!(matches!(claim(&workspace.open(), "other"), Ok(Claim::Fresh(_))));
     assert_eq!(class_of(claim(&server, "k")), ErrorClass::Host);
 }
+
+#[test]
+fn a_backup_without_a_log_is_served_from() {
+    let workspace = Workspace::new("");
+    let (server, backup) = (workspace.open(), workspace.root.join("backup"));
+    let token = agent_token(&server, "ada");
+    let file = workspace.state("approvals.sqlite");
+    let original = rusqlite::Connection::open(&file).unwrap();
+    original.execute("VACUUM INTO ?", [backup.to_str()]).unwrap();
+    drop((original, server));
+    fs::rename(backup, &file).unwrap();
+    ["approvals.sqlite-wal", "approvals.sqlite-shm"]
+        .iter()
+        .for_each(|log| drop(fs::remove_file(workspace.state(log))));
+
+    let server = workspace.open();
+    assert!(server.authenticate(&token.token).wait().unwrap().is_some());
+    assert!(workspace.state("approvals.sqlite-wal").exists());
+}

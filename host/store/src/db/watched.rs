@@ -12,7 +12,7 @@ use neuron_core::{FileStamp, Result};
 use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 
-use super::{Format, locks, sibling, tampered};
+use super::{Format, enable_log, failure, locks, schema_version, sibling, tampered};
 
 pub(crate) struct Watched {
     pub(crate) connection: Connection,
@@ -51,6 +51,12 @@ impl Watched {
         let before = Some(OpenFile::at(path.to_owned())).filter(|file| file.id.is_some());
         let connection = format.open(path)?;
         let real_path = connection.path().map_or(path, Path::new);
+        if !sibling(real_path, "-shm").exists() {
+            // A backup made with `VACUUM INTO` has no write-ahead log.
+            enable_log(&connection)
+                .and_then(|()| schema_version(&connection))
+                .map_err(|cause| failure("open", path, &cause))?;
+        }
         Ok(Self {
             database: before.unwrap_or_else(|| OpenFile::at(path.to_owned())),
             log: OpenFile::at(sibling(real_path, "-wal")),

@@ -1,4 +1,4 @@
-//! Money, summed by the second for the last hour and by the quarter of an hour for the day.
+//! Money, summed by the second, the minute and the quarter of an hour, so that a total reads few rows.
 
 use std::collections::BTreeMap;
 
@@ -8,16 +8,17 @@ use rusqlite::{Connection, OptionalExtension, params};
 use crate::lazy::At;
 use crate::{Periods, RaisedCaps, Spent, Totals};
 
+const MINUTE: i64 = 60;
 const HOUR: i64 = 3600;
 /// Midnight falls on a quarter of an hour in every zone.
 const QUARTER: i64 = HOUR / 4;
 /// The spans that each amount is summed over.
-const SPANS: [i64; 2] = [1, QUARTER];
+const SPANS: [i64; 3] = [1, MINUTE, QUARTER];
 /// Longer than any local day.
 const KEPT: i64 = 48 * HOUR;
 /// This many of the latest rows stay whatever the clock says, so that a jump erases nothing.
 const ROWS_KEPT: i64 = 20_000;
-/// The most that one row holds, about 900 million euros: two hours of them add up without overflow.
+/// The most that one row holds, about 900 million euros: those of a total add up without overflow.
 const MAX_AMOUNT: i64 = i64::MAX / 10_000;
 
 pub(super) fn signed(amount: u64) -> i64 {
@@ -66,12 +67,17 @@ pub(super) fn totals(connection: &Connection, periods: Periods) -> rusqlite::Res
     )?;
     let mut by_reporter = BTreeMap::<String, Spent>::new();
     let last_of_day = (midnight + 24 * HOUR - 1).max(now);
-    for [span, first, last] in [[QUARTER, midnight, last_of_day], [1, now - HOUR, now + HOUR]] {
+    let first_whole_minute = (now - HOUR) / MINUTE * MINUTE + MINUTE;
+    for [span, first, last] in [
+        [QUARTER, midnight, last_of_day],
+        [1, now - HOUR, first_whole_minute - 1],
+        [MINUTE, first_whole_minute, now + HOUR],
+    ] {
         let mut rows = select.query([span, first, last])?;
         while let Some(row) = rows.next()? {
             let spent = by_reporter.entry(row.get(0)?).or_default();
             let period = if span == QUARTER { &mut spent.today } else { &mut spent.last_hour };
-            *period = row.get(1).map(i64::unsigned_abs)?;
+            *period += row.get(1).map(i64::unsigned_abs)?;
         }
     }
     let all = by_reporter.values().fold(Spent::default(), |sum, spent| Spent {
