@@ -16,6 +16,7 @@ use crate::{
 /// `policy.yaml`, checked and ready to decide.
 #[derive(Debug)]
 pub struct Policy {
+    #[cfg_attr(not(feature = "shell"), expect(dead_code, reason = "only commands expand `~`"))]
     pub(crate) home: PathBuf,
     pub(crate) files: PathBuf,
     pub(crate) autonomy: Autonomy,
