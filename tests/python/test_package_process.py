@@ -10,8 +10,8 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from package_support import (
@@ -185,6 +185,31 @@ def test_an_interruption_during_a_commit_waits_and_carries_the_result(host, worl
         time.sleep(0.1)
     assert process.communicate(timeout=60)[0] == "success success\n"
     assert path.read_text() == "x"
+
+
+def test_reading_a_journal_with_pythons_own_sqlite_loses_no_row(host):
+    install(host)
+    journal = host.workspace / "neurons/doer/journal.sqlite"
+    for calls in range(1, 4):
+        host.invoke("doer").unwrap()
+        with closing(sqlite3.connect(journal)) as reader:
+            assert reader.execute("SELECT count(*) FROM invocations").fetchone() == (calls,)
+    count = "import sqlite3, sys; print(len(list(sqlite3.connect(sys.argv[1]).execute(sys.argv[2]))))"
+    command = [sys.executable, "-c", count, journal, "SELECT 1 FROM invocations"]
+    assert subprocess.check_output(command, text=True) == "3\n"
+
+
+def test_a_guests_trap_does_not_end_a_process_that_has_faulthandler_on(host, world):
+    world.install("aborts", "async def run(ctx):\n    import os\n    os.abort()\n")
+    install(host)
+    source = """
+        import faulthandler
+        host.invoke("doer").unwrap()
+        faulthandler.enable()
+        print(host.invoke("aborts").error.error_class, host.invoke("doer").ok)
+    """
+    done = subprocess.run(**script(world, source), capture_output=True, timeout=60)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "trap True\n", "")
 
 
 def test_the_interpreter_exits_with_calls_in_flight(host, world, endless):
