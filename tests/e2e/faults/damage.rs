@@ -84,8 +84,7 @@ fn a_damaged_store_is_healed_or_named_and_allows_nothing_more() {
     let stores = [
         "neurons/keeper/journal.sqlite",
         "neurons/keeper/kv.sqlite",
-        "state/rates.bin",
-        "state/hourly.sqlite",
+        "state/usage.sqlite",
         "state/approvals.sqlite",
         "state/audit.sqlite",
     ];
