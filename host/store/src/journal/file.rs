@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use neuron_core::{Context, Error, Result};
 use rusqlite::config::DbConfig;
@@ -125,13 +124,7 @@ impl From<&fs::Metadata> for Identity {
 /// Renames the damaged file and its log, unless another process has done so already.
 pub(super) fn set_aside(path: &Path, damaged: Option<Identity>) -> io::Result<Option<PathBuf>> {
     let directory = File::open(path.parent().unwrap_or(Path::new(".")))?;
-    let started = Instant::now();
-    while let Err(cause) = directory.try_lock() {
-        if started.elapsed() > db::BUSY_TIMEOUT {
-            return Err(cause.into());
-        }
-        std::thread::sleep(Duration::from_millis(1));
-    }
+    db::lock_file(&directory)?;
     if damaged.is_none() || Identity::of(path) != damaged {
         return Ok(None);
     }

@@ -12,10 +12,8 @@ use rusqlite::Connection;
 
 use super::file::{self, Fault, Identity};
 use super::{Record, Shared, insert, retention};
-use crate::db;
+use crate::db::{self, SHORT_LOG_BYTES};
 
-/// Past this size, replaying the log at each open costs more than folding it in once.
-const SHORT_LOG_BYTES: u64 = 128 * 1024;
 /// What the log is cut back to. A longer one means that nobody is checkpointing it.
 const LONG_LOG_BYTES: u64 = 16 * 1024 * 1024;
 /// About how many pages a writer logs between checkpoints.
