@@ -80,9 +80,7 @@ impl Interpreter {
         sources: &[(&str, &[u8])],
         request: &str,
     ) -> Result<(Program, String)> {
-        let texts = sources.iter().flat_map(|(name, text)| [name.as_bytes(), text]);
-        let identity =
-            Key::of([self.0.identity.bytes(), request.as_bytes()].into_iter().chain(texts));
+        let identity = self.identity_of(sources, request);
         let (compiled, report) = match self.cached(identity) {
             Some(cached) => cached,
             None => {
@@ -98,6 +96,24 @@ impl Interpreter {
         };
         let script = Script { interpreter: self.clone(), identity, compiled };
         Ok((Program(Body::Script(Arc::new(script))), report))
+    }
+
+    /// As [`Interpreter::compile`], for code that runs once. Keeping such code would push what is
+    /// used again out of the cache.
+    pub async fn compile_uncached(
+        &self,
+        sources: &[(&str, &[u8])],
+        request: &str,
+    ) -> Result<(Program, String)> {
+        let (compiled, report) = self.compile_afresh(sources, request).await?;
+        let identity = self.identity_of(sources, request);
+        let script = Script { interpreter: self.clone(), identity, compiled };
+        Ok((Program(Body::Script(Arc::new(script))), report))
+    }
+
+    fn identity_of(&self, sources: &[(&str, &[u8])], request: &str) -> Key {
+        let texts = sources.iter().flat_map(|(name, text)| [name.as_bytes(), text]);
+        Key::of([self.0.identity.bytes(), request.as_bytes()].into_iter().chain(texts))
     }
 
     fn cached(&self, identity: Key) -> Option<(Vec<u8>, String)> {
