@@ -105,6 +105,40 @@ paths:
         "200": { $ref: "#/components/responses/Success" }
         "202": { $ref: "#/components/responses/ApprovalRequired" }
         default: { $ref: "#/components/responses/Failure" }
+  /v1/exec:
+    post:
+      operationId: exec
+      summary: Run a script once
+      description: The value is `{stdout, stderr, result}`. After a failure, what the script printed is in `logs`.
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Traceparent"
+        - { name: dry_run, in: query, description: "Lists the writes and commits none. Requests are still sent.", schema: { type: boolean, default: false } }
+        - { name: trace, in: query, description: "Groups calls. It wins over `traceparent`.", schema: { type: string } }
+        - { name: goal, in: query, description: "As in `Notes`.", schema: { type: string } }
+        - { name: gap_pre, in: query, description: "As in `Notes`.", schema: { type: number } }
+        - { name: gap_post, in: query, description: "As in `Notes`.", schema: { type: number } }
+        - { name: cost_eur, in: query, description: "As in `Notes`.", schema: { type: number, minimum: 0 } }
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [code]
+              additionalProperties: false
+              properties:
+                code: { type: string, description: "The source. It starts in the workspace's `files/`." }
+                language: { type: string, enum: [python], default: python }
+                args: { type: array, items: { type: string } }
+                stdin: { type: string }
+                capabilities: { type: array, items: { type: string }, description: "As in a manifest, or `tool:NAME`. The policy judges them." }
+                quotas: { type: object, additionalProperties: { type: number }, description: "As in a manifest. One above its default is asked about." }
+                modules: { type: object, additionalProperties: { type: string }, description: "Sources that it may import, by paths such as `util.py`." }
+      responses:
+        "200": { $ref: "#/components/responses/Success" }
+        "202": { $ref: "#/components/responses/ApprovalRequired" }
+        default: { $ref: "#/components/responses/Failure" }
 
   /v1/proposals:
     get:
@@ -415,10 +449,10 @@ components:
       properties:
         input: { description: "The call's input, redacted and shortened." }
         preview:
-          description: The changes of a commit, the sources of an install, or null for a run.
+          description: The changes of a commit, the sources of an install or a script, or null for a neuron's run.
           anyOf:
             - $ref: "#/components/schemas/Changes"
-            - { type: object, required: [install, sources] }
+            - { type: object, required: [sources] }
             - type: "null"
     Tool:
       type: object

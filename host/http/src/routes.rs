@@ -39,6 +39,7 @@ fn routes() -> Vec<Route> {
         Route::post("/v1/neurons", Token, neurons::create),
         Route::get("/v1/neurons/{name}", Token, neurons::describe),
         Route::post("/v1/neurons/{name}/invoke", Token, invoke::invoke),
+        Route::post("/v1/exec", Token, invoke::exec),
         Route::get("/v1/proposals", Token, proposals::list),
         Route::get("/v1/proposals/{id}", Token, proposals::progress),
         Route::get("/v1/proposals/{id}/review", Token, proposals::review),

@@ -24,6 +24,7 @@ from ._options import CallOptions
 from ._policy import ApprovalRequestDraft, BudgetStatus, Policy, PolicyDecision
 from ._records import ErrorInfo, InstallReport, Log, Proposal, Record, Usage
 from ._result import CallResult
+from ._scripts import ExecOptions
 from ._tools import ToolCall, ToolReply, current_call
 
 __version__ = _native.VERSION
@@ -37,6 +38,7 @@ __all__ = [
     "ConflictError",
     "DeniedError",
     "ErrorInfo",
+    "ExecOptions",
     "Host",
     "InputSchemaError",
     "InstallReport",

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from . import _definitions, _native, _shipped, _tools
+from . import _definitions, _native, _scripts, _shipped, _tools
 from ._jobs import Jobs
 from ._loader import NeuronHandle, NeuronLoader, NeuronState, handle
 from ._native import DEFAULT_SENDER
@@ -15,6 +15,7 @@ from ._options import Caller, CallOptions, Notes, Reversibility
 from ._policy import Policy
 from ._records import InstallReport, Proposal, Record
 from ._result import CallResult, Outcome
+from ._scripts import Code, ExecOptions
 from ._sources import Manifest, Tests, Text, neuron_files
 
 if TYPE_CHECKING:
@@ -65,6 +66,14 @@ class Host:
     ) -> CallResult:
         """Calls a neuron. Cancelling the task stops it."""
         return await self._jobs.arun(self._call(name, input, options))
+
+    def exec(self, code: Code, **options: Unpack[ExecOptions]) -> CallResult:
+        """Runs a script once: source text, or a file given as a `pathlib.Path`."""
+        return self._jobs.run(self._script(code, options))
+
+    async def aexec(self, code: Code, **options: Unpack[ExecOptions]) -> CallResult:
+        """Runs a script once. Cancelling the task stops it."""
+        return await self._jobs.arun(self._script(code, options))
 
     def tool_definitions(
         self, format: _definitions.Format = "anthropic", **caller: Unpack[Caller]
@@ -133,9 +142,10 @@ class Host:
         birth: Tests | None = None,
         test_birth: Text | None = None,
         fixtures: Mapping[str, Text] | None = None,
+        modules: Mapping[str, Text] | None = None,
     ) -> InstallReport:
         """As `install`, from the contents of the files. For what a model wrote, use `create`."""
-        files = neuron_files(manifest, body, birth, test_birth, fixtures)
+        files = neuron_files(manifest, body, birth, test_birth, fixtures, modules)
         return InstallReport(self._value(self._native.install_files(files)))
 
     async def ainstall_source(
@@ -146,8 +156,11 @@ class Host:
         birth: Tests | None = None,
         test_birth: Text | None = None,
         fixtures: Mapping[str, Text] | None = None,
+        modules: Mapping[str, Text] | None = None,
     ) -> InstallReport:
-        job = self._native.install_files(neuron_files(manifest, body, birth, test_birth, fixtures))
+        job = self._native.install_files(
+            neuron_files(manifest, body, birth, test_birth, fixtures, modules)
+        )
         return InstallReport((await self._jobs.arun(job)).unwrap())
 
     def create(
@@ -158,10 +171,11 @@ class Host:
         birth: Tests | None = None,
         test_birth: Text | None = None,
         fixtures: Mapping[str, Text] | None = None,
+        modules: Mapping[str, Text] | None = None,
         **caller: Unpack[Caller],
     ) -> CallResult:
         """Installs for an agent: the policy decides, and may ask. The value is the report."""
-        files = neuron_files(manifest, body, birth, test_birth, fixtures)
+        files = neuron_files(manifest, body, birth, test_birth, fixtures, modules)
         return self._jobs.run(self._native.create(files, _tools.inherit(caller)))
 
     async def acreate(
@@ -172,9 +186,10 @@ class Host:
         birth: Tests | None = None,
         test_birth: Text | None = None,
         fixtures: Mapping[str, Text] | None = None,
+        modules: Mapping[str, Text] | None = None,
         **caller: Unpack[Caller],
     ) -> CallResult:
-        files = neuron_files(manifest, body, birth, test_birth, fixtures)
+        files = neuron_files(manifest, body, birth, test_birth, fixtures, modules)
         return await self._jobs.arun(self._native.create(files, _tools.inherit(caller)))
 
     # Installed neurons
@@ -267,6 +282,12 @@ class Host:
         if from_tool:
             options = _tools.inherit(options)
         return self._native.invoke(name, {} if input is None else input, options, from_tool)
+
+    def _script(self, code: Code, given: Mapping[str, object]) -> _native.Job:
+        path, fields, options = _scripts.split(code, given)
+        from_tool = _tools.running.get() is not None
+        inherited = _tools.inherit(options) if from_tool else options
+        return self._native.exec(path, fields, inherited, from_tool)
 
     def _value(self, job: _native.Job) -> Any:
         return self._jobs.run(job).unwrap()

@@ -18,9 +18,11 @@ def neuron_files(
     birth: Tests | None,
     test_birth: Text | None,
     fixtures: Mapping[str, Text] | None,
+    modules: Mapping[str, Text] | None,
 ) -> dict[str, bytes]:
     is_component = isinstance(body, bytes) and body.startswith(b"\0asm")
     files = {
+        **(modules or {}),
         "manifest.yaml": manifest,
         "body.wasm" if is_component else "body.py": body,
         "birth.yaml": birth,

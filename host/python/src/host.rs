@@ -8,7 +8,8 @@ use futures_util::FutureExt;
 use neuron_host::journal::Filter;
 use neuron_host::policy::{MicroEuros, ToolRequest};
 use neuron_host::{
-    Answer, Bundle, CallOptions, CallResult, Caller, Error, HostOptions, Result, Status, Stop, Tool,
+    Answer, Bundle, CallOptions, CallResult, Caller, Error, HostOptions, Language, Result, Script,
+    ScriptFields, Status, Stop, Tool,
 };
 use parking_lot::Mutex;
 use pyo3::prelude::*;
@@ -108,6 +109,28 @@ impl Host {
         Ok(self.job(move |operator| async move {
             let options = CallOptions { from_tool, ..options? };
             Ok(operator.invoke(&name, input.parse()?, options).await)
+        }))
+    }
+
+    /// With a `path`, the script is that file, and the `code` in `fields` is not used.
+    fn exec(
+        &self,
+        path: Option<PathBuf>,
+        fields: &Bound<'_, PyAny>,
+        options: &Keywords<'_>,
+        from_tool: bool,
+    ) -> PyResult<Job> {
+        let (fields, options) = (Encoded::new(fields, "the script")?, call_options(options)?);
+        let read = move || {
+            let fields: ScriptFields = serde_json::from_str(fields.parse()?.text())
+                .map_err(|cause| Error::usage(cause.to_string()).at("the script's options"))?;
+            let Some(path) = path else { return fields.into_script() };
+            let language = fields.language.as_deref().map(Language::named).transpose()?;
+            fields.apply_to(Script::read(path, language)?)
+        };
+        Ok(self.job(move |operator| async move {
+            let options = CallOptions { from_tool, ..options? };
+            Ok(operator.exec(operator.offload(read).await?, options).await)
         }))
     }
 

@@ -1,12 +1,13 @@
 //! What a manifest means for one call. Real calls and birth tests are held to it alike.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use neuron_core::{Capability, Effect, Error, ErrorClass, Json, Manifest, PathSpec, Result, text};
 use neuron_files::{Access, Anchors, Grant, Links};
 use neuron_policy::Need;
+use neuron_registry::Neuron;
 use neuron_sandbox::{CtxError, ErrorKind, Reply};
-use serde_json::Value;
 
 /// The largest input of a call.
 pub const MAX_INPUT_BYTES: usize = 32 << 20;
@@ -32,6 +33,13 @@ pub(crate) fn check_shape(input: &Json) -> Result<()> {
     Ok(())
 }
 
+/// Checks a new input, and returns it with the defaults of its schema.
+pub(crate) fn accept_input(manifest: &Manifest, input: Json) -> Result<Json> {
+    check_shape(&input)?;
+    manifest.input_schema.accept(input, MAX_INPUT_BYTES)
+}
+
+/// Checks an input that must stay as it is, because it was approved or recorded.
 pub(crate) fn check_input(manifest: &Manifest, input: &Json) -> Result<()> {
     check_shape(input)?;
     manifest.input_schema.check(input, ErrorClass::InputSchema)
@@ -94,8 +102,8 @@ pub(crate) fn input_needs(
 ) -> Result<Vec<Need>> {
     let mut needs = Vec::new();
     for (field, effect) in field_capabilities(manifest) {
-        for path in paths_in(field, &input.field(field))? {
-            let real = resolve(path)
+        for path in paths_in(field, input)? {
+            let real = resolve(&path)
                 .map_err(|error| error.at(format_args!("the input field `{field}`")))?;
             needs.push(Need::from_input(field, effect(real)));
         }
@@ -103,21 +111,26 @@ pub(crate) fn input_needs(
     Ok(needs)
 }
 
-fn paths_in<'a>(field: &str, value: &'a Value) -> Result<Vec<&'a str>> {
-    let listed = match value {
-        Value::Null => &[],
-        Value::Array(paths) => paths.as_slice(),
-        single => std::slice::from_ref(single),
-    };
+/// Reads the field's text, since a tree of a large field would take far more memory than it.
+fn paths_in(field: &str, input: &Json) -> Result<Vec<String>> {
+    let mut listed = Vec::new();
+    match input.field_text(field) {
+        None | Some("null") => {}
+        Some(list) if list.starts_with('[') => Json::items_in(list, |item| {
+            if listed.len() <= MAX_PATHS_IN_A_FIELD {
+                listed.push(item);
+            }
+        }),
+        Some(single) => listed.push(single),
+    }
     if listed.len() > MAX_PATHS_IN_A_FIELD {
         return Err(invalid_input(format!(
             "`{field}` holds more than {MAX_PATHS_IN_A_FIELD} paths"
         ))
         .hint("pass their directory instead"));
     }
-    let paths: Option<Vec<_>> =
-        listed.iter().map(Value::as_str).filter(|path| *path != Some("")).collect();
-    paths.ok_or_else(|| {
+    let paths = listed.into_iter().filter(|text| *text != "\"\"").map(serde_json::from_str);
+    paths.collect::<Result<_, _>>().map_err(|_| {
         invalid_input(format!(
             "`{field}` must be a path or a list of paths, since a capability names `${field}`"
         ))
@@ -163,6 +176,14 @@ pub(crate) fn check_kv(manifest: &Manifest) -> Reply<()> {
         ErrorKind::Refused,
         error.hint("add `kv` to `capabilities` in manifest.yaml"),
     ))
+}
+
+/// The key as it is stored. All scripts share one store, so theirs start with their digest.
+pub(crate) fn kv_key<'a>(neuron: &Neuron, key: &'a str) -> Cow<'a, str> {
+    match neuron.manifest().is_script() {
+        true => format!("{}/{key}", neuron.digest()).into(),
+        false => key.into(),
+    }
 }
 
 pub(crate) fn invalid_input(message: impl Into<String>) -> Error {

@@ -28,13 +28,15 @@ mod recording;
 mod replay;
 mod request;
 mod result;
+mod script;
 mod shorthand;
 mod stop;
 mod tool;
 
 pub use birth::{TestOutcome, TestReport};
 pub use caller::{
-    Caller, Description, Found, Idempotent, Reachable, ReachableNeuron, Session, ToolDefinition,
+    Caller, Description, Found, Idempotent, Reachable, ReachableNeuron, ScriptFields, Session,
+    ToolDefinition,
 };
 pub use capacity::{FairPool, Share};
 pub use contract::{MAX_INPUT_BYTES, MAX_PATHS_IN_A_FIELD};
@@ -50,7 +52,8 @@ pub use tool::{Tool, ToolCall, ToolReply};
 
 // The values that a `Caller` takes and gives. The crates behind them stay private.
 pub use neuron_core::{
-    Actor, Bundle, Clock, EffectClass, Error, ErrorClass, Json, Manifest, Outcome, Result, Role,
+    Actor, Bundle, Clock, EffectClass, Error, ErrorClass, Json, Language, Manifest, Outcome,
+    QuotaSpec, Result, Role, SCRIPT, Script,
 };
 pub use neuron_files::{Action, Change, Preview};
 pub use neuron_governance::{

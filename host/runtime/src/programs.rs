@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use neuron_core::{BIRTH_PY, BODY_PY, BODY_WASM, Body, Bundle, Context, Error, Manifest, Result};
+use neuron_policy::WritingRules;
 use neuron_registry::Neuron;
 use neuron_sandbox::{Engine, EngineOptions, Interpreter, Program};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use crate::HostOptions;
@@ -27,6 +28,18 @@ pub(crate) struct Compiled {
     pub warnings: Vec<String>,
     /// The tests of `test_birth.py`.
     pub tests: Vec<String>,
+    /// The content of `derived.json`, if the manifest omits anything.
+    pub derived: Option<Vec<u8>>,
+}
+
+impl Compiled {
+    /// The bundle's manifest, completed with what this compilation derived.
+    pub fn manifest_of(&self, bundle: &Bundle) -> Result<Manifest> {
+        match &self.derived {
+            Some(derived) => bundle.clone().with_derived(Some(derived.clone()))?.manifest(),
+            None => bundle.manifest(),
+        }
+    }
 }
 
 /// What the interpreter says of Python sources.
@@ -35,6 +48,7 @@ struct Report {
     errors: Vec<Finding>,
     warnings: Vec<Finding>,
     tests: Vec<String>,
+    derived: Value,
 }
 
 #[derive(Deserialize)]
@@ -91,15 +105,28 @@ impl Programs {
         let journal = neuron.journal().clone();
         tokio::task::spawn_blocking(move || journal.open_ahead());
         let compile =
-            || async { Ok(self.compile(neuron.bundle(), neuron.manifest()).await?.program) };
+            || async { Ok(self.compile(neuron.bundle(), neuron.manifest(), None).await?.program) };
         // Boxed, so that the future of every call does not carry room for this one.
         Box::pin(slot.get_or_try_init(compile)).await
     }
 
+    /// Loads the program of a script that passes the writing `rules`, and returns the warnings.
+    pub async fn load_checked(&self, script: &Neuron, rules: WritingRules) -> Result<Vec<String>> {
+        let compiled = self.compile(script.bundle(), script.manifest(), Some(rules)).await?;
+        script.slot::<OnceCell<Program>>().get_or_init(async || compiled.program).await;
+        Ok(compiled.warnings)
+    }
+
+    /// Code that was accepted before is compiled with no `rules`, so that a new rule cannot stop it.
     #[tracing::instrument(level = "debug", skip_all, fields(neuron = %manifest.name))]
-    pub async fn compile(&self, bundle: &Bundle, manifest: &Manifest) -> Result<Compiled> {
+    pub async fn compile(
+        &self,
+        bundle: &Bundle,
+        manifest: &Manifest,
+        rules: Option<WritingRules>,
+    ) -> Result<Compiled> {
         match bundle.body() {
-            Body::Python(_) => self.compile_python(bundle, manifest).await,
+            Body::Python(_) => self.compile_python(bundle, manifest, rules).await,
             Body::Wasm(_) if bundle.file(BIRTH_PY).is_some() => {
                 Err(Error::manifest(format!("{BIRTH_PY} needs a {BODY_PY}"))
                     .hint("test a component with birth.yaml"))
@@ -107,20 +134,36 @@ impl Programs {
             Body::Wasm(component) => {
                 let program =
                     self.engine()?.load(component).await.map_err(|error| error.at(BODY_WASM))?;
-                Ok(Compiled { program, warnings: Vec::new(), tests: Vec::new() })
+                Ok(Compiled { program, warnings: Vec::new(), tests: Vec::new(), derived: None })
             }
         }
     }
 
-    async fn compile_python(&self, bundle: &Bundle, manifest: &Manifest) -> Result<Compiled> {
-        let sources: Vec<_> = [BODY_PY, BIRTH_PY]
-            .into_iter()
-            .filter_map(|name| Some((name, bundle.file(name)?)))
-            .collect();
-        let request =
-            json!({ "entry": manifest.entry_function(), "input_schema": manifest.input_schema });
-        let (program, report) =
-            self.interpreter().await?.compile(&sources, &request.to_string()).await?;
+    async fn compile_python(
+        &self,
+        bundle: &Bundle,
+        manifest: &Manifest,
+        rules: Option<WritingRules>,
+    ) -> Result<Compiled> {
+        let (interpreter, sources) = (self.interpreter().await?, Vec::from_iter(bundle.sources()));
+        let rules = rules.map_or("none", WritingRules::as_str);
+        let (program, report) = match bundle.script() {
+            Some(script) => {
+                let request = json!({
+                    "entry": null, "rules": rules, "file_name": script.file_name, "is_text": script.is_text,
+                });
+                interpreter.compile_uncached(&sources, &request.to_string()).await?
+            }
+            None => {
+                let request = json!({
+                    "entry": manifest.entry_function(),
+                    "rules": rules,
+                    "input_schema": manifest.input_schema,
+                    "derive": manifest.omitted,
+                });
+                interpreter.compile(&sources, &request.to_string()).await?
+            }
+        };
         let report: Report = serde_json::from_str(&report)
             .host_context(|| "cannot read the interpreter's report")?;
         if !report.errors.is_empty() {
@@ -134,7 +177,9 @@ impl Programs {
             Some(hint) => format!("{finding}; {hint}"),
             None => finding.to_string(),
         });
-        Ok(Compiled { program, warnings: warnings.collect(), tests: report.tests })
+        let derived =
+            (!manifest.omitted.is_empty()).then(|| format!("{:#}\n", report.derived).into());
+        Ok(Compiled { program, warnings: warnings.collect(), tests: report.tests, derived })
     }
 
     pub async fn interpreter(&self) -> Result<&Interpreter> {

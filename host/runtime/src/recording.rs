@@ -116,7 +116,7 @@ pub(crate) fn files_of(bundle: &Bundle) -> BTreeMap<String, Content> {
 pub(crate) fn bundle_from(files: &BTreeMap<String, Content>) -> Result<Bundle> {
     let files =
         files.iter().map(|(name, content)| Ok((name.clone(), content.bytes(None)?.into_owned())));
-    Bundle::from_files(files.collect::<Result<Vec<_>>>()?)
+    Bundle::restore(files.collect::<Result<Vec<_>>>()?)
 }
 
 fn directory(host: &Host) -> PathBuf {

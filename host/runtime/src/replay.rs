@@ -5,12 +5,12 @@ use std::sync::Arc;
 use neuron_core::{Bundle, Json, Result};
 use neuron_files::View;
 use neuron_registry::journal::InvocationId;
-use neuron_sandbox::{Allowance, Call, Entry, NoServices, Tape, Taping, Usage};
+use neuron_sandbox::{Allowance, Call, Entry, NoServices, Process, Tape, Taping, Usage};
 use serde::Serialize;
 
 use crate::recording::Recording;
 use crate::result::Ending;
-use crate::{CallResult, Host, contract};
+use crate::{CallResult, Host, contract, script};
 
 /// A replayed call, beside the recorded one.
 #[derive(Clone, Debug, Serialize)]
@@ -43,14 +43,18 @@ impl Host {
             Some(bundle) => (bundle, None),
             None => (recording.bundle()?, Some(recording.quotas.resolve())),
         };
-        let manifest = bundle.manifest()?;
+        let written = bundle.manifest()?;
         let quotas = recorded_quotas
-            .unwrap_or_else(|| manifest.quotas.capped(in_force.policy.quota_ceilings()));
-        let input = Json::parse(tape.input())?;
-        contract::check_input(&manifest, &input)?;
-
+            .unwrap_or_else(|| written.quotas.capped(in_force.policy.quota_ceilings()));
         let slot = self.0.capacity.slot(sender, quotas.ram_bytes).await?;
-        let program = self.0.programs.compile(&bundle, &manifest).await?.program;
+        let rules = recorded_quotas.is_none().then(|| in_force.policy.writing_rules());
+        let compiled = self.0.programs.compile(&bundle, &written, rules).await?;
+        let manifest = compiled.manifest_of(&bundle)?;
+        let mut input = Json::parse(tape.input())?;
+        // The recorded neuron gets exactly what it got. Another may have defaults of its own.
+        if recorded_quotas.is_none() {
+            input = contract::accept_input(&manifest, input)?;
+        }
         let call = Call {
             input: input.text(),
             entry: Entry::Run,
@@ -65,8 +69,13 @@ impl Host {
             tape: Taping::Replay(Arc::new(tape)),
         };
         let mut usage = Usage::default();
-        let ran = program.run(call, &mut usage).await;
-        let value = ran.result.and_then(|text| contract::check_output(&manifest, text));
+        let process = Process { is_script: manifest.is_script(), ..Process::default() };
+        let mut ran = compiled.program.run_as(&process, call, &mut usage).await;
+        let mut value = std::mem::replace(&mut ran.result, Ok(String::new()))
+            .and_then(|text| contract::check_output(&manifest, text));
+        if process.is_script {
+            value = script::value(value, &mut ran);
+        }
 
         let before = recording.ending.and_then(Json::parse);
         let same_result = value.as_ref().map_err(|error| error.class)
@@ -77,6 +86,7 @@ impl Host {
             result: CallResult {
                 invocation_id: id.to_string(),
                 logs: ran.logs,
+                is_script: process.is_script,
                 usage,
                 ..CallResult::new(value.map(Ending::Value))
             },

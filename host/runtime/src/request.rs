@@ -19,13 +19,20 @@ pub(crate) struct Request {
     pub options: CallOptions,
     /// Whether the host made the trace for this request, so that no other call is counted in it.
     has_new_trace: bool,
+    /// Whether it continues after an approval, which is bound to its input as it stands.
+    pub is_resumed: bool,
 }
 
 impl Request {
-    pub fn new(host: Host, actor: Arc<Actor>, mut options: CallOptions) -> Arc<Self> {
+    pub fn new(host: Host, actor: Arc<Actor>, mut options: CallOptions) -> Self {
         let has_new_trace = options.trace.is_none();
         options.trace.get_or_insert_with(new_trace);
-        Arc::new(Self { host, actor, options, has_new_trace })
+        Self { host, actor, options, has_new_trace, is_resumed: false }
+    }
+
+    pub fn resumed(mut self) -> Self {
+        self.is_resumed = true;
+        self
     }
 
     pub fn sender(&self) -> &str {

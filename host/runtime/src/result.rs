@@ -41,6 +41,9 @@ pub struct CallResult {
     /// Whether the work was allowed and began. If not, repeating the request repeats nothing.
     #[serde(skip)]
     pub has_run: bool,
+    /// Whether a script ran, so that the value or the logs hold its two streams.
+    #[serde(skip)]
+    pub is_script: bool,
 }
 
 /// A proposal as its requester may see it: without the diff.
@@ -124,6 +127,7 @@ impl CallResult {
             usage: Usage::default(),
             warnings: Vec::new(),
             has_run: false,
+            is_script: false,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use neuron_core::{Bundle, Context, Json, Result};
+use neuron_core::{Bundle, Context, Json, Result, Script};
 use neuron_governance::Answer;
 
 use crate::{CallOptions, CallResult, Caller, Host, InstallReport, Operation};
@@ -24,6 +24,11 @@ impl Host {
     ) -> Operation<'a, CallResult> {
         let input = input.into();
         self.operate(|operator| async move { operator.invoke(name, input, options).await })
+    }
+
+    /// Runs a script once as the operator: see [`Caller::exec`].
+    pub fn exec(&self, script: Script, options: CallOptions) -> Operation<'static, CallResult> {
+        self.operate(|operator| async move { operator.exec(script, options).await })
     }
 
     /// Tests, signs and installs the neuron in `dir`.

@@ -4,6 +4,7 @@ mod approvals;
 mod authoring;
 mod calls;
 mod contract;
+mod exec;
 mod history;
 mod operator;
 mod policy;

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod calls;
+mod exec;
 mod guards;
 mod limits;
 mod neurons;

@@ -104,7 +104,8 @@ async fn each_route_takes_the_query_parameters_that_it_lists() {
                 schema["enum"][0].as_str().unwrap_or(fallback),
             );
             let target = format!("{}?{name}={value}", path.replace(['{', '}'], ""));
-            let reply = send(approver.request(method.clone(), &target)).await;
+            let body = if path == "/v1/exec" { r#"{"code": ""}"# } else { "" };
+            let reply = send(approver.request(method.clone(), &target).body(body)).await;
             assert!([200, 404].contains(&reply.status), "{target}: {reply:?}");
             tried += 1;
         }

@@ -3,6 +3,7 @@
 mod context;
 mod failures;
 mod neurons;
+mod plain;
 mod rules;
 
 use neuron_host::{Bundle, CallResult};

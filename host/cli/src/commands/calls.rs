@@ -43,6 +43,12 @@ pub struct Call {
     #[arg(long, value_name = "JSON", default_value = "{}")]
     input: OsString,
     #[command(flatten)]
+    run: RunFlags,
+}
+
+#[derive(Args)]
+pub struct RunFlags {
+    #[command(flatten)]
     caller: CallFlags,
     /// Show what would change, and commit nothing
     #[arg(long)]
@@ -56,9 +62,13 @@ pub struct Call {
 
 impl Call {
     fn read(self) -> Result<(Json, CallOptions)> {
-        let Self { input, caller, dry_run, record, remarks } = self;
-        let options = CallOptions { dry_run, record, notes: remarks.into(), ..caller.into() };
-        Ok((source::input(&input)?, options))
+        Ok((source::input(&self.input)?, self.run.into()))
+    }
+}
+
+impl From<RunFlags> for CallOptions {
+    fn from(RunFlags { caller, dry_run, record, remarks }: RunFlags) -> Self {
+        Self { dry_run, record, notes: remarks.into(), ..caller.into() }
     }
 }
 

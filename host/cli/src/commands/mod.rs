@@ -7,6 +7,7 @@ mod budget;
 mod calls;
 mod catalog;
 mod doctor;
+mod exec;
 mod explain;
 mod graph;
 mod history;
@@ -56,6 +57,9 @@ pub enum Command {
     Authoring(authoring::Command),
     #[command(flatten)]
     Calls(calls::Command),
+    /// Run a script once, with no name, manifest or test
+    #[command(after_help = exec::EXAMPLES)]
+    Exec(exec::Exec),
     #[command(flatten)]
     Catalog(catalog::Command),
     /// Describe a neuron: its manifest, track record and use of each quota
@@ -108,6 +112,7 @@ impl Command {
         match self {
             Self::Authoring(command) => command.run(session),
             Self::Calls(command) => command.run(session),
+            Self::Exec(command) => command.run(session),
             Self::Catalog(command) => command.run(session),
             Self::Show(command) => command.run(session),
             Self::Graph(command) => command.run(session),

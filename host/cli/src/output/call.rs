@@ -1,5 +1,7 @@
 //! The result of a call.
 
+use std::io::{self, IsTerminal};
+
 use console::{Color, Style, style};
 use indicatif::{HumanBytes, HumanCount};
 use neuron_core::text::{visible, visible_lines};
@@ -32,9 +34,13 @@ impl Output {
         if self.json {
             return self.document(document).map(|()| result.outcome);
         }
-        self.logs(&result.logs);
-        if let Some(value) = &result.value {
-            self.print(&json::pretty(value.text()))?;
+        if result.is_script {
+            self.script_output(result)?;
+        } else {
+            self.logs(&result.logs);
+            if let Some(value) = &result.value {
+                self.print(&json::pretty(value.text()))?;
+            }
         }
         if let Some(changes) = &result.changes {
             if !changes.changes.is_empty() {
@@ -48,7 +54,8 @@ impl Output {
         if let Some(pending) = &result.proposal {
             self.pending(pending, continues);
         }
-        if result.usage.fuel > 0 {
+        // A script's standard error is its own, unless a person reads it.
+        if result.usage.fuel > 0 && (!result.is_script || io::stderr().is_terminal()) {
             self.note(format!(
                 "{}, {} fuel, {}, invocation {}",
                 layout::milliseconds(result.usage.wall.as_secs_f64() * 1000.0),

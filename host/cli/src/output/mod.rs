@@ -8,6 +8,7 @@ pub mod layout;
 mod listing;
 mod progress;
 pub mod proposal;
+mod script;
 
 use std::io::{self, IsTerminal, Write};
 

@@ -81,6 +81,8 @@ impl Canned {
         let input = contract::callee_input(input).map_err(failed)?;
         match (name, &mut self.outer_files) {
             (ENTER_BODY, Some(outer)) if outer.len() < MAX_BODIES_AT_ONCE => {
+                // A test's arguments need not fit the schema; if they do, defaults grant too.
+                let input = contract::accept_input(&self.manifest, input.clone()).unwrap_or(input);
                 let narrowed =
                     files.nested(grants(&self.manifest, &input, files.anchors()).map_err(failed)?);
                 outer.push(std::mem::replace(files, narrowed));

@@ -19,7 +19,7 @@ impl Host {
             return Err(error.clone());
         }
         manifest.written_quotas.check_ceilings(in_force.policy.quota_ceilings())?;
-        let mut warnings = manifest.warnings();
+        let mut warnings = Vec::new();
         for capability in &manifest.capabilities {
             if let Capability::FsRead(PathSpec::Fixed(path))
             | Capability::FsWrite(PathSpec::Fixed(path)) = capability

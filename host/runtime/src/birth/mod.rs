@@ -33,6 +33,9 @@ pub struct TestReport {
     pub tests: Vec<TestOutcome>,
     /// What is legal but probably not meant.
     pub warnings: Vec<String>,
+    /// The `derived.json` with which the tests ran.
+    #[serde(skip)]
+    pub(crate) derived: Option<Vec<u8>>,
 }
 
 /// What came of one test.
@@ -99,11 +102,15 @@ impl Host {
         until: Until,
         slot: &Slot,
     ) -> Result<TestReport> {
-        let manifest = Arc::new(bundle.manifest()?);
+        let written = bundle.manifest()?;
+        bundle.check_new(&written)?;
         let declared = bundle.birth_tests()?;
-        let mut warnings = self.check_manifest(&manifest).await?;
+        let mut warnings = self.check_manifest(&written).await?;
         let in_force = self.0.governance.in_force().await?;
-        let compiled = self.0.programs.compile(bundle, &manifest).await?;
+        let rules = Some(in_force.policy.writing_rules());
+        let compiled = self.0.programs.compile(bundle, &written, rules).await?;
+        let manifest = Arc::new(compiled.manifest_of(bundle)?);
+        warnings.extend(manifest.warnings());
         warnings.extend(compiled.warnings);
         if declared.is_empty() && compiled.tests.is_empty() {
             return Err(Error::new(ErrorClass::BirthTest, format!("`{}` has no birth test", manifest.name))
@@ -138,6 +145,7 @@ impl Host {
             name: bench.manifest.name.to_string(),
             tests,
             warnings,
+            derived: compiled.derived,
         })
     }
 }
@@ -231,11 +239,12 @@ impl Bench<'_> {
             let files = scratch.view(self.floor.clone(), Vec::new());
             Ok(Aftermath { ending: Err(error), files, services: canned()?, tape: None })
         };
-        let input = Json::from(Value::Object(test.input.clone()));
-        let grants = contract::check_input(&self.manifest, &input)
-            .and_then(|()| canned::grants(&self.manifest, &input, scratch.anchors()));
-        let files = match grants {
-            Ok(grants) => scratch.view(self.floor.clone(), grants),
+        let given = Json::from(Value::Object(test.input.clone()));
+        let accepted = contract::accept_input(&self.manifest, given).and_then(|input| {
+            Ok((canned::grants(&self.manifest, &input, scratch.anchors())?, input))
+        });
+        let (files, input) = match accepted {
+            Ok((grants, input)) => (scratch.view(self.floor.clone(), grants), input),
             Err(error) => return failed(error),
         };
         let ran = self.call(Entry::Run, input.text(), files, canned()?, tape).await;
@@ -249,7 +258,7 @@ impl Bench<'_> {
 
     async fn run_python(&self, name: &str, scratch: &Scratch, logs: &mut Vec<Log>) -> Result<()> {
         for (path, bytes) in
-            self.bundle.files().iter().filter(|(path, _)| path.starts_with(FIXTURES))
+            self.bundle.files().iter().filter(|(path, _)| path.split('/').next() == Some(FIXTURES))
         {
             scratch.write(path, bytes)?;
         }

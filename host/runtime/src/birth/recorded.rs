@@ -24,6 +24,12 @@ impl Host {
     /// It holds the input and all that the call read, so look it over before sharing it.
     pub(crate) async fn recording_as_test(&self, invocation: &str, sender: &str) -> Result<String> {
         let (id, recording, tape) = self.recording(invocation, sender).await?;
+        let bundle = recording.bundle()?;
+        if bundle.script().is_some() {
+            return Err(Error::usage(format!(
+                "the call `{id}` ran a script, which has no birth tests"
+            )));
+        }
         let unfit = |error: Error| match error.class {
             ErrorClass::Host => error,
             _ => (error.with_class(ErrorClass::BirthTest))
@@ -32,7 +38,6 @@ impl Host {
         let mut test = test_of(format!("recorded call {id}"), &tape, &recording.ending)?;
         write(&test).map_err(unfit)?;
 
-        let bundle = recording.bundle()?;
         let manifest = Arc::new(bundle.manifest()?);
         let in_force = self.0.governance.in_force().await?;
         let quotas = manifest.quotas.capped(in_force.policy.quota_ceilings());
@@ -40,7 +45,7 @@ impl Host {
         let bench = Bench {
             host: self,
             bundle: &bundle,
-            program: self.0.programs.compile(&bundle, &manifest).await?.program,
+            program: self.0.programs.compile(&bundle, &manifest, None).await?.program,
             floor: in_force.forbidden.clone(),
             quotas: slot.limit(quotas),
             manifest,

@@ -38,14 +38,18 @@ impl BoundCall {
     pub fn new(
         tree: Arc<CallTree>,
         mut target: Target,
-        input: Json,
+        mut input: Json,
         caller: Option<&View>,
     ) -> Result<Arc<Self>> {
         let mut withheld = None;
         let mut links = std::mem::take(&mut target.links);
         let needs = match target.manifest() {
             Some(manifest) => {
-                contract::check_input(manifest, &input)?;
+                if caller.is_none() && tree.request.is_resumed {
+                    contract::check_input(manifest, &input)?;
+                } else {
+                    input = contract::accept_input(manifest, input)?;
+                }
                 contract::input_needs(manifest, &input, |path| match caller {
                     Some(caller) => caller.trace(path, &mut links),
                     None => tree.anchors.trace_given(path, &mut links),
@@ -81,7 +85,15 @@ impl BoundCall {
 
     /// What the policy is asked at `stage`. `callees` comes from [`BoundCall::callees`].
     pub fn question<'a>(&'a self, stage: Stage<'a>, callees: &'a [Reached<'a>]) -> Call<'a> {
+        let unreviewed = self
+            .target
+            .manifest()
+            .filter(|it| it.is_script() && !self.tree.request.is_by_operator());
         Call {
+            // A neuron's quotas were judged at its install.
+            unreviewed_quotas: unreviewed
+                .filter(|_| matches!(stage, Stage::Run))
+                .map(|script| &script.quotas),
             // The root's decision covered all that a nested call can reach.
             callees: if matches!(stage, Stage::Nested) { &[] } else { callees },
             allow: &self.tree.allow,

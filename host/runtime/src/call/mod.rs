@@ -18,7 +18,7 @@ use neuron_files::View;
 use neuron_policy::Decision;
 use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;
-use neuron_sandbox::{Allowance, Entry, Finished, Taping, Usage};
+use neuron_sandbox::{Allowance, Entry, Finished, Process, Taping, Usage};
 
 pub(crate) use self::bound::BoundCall;
 use self::row::RunningRow;
@@ -27,7 +27,7 @@ pub(crate) use self::services::GuestServices;
 pub(crate) use self::tree::{CallTree, Callable, Target, pin_callees};
 pub(crate) use self::wire::{http_failure, to_request};
 use crate::request::Request;
-use crate::{Host, contract};
+use crate::{Host, contract, script};
 
 /// The neuron of a root call.
 #[derive(Clone)]
@@ -89,10 +89,15 @@ pub(crate) async fn run_guest(
         services,
         tape: taping,
     };
-    let mut finished = program.run(run, row.usage()).await;
-    let value = std::mem::replace(&mut finished.result, Ok(String::new()))
+    let process = Process { is_script: neuron.manifest().is_script(), ..Process::default() };
+    let mut finished = program.run_as(&process, run, row.usage()).await;
+    let mut value = std::mem::replace(&mut finished.result, Ok(String::new()))
         .map_err(|error| explain_withheld(call, error))
         .and_then(|text| contract::check_output(neuron.manifest(), text));
+    if process.is_script {
+        value = script::value(value, &mut finished)
+            .map_err(|error| script::explain(error, &call.tree.request, neuron.manifest()));
+    }
     Ok(GuestEnd { value, row: row.close(&finished.files), finished })
 }
 

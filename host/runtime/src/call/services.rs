@@ -147,7 +147,8 @@ impl Services for GuestServices {
             // Moved, not cloned: a second owner would make the next write copy all staged ones.
             let mut staged =
                 std::mem::replace(&mut self.kv, KvTransaction::new(self.tree.request.sender()));
-            let (neuron, key) = (self.neuron.clone(), key.to_owned());
+            let (neuron, key) =
+                (self.neuron.clone(), contract::kv_key(&self.neuron, key).into_owned());
             let read = self.tree.request.host.blocking(move |host| {
                 Ok((host.0.kv.get(&mut staged, neuron.storage(), &key), staged))
             });
@@ -160,14 +161,16 @@ impl Services for GuestServices {
     fn kv_set<'a>(&'a mut self, key: &'a str, json: &'a str) -> Pending<'a, ()> {
         Box::pin(async move {
             self.use_kv()?;
-            self.kv.set(self.neuron.storage(), key, json).map_err(kv_failure)
+            let key = contract::kv_key(&self.neuron, key);
+            self.kv.set(self.neuron.storage(), &key, json).map_err(kv_failure)
         })
     }
 
     fn kv_delete<'a>(&'a mut self, key: &'a str) -> Pending<'a, ()> {
         Box::pin(async move {
             self.use_kv()?;
-            self.kv.delete(self.neuron.storage(), key).map_err(kv_failure)
+            let key = contract::kv_key(&self.neuron, key);
+            self.kv.delete(self.neuron.storage(), &key).map_err(kv_failure)
         })
     }
 }

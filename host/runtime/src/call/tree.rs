@@ -143,8 +143,9 @@ pub(crate) async fn pin_callees(
 }
 
 fn uses_files(manifest: &Manifest) -> bool {
-    manifest
-        .capabilities
-        .iter()
-        .any(|capability| matches!(capability, Capability::FsRead(_) | Capability::FsWrite(_)))
+    manifest.is_script()
+        || manifest
+            .capabilities
+            .iter()
+            .any(|capability| matches!(capability, Capability::FsRead(_) | Capability::FsWrite(_)))
 }

@@ -69,7 +69,10 @@ impl Caller {
     pub async fn reach(&self, proposal: &Proposal) -> Result<Vec<Reachable>> {
         self.authorize(Role::Approver).await?;
         self.scope(Some(&proposal.sender))?;
-        if matches!(proposal.kind, ProposalKind::Install | ProposalKind::Undo) {
+        // A script's review shows what it declares.
+        if matches!(proposal.kind, ProposalKind::Install | ProposalKind::Undo)
+            || proposal.neuron == crate::SCRIPT
+        {
             return Ok(Vec::new());
         }
         let root = self.host.neuron(&proposal.neuron).await.ok();

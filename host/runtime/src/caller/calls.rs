@@ -37,7 +37,8 @@ impl Caller {
         options: CallOptions,
         mut decide: impl AsyncFnMut(&Proposal) -> Option<Answer>,
     ) -> Result<CallResult> {
-        let warnings = self.run_tests(&bundle, Until::FirstFailure).await?.passed()?.warnings;
+        let report = self.run_tests(&bundle, Until::FirstFailure).await?.passed()?;
+        let bundle = bundle.with_derived(report.derived)?;
         let neuron = self.query(Role::Operator, |host| host.0.registry.transient(bundle)).await?;
         let requester = self.acting_for(&options.sender)?;
         let mut result =
@@ -59,7 +60,7 @@ impl Caller {
                 }
             }
         }
-        result.warnings.extend(warnings);
+        result.warnings.extend(report.warnings);
         Ok(result)
     }
 
@@ -107,7 +108,7 @@ impl Caller {
         self.run_tests(bundle, Until::End).await
     }
 
-    async fn call(&self, request: Arc<Request>, root: Root, input: Json) -> CallResult {
+    pub(super) async fn call(&self, request: Arc<Request>, root: Root, input: Json) -> CallResult {
         let job = Invocation::new(request, root, input);
         let span = job.span();
         // Boxed, or an embedder's own futures around this one would pass the compiler's depth limit.

@@ -12,6 +12,7 @@ mod history;
 mod idempotency;
 mod lifecycle;
 mod policy;
+mod scripts;
 
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ use neuron_policy::{Autonomy, Provenance};
 pub use self::approvals::{Reachable, ReachableNeuron};
 pub use self::discovery::{Description, Found, ToolDefinition};
 pub use self::idempotency::Idempotent;
+pub use self::scripts::ScriptFields;
 use crate::options::check_label;
 use crate::pipeline::settle_abandoned;
 use crate::request::{Request, check_token};
@@ -235,7 +237,7 @@ impl Caller {
             options.cwd = Some(self.host.0.workspace.files().to_owned());
         }
         options.check()?;
-        Ok(Request::new(self.host.clone(), self.identity.actor.clone(), options))
+        Ok(Arc::new(Request::new(self.host.clone(), self.identity.actor.clone(), options)))
     }
 
     /// A result without what this caller may not see.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use neuron_core::{
-    Actor, BUILT_INS, Bundle, Context, Error, ErrorClass, Json, Manifest, Result, Role, text,
+    Actor, BUILT_INS, Bundle, Context, Error, ErrorClass, Json, Manifest, Result, Role,
 };
 use neuron_governance::{Approval, Continuation, Ruling};
 use neuron_policy::{Call, Decision, Kind, Need, Reached, Stage, Verdict};
@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::resumption::{Next, propose};
-use super::{Exit, Job, Records, Step};
+use super::{Exit, Job, Records, Step, sources};
 use crate::birth::Until;
 use crate::capacity::Slot;
 use crate::recording::files_of;
@@ -22,8 +22,6 @@ use crate::{CallResult, Host, TestReport, contract};
 
 /// The disk that one sender's neurons may take before each further install is asked about.
 const UNASKED_BYTES_PER_SENDER: u64 = 256 << 20;
-/// The most of each file that an approver is shown.
-const SHOWN_CHARS: usize = 1_000_000;
 
 /// What an install did.
 #[derive(Clone, Debug, Serialize)]
@@ -79,6 +77,8 @@ impl Install {
             return Err(Error::usage("a dry run cannot create a neuron")
                 .hint("create it in a call without `dry_run`"));
         }
+        // Only the host derives, so whatever came under that name is dropped.
+        let bundle = bundle.with_derived(None)?;
         let (manifest, bundle) = (Arc::new(bundle.manifest()?), Arc::new(bundle));
         Ok(Self { request, bundle, manifest, installer, approval: None, struck_in: None })
     }
@@ -168,7 +168,11 @@ impl Job for Install {
 
     async fn run(&mut self, judged: Self::Allowed, slot: &Slot) -> Step<Self::Change> {
         let tests = self.request.host.run_tests(&self.bundle, Until::FirstFailure, slot);
-        Ok((judged, Box::pin(tests).await?.passed()?))
+        let mut tests = Box::pin(tests).await?.passed()?;
+        if tests.derived.is_some() {
+            self.bundle = Arc::new(Bundle::clone(&self.bundle).with_derived(tests.derived.take())?);
+        }
+        Ok((judged, tests))
     }
 
     async fn decide_change(&mut self, (judged, tests): Self::Change) -> Step<Self::Ready> {
@@ -176,6 +180,7 @@ impl Job for Install {
             return Ok((InstallOptions { only_new: false, unasked: false }, tests));
         };
         let only_new = facts.name_is_new;
+        facts.bundle = self.bundle.clone();
         if ask.is_none() {
             // The tests can take minutes, in which the policy or the sender's disk use may change.
             // The install has been counted, so this look counts nothing and ignores the rates.
@@ -229,20 +234,7 @@ fn describe(host: &Host, mut installed: Installed, tests: TestReport) -> Install
 
 /// `{"install": what it would change, "sources": {name: text}}`
 fn preview(host: &Host, bundle: &Bundle) -> Result<Value> {
-    let shown = |bytes: &[u8]| match text::decode(bytes) {
-        Ok(source) => match source.char_indices().nth(SHOWN_CHARS) {
-            // At the top, since nobody scrolls to the end of so much.
-            Some((cut, _)) => format!(
-                "(the last {} bytes of this file are not shown)\n{}…",
-                source.len() - cut,
-                &source[..cut]
-            ),
-            None => source.to_string(),
-        },
-        Err(_) => format!("({} bytes)", bytes.len()),
-    };
-    let sources = bundle.files().iter().filter(|(name, _)| !name.contains('/'));
-    let sources: serde_json::Map<_, _> =
-        sources.map(|(name, bytes)| (name.clone(), shown(bytes).into())).collect();
-    Ok(json!({ "install": host.0.registry.preview(bundle)?, "sources": sources }))
+    Ok(
+        json!({ "install": host.0.registry.preview(bundle)?, "sources": sources::of_neuron(bundle) }),
+    )
 }

@@ -19,7 +19,7 @@ use crate::capacity::{CommitTurn, Slot};
 use crate::recording::Recording;
 use crate::request::Request;
 use crate::result::Ending;
-use crate::{CallResult, contract};
+use crate::{CallResult, contract, script};
 
 pub(crate) struct Invocation {
     request: Arc<Request>,
@@ -82,9 +82,12 @@ impl Invocation {
     }
 
     /// Loading the code can take a minute, so the neuron is looked up again afterwards.
-    async fn load_with_code(&self) -> Result<Arc<Neuron>> {
+    async fn load_with_code(&mut self) -> Result<Arc<Neuron>> {
         let host = &self.request.host;
         let neuron = self.root.load(host).await?;
+        if neuron.manifest().is_script() {
+            self.warnings.extend(Box::pin(script::check(&self.request, &neuron)).await?);
+        }
         if host.0.programs.is_loaded(&neuron) {
             return Ok(neuron);
         }

@@ -8,6 +8,7 @@ mod install;
 mod invocation;
 mod records;
 mod resumption;
+mod sources;
 mod undo;
 
 use std::sync::Arc;

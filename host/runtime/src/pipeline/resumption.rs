@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use tracing::Instrument;
 
 use super::approved_commit::ApprovedCommit;
-use super::{Install, Installer, Invocation, ParkedChange, Records, Undo, execute};
+use super::{Install, Installer, Invocation, ParkedChange, Records, Undo, execute, sources};
 use crate::call::{BoundCall, Root};
-use crate::recording::bundle_from;
+use crate::recording::{bundle_from, files_of};
 use crate::request::Request;
 use crate::result::Ending;
 use crate::{CallOptions, CallResult, Host, PendingProposal, Stop};
@@ -29,6 +29,8 @@ struct PausedJob {
     /// JSON, as text so that it stays exact.
     input: String,
     next: Next,
+    /// The files of a script, which are kept nowhere else.
+    script: Option<BTreeMap<String, Content>>,
     /// See [`Call::struck_in`].
     struck_in: Option<String>,
 }
@@ -49,10 +51,15 @@ pub(super) async fn propose_call(
     stage: Stage<'_>,
     decision: &Decision,
     next: Next,
-    shown: Continuation,
+    mut shown: Continuation,
 ) -> Result<Ending> {
+    let script = call.target.as_neuron().and_then(|neuron| {
+        let bundle = neuron.bundle();
+        shown.preview["sources"] = sources::of_script(bundle, bundle.script()?, neuron.manifest());
+        Some(files_of(bundle))
+    });
     let callees = call.callees();
-    propose(&call.tree.request, &call.question(stage, &callees), decision, next, shown).await
+    store(&call.tree.request, &call.question(stage, &callees), decision, next, script, shown).await
 }
 
 /// Stores a proposal. `shown` is what its approver sees beyond the decision.
@@ -63,6 +70,17 @@ pub(super) async fn propose(
     next: Next,
     shown: Continuation,
 ) -> Result<Ending> {
+    store(request, question, decision, next, None, shown).await
+}
+
+async fn store(
+    request: &Request,
+    question: &Call<'_>,
+    decision: &Decision,
+    next: Next,
+    script: Option<BTreeMap<String, Content>>,
+    shown: Continuation,
+) -> Result<Ending> {
     let Request { host, actor, options, .. } = request;
     let paused = PausedJob {
         requester: Some(actor.clone()),
@@ -70,6 +88,7 @@ pub(super) async fn propose(
         options: CallOptions { cwd: options.absolute_cwd().ok(), ..options.clone() },
         input: question.input.text().to_owned(),
         next,
+        script,
         struck_in: question.struck_in.or(decision.strikes()).map(str::to_owned),
     };
     let payload = serde_json::to_value(paused).host_context(|| "cannot store the proposal")?;
@@ -91,18 +110,23 @@ pub(crate) struct ApprovedJob {
 impl ApprovedJob {
     /// Takes the approved job through the pipeline, on its requester's authority.
     pub async fn resume(self, host: &Host, stop: &Stop) -> Result<CallResult> {
-        let Self { mut approval, mut records, transient } = self;
-        let PausedJob { requester, options, input, next, struck_in } =
+        let Self { mut approval, mut records, mut transient } = self;
+        let PausedJob { requester, options, input, next, script, struck_in } =
             serde_json::from_value(approval.payload.take())
                 .host_context(|| "cannot read the proposal")?;
         let requester = requester.unwrap_or_else(|| {
             let name = options.sender.clone();
             Arc::new(Actor { name, role: Role::Agent, channel: "unknown".to_owned(), token: None })
         });
-        let request = Request::new(host.clone(), requester, options);
+        let request = Arc::new(Request::new(host.clone(), requester, options).resumed());
+        let is_script = script.is_some();
+        if let Some(files) = script {
+            let restore = move |host: &Host| host.0.registry.transient(bundle_from(&files)?);
+            transient = Some(host.blocking(restore).await?);
+        }
         let name = approval.proposal.neuron.clone();
         let root = transient.map_or_else(|| Root::Installed(name.clone()), Root::Transient);
-        Ok(match next {
+        let result = match next {
             Next::Run => {
                 let job = Invocation::new(request.clone(), root, Json::parse(input)?);
                 let span = job.span();
@@ -139,6 +163,7 @@ impl ApprovedJob {
                 let job = Undo::new(request, invocation.parse()?);
                 execute(job.approved(approval, struck_in), stop, records).await
             }
-        })
+        };
+        Ok(CallResult { is_script, ..result })
     }
 }

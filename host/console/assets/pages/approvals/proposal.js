@@ -12,6 +12,8 @@ import { inBatches } from "../../ui/lists.js";
 import { changes } from "./changes.js";
 
 const URGENT_SECONDS = 60;
+// The name of every script that runs once.
+const SCRIPT = "_script";
 
 const part = (title, ...content) => el("section.part", el("h3", title), content);
 
@@ -33,7 +35,7 @@ export const title = ({ kind, sender, neuron }) =>
     "h2",
     phrase(`proposal.title.${kind}`, {
       sender: el("span.name", sender),
-      name: kind === "install" ? el("span.name", neuron) : neuronLink(neuron),
+      name: kind === "install" || neuron === SCRIPT ? el("span.name", neuron) : neuronLink(neuron),
     }),
   );
 
@@ -58,6 +60,7 @@ export function proposal({ proposal, effects_total, reach, input, preview }, sig
     ),
     kind === "run" && part(t("proposal.asks"), effects(proposal.effects, effects_total)),
     ["commit", "undo"].includes(kind) && part(t("prompt.changes"), changes(preview)),
+    kind !== "install" && preview?.sources && sourceFiles(preview.sources),
     kind === "install"
       ? install(preview, Object.fromEntries(input))
       : el(
@@ -92,8 +95,6 @@ function reached({ name, version, purpose, capabilities }) {
 function install({ install, sources }, { purpose }) {
   const { version, previous, added_capabilities, added_callees } = install;
   const gained = [...added_capabilities, ...added_callees.map((name) => `tool:${name}`)];
-  const order = (name) => (name === "manifest.yaml" ? 0 : name.startsWith("body.") ? 1 : 2);
-  const files = Object.entries(sources).sort(([a], [b]) => order(a) - order(b));
   return [
     part(
       t(previous ? "proposal.gains" : "proposal.reach"),
@@ -110,9 +111,15 @@ function install({ install, sources }, { purpose }) {
         ? effects(gained)
         : el("p.muted", t(previous ? "proposal.gains_nothing" : "neuron.no_capabilities")),
     ),
-    part(
-      t("neuron.tab.source"),
-      files.map(([name, text]) => file(el("code", name), source(text))),
-    ),
+    sourceFiles(sources),
   ];
+}
+
+function sourceFiles(sources) {
+  const order = (name) => (name === "manifest.yaml" ? 0 : name.startsWith("body.") ? 1 : 2);
+  const files = Object.entries(sources).sort(([a], [b]) => order(a) - order(b));
+  return part(
+    t("neuron.tab.source"),
+    files.map(([name, text]) => file(el("code", name), source(text))),
+  );
 }
