@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use neuron_core::{Actor, Error, ErrorClass, Json, Result, Role};
 use neuron_governance::{Admission, Approval, Ruling};
-use neuron_policy::{BudgetStatus, Call, MicroEuros, Reached, Stage};
+use neuron_policy::{BudgetStatus, Call, MicroEuros, Policy, Reached, Stage};
 
 use crate::capacity::{CommitTurn, Slot};
 use crate::{CallOptions, Host};
@@ -45,6 +45,12 @@ impl Request {
 
     pub fn is_by_operator(&self) -> bool {
         self.actor.role == Role::Operator
+    }
+
+    /// The zone of its guests' local time; none for this process's own, which is the operator's.
+    pub fn time_zone(&self, policy: &Policy) -> Option<Arc<str>> {
+        let zone = policy.time_zone(self.sender()).filter(|_| !self.is_by_operator())?;
+        zone.iana_name().map(Arc::from)
     }
 
     /// What the policy is asked about `target`, with no callees and no `allow`.

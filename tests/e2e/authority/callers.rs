@@ -8,7 +8,7 @@ use neuron_host::{
 use serde_json::{Value, json};
 
 use super::{install_writer, write};
-use crate::harness::{World, class, probe_bundle, proposal_id, value};
+use crate::harness::{World, bundle, class, manifest, probe_bundle, proposal_id, value};
 
 /// The actor of the latest entry of this kind, as `[name, role]`.
 async fn actor_of(world: &World, event: &str) -> Value {
@@ -99,6 +99,26 @@ async fn the_audit_log_names_who_acted_and_not_whose_call_it_was() {
     }
     value(agent.create(probe_bundle("inert", ""), CallOptions::default()).await);
     assert_eq!(actor_of(&world, "neuron.installed").await, json!(["ada", "agent"]));
+}
+
+#[tokio::test]
+async fn a_remote_senders_guest_has_the_policys_time_zone_and_its_callers_directory() {
+    let world = World::new();
+    world.policy("senders: { kenji: { time_zone: Asia/Tokyo } }");
+    let body =
+        b"import os, time\ndef run():\n    return [time.localtime(0).tm_hour, os.getcwd()]\n";
+    let test = b"def test_loads():\n    import body\n    assert body.run\n";
+    let manifest = manifest("local", "");
+    let files: [(&str, &[u8]); _] =
+        [("manifest.yaml", manifest.as_bytes()), ("body.py", body), ("test_birth.py", test)];
+    world.operator().install(bundle(&files)).await.unwrap();
+    let agent = world.token("kenji", Role::Agent).await;
+    let remote = agent.invoke("local", json!({}).into(), CallOptions::default()).await;
+    assert_eq!(value(remote), json!([9, world.path("workspace/files")]));
+
+    let mut command = world.command(&["invoke", "local", "--sender", "kenji"]);
+    let local = command.env("TZ", "Europe/Berlin").output().unwrap().stdout;
+    assert_eq!(serde_json::from_slice::<Value>(&local).unwrap(), json!([1, world.path("home")]));
 }
 
 #[tokio::test]

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use neuron_core::{Error, ErrorClass, Json, Result};
 use neuron_files::View;
-use neuron_policy::Decision;
+use neuron_governance::Pass;
 use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;
 use neuron_sandbox::{Allowance, Entry, Finished, Process, Taping, Usage};
@@ -70,16 +70,16 @@ pub(crate) struct GuestEnd {
     pub row: Row,
 }
 
-/// Runs a call that `decision` allowed. `usage` is filled in even if the future is dropped.
+/// Runs a call that the policy allowed. `usage` is filled in even if the future is dropped.
 pub(crate) async fn run_guest(
     call: &BoundCall,
-    decision: &Decision,
+    pass: &Pass,
     guest: Guest,
     usage: &mut Usage,
 ) -> Result<GuestEnd> {
     let neuron = guest.services.neuron.clone();
     let program = call.tree.request.host.0.programs.of(&neuron).await?;
-    let mut row = RunningRow::begin(call, decision, &guest, usage);
+    let mut row = RunningRow::begin(call, &pass.decision, &guest, usage);
     let Guest { services, files, allowance, taping } = guest;
     let run = neuron_sandbox::Call {
         input: call.input.text(),
@@ -89,7 +89,8 @@ pub(crate) async fn run_guest(
         services,
         tape: taping,
     };
-    let process = Process { is_script: neuron.manifest().is_script(), ..Process::default() };
+    let time_zone = call.tree.request.time_zone(&pass.in_force.policy);
+    let process = Process { is_script: neuron.manifest().is_script(), time_zone };
     let mut finished = program.run_as(&process, run, row.usage()).await;
     let mut value = std::mem::replace(&mut finished.result, Ok(String::new()))
         .map_err(|error| explain_withheld(call, error))

@@ -45,7 +45,7 @@ async fn decide_and_run(
         allowance: allowance.narrow(&quotas),
         taping: Taping::Off,
     };
-    let GuestEnd { value, finished, row } = run_guest(&call, &pass.decision, guest, usage).await?;
+    let GuestEnd { value, finished, row } = run_guest(&call, &pass, guest, usage).await?;
     logs.extend(finished.logs);
     row.finish(value.as_ref().map(|_| Outcome::Success)).await?;
     if value.is_ok() {

@@ -90,10 +90,12 @@ impl CallTree {
         let root: &Manifest = neuron.manifest();
         let callees = pin_callees(host, &neuron).await;
         let manifests = callees.iter().filter_map(|(_, target)| target.as_ref().ok()?.manifest());
-        let anchors = if !options.allow.is_empty() || manifests.chain([root]).any(uses_files) {
-            host.0.anchors.with_cwd(&options.absolute_cwd()?)
-        } else {
-            host.0.anchors.clone()
+        let uses_paths = !options.allow.is_empty() || manifests.chain([root]).any(uses_files);
+        let anchors = match options.absolute_cwd() {
+            Ok(cwd) => host.0.anchors.with_cwd(&cwd),
+            Err(error) if uses_paths => return Err(error),
+            // A directory that was deleted under the caller need not stop a pure call.
+            Err(_) => host.0.anchors.clone(),
         };
         let selector = |text: &String| {
             Selector::parse(text, &|path| anchors.resolve_given(path))

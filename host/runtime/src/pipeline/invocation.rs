@@ -214,7 +214,7 @@ impl Job for Invocation {
         };
         let deadline = Instant::now() + quotas.wall_time;
         let GuestEnd { value, finished, row } =
-            run_guest(&call, &pass.decision, guest, &mut self.usage).await?;
+            run_guest(&call, &pass, guest, &mut self.usage).await?;
         (self.row, self.logs) = (Some(row), finished.logs);
         if let Some(tape) = finished.tape {
             self.keep_recording(&neuron, quotas, &value, tape).await;
