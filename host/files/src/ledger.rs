@@ -125,38 +125,6 @@ impl Ledger {
         Self { observer: Some(Arc::new(observer)), ..self }
     }
 
-    /// Waits for the lock, and then commits without a receipt.
-    pub fn commit(&self, changes: Changes, invocation: &str, sender: &str) -> Result<()> {
-        if changes.is_empty() {
-            return Ok(());
-        }
-        changes.flush()?;
-        self.with_lock(|lock, receipt| lock.commit(changes, invocation, sender, receipt))
-    }
-
-    /// Waits for the lock, and then undoes without a receipt.
-    pub fn undo(&self, invocation: &str, sender: &str) -> Result<Vec<PathBuf>> {
-        self.with_lock(|lock, receipt| lock.undo(invocation, sender, receipt))
-    }
-
-    /// Waits for the lock, and then prunes.
-    pub fn prune(&self) -> Result<()> {
-        self.with_lock(|lock, _| lock.prune())
-    }
-
-    fn with_lock<T>(&self, act: impl FnOnce(&LedgerLock, &Receipt) -> Result<T>) -> Result<T> {
-        let lock = loop {
-            match self.try_lock()? {
-                Some(lock) => break lock,
-                None => std::thread::sleep(std::time::Duration::from_millis(1)),
-            }
-        };
-        let receipt = self.open_receipt("")?;
-        let outcome = act(&lock, &receipt);
-        receipt.close();
-        outcome
-    }
-
     /// Keeps a change on the disk for any process to take up, and returns its ticket.
     pub fn park(&self, mut changes: Changes) -> Result<String> {
         self.expire_parked();

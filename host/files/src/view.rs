@@ -47,6 +47,8 @@ pub struct View {
     /// Where a callee's edits begin, until its caller absorbs them.
     savepoint: Option<usize>,
     in_steps: bool,
+    /// It descends from [`View::beside`], and so stages nothing that would need taking back.
+    is_beside: bool,
     /// Creating a file makes its missing parents, as a birth test's set-up may expect.
     pub(crate) makes_parents: bool,
 }
@@ -88,17 +90,27 @@ impl View {
             frame: 0,
             savepoint: None,
             in_steps: false,
+            is_beside: false,
             makes_parents: false,
         }
     }
 
     /// A callee's view, with its own grants and all that was staged so far.
     ///
-    /// Dropping it takes its writes back. So if it has a write grant, absorb it or drop it before
-    /// any other view of the call writes again.
+    /// Absorb it or drop it before writing through this one again: dropping it takes its writes
+    /// back, with those of its own callees.
     pub fn nested(&self, grants: Vec<Grant>) -> Self {
+        self.callee(grants, self.is_beside)
+    }
+
+    /// A view that may be used and dropped at any time, since neither it nor its callees can write.
+    pub fn beside(&self) -> Self {
+        self.callee(self.grants.clone(), true)
+    }
+
+    fn callee(&self, mut grants: Vec<Grant>, is_beside: bool) -> Self {
+        grants.retain(|grant| !is_beside || grant.access == Access::Read);
         let mut tree = self.tree().lock();
-        let writes = grants.iter().any(|grant| grant.access == Access::Write);
         Self {
             anchors: self.anchors.clone(),
             forbidden: self.forbidden.clone(),
@@ -107,16 +119,11 @@ impl View {
             staging_area: self.staging_area.clone(),
             tree: self.tree.clone(),
             frame: tree.begin_callee(self.frame),
-            savepoint: writes.then(|| tree.overlay.savepoint()),
+            savepoint: (!is_beside).then(|| tree.overlay.savepoint()),
             in_steps: false,
+            is_beside,
             makes_parents: false,
         }
-    }
-
-    /// A view with this one's read grants, which may be used and dropped at any time.
-    pub fn beside(&self) -> Self {
-        let reads = self.grants.iter().filter(|grant| grant.access == Access::Read);
-        self.nested(reads.cloned().collect())
     }
 
     /// Makes slow operations pause, here and in the files that are opened from now on.

@@ -1,11 +1,12 @@
 //! Reducing a finished call's overlay to its net effect.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Bound;
 
 use super::{Changes, Edits, Placed, Retouch};
 use crate::metadata::{Attributes, OWNER_EDITS};
 use crate::overlay::{Draft, Node, Overlay, Retouched};
+use crate::stamp::Stamp;
 use crate::tree::Tree;
 use crate::{path, temp};
 
@@ -25,6 +26,7 @@ impl Changes {
         for (origin, retouched) in &overlay.retouched {
             edits.retouch(&overlay, origin, retouched);
         }
+        edits.unlock_removed_dirs();
         // Handles that are still open keep using their drafts.
         tree.overlay.drafts = overlay.drafts;
         Self { edits, staging: tree.staging.take() }
@@ -62,14 +64,21 @@ impl Edits {
         let path = overlay.path_of_origin(origin).filter(|path| !temp::contains(path));
         let is_edited = has_any_within(&self.taken, origin)
             || path.as_ref().is_some_and(|path| has_any_within(&self.placed, path));
-        let is_read_only = stamp.is_dir() && stamp.mode & OWNER_EDITS != OWNER_EDITS;
-        if is_read_only && is_edited && attributes.mode.is_some() {
+        if is_read_only_dir(&stamp) && is_edited && attributes.mode.is_some() {
             self.unlocked.insert(origin.to_owned(), stamp);
         }
         if let Some(path) = path {
             let origin = Some((origin.to_owned(), stamp));
             self.set_attributes(&path, Retouch { attributes, origin });
         }
+    }
+
+    /// The commit removes a directory by moving it away, which unlike `rmdir` needs write permission.
+    fn unlock_removed_dirs(&mut self) {
+        let carried: HashSet<_> = self.placed.values().filter_map(Placed::carries).collect();
+        let removed = self.taken.iter().filter(|(path, _)| !carried.contains(path.as_str()));
+        let read_only = removed.filter(|(_, stamp)| is_read_only_dir(stamp));
+        self.unlocked.extend(read_only.map(|(path, stamp)| (path.clone(), *stamp)));
     }
 
     /// Leaves out a mode that the entry has anyway.
@@ -97,6 +106,10 @@ impl Placed {
             }
         }
     }
+}
+
+fn is_read_only_dir(stamp: &Stamp) -> bool {
+    stamp.is_dir() && stamp.mode & OWNER_EDITS != OWNER_EDITS
 }
 
 fn has_any_within<T>(entries: &BTreeMap<String, T>, dir: &str) -> bool {

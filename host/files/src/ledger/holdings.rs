@@ -7,7 +7,8 @@ use rustix::fs::Mode;
 
 use super::site::Site;
 use super::transaction::{Transaction, ignore_missing};
-use super::{HOLDING_PREFIX, copy};
+use super::{HOLDING_PREFIX, attributes, copy};
+use crate::metadata::{Attributes, OWNER_EDITS};
 use crate::{path, staging};
 
 impl Transaction<'_> {
@@ -35,8 +36,27 @@ impl Transaction<'_> {
         let holding = self.site.holdings[index].clone();
         let (parent, name) = path::split(&holding);
         self.site.dirty(parent)?;
-        rustix::fs::mkdirat(&self.site.disk.dir(parent)?.dir, name, Mode::RWXU)?;
+        let open = self.site.disk.dir(parent)?;
+        self.edit_unnoticed(parent, || Ok(rustix::fs::mkdirat(&open.dir, name, Mode::RWXU)?))?;
         Ok(index)
+    }
+
+    /// Runs an edit of `dir`. If the change sets that directory's mode or time, the edit is neither
+    /// stopped by the one nor visible in the other.
+    fn edit_unnoticed(
+        &mut self,
+        dir: &str,
+        edit: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<()> {
+        let before = if self.retouched.contains(dir) { self.site.stat(dir)? } else { None };
+        let Some(before) = before else { return edit() };
+        let mode = Some(before.permissions()).filter(|mode| mode & OWNER_EDITS != OWNER_EDITS);
+        let writable =
+            Attributes { mode: mode.map(|mode| mode | OWNER_EDITS), ..Attributes::default() };
+        attributes::set(&mut self.site, dir, writable)?;
+        let outcome = edit();
+        let back = Attributes { mode, modified_ns: Some(before.mtime_ns), accessed_ns: None };
+        attributes::set(&mut self.site, dir, back).and(outcome)
     }
 
     /// Copies what a commit displaced on other file systems into its own directory.
@@ -71,8 +91,10 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    pub fn remove_holdings(&self) -> io::Result<()> {
-        (self.plan.holdings.iter())
-            .try_for_each(|holding| ignore_missing(fs::remove_dir_all(path::to_os(holding))))
+    pub fn remove_holdings(&mut self) -> io::Result<()> {
+        self.plan.holdings.clone().iter().try_for_each(|holding| {
+            let remove = || ignore_missing(fs::remove_dir_all(path::to_os(holding)));
+            self.edit_unnoticed(path::parent(holding), remove)
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! The steps of a transaction. Each can be taken back, and the inodes on the disk tell whether
 //! it was done, so recovery needs no log of its progress.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -70,6 +70,11 @@ pub(super) fn is_conflict(cause: &io::Error) -> bool {
     use io::ErrorKind::{AlreadyExists, DirectoryNotEmpty, StaleNetworkFileHandle};
     disk::is_misplaced(cause)
         || matches!(cause.kind(), AlreadyExists | DirectoryNotEmpty | StaleNetworkFileHandle)
+}
+
+pub(super) fn retouched_paths(steps: &[Step]) -> HashSet<String> {
+    let retouches = steps.iter().filter(|step| matches!(step, Step::Retouch { .. }));
+    retouches.flat_map(Step::paths).map(str::to_owned).collect()
 }
 
 impl Step {

@@ -2,6 +2,7 @@
 //!
 //! The name of the plan's file is the transaction's state, and tells recovery what to do.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -51,6 +52,8 @@ pub(super) struct Transaction<'l> {
     dir: PathBuf,
     pub site: Site,
     pub plan: Plan,
+    /// The paths whose permissions or times it sets.
+    pub retouched: HashSet<String>,
 }
 
 pub(super) fn conflict(path: &str) -> Error {
@@ -86,6 +89,7 @@ impl<'l> Transaction<'l> {
         let inverse_attachment = ledger.check_attachment(attachment.as_deref())?;
         staging.move_to(&ledger.pending()).host_context(|| "cannot begin the commit")?;
         Self::open(ledger, ledger.pending(), Plan::default())?.run(|this| {
+            this.retouched = edits.retouched.keys().chain(edits.unlocked.keys()).cloned().collect();
             let planned =
                 this.unpin(&mut edits).and_then(|pinned| Planner::plan(this, &edits, &pinned));
             let (steps, bytes) = planned.map_err(|cause| {
@@ -111,7 +115,7 @@ impl<'l> Transaction<'l> {
     pub fn open(ledger: &'l Ledger, dir: PathBuf, plan: Plan) -> Result<Self> {
         let mut site = Site::new(&dir).host_context(|| "cannot open the commit")?;
         site.holdings.clone_from(&plan.holdings);
-        Ok(Self { ledger, dir, site, plan })
+        Ok(Self { ledger, dir, site, retouched: step::retouched_paths(&plan.steps), plan })
     }
 
     /// Finishes an interrupted transaction that passed its commit point, or else takes it back.

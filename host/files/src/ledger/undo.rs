@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use neuron_core::{Context, Error, ErrorClass, Result};
 
 use super::site::is_slot;
-use super::step::Step;
+use super::step::{self, Step};
 use super::transaction::{Plan, RECORD, Transaction, failure};
 use super::{Ledger, Receipt, stored};
 use crate::disk::Disk;
@@ -90,6 +90,7 @@ impl Record {
         let receipt = Some(receipt.id().to_owned());
         let plan = Plan { holdings, attachment, inverse_attachment, receipt, ..Plan::default() };
         Transaction::open(ledger, ledger.pending(), plan)?.run(|this| {
+            this.retouched = step::retouched_paths(&steps);
             this.fill_holdings().host_context(|| "cannot bring the old files back")?;
             let mut steps: Vec<_> = steps.into_iter().rev().map(Step::inverse).collect();
             let mut moved = HashMap::new();

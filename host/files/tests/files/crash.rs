@@ -62,6 +62,10 @@ fn stage(world: &World) -> Changes {
     view.mkdir("dir", false, false).unwrap();
     view.rename("moved/inner", "dir/inner", false).unwrap();
     view.open("dir/empty", OpenMode::WRITE).unwrap();
+    view.symlink("edit", "link").unwrap();
+    for (path, bits) in [("left", 0o640), ("log", 0o604), ("moved", 0o710), ("dir", 0o750)] {
+        view.set_attributes(path, true, mode(bits)).unwrap();
+    }
     let mut changes = view.into_changes();
     changes.attach("register>attached".into());
     changes

@@ -43,6 +43,20 @@ fn a_refusal_is_the_same_whatever_exists_outside() {
                 view.list(path).map(drop),
                 view.mkdir(path, true, true),
                 view.remove(path),
+                view.metadata(path, true).map(drop),
+                view.metadata(path, false).map(drop),
+                view.access(path, false, false, false),
+                view.open_dir(path, true).map(drop),
+                view.create_dir(path),
+                view.remove_dir(path),
+                view.read_link(path).map(drop),
+                view.symlink("a", path),
+                view.symlink(
+                    world.path(path).to_str().unwrap().trim_end_matches("/../z"),
+                    "in/link",
+                ),
+                view.set_attributes(path, true, mode(0o600)),
+                view.attach_database(path),
                 view.rename("in/a", path, true),
                 view.rename(path, "in/b", true),
                 view.open(path, OpenMode { exclusive: true, ..OpenMode::WRITE }).map(drop),
@@ -151,6 +165,9 @@ fn the_floor_holds_inside_a_grant() {
     ] {
         assert_eq!(class(read(&view, path)), Forbidden, "{path}");
         assert_eq!(class(view.stat(path)), Forbidden, "{path}");
+        assert_eq!(class(view.metadata(path, false)), Forbidden, "{path}");
+        assert_eq!(class(view.set_attributes(path, true, mode(0o777))), Forbidden, "{path}");
+        assert_eq!(class(view.symlink(path, "link")), Forbidden, "{path}");
         assert_eq!(class(write(&view, path, "")), Forbidden, "{path}");
         assert_eq!(class(view.rename("docs/a", path, true)), Forbidden, "{path}");
     }
@@ -286,4 +303,22 @@ fn a_grant_may_be_one_file_or_not_exist_yet() {
     assert_eq!(class(view.mkdir("new/other", true, true)), Capability);
     world.commit(view).unwrap();
     assert_eq!(world.text("new/deep/report"), "done");
+}
+
+#[test]
+fn a_hard_link_is_judged_by_where_its_other_names_are_now() {
+    let world = World::new();
+    world.put("docs/private/deep/old", "").put("store/blob", "shared").put("in/plain", "");
+    fs::hard_link(world.path("store/blob"), world.path("in/linked")).unwrap();
+    // Stamps vouch for a directory only once it has been still for a moment.
+    let read_settled = || {
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        read(&world.view(&["r:in"]), "in/linked")
+    };
+    assert_eq!(read_settled().unwrap(), "shared");
+    fs::rename(world.path("store"), world.path("docs/private/deep/store")).unwrap();
+    assert_eq!(class(read_settled()), Forbidden);
+    fs::remove_file(world.path("docs/private/deep/store/blob")).unwrap();
+    fs::hard_link(world.path("in/linked"), world.path("elsewhere")).unwrap();
+    assert_eq!(read_settled().unwrap(), "shared");
 }

@@ -1,50 +1,125 @@
 //! Does the same random things through a view and to a real directory, and compares.
 
-use std::fs;
-use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+mod native;
+mod staged;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
-use neuron_files::{FileErrorKind, FileResult, OpenMode, View};
+use neuron_files::{ErrorCode, FileErrorKind, OpenMode, View};
 
+use self::native::Native;
+use self::staged::Staged;
 use crate::support::*;
 
 const PYTHON_MODES: [&str; 8] = ["r", "r+", "w", "w+", "a", "a+", "x", "x+"];
+const HANDLES: usize = 3;
+/// Begins a path in the temporary directory.
+const TEMP: &str = "temp/";
+/// Each call sets times from a span of its own, long before now.
+const SPAN_NS: i64 = 100_000_000_000_000_000;
+const CALLS: i64 = 3;
 
 #[derive(Clone, Debug)]
 enum Op {
-    Open { path: String, mode: &'static str, seek: Option<u64>, text: String },
-    Mkdir(String, bool),
+    /// Opens a file as one of the handles, and writes the text unless the mode is `r`.
+    Open {
+        handle: usize,
+        path: String,
+        mode: &'static str,
+        text: String,
+    },
+    Handle(usize, HandleOp),
+    Mkdir(String),
     Rename(String, String),
-    Remove(String),
+    Unlink(String),
+    Rmdir(String),
+    Symlink {
+        target: String,
+        path: String,
+    },
+    ReadLink(String),
+    Chmod(String, u32),
+    SetTime {
+        path: String,
+        follow: bool,
+        at_ns: i64,
+    },
     List(String),
-    Stat(String),
-    Callee { ops: Vec<Op>, succeeds: bool },
+    Stat {
+        path: String,
+        follow: bool,
+    },
+    Callee {
+        ops: Vec<Op>,
+        succeeds: bool,
+    },
 }
 
-fn random_path(rng: &mut Rng) -> String {
-    let depth = [1, 1, 1, 2, 2, 2, 3][rng.usize(..7)];
-    (0..depth).map(|_| ["a", "b", "a.b", "c"][rng.usize(..4)]).collect::<Vec<_>>().join("/")
+#[derive(Clone, Debug)]
+enum HandleOp {
+    Read(u64),
+    Write(u64, String),
+    Truncate(u64),
+    Chmod(u32),
+    SetTime(i64),
+    Stat,
 }
 
-fn random_op(rng: &mut Rng, depth: u32) -> Op {
-    let path = random_path(rng);
-    match rng.u32(..20) {
-        0..6 => Op::Open {
-            path,
-            mode: PYTHON_MODES[rng.usize(..8)],
-            seek: rng.bool().then(|| rng.u64(..8)),
-            text: (0..rng.usize(..6)).map(|_| rng.alphabetic()).collect(),
-        },
-        6..9 => Op::Mkdir(path, rng.bool()),
-        9..15 => Op::Rename(path, random_path(rng)),
-        15..17 => Op::Remove(path),
-        17 => Op::List(path),
-        18 if depth < 2 => Op::Callee {
-            ops: (0..6).map(|_| random_op(rng, depth + 1)).collect(),
-            succeeds: rng.bool(),
-        },
-        _ => Op::Stat(path),
+struct Chooser {
+    rng: Rng,
+    call: i64,
+}
+
+impl Chooser {
+    fn names(&mut self) -> String {
+        let depth = [1, 1, 1, 1, 2, 2, 2, 3][self.rng.usize(..8)];
+        let names = (0..depth).map(|_| ["a", "b", "a.b", "c"][self.rng.usize(..4)]);
+        names.collect::<Vec<_>>().join("/")
+    }
+
+    /// Only the root call uses its temporary directory, since the model has just one.
+    fn path(&mut self, depth: u32) -> String {
+        let is_temporary = depth == 0 && self.rng.u32(..6) == 0;
+        format!("{}{}", if is_temporary { TEMP } else { "" }, self.names())
+    }
+
+    fn op(&mut self, depth: u32) -> Op {
+        let (path, handle, follow) = (self.path(depth), self.rng.usize(..HANDLES), self.rng.bool());
+        let text = (0..self.rng.usize(..6)).map(|_| self.rng.alphabetic()).collect();
+        let (offset, mode) = (self.rng.u64(..8), 0o700 | self.rng.u32(..0o100));
+        let at_ns = self.call * SPAN_NS + self.rng.i64(0..SPAN_NS);
+        match self.rng.u32(..44) {
+            0..8 => Op::Open { handle, path, mode: PYTHON_MODES[self.rng.usize(..8)], text },
+            8..10 => Op::Handle(handle, HandleOp::Read(offset)),
+            10..13 => Op::Handle(handle, HandleOp::Write(offset, text)),
+            13..15 => Op::Handle(handle, HandleOp::Truncate(offset)),
+            15 => Op::Handle(handle, HandleOp::Chmod(mode)),
+            16 => Op::Handle(handle, HandleOp::SetTime(at_ns)),
+            17 => Op::Handle(handle, HandleOp::Stat),
+            18..22 => Op::Mkdir(path),
+            22..30 => Op::Rename(path, self.path(depth)),
+            30..32 => Op::Unlink(path),
+            32 => Op::Rmdir(path),
+            33 | 34 => {
+                let climbs = depth < 3 && path.contains('/') && follow;
+                Op::Symlink {
+                    target: format!("{}{}", if climbs { "../" } else { "" }, self.names()),
+                    path,
+                }
+            }
+            35 => Op::ReadLink(path),
+            36 | 37 => Op::Chmod(path, mode),
+            38 | 39 => Op::SetTime { path, follow, at_ns },
+            40 => Op::List(path),
+            41 if depth < 2 => {
+                Op::Callee { ops: (0..8).map(|_| self.op(depth + 1)).collect(), succeeds: follow }
+            }
+            _ => Op::Stat { path, follow },
+        }
     }
 }
 
@@ -59,139 +134,130 @@ fn flags(mode: &str) -> OpenMode {
     }
 }
 
-fn staged(view: &View, op: &Op) -> FileResult<String> {
-    match op {
-        Op::Open { path, mode, seek, text } => {
-            let mode = flags(mode);
-            let mut file = view.open(path, mode)?;
-            seek.map(|to| file.seek(SeekFrom::Start(to))).transpose()?;
-            if mode != OpenMode::READ {
-                file.write(text.as_bytes())?;
-                file.seek(SeekFrom::Start(0))?;
-            }
-            return if mode.read { rest(&mut file) } else { Ok(String::new()) };
-        }
-        Op::Mkdir(path, parents) => view.mkdir(path, *parents, *parents)?,
-        Op::Rename(from, to) => view.rename(from, to, true)?,
-        Op::Remove(path) => view.remove(path)?,
-        Op::List(path) => return Ok(view.list(path)?.join(" ")),
-        Op::Stat(path) => {
-            return view.stat(path).map(|it| format!("{:?}", (!it.is_dir).then_some(it.size)));
-        }
-        Op::Callee { .. } => unreachable!(),
-    }
-    Ok(String::new())
+/// The time if a call set it. A commit moves a directory's time when it replaces a file there, so
+/// for a directory only the current call's counts.
+fn set_time(modified_ns: i64, is_dir: bool, call: i64) -> Option<i64> {
+    let first = if is_dir { call } else { 0 };
+    (first * SPAN_NS..(call + 1) * SPAN_NS).contains(&modified_ns).then_some(modified_ns)
 }
 
-fn native(root: &Path, op: &Op) -> io::Result<String> {
-    let mut seen = String::new();
-    match op {
-        Op::Open { path, mode, seek, text } => {
-            let mode = flags(mode);
-            let mut file =
-                (fs::File::options().read(mode.read).write(mode.write).append(mode.append))
-                    .create(mode.create)
-                    .create_new(mode.exclusive)
-                    .truncate(mode.truncate)
-                    .open(root.join(path))?;
-            if file.metadata()?.is_dir() {
-                return Err(io::ErrorKind::IsADirectory.into());
-            }
-            seek.map(|to| file.seek(SeekFrom::Start(to))).transpose()?;
-            if mode != OpenMode::READ {
-                file.write_all(text.as_bytes())?;
-                file.rewind()?;
-            }
-            if mode.read {
-                file.read_to_string(&mut seen)?;
-            }
-        }
-        Op::Mkdir(path, true) => fs::create_dir_all(root.join(path))?,
-        Op::Mkdir(path, false) => fs::create_dir(root.join(path))?,
-        Op::Rename(from, to) => fs::rename(root.join(from), root.join(to))?,
-        Op::Remove(path) if root.join(path).is_dir() => fs::remove_dir(root.join(path))?,
-        Op::Remove(path) => fs::remove_file(root.join(path))?,
-        Op::List(path) => {
-            let entries = fs::read_dir(root.join(path))?;
-            let mut names: Vec<_> =
-                entries.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
-            names.sort();
-            seen = names.join(" ");
-        }
-        Op::Stat(path) => {
-            seen = root
-                .join(path)
-                .metadata()
-                .map(|it| format!("{:?}", it.is_file().then_some(it.len())))?
-        }
-        Op::Callee { .. } => unreachable!(),
-    }
-    Ok(seen)
-}
-
-fn translate(kind: io::ErrorKind) -> FileErrorKind {
-    match kind {
-        io::ErrorKind::NotFound => FileErrorKind::NotFound,
-        io::ErrorKind::AlreadyExists => FileErrorKind::AlreadyExists,
-        io::ErrorKind::NotADirectory => FileErrorKind::NotADirectory,
-        io::ErrorKind::IsADirectory => FileErrorKind::IsADirectory,
-        io::ErrorKind::DirectoryNotEmpty => FileErrorKind::NotEmpty,
-        _ => FileErrorKind::Invalid,
-    }
+fn times(root: &Path, keep: impl Fn(i64, bool) -> Option<i64>) -> BTreeMap<PathBuf, Option<i64>> {
+    let time = |path: &Path| {
+        let found = root.join(path).symlink_metadata().unwrap();
+        keep(found.mtime() * 1_000_000_000 + found.mtime_nsec(), found.is_dir())
+    };
+    snapshot(root).into_keys().map(|path| (path.clone(), time(&path))).collect()
 }
 
 /// Without a `model`, the operations are those of a callee that will fail.
-fn perform(view: &View, model: Option<&Path>, op: &Op, seed: u64) {
+fn perform(view: &View, ours: &mut Staged, mut model: Option<&mut Native>, op: &Op, seed: u64) {
     if let Op::Callee { ops, succeeds } = op {
         let callee = view.nested(view.grants().to_vec());
-        ops.iter().for_each(|op| perform(&callee, model.filter(|_| *succeeds), op, seed));
+        let mut ours = Staged::new(ours.call);
+        let mut model = model.filter(|_| *succeeds).map(|model| model.for_callee());
+        ops.iter().for_each(|op| perform(&callee, &mut ours, model.as_mut(), op, seed));
         return if *succeeds { view.absorb(callee) } else { drop(callee) };
     }
-    let ours = staged(view, op).map_err(|failure| failure.kind);
-    let Some(model) = model else { return };
-    let theirs = native(model, op).map_err(|cause| translate(cause.kind()));
-    match op {
-        // With two paths at fault, systems differ on which to name.
-        Op::Rename(..) => assert_eq!(ours.ok(), theirs.ok(), "seed {seed}: {op:?}"),
-        _ => assert_eq!(ours, theirs, "seed {seed}: {op:?}"),
+    let result = ours.perform(view, op);
+    let Some(model) = model.take() else { return };
+    if let Err(failure) = &result {
+        // The view keeps links within the grants, and directories of the disk out of `temp`.
+        let is_temporary = format!("{op:?}").contains(TEMP);
+        let is_deliberate = match failure.kind {
+            FileErrorKind::Refused => {
+                is_temporary || matches!(op, Op::Rename(..) | Op::Symlink { .. })
+            }
+            _ => is_temporary && failure.code == ErrorCode::CrossDevice,
+        };
+        if is_deliberate {
+            return;
+        }
+    }
+    let (result, expected) = (result.map_err(|failure| failure.code), model.perform(op));
+    // With both paths of a rename at fault, the view names the source.
+    if !matches!(
+        (op, &result, &expected),
+        (Op::Rename(..), Err(ErrorCode::NoEntry), Err(ErrorCode::NotDirectory | ErrorCode::Loop))
+    ) {
+        assert_eq!(result, expected, "seed {seed}: {op:?}");
     }
 }
 
-fn compare(new_world: fn() -> World, seeds: std::ops::Range<u64>) {
-    for seed in seeds {
-        let (world, model) = (new_world(), tempfile::tempdir().unwrap());
-        let mut rng = Rng::with_seed(seed);
-        for op in (0..60).map(|_| random_op(&mut rng, 2)) {
-            assert_eq!(native(&world.home, &op).ok(), native(model.path(), &op).ok());
+/// Fills `home` with a random tree, the same for each seed.
+pub fn populate(home: &Path, seed: u64) {
+    let (mut chooser, mut native) =
+        (Chooser { rng: Rng::with_seed(!seed), call: 0 }, Native::new(home, home, 0));
+    for op in (0..120)
+        .map(|_| chooser.op(3))
+        .filter(|op| !matches!(op, Op::SetTime { .. } | Op::Handle(_, HandleOp::SetTime(_))))
+    {
+        let _ = native.perform(&op);
+    }
+}
+
+/// Runs three calls on a world that [`populate`] has filled, and then undoes them.
+pub fn compare(world: &World, seed: u64) {
+    let model = tempfile::tempdir().unwrap();
+    let model = model.path().join("home");
+    std::fs::create_dir(&model).unwrap();
+    populate(&model, seed);
+    let file_times = || times(&world.home, |time, is_dir| (!is_dir).then_some(time));
+    let mut chooser = Chooser { rng: Rng::with_seed(seed), call: 0 };
+    let mut history = Vec::new();
+    for call in 0..CALLS {
+        let (before, view) = ((world.snapshot(), file_times()), world.view(&["rw:."]).in_steps());
+        let temp = tempfile::tempdir().unwrap();
+        let (mut ours, mut theirs) = (Staged::new(call), Native::new(&model, temp.path(), call));
+        chooser.call = call;
+        for _ in 0..chooser.rng.usize(5..160) {
+            perform(&view, &mut ours, Some(&mut theirs), &chooser.op(0), seed);
         }
-        let mut history = Vec::new();
-        for call in 0..3 {
-            let (before, view) = (world.snapshot(), world.view(&["rw:."]));
-            for _ in 0..rng.usize(5..80) {
-                perform(&view, Some(model.path()), &random_op(&mut rng, 0), seed);
-            }
-            assert_eq!(world.snapshot(), before, "seed {seed}: staging changed the disk");
-            let changes = view.into_changes();
-            changes.preview().unwrap();
-            history.extend(changes.has_files().then_some((call.to_string(), before)));
-            let committed = world.ledger.commit_now(changes, &call.to_string(), "owner");
-            assert_eq!(committed, Ok(()), "seed {seed}");
-            assert_eq!(world.snapshot(), snapshot(model.path()), "seed {seed}");
-        }
-        for (call, before) in history.into_iter().rev() {
-            assert_eq!(world.ledger.undo_now(&call, "owner").map(drop), Ok(()), "seed {seed}");
-            assert_eq!(world.snapshot(), before, "seed {seed}: undo of call {call}");
-        }
+        assert_eq!(
+            (world.snapshot(), file_times()),
+            before,
+            "seed {seed}: staging changed the disk"
+        );
+        let (id, changes) = (call.to_string(), view.into_changes());
+        assert_eq!(
+            changes.preview().unwrap().changes.is_empty(),
+            !changes.has_files(),
+            "seed {seed}"
+        );
+        history.extend(changes.has_files().then_some((id.clone(), before)));
+        let changes = world.ledger.unpark(&world.ledger.park(changes).unwrap()).unwrap();
+        assert_eq!(world.ledger.commit_now(changes, &id, "owner"), Ok(()), "seed {seed}");
+        assert_eq!(world.snapshot(), snapshot(&model), "seed {seed}");
+        let set_times = |root| times(root, |time, is_dir| set_time(time, is_dir, call));
+        assert_eq!(set_times(&world.home), set_times(&model), "seed {seed}");
+    }
+    for (call, before) in history.into_iter().rev() {
+        assert_ne!(world.ledger.preview_undo(&call, "owner").unwrap().changes, [], "seed {seed}");
+        assert_eq!(world.ledger.undo_now(&call, "owner").map(drop), Ok(()), "seed {seed}");
+        assert_eq!((world.snapshot(), file_times()), before, "seed {seed}: undo of call {call}");
+    }
+}
+
+/// `NEURON_TEST_SEEDS=FIRST..END` chooses other seeds, for a longer run or to repeat a failure.
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(chosen) = std::env::var("NEURON_TEST_SEEDS") else { return usual };
+    let (first, end) = chosen.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+fn compare_each(new_world: fn() -> World, usual: Range<u64>) {
+    for seed in seeds(usual) {
+        let world = new_world();
+        populate(&world.home, seed);
+        compare(&world, seed);
     }
 }
 
 #[test]
 fn overlay_commit_and_undo_agree_with_a_real_directory() {
-    compare(World::new, 0..40);
+    compare_each(World::new, 0..60);
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn they_agree_across_file_systems_too() {
-    compare(World::split, 1000..1030);
+    compare_each(World::split, 1000..1030);
 }

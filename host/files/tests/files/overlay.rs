@@ -105,3 +105,16 @@ fn the_staged_entries_are_bounded() {
     });
     assert_eq!(class(renames.find(Result::is_err).unwrap()), ErrorClass::Write);
 }
+
+#[test]
+fn a_failed_callee_without_grants_takes_back_what_its_own_callee_wrote() {
+    let world = World::new();
+    let view = world.view(&[]);
+    let (failed, grants) = (view.nested(Vec::new()), world.grants(&["w:."]));
+    let writer = failed.nested(grants.clone());
+    write(&writer, "a", "").unwrap();
+    failed.absorb(writer);
+    drop(failed);
+    assert_eq!(class(write(&view.beside().nested(grants), "a", "")), ErrorClass::Capability);
+    assert!(view.into_changes().is_empty());
+}

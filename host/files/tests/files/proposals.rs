@@ -124,3 +124,14 @@ fn a_change_from_a_later_release_is_refused() {
     fs::write(file, r#"{"format": 3, "content": []}"#).unwrap();
     assert!(world.ledger.unpark(&ticket).err().unwrap().message.contains("format 3"));
 }
+
+#[test]
+fn a_large_diff_hides_no_small_one() {
+    let world = World::new();
+    let view = world.put("settings.conf", "safe\n").view(&["rw:."]);
+    write(&view, "data.csv", &"1,2\n".repeat(limits::MAX_PREVIEW_DIFF_BYTES / 2)).unwrap();
+    write(&view, "settings.conf", "unsafe\n").unwrap();
+    let changes = view.into_changes();
+    assert!(changes.staged_bytes() > 2 * limits::MAX_PREVIEW_DIFF_BYTES as u64);
+    assert!(world.shown(changes.preview()).ends_with("-safe\n+unsafe\n"));
+}

@@ -106,7 +106,7 @@ fn a_scratch_tree_stands_for_the_whole_machine() {
     scratch.write("/../../var/log/x", b"system").unwrap();
     let logs = scratch.anchors().resolve_declared("~/logs").unwrap();
     let grants = vec![Grant::new(Access::Read, "/"), Grant::new(Access::Write, logs)];
-    let view = scratch.view(world.floor.clone(), grants);
+    let view = scratch.view(world.forbidden.clone(), grants);
     assert_eq!(view.list("logs").unwrap(), ["a"]);
     assert_eq!(read(&view, "/var/log/x").unwrap(), "system");
     assert_eq!(class(write(&view, "/var/log/x", "")), ErrorClass::Capability);
@@ -114,7 +114,7 @@ fn a_scratch_tree_stands_for_the_whole_machine() {
     assert_eq!(scratch.read(&view, "~/logs/a").unwrap().unwrap(), b"canned!");
     assert_eq!(scratch.read(&view, "~/logs/b").unwrap(), None);
 
-    let setup = scratch.setup_view(world.floor.clone());
+    let setup = scratch.setup_view(world.forbidden.clone());
     write(&setup, "/srv/new/file", "x").unwrap();
     assert_eq!(read(&setup, "/srv/new/file").unwrap(), "x");
     assert_eq!(world.snapshot(), before);

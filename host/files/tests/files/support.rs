@@ -9,8 +9,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use neuron_core::{Clock, ErrorClass, ForbiddenPaths, Result};
 use neuron_files::{
-    Access, Anchors, Changes, Entry, File, FileErrorKind, FileResult, Grant, Ledger, LedgerLock,
-    Links, OpenMode, View,
+    Access, Anchors, Attributes, Changes, Entry, ErrorCode, File, FileErrorKind, FileResult, Grant,
+    Ledger, LedgerLock, Links, OpenMode, Preview, View,
 };
 use tempfile::TempDir;
 
@@ -23,7 +23,7 @@ pub struct World {
     pub clock: Clock,
     pub ledger: Ledger,
     pub anchors: Anchors,
-    pub floor: Arc<ForbiddenPaths>,
+    pub forbidden: Arc<ForbiddenPaths>,
     dirs: Vec<TempDir>,
 }
 
@@ -64,7 +64,7 @@ impl World {
             ledger: Ledger::without_attachments(state, clock.clone()),
             clock,
             anchors: Anchors::new(home, &home.join("files"), home),
-            floor: Arc::new(ForbiddenPaths::new(home, host_paths, [home.join("docs/private")])),
+            forbidden: Arc::new(ForbiddenPaths::new(home, host_paths, [home.join("docs/private")])),
             dirs: Vec::new(),
         }
     }
@@ -112,7 +112,7 @@ impl World {
         for entry in grants {
             self.anchors.trace_given(entry.split_once(':').unwrap().1, &mut links).unwrap();
         }
-        View::new(self.anchors.clone(), self.floor.clone(), self.grants(grants), &self.ledger)
+        View::new(self.anchors.clone(), self.forbidden.clone(), self.grants(grants), &self.ledger)
             .through(links)
     }
 
@@ -122,6 +122,11 @@ impl World {
 
     pub fn commit_as(&self, invocation: &str, view: View) -> Result<()> {
         self.ledger.commit_now(view.into_changes(), invocation, "owner")
+    }
+
+    /// The preview as a terminal shows it, with `~` for the home.
+    pub fn shown(&self, preview: Result<Preview>) -> String {
+        preview.unwrap().to_string().replace(self.home.to_str().unwrap(), "~")
     }
 
     pub fn snapshot(&self) -> Snapshot {
@@ -218,6 +223,29 @@ pub fn write(view: &View, path: &str, text: &str) -> FileResult<()> {
 
 pub fn append(view: &View, path: &str, text: &str) -> FileResult<()> {
     view.open(path, OpenMode::APPEND)?.write(text.as_bytes())
+}
+
+/// Repeats an operation for as long as it pauses.
+pub fn finish<T>(mut operation: impl FnMut() -> FileResult<T>) -> FileResult<T> {
+    loop {
+        match operation() {
+            Err(failure) if failure.code == ErrorCode::Again => {}
+            outcome => return outcome,
+        }
+    }
+}
+
+pub fn mode(bits: u32) -> Attributes {
+    Attributes { mode: Some(bits), ..Attributes::default() }
+}
+
+pub fn times(at_ns: i64) -> Attributes {
+    Attributes { mode: None, accessed_ns: Some(at_ns), modified_ns: Some(at_ns) }
+}
+
+#[track_caller]
+pub fn code<T>(result: FileResult<T>) -> ErrorCode {
+    result.err().expect("it should fail").code
 }
 
 pub fn walk(view: &View, root: &str, skip: &[&str]) -> Vec<String> {
