@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+from mcp_support import takes
 from playwright.sync_api import expect
 
 pytest_plugins = ["console_support"]
@@ -154,3 +155,22 @@ def test_a_proposal_answered_on_two_channels_at_once_runs_once(console, notes):
         reply = console.api("answer", {"id": proposal, "sender": "owner", "answer": "once"})
         assert (reply.status, command.wait()) in [(200, 3), (403, 0)]
         assert notes.read_text().count("new line") == round_
+
+
+def test_a_new_mode_and_a_links_target_are_shown(console, world):
+    body = """
+import os
+
+async def run(ctx, path):
+    os.chmod(f"{path}/tool", 0o755)
+    os.symlink("tool", f"{path}/alias")
+    return {}
+"""
+    world.install("arrange", body, capabilities=["fs-write:$path"], input_schema=takes("path"))
+    tool = world.home / "bin/tool"
+    tool.parent.mkdir()
+    tool.write_text("text")
+    tool.chmod(0o644)
+    console.invoke("arrange", {"path": str(tool.parent)}, status=4)
+    for fact in ["Mode or times", "mode 644 -> 755", "New link", "links to tool"]:
+        expect(console.page.locator("article")).to_contain_text(fact)

@@ -143,7 +143,10 @@ impl Wording {
                 [change.old_size, change.new_size].iter().flatten().any(|size| *size > 0);
             match &change.diff {
                 Some(diff) => details.quote(&change.path, diff),
-                None => details.is_partial |= has_content && change.action != Action::Move,
+                None => {
+                    details.is_partial |=
+                        has_content && !matches!(change.action, Action::Move | Action::Attributes)
+                }
             }
         }
     }
@@ -157,10 +160,10 @@ impl Wording {
             MESSAGES.text(self.0, &format!("action.{}", word(change.action)), &[("path", &path)]);
         let sizes: Vec<_> =
             [change.old_size, change.new_size].iter().flatten().map(u64::to_string).collect();
-        match sizes.join(" → ") {
-            sizes if sizes.is_empty() => action,
-            sizes => format!("{action} ({})", MESSAGES.text(self.0, "bytes", &[("count", &sizes)])),
-        }
+        let bytes = (!sizes.is_empty())
+            .then(|| MESSAGES.text(self.0, "bytes", &[("count", &sizes.join(" → "))]));
+        let details: Vec<_> = bytes.into_iter().chain(change.details()).collect();
+        if details.is_empty() { action } else { format!("{action} ({})", details.join("; ")) }
     }
 
     fn prompt(self, key: &str) -> String {

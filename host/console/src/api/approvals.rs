@@ -2,8 +2,8 @@
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use neuron_core::text;
-use neuron_host::{Answer, CallResult, Caller, Result};
+use neuron_core::{Context, text};
+use neuron_host::{Answer, CallResult, Caller, Change, Result};
 use neuron_http::Reply;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -25,6 +25,13 @@ pub(super) async fn review(caller: Caller, ProposalQuery { id }: ProposalQuery) 
     let mut review = caller.review(&id, None).await?;
     let effects_total = review.proposal.effects.len();
     review.proposal.effects.truncate(MAX_EFFECTS);
+    for change in
+        review.preview.get_mut("changes").and_then(Value::as_array_mut).into_iter().flatten()
+    {
+        let known =
+            Change::deserialize(&*change).host_context(|| "cannot read the proposed change")?;
+        change["details"] = known.details().into();
+    }
     Ok(json!({
         "reach": caller.reach(&review.proposal).await?,
         "offers_grant": review.proposal.kind.offers_grant(),

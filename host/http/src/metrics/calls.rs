@@ -109,9 +109,8 @@ impl Collector for ByNeuron {
             MetricType::Histogram,
         )?;
         for (neuron, counts) in ran() {
-            // The encoder writes the largest float as `+Inf`.
             let buckets: Vec<_> =
-                SECONDS.into_iter().chain([f64::MAX]).zip(counts.durations).collect();
+                SECONDS.into_iter().chain([f64::INFINITY]).zip(counts.durations).collect();
             let count = counts.durations.iter().sum();
             family.encode_family(&[("neuron", neuron)])?.encode_histogram::<NoLabelSet>(
                 counts.seconds,

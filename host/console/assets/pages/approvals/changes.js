@@ -1,6 +1,6 @@
 // The staged writes of a call, file by file.
 
-import { el } from "../../dom.js";
+import { el, spaced } from "../../dom.js";
 import { bytes, number } from "../../format.js";
 import { t } from "../../messages.js";
 import { badge, notice, path } from "../../ui/blocks.js";
@@ -8,7 +8,7 @@ import { diff, file, parseDiff } from "../../ui/code.js";
 import { inBatches } from "../../ui/lists.js";
 
 const FILES_AT_ONCE = 20;
-const TONES = { create: "good", mkdir: "good", remove: "bad" };
+const TONES = { create: "good", link: "good", mkdir: "good", remove: "bad" };
 
 export function changes({ changes, omitted }) {
   const all = changes.map((change) => ({
@@ -33,12 +33,12 @@ const tally = (all) =>
     ),
   );
 
-function change({ action, path: to, from, old_size, new_size, parsed }) {
+function change({ action, path: to, from, old_size, new_size, details, parsed }) {
   const sizes = [old_size, new_size]
     .filter((size) => size !== null)
     .map(bytes)
     .join(" → ");
-  const hasContent = !["move", "mkdir"].includes(action) && (old_size || new_size);
+  const hasContent = !["move", "mkdir", "attributes"].includes(action) && (old_size || new_size);
   return file(
     [
       badge(TONES[action] ?? "info", t(`change.${action}`)),
@@ -52,6 +52,7 @@ function change({ action, path: to, from, old_size, new_size, parsed }) {
           )
         : el("span.sizes.muted", sizes),
     ],
+    details.map((detail) => el("p.no-text", spaced(detail))),
     parsed ? diff(parsed) : hasContent ? el("p.no-text", t("diff.none")) : null,
   );
 }
