@@ -34,14 +34,14 @@ async def run(ctx, path):
 
 
 class Scene:
-    """A workspace in which `write` may write anywhere, and `ada` may never call `post`."""
+    """A workspace in which `write` may write anywhere, and a rule denies `post`."""
 
     def __init__(self, world):
         self.world, self.numbers = world, itertools.count()
         world.install("echo", ECHO, purpose="Repeats a message.")
-        world.install("post", ECHO, purpose="Sends a message.", capabilities=["kv"])
+        world.install("post", ECHO, purpose="Sends a message.")
         world.install("write", WRITE, capabilities=["fs-write:$path"], input_schema=takes("path"))
-        world.run("approvals", "never", "kv", "--sender", SENDER)
+        world.policy("rules: [{ id: no-posts, match: { tool: post }, effect: deny }]")
 
     def file(self, *, green=False):
         """The input that names a new private file. Outside the green zone, writing it is an ask."""

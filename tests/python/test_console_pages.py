@@ -150,7 +150,7 @@ def test_the_scripts_and_the_catalogue_name_the_same_labels():
     def keys(path):
         return set(re.findall(r"^([\w.-]+):", path.read_text(), re.MULTILINE))
 
-    console = HOST / "server/src/console"
+    console = HOST / "console"
     own, prompts = (
         keys(console / "messages/en.yaml"),
         keys(HOST / "policy/messages/prompts/en.yaml"),

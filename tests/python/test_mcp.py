@@ -122,6 +122,26 @@ async def test_what_create_neuron_teaches_works(world, connect):
         assert shape(reply)["value"]["name"] == "twice"
 
 
+@pytest.mark.parametrize("connect", ["stdio-legacy"], indirect=True)
+async def test_a_create_is_announced_and_a_search_says_when_there_is_more(connect):
+    announced = anyio.Event()
+
+    async def on_message(message):
+        if getattr(message, "method", None) == "notifications/tools/list_changed":
+            announced.set()
+
+    async with connect(message_handler=on_message) as client:
+        await client.list_tools()
+        for number in range(21):
+            manifest = DOUBLE["manifest"].replace("double", f"double-{number}", 1)
+            assert shape(await client.call_tool("create_neuron", DOUBLE | {"manifest": manifest}))["ok"]
+        with anyio.fail_after(30):
+            await announced.wait()
+        for limit, expected in [(2, (2, 20, True)), (30, (21, 21, None))]:
+            found = shape(await client.call_tool("search_neurons", {"limit": limit}))["value"]
+            assert (len(found["neurons"]), found["total"], found.get("has_more")) == expected
+
+
 async def test_a_level_hides_what_it_denies(world, connect):
     world.install("post", ECHO, capabilities=["http-write:example.com"])
     async with connect(autonomy="read_only") as client:

@@ -213,7 +213,9 @@ fn form(message: String, kind: ProposalKind, language: Language) -> ElicitReques
         (Answer::Reject, "choice.reject"),
         (Answer::Never, "choice.never"),
     ];
-    let fits = |answer| kind.offers_grant() || !matches!(answer, Answer::Batch | Answer::Always);
+    // A version is installed only once, so a grant for that would cover nothing.
+    let offers_grant = kind.offers_grant() && kind != ProposalKind::Install;
+    let fits = |answer| offers_grant || !matches!(answer, Answer::Batch | Answer::Always);
     let (answers, names): (Vec<_>, Vec<_>) = (choices.into_iter())
         .filter(|(answer, _)| fits(*answer))
         .map(|(answer, key)| (answer, PROMPTS.text(language, key, &[])))

@@ -6,7 +6,9 @@
 
 use std::collections::BTreeMap;
 
+use serde::Deserialize;
 use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
 
 const RESULT: &str = "result";
 const STRUCTURED_CONTENT: &str = "structuredContent";
@@ -14,12 +16,23 @@ const STRUCTURED_CONTENT: &str = "structuredContent";
 /// The members of an object, each as it was written.
 type Members<'a> = BTreeMap<&'a str, &'a RawValue>;
 
+/// It is an object because rmcp drops any other structured content for older revisions.
+#[derive(Deserialize)]
+struct AsText {
+    json: String,
+}
+
+/// The structured content that stands for this JSON until a transport writes it.
+pub(crate) fn structured_content(json: String) -> Value {
+    json!({ "json": json })
+}
+
 /// A JSON-RPC message as the client is to get it. None if it has no structured content.
 pub(crate) fn expand_structured_content(message: &str) -> Option<String> {
     let mut message: Members<'_> = serde_json::from_str(message).ok()?;
     let mut result: Members<'_> = serde_json::from_str(message.get(RESULT)?.get()).ok()?;
-    let text: String = serde_json::from_str(result.get(STRUCTURED_CONTENT)?.get()).ok()?;
-    result.insert(STRUCTURED_CONTENT, serde_json::from_str(&text).ok()?);
+    let AsText { json } = serde_json::from_str(result.get(STRUCTURED_CONTENT)?.get()).ok()?;
+    result.insert(STRUCTURED_CONTENT, serde_json::from_str(&json).ok()?);
     let result = to_raw_value(&result).ok()?;
     message.insert(RESULT, &result);
     serde_json::to_string(&message).ok()

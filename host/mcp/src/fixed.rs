@@ -187,7 +187,11 @@ async fn search(caller: &Caller, search: Search, options: CallOptions) -> Result
     let shown: Vec<Value> = (neurons.iter().take(limit))
         .map(|tool| json!({ "name": tool.name, "purpose": tool.description }))
         .collect();
-    Ok(json!({ "neurons": shown, "total": neurons.len(), "has_more": has_more }).into())
+    let mut found = json!({ "neurons": shown, "total": neurons.len() });
+    if has_more {
+        found["has_more"] = true.into();
+    }
+    Ok(found.into())
 }
 
 impl Create {

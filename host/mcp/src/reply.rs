@@ -1,11 +1,10 @@
 //! The one result shape, as MCP results and errors.
-//!
-//! Structured content is given as JSON text; [`exact`](crate::exact) says why.
 
 use neuron_host::{CallResult, Error};
 use rmcp::model::{CallToolResult, ContentBlock, ErrorCode, ErrorData, MetaObject};
 use serde_json::json;
 
+use crate::exact;
 use crate::fixed::OUTCOME;
 use crate::schema::{Structured, WRAPPER_FIELD};
 
@@ -19,7 +18,7 @@ pub(crate) fn value(mut result: CallResult, allowed: Structured) -> CallToolResu
     let is_wrapped = allowed == Structured::Objects && !value.is_object();
     let text =
         if is_wrapped { format!(r#"{{"{WRAPPER_FIELD}":{value}}}"#) } else { value.into_text() };
-    reply.structured_content = Some(text.into());
+    reply.structured_content = Some(exact::structured_content(text));
     let mut meta = MetaObject::new();
     meta.insert("invocation_id".to_owned(), result.invocation_id.into());
     reply.with_meta(Some(meta))
@@ -28,7 +27,7 @@ pub(crate) fn value(mut result: CallResult, allowed: Structured) -> CallToolResu
 /// For a fixed tool: the whole result, with its logs and usage.
 pub(crate) fn whole(result: &CallResult) -> CallToolResult {
     let (mut reply, text) = as_text(result);
-    reply.structured_content = Some(text.into());
+    reply.structured_content = Some(exact::structured_content(text));
     reply
 }
 
