@@ -118,3 +118,34 @@ async fn writes_that_differ_each_time_are_left_out_with_a_remark() {
     assert!(test.starts_with("# no writes are expected") && test.contains("~/notes/log"), "{test}");
     assert_eq!(parsed(&test)["expect"], json!({ "value": 1 }));
 }
+
+#[tokio::test]
+async fn a_correct_fix_replays_against_the_call_that_failed() {
+    let python = |body: String| {
+        let manifest = crate::harness::manifest("sum", "capabilities: ['fs-read:$path']")
+            .replace("{ type: object }", "{ properties: { path: {} }, required: [path] }");
+        let birth = "- { input: { path: a }, files: { a: '1' }, expect: { value: 1 } }";
+        let files = [("manifest.yaml", &*manifest), ("body.py", &body), ("birth.yaml", birth)];
+        crate::harness::bundle(&files.map(|(name, text)| (name, text.as_bytes())))
+    };
+    for (open, count) in [("ctx.open", 1), ("open", 1), ("ctx.open", 200_000), ("open", 200_000)] {
+        let body = |filter| {
+            format!(
+                "async def run(ctx, path):\n    return sum(int(n) for n in {open}(path){filter})"
+            )
+        };
+        let world = World::new();
+        let path = world.write("workspace/files/numbers", format!("1\nx\n{}", "2\n".repeat(count)));
+        world.operator().install(python(body(""))).await.unwrap();
+        let options = CallOptions { record: true, ..CallOptions::default() };
+        let failed = world.host().invoke_with("sum", json!({ "path": path }), options).await;
+        assert_eq!(crate::harness::class(&failed), ErrorClass::Neuron);
+        std::fs::remove_file(path).unwrap();
+
+        let same = world.operator().replay(&failed.invocation_id, None).await.unwrap();
+        assert!(same.same_result && same.same_fuel, "{same:?}");
+        let fix = python(body(" if n.strip().isdigit()"));
+        let fixed = world.operator().replay(&failed.invocation_id, Some(fix)).await.unwrap();
+        assert_eq!(crate::harness::value(fixed.result), 1 + 2 * count);
+    }
+}

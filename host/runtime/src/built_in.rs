@@ -2,14 +2,16 @@
 
 use neuron_core::{Error, ErrorClass, Json, Result, text};
 use neuron_files::{OpenMode, View};
-use neuron_sandbox::{Allowance, Usage};
+use neuron_sandbox::{Allowance, Usage, step, until_done};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::task::yield_now;
 
 use crate::contract::invalid_input;
 
 const MAX_READ_BYTES: usize = 16 << 20;
 const MAX_ENTRIES: usize = 20_000;
+const ENTRIES_IN_A_TURN: usize = 128;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum BuiltIn {
@@ -47,7 +49,8 @@ impl BuiltIn {
         }
     }
 
-    pub fn run(
+    /// Yields between steps, so that the caller's deadline holds and other calls get their turn.
+    pub async fn run(
         self,
         input: &Value,
         files: &mut View,
@@ -57,21 +60,21 @@ impl BuiltIn {
         let misfit =
             |cause| invalid_input(format!("the input does not fit `{}`: {cause}", self.name()));
         let value = match self {
-            Self::Read => read(Place::deserialize(input).map_err(misfit)?.path, files),
-            Self::List => list(Place::deserialize(input).map_err(misfit)?.path, files),
+            Self::Read => read(Place::deserialize(input).map_err(misfit)?.path, files).await,
+            Self::List => list(Place::deserialize(input).map_err(misfit)?.path, files).await,
             Self::Write => {
-                write(&Writing::deserialize(input).map_err(misfit)?, files, allowance, usage)
+                write(&Writing::deserialize(input).map_err(misfit)?, files, allowance, usage).await
             }
         };
         value.map(Json::from)
     }
 }
 
-fn read(path: &str, files: &View) -> Result<Value> {
-    let mut file = files.open(path, OpenMode::READ)?;
+async fn read(path: &str, files: &mut View) -> Result<Value> {
+    let mut file = until_done(|| step(files, |files| files.open(path, OpenMode::READ))).await?;
     let mut bytes = Vec::new();
     loop {
-        let chunk = file.read(1 << 20)?;
+        let chunk = until_done(|| file.read(1 << 20)).await?;
         if chunk.is_empty() {
             break;
         }
@@ -80,6 +83,7 @@ fn read(path: &str, files: &View) -> Result<Value> {
             return Err(failed(format!("`{path}` is larger than {} MiB", MAX_READ_BYTES >> 20))
                 .hint("stream it with `ctx.open`"));
         }
+        yield_now().await;
     }
     let content = text::decode(&bytes).map_err(|error| {
         failed(format!("`{path}`: {error}")).hint("read its bytes with `ctx.open`")
@@ -87,36 +91,42 @@ fn read(path: &str, files: &View) -> Result<Value> {
     Ok(json!({ "path": path, "content": content, "size": bytes.len() }))
 }
 
-fn list(path: &str, files: &View) -> Result<Value> {
-    let names = files.list(path)?;
+async fn list(path: &str, files: &mut View) -> Result<Value> {
+    let names = until_done(|| step(files, |files| files.list(path))).await?;
     if names.len() > MAX_ENTRIES {
         return Err(failed(format!("`{path}` has more than {MAX_ENTRIES} entries"))
             .hint("use `ctx.listdir` or `ctx.walk`"));
     }
-    // What cannot be reached, such as a link that leads out of the grant, is left out.
-    let entries = names
-        .iter()
-        .filter_map(|name| files.stat(&format!("{}/{name}", path.trim_end_matches('/'))).ok());
-    let describe = |entry: neuron_files::Entry| json!({ "name": entry.name, "path": entry.path, "size": entry.size, "mtime": entry.mtime, "is_dir": entry.is_dir });
-    Ok(json!({ "path": path, "entries": entries.map(describe).collect::<Vec<_>>() }))
+    let mut entries = Vec::with_capacity(names.len());
+    for batch in names.chunks(ENTRIES_IN_A_TURN) {
+        for name in batch {
+            let child = format!("{}/{name}", path.trim_end_matches('/'));
+            // What cannot be reached, such as a link that leads out of the grant, is left out.
+            if let Ok(entry) = until_done(|| step(files, |files| files.stat(&child))).await {
+                entries.push(json!(entry));
+            }
+        }
+        yield_now().await;
+    }
+    Ok(json!({ "path": path, "entries": entries }))
 }
 
-fn write(
+async fn write(
     request: &Writing<'_>,
     files: &mut View,
     allowance: &Allowance,
     usage: &mut Usage,
 ) -> Result<Value> {
     // A layer of its own, so that a failure leaves no truncated file behind.
-    let layer = files.nested(files.grants().to_vec());
+    let layer = files.nested(files.grants().to_vec()).in_steps();
     let mode = OpenMode { append: request.append, truncate: !request.append, ..OpenMode::WRITE };
-    let mut file = layer.open(request.path, mode)?;
+    let mut file = until_done(|| layer.open(request.path, mode)).await?;
     usage.written_bytes = file.write_cost(request.content.len());
     if usage.written_bytes > allowance.write_bytes() {
         return Err(Error::new(ErrorClass::Write, "the call writes more than its `max_write_mb`")
             .hint("raise `quotas.max_write_mb`"));
     }
-    file.write(request.content.as_bytes())?;
+    until_done(|| file.write(request.content.as_bytes())).await?;
     drop(file);
     files.absorb(layer);
     Ok(json!({ "path": request.path, "bytes_written": request.content.len() }))

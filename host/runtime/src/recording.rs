@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::io::ErrorKind;
+use std::path::PathBuf;
 
 use neuron_core::birth::Content;
+use neuron_core::disk::AtomicWrite;
 use neuron_core::{Bundle, Context, Digest, Error, Json, QuotaSpec, Quotas, Result};
 use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;
@@ -17,6 +18,8 @@ use crate::Host;
 const FORMAT: u32 = 1;
 /// Older recordings are deleted.
 const MAX_KEPT: usize = 200;
+/// A recording is for debugging, and not worth a flush.
+const WRITE: AtomicWrite = AtomicWrite::CACHE;
 
 /// All that a replay needs but the tape. It holds the neuron itself, so it outlives upgrades.
 #[derive(Serialize, Deserialize)]
@@ -63,8 +66,8 @@ impl Recording {
         let dir = directory(host);
         let save = || -> std::io::Result<()> {
             fs::create_dir_all(&dir)?;
-            write_whole(&dir, &format!("{id}.tape"), &tape.to_bytes())?;
-            write_whole(&dir, &format!("{id}.json"), &serde_json::to_vec(self)?)?;
+            WRITE.write(&dir.join(format!("{id}.tape")), &tape.to_bytes())?;
+            WRITE.write(&dir.join(format!("{id}.json")), &serde_json::to_vec(self)?)?;
             // Ids sort by time, and each recording is two files.
             let mut kept: Vec<_> = fs::read_dir(&dir)?
                 .filter_map(|entry| Some(entry.ok()?.path()))
@@ -121,12 +124,4 @@ pub(crate) fn bundle_from(files: &BTreeMap<String, Content>) -> Result<Bundle> {
 
 fn directory(host: &Host) -> PathBuf {
     host.workspace().state().join("recordings")
-}
-
-/// The file is readable by its owner alone.
-fn write_whole(dir: &Path, name: &str, bytes: &[u8]) -> std::io::Result<()> {
-    let mut file = tempfile::NamedTempFile::new_in(dir)?;
-    file.write_all(bytes)?;
-    file.persist(dir.join(name))?;
-    Ok(())
 }

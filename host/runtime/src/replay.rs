@@ -39,6 +39,7 @@ impl Host {
     ) -> Result<Replay> {
         let (id, recording, tape) = self.recording(invocation, sender).await?;
         let in_force = self.0.governance.in_force().await?;
+        let taping = if against.is_some() { Taping::Replay } else { Taping::Rerun };
         let (bundle, recorded_quotas) = match against {
             Some(bundle) => (bundle, None),
             None => (recording.bundle()?, Some(recording.quotas.resolve())),
@@ -66,7 +67,7 @@ impl Host {
                 &self.0.ledger,
             ),
             services: NoServices,
-            tape: Taping::Replay(Arc::new(tape)),
+            tape: taping(Arc::new(tape)),
         };
         let mut usage = Usage::default();
         let process = Process { is_script: manifest.is_script(), ..Process::default() };

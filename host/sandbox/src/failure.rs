@@ -7,7 +7,6 @@ use wasmtime::component::ResourceTableError;
 use wasmtime::{PoolConcurrencyLimitError, Trap, WasmBacktrace};
 
 use crate::bindings::types::{self, Failure, FailureKind};
-use crate::engine::overloaded;
 use crate::quota::exceeded;
 use crate::{CtxError, ErrorKind, Reply};
 
@@ -118,7 +117,8 @@ pub(crate) fn classify(cause: &wasmtime::Error, fuel: Option<u64>) -> Error {
         return error.clone();
     }
     if cause.is::<PoolConcurrencyLimitError>() {
-        return overloaded();
+        return Error::new(ErrorClass::Overloaded, "the host has no room for another call")
+            .hint("try again shortly, with fewer calls at once");
     }
     if let Some(ResourceTableError::Full) = cause.downcast_ref() {
         return exceeded::handles();

@@ -22,7 +22,8 @@ mod tasks;
 mod wasi;
 
 pub use bindings::neuron::host::types::ErrorKind;
-pub use engine::{Engine, EngineOptions, MAX_COMPONENT_BYTES, Permit, compile_main};
+pub use engine::{Engine, EngineOptions, MAX_COMPONENT_BYTES, compile_main};
+pub use files::{step, until_done};
 pub use interpreter::Interpreter;
 pub use process::{Process, check_time_zone};
 pub use program::{Call, Entry, Finished, Program};

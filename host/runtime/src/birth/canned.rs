@@ -75,7 +75,7 @@ impl Canned {
             .map_or(Ok(Value::Null), |json| Json::parse(json.as_str()).map(Json::into_value))
     }
 
-    fn answer_call(&mut self, callee: Callee<'_>) -> Reply<String> {
+    async fn answer_call(&mut self, callee: Callee<'_>) -> Reply<String> {
         let failed = |error| CtxError::new(ErrorKind::Callee, error);
         let Callee { name, input, files, allowance, usage, .. } = callee;
         let input = contract::callee_input(input).map_err(failed)?;
@@ -103,7 +103,7 @@ impl Canned {
             (Some(CallReply::Value { value }), ..) => Ok(value.to_string()),
             (None, Some(value), _) => Ok(value.to_string()),
             (None, None, Some(built_in)) => {
-                built_in.run(&input, files, &allowance, usage).map(|value| value.into_text())
+                built_in.run(&input, files, &allowance, usage).await.map(|value| value.into_text())
             }
             (None, None, None) => {
                 Err(Error::not_found(format!("the test has no canned reply for `{name}`"))
@@ -181,7 +181,7 @@ fn response(reply: &HttpReply, bundle: &Bundle) -> Result<HttpResponse> {
 
 impl Services for Canned {
     fn call<'a>(&'a mut self, callee: Callee<'a>) -> Pending<'a, String> {
-        Box::pin(ready(self.answer_call(callee)))
+        Box::pin(self.answer_call(callee))
     }
 
     fn http(

@@ -3,6 +3,7 @@
 mod canned;
 mod expect;
 mod manifest;
+mod placing;
 mod recorded;
 
 use std::sync::Arc;
@@ -14,13 +15,18 @@ use neuron_core::{
     Quotas, Result,
 };
 use neuron_files::{Scratch, View};
-use neuron_sandbox::{Allowance, Call, Entry, Finished, Log, Program, Tape, Taping, Usage};
+use neuron_sandbox::{
+    Allowance, Call, Entry, Finished, Log, Process, Program, Tape, Taping, Usage,
+};
 use serde::Serialize;
 use serde_json::Value;
 
 use self::canned::Canned;
 use crate::capacity::Slot;
 use crate::{Host, contract};
+
+/// How many files a test sets up before other tasks get the thread.
+const FILES_IN_A_TURN: usize = 32;
 
 /// What came of a neuron's birth tests.
 #[derive(Clone, Debug, Serialize)]
@@ -81,7 +87,7 @@ struct Bench<'a> {
     bundle: &'a Bundle,
     manifest: Arc<Manifest>,
     program: Program,
-    floor: Arc<ForbiddenPaths>,
+    forbidden: Arc<ForbiddenPaths>,
     quotas: Quotas,
 }
 
@@ -122,7 +128,7 @@ impl Host {
             bundle,
             manifest,
             program: compiled.program,
-            floor: in_force.forbidden.clone(),
+            forbidden: in_force.forbidden.clone(),
             quotas,
         };
         let declared = declared.into_iter().map(|test| Test::Declared(Box::new(test)));
@@ -219,7 +225,10 @@ impl Bench<'_> {
         tape: Taping,
         logs: &mut Vec<Log>,
     ) -> Result<Aftermath> {
-        for (path, content) in &test.files {
+        for (count, (path, content)) in (1..).zip(&test.files) {
+            if count % FILES_IN_A_TURN == 0 {
+                tokio::task::yield_now().await;
+            }
             if path.ends_with('/') {
                 scratch.create_dir(&scratch.anchors().resolve_given(path)?)?;
             } else {
@@ -235,24 +244,24 @@ impl Bench<'_> {
         }
         let canned = || Canned::new(self.manifest.clone(), test, self.bundle);
         // A failed call's writes are dropped, here as anywhere.
-        let failed = |error| {
-            let files = scratch.view(self.floor.clone(), Vec::new());
-            Ok(Aftermath { ending: Err(error), files, services: canned()?, tape: None })
+        let failed = |error, tape| {
+            let files = scratch.view(self.forbidden.clone(), Vec::new());
+            Ok(Aftermath { ending: Err(error), files, services: canned()?, tape })
         };
         let given = Json::from(Value::Object(test.input.clone()));
         let accepted = contract::accept_input(&self.manifest, given).and_then(|input| {
             Ok((canned::grants(&self.manifest, &input, scratch.anchors())?, input))
         });
         let (files, input) = match accepted {
-            Ok((grants, input)) => (scratch.view(self.floor.clone(), grants), input),
-            Err(error) => return failed(error),
+            Ok((grants, input)) => (scratch.view(self.forbidden.clone(), grants), input),
+            Err(error) => return failed(error, None),
         };
         let ran = self.call(Entry::Run, input.text(), files, canned()?, tape).await;
         *logs = ran.logs;
         let Finished { files, services, tape, .. } = ran;
         match ran.result.and_then(|text| contract::check_output(&self.manifest, text)) {
             Ok(value) => Ok(Aftermath { ending: Ok(value), files, services, tape }),
-            Err(error) => failed(error),
+            Err(error) => failed(error, tape),
         }
     }
 
@@ -268,7 +277,7 @@ impl Bench<'_> {
             .call(
                 Entry::Test(name),
                 "{}",
-                scratch.setup_view(self.floor.clone()),
+                scratch.setup_view(self.forbidden.clone()),
                 canned,
                 Taping::Off,
             )
@@ -287,6 +296,8 @@ impl Bench<'_> {
     ) -> Finished<Canned> {
         let call =
             Call { input, entry, allowance: Allowance::new(&self.quotas), files, services, tape };
-        Box::pin(self.program.run(call, &mut Usage::default())).await
+        // A test must give the same result on every machine.
+        let process = Process { time_zone: Some("UTC".into()), ..Process::default() };
+        Box::pin(self.program.run_as(&process, call, &mut Usage::default())).await
     }
 }

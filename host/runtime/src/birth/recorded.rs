@@ -10,7 +10,7 @@ use neuron_core::{BIRTH_YAML, Error, ErrorClass, Json, Result, text, yaml};
 use neuron_files::Scratch;
 use neuron_sandbox::{Tape, Taping};
 
-use super::{Aftermath, Bench, expect};
+use super::{Aftermath, Bench, expect, placing};
 use crate::Host;
 use crate::built_in::BuiltIn;
 
@@ -46,23 +46,25 @@ impl Host {
             host: self,
             bundle: &bundle,
             program: self.0.programs.compile(&bundle, &manifest, None).await?.program,
-            floor: in_force.forbidden.clone(),
+            forbidden: in_force.forbidden.clone(),
             quotas: slot.limit(quotas),
             manifest,
         };
+        placing::place_files(&bench, &mut test, &tape).await.map_err(unfit)?;
         let scratch = Scratch::new(&self.0.anchors)?;
         let mut logs = Vec::new();
         let after = Box::pin(bench.perform(&test, &scratch, Taping::Record, &mut logs)).await;
         let after = after.map_err(unfit)?;
         expect::ending(&test.expect, after.ending.clone()).map_err(|error| {
             unfit(error).hint(
-                "a test has other clocks, random numbers and file times, starts relative paths at \
-                 `files/`, and holds only the bytes that the call read; write this one by hand",
+                "a test has other clocks, random numbers and file times, runs in UTC, starts \
+                 relative paths at `files/`, and holds only the bytes that the call read; write \
+                 this one by hand",
             )
         })?;
 
         let mut remarks = Vec::from_iter(unread_bytes(&tape));
-        if let Some(again) = &after.tape {
+        if let (Ok(_), Some(again)) = (&after.ending, &after.tape) {
             match first_change_unlike(&tape, again) {
                 Some(change) => remarks.push(format!(
                     "no writes are expected, since a second run differs where it asks to {change}"
@@ -112,8 +114,11 @@ fn expect_writes(
     scratch: &Scratch,
     after: &Aftermath,
 ) -> Result<()> {
-    let found = test.files.keys().map(String::as_str).filter(|path| !path.ends_with('/'));
-    let mut paths = tape.paths_changed(found);
+    // The neuron may spell a test's file as the test does, or in full.
+    let spelled = test.files.keys().filter(|path| !path.ends_with('/'));
+    let in_full = spelled.clone().filter_map(|path| scratch.anchors().resolve_given(path).ok());
+    let in_full: Vec<_> = in_full.map(|path| path.to_string_lossy().into_owned()).collect();
+    let mut paths = tape.paths_changed(spelled.chain(&in_full).map(String::as_str));
     paths.extend(built_in_writes(tape).into_iter().flatten());
     let mut bytes = 0;
     for path in paths {
@@ -125,7 +130,7 @@ fn expect_writes(
             return Err(too_large());
         }
         let content = scratch.read(&after.files, &path)?.map(Content::of);
-        test.expect.files.insert(path, content);
+        test.expect.files.insert(placing::portable(path, scratch.anchors().home(), tape), content);
     }
     for key in tape.keys_changed().collect::<BTreeSet<_>>() {
         test.expect.kv.insert(key.to_owned(), after.services.stored(key)?);

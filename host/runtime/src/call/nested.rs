@@ -35,7 +35,7 @@ async fn decide_and_run(
         Callable::Tool(tool) => return caller.use_tool(tool, &call.input, pass.reservation).await,
         Callable::BuiltIn(built_in) => {
             caller.activity.called(built_in.name());
-            return built_in.run(&call.input, files, &allowance, usage);
+            return built_in.run(&call.input, files, &allowance, usage).await;
         }
     };
     let quotas = neuron.manifest().quotas.capped(pass.in_force.policy.quota_ceilings());

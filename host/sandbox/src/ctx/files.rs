@@ -164,9 +164,8 @@ impl files::HostWalker for State {
         let (mut walk, meter) = (self.files.as_mut().zip(live.as_mut()), &self.meter);
         let live = async move {
             loop {
-                let next = in_steps(meter, walk.as_mut(), |(view, walk)| {
-                    step(view, |view| view.walk_next(walk))
-                });
+                let next =
+                    in_steps(walk.as_mut(), |(view, walk)| step(view, |view| view.walk_next(walk)));
                 match next.await? {
                     Ok(Some(found)) if found.is_empty() => meter.checkpoint().await?,
                     next => {

@@ -1,6 +1,5 @@
-//! The engine: its settings, its queue, and where compiled code comes from.
+//! The engine: its settings, and where compiled code comes from.
 
-mod admission;
 mod cache;
 mod compiler;
 mod config;
@@ -21,9 +20,6 @@ use tokio::sync::Semaphore;
 use wasmtime::Config;
 use wasmtime::component::Linker;
 
-use self::admission::Admission;
-pub use self::admission::Permit;
-pub(crate) use self::admission::overloaded;
 use self::cache::Cache;
 pub(crate) use self::cache::{Entry as CacheEntry, Key};
 use self::compiler::Compiler;
@@ -53,10 +49,9 @@ pub struct EngineOptions {
     pub compiler: Option<Vec<OsString>>,
     /// How long compiling one neuron may take.
     pub compile_budget: Duration,
-    /// Root calls that run at once. Each adds to the time that starting takes.
+    /// The root calls that the pool has room for. The engine queues nothing: a call that finds
+    /// the pool full is `overloaded`.
     pub max_calls: u32,
-    /// Root calls that wait; the next one is `overloaded`.
-    pub max_queued: u32,
 }
 
 impl EngineOptions {
@@ -68,7 +63,6 @@ impl EngineOptions {
             compiler: None,
             compile_budget: Duration::from_secs(60),
             max_calls: 64,
-            max_queued: 4096,
         }
     }
 }
@@ -86,7 +80,6 @@ pub(crate) struct Shared {
     /// Slots beyond those that each root call is sure of, for callees that overlap.
     pub(crate) spare_instances: Arc<Semaphore>,
     pub(crate) teardown: Teardown,
-    admission: Admission,
     compiler: Compiler,
     compile_budget: Duration,
     compilations: Semaphore,
@@ -112,7 +105,6 @@ impl Engine {
             script_compilations: Semaphore::new(COMPILATIONS as usize),
             spare_instances: Arc::new(Semaphore::new(spare as usize)),
             teardown: Teardown::new(),
-            admission: Admission::new(max_calls, options.max_queued),
             compiler: Compiler { command: options.compiler, layout },
             compile_budget: options.compile_budget,
             compilations: Semaphore::new(COMPILATIONS as usize),
@@ -123,11 +115,6 @@ impl Engine {
     /// Wasmtime's settings, for measuring a bare call against a whole one.
     pub fn config(&self) -> Config {
         self.0.wasmtime.config().clone()
-    }
-
-    /// Waits for a root call's turn. Nested calls run on their root's permit.
-    pub async fn admit(&self) -> Result<Permit> {
-        self.0.admission.admit().await
     }
 }
 

@@ -53,7 +53,7 @@ impl State {
     {
         let OpenFile { live, path, .. } = self.handles.get_mut(file)?;
         let asked = self.deck.note(|| request(path));
-        Ok(self.deck.answer(asked, in_steps(&self.meter, live.as_mut(), operation)).await?)
+        Ok(self.deck.answer(asked, in_steps(live.as_mut(), operation)).await?)
     }
 
     /// An operation that stages bytes, and ends the call if the write quota does not cover them.

@@ -8,12 +8,12 @@ mod read_ahead;
 
 use neuron_core::Result;
 use neuron_files::{ErrorCode, FileError, FileErrorKind, FileResult, View};
+use tokio::task::yield_now;
 
 pub(crate) use self::contents::MAX_READ_BYTES;
 pub use self::contents::OpenFile;
 pub(crate) use self::read_ahead::read_ahead;
 use crate::ctx::unless_exhausted;
-use crate::quota::Meter;
 use crate::services::unavailable;
 use crate::state::State;
 use crate::tape::{Request, Taped};
@@ -30,35 +30,37 @@ impl State {
         Reply<T>: Taped,
     {
         let asked = self.deck.note(request);
-        let live = in_steps(&self.meter, self.files.as_mut(), |view| step(view, &mut operation));
+        let live = in_steps(self.files.as_mut(), |view| step(view, &mut operation));
         self.deck.answer(asked, live).await
     }
 }
 
-/// Lets an operation stop part way. The switch is off otherwise, since built-in tools and birth
-/// tests use the same view and do not ask again.
-pub(crate) fn step<T>(view: &mut View, operation: impl FnOnce(&View) -> T) -> T {
+/// Runs an operation that may stop part way with [`ErrorCode::Again`], as may the files that it
+/// opens. The switch is off otherwise, since not every user of the view asks again.
+pub fn step<T>(view: &mut View, operation: impl FnOnce(&View) -> T) -> T {
     view.set_in_steps(true);
     let outcome = operation(view);
     view.set_in_steps(false);
     outcome
 }
 
-/// Repeats a slow operation until it is done. Between its steps the deadline is checked, and
-/// other tasks get the thread.
+/// Repeats a slow operation until it is done, and lets other tasks run between its steps.
+pub async fn until_done<T>(mut operation: impl FnMut() -> FileResult<T>) -> FileResult<T> {
+    loop {
+        match operation() {
+            Err(unfinished) if unfinished.code == ErrorCode::Again => yield_now().await,
+            done => return done,
+        }
+    }
+}
+
+/// A guest's operation. Its meter checks the deadline each time that this yields.
 pub(crate) async fn in_steps<H, T>(
-    meter: &Meter,
     handle: Option<&mut H>,
     mut operation: impl FnMut(&mut H) -> FileResult<T>,
 ) -> Result<Reply<T>> {
     let Some(handle) = handle else { return Ok(unavailable("file access")) };
-    loop {
-        match operation(handle) {
-            Err(unfinished) if unfinished.code == ErrorCode::Again => {}
-            done => return unless_exhausted(done.map_err(CtxError::from)),
-        }
-        meter.checkpoint().await?;
-    }
+    unless_exhausted(until_done(|| operation(handle)).await.map_err(CtxError::from))
 }
 
 impl From<FileError> for CtxError {

@@ -20,11 +20,10 @@ async fn every_admitted_call_can_nest_to_the_limit_at_once() {
     let options = EngineOptions { max_calls: 2, ..options() };
     let probe = Rig::load(options, neuron_artifacts::PROBE.wasm).await;
     let deepest = async || {
-        let _permit = probe.engine.admit().await.unwrap();
         probe.steps(chain(MAX_DEPTH, json!({"op": "sleep", "ms": 30}))).await.result.unwrap()
     };
-    let (a, b, c) = tokio::join!(deepest(), deepest(), deepest());
-    assert_eq!([a, b, c], ["[[[[[[[[[null]]]]]]]]]"; 3]);
+    let (a, b) = tokio::join!(deepest(), deepest());
+    assert_eq!([a, b], ["[[[[[[[[[null]]]]]]]]]"; 2]);
 }
 
 #[tokio::test]

@@ -1,9 +1,7 @@
 //! Calls beside one another, on one thread.
 
-use std::pin::pin;
-
 use neuron_core::ErrorClass;
-use neuron_sandbox::{Engine, EngineOptions, Usage};
+use neuron_sandbox::{EngineOptions, Usage};
 use serde_json::json;
 use tokio::time::timeout;
 
@@ -60,17 +58,4 @@ async fn one_calls_deadline_leaves_another_alone() {
     let (patient, hasty) = tokio::join!(probe.steps(nap()), hasty.steps(nap()));
     assert_eq!(patient.value(), json!([null]));
     hasty.error(ErrorClass::WallTime);
-}
-
-#[tokio::test]
-async fn root_calls_queue_and_then_are_overloaded() {
-    let engine = Engine::new(EngineOptions { max_calls: 1, max_queued: 1, ..options() }).unwrap();
-    let running = engine.admit().await.unwrap();
-    assert!(timeout(ms(1), engine.admit()).await.is_err(), "a call that gives up leaves the queue");
-
-    let mut waiting = pin!(engine.admit());
-    assert!(timeout(ms(1), &mut waiting).await.is_err());
-    assert_eq!(engine.admit().await.unwrap_err().class, ErrorClass::Overloaded);
-    drop(running);
-    assert!(waiting.await.is_ok());
 }
