@@ -215,7 +215,12 @@ OPERATIONS = {
         "quarantine", quarantine, ABSENT, "!policy", None, "neuron.state.changed"
     ),
     "raise the budget": Operation(
-        "raise_budget", lambda _, client: client.raise_budget(), ABSENT, "!policy", None, "budget.raised"
+        "raise_budget",
+        lambda _, client: client.raise_budget(),
+        ABSENT,
+        "!policy",
+        None,
+        "budget.raised",
     ),
     "read the audit log": Operation(
         "audit", lambda _, client: bool(client.audit()), ABSENT, "!policy", True
@@ -247,7 +252,9 @@ def clients(world, serve, host):
 def test_every_interface_gives_a_role_the_same_verdict_and_facts(world, clients, name):
     operation, scene = OPERATIONS[name], Scene(world)
     offering = [client for client in clients if hasattr(client, operation.method)]
-    roles = {role for role in ("agent", "approver", "operator") if getattr(operation, role) != ABSENT}
+    roles = {
+        role for role in ("agent", "approver", "operator") if getattr(operation, role) != ABSENT
+    }
     assert {client.role for client in offering} == roles
 
     for client in offering:

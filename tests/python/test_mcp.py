@@ -123,7 +123,7 @@ async def test_what_create_neuron_teaches_works(world, connect):
 
 
 @pytest.mark.parametrize("connect", ["stdio-legacy"], indirect=True)
-async def test_a_create_is_announced_and_a_search_says_when_there_is_more(connect):
+async def test_a_create_is_announced_and_a_search_counts_what_it_leaves_out(connect):
     announced = anyio.Event()
 
     async def on_message(message):
@@ -134,12 +134,14 @@ async def test_a_create_is_announced_and_a_search_says_when_there_is_more(connec
         await client.list_tools()
         for number in range(21):
             manifest = DOUBLE["manifest"].replace("double", f"double-{number}", 1)
-            assert shape(await client.call_tool("create_neuron", DOUBLE | {"manifest": manifest}))["ok"]
+            assert shape(await client.call_tool("create_neuron", DOUBLE | {"manifest": manifest}))[
+                "ok"
+            ]
         with anyio.fail_after(30):
             await announced.wait()
-        for limit, expected in [(2, (2, 20, True)), (30, (21, 21, None))]:
+        for limit, expected in [(2, (2, 21)), (30, (21, 21))]:
             found = shape(await client.call_tool("search_neurons", {"limit": limit}))["value"]
-            assert (len(found["neurons"]), found["total"], found.get("has_more")) == expected
+            assert (len(found["neurons"]), found["total"]) == expected
 
 
 async def test_a_level_hides_what_it_denies(world, connect):

@@ -4,7 +4,7 @@ import json
 
 import httpx2
 import pytest
-from mcp_support import CURRENT, ECHO, TIMEOUT_S, READ, initialize, meta, request, takes
+from mcp_support import CURRENT, ECHO, READ, TIMEOUT_S, initialize, meta, request, takes
 
 MAX_SESSIONS = 256
 

@@ -178,7 +178,7 @@ fn parse<T: DeserializeOwned>(tool: &str, arguments: &[u8]) -> Result<T> {
     })
 }
 
-/// `total` counts at least as far as the default limit, and `has_more` says that it stopped counting.
+/// The policy is asked about only the first matches, so a higher `total` may count denied neurons.
 async fn search(caller: &Caller, search: Search, options: CallOptions) -> Result<Json> {
     let limit = search.limit.unwrap_or(DEFAULT_MATCHES);
     let (query, counted) =
@@ -187,11 +187,8 @@ async fn search(caller: &Caller, search: Search, options: CallOptions) -> Result
     let shown: Vec<Value> = (neurons.iter().take(limit))
         .map(|tool| json!({ "name": tool.name, "purpose": tool.description }))
         .collect();
-    let mut found = json!({ "neurons": shown, "total": neurons.len() });
-    if has_more {
-        found["has_more"] = true.into();
-    }
-    Ok(found.into())
+    let total = if has_more { caller.count_matches(&query).await? } else { neurons.len() };
+    Ok(json!({ "neurons": shown, "total": total }).into())
 }
 
 impl Create {

@@ -74,6 +74,12 @@ impl Caller {
         self.first_callable(limit, options, matches).await
     }
 
+    /// Anyone: how many callable neurons fit `words`, counting also any that the policy denies this sender.
+    pub async fn count_matches(&self, words: &str) -> Result<usize> {
+        let words = words.to_owned();
+        self.query(Role::Agent, move |host| host.insight().count_matches(&words)).await
+    }
+
     /// Anyone: a neuron that this sender can call. Any other gives the error that a call would.
     pub async fn describe(&self, name: &str, options: CallOptions) -> Result<Description> {
         self.authorize(Role::Agent).await?;
