@@ -19,12 +19,16 @@ const SEEK_END: i32 = 2;
 
 type Repair = fn(&Wrapped) -> Result<Function>;
 
-const REPAIRS: [(&str, Repair); 8] = [
+const REPAIRS: &[(&str, Repair)] = &[
     ("wit_dylib_pop_list", free_sent_bytes),
     ("__wasilibc_find_relpath_alloc", refuse_empty_path),
     ("file_get_read_stream", read_at_the_position),
     ("file_get_write_stream", write_at_the_position),
     ("file_seek", seek),
+    ("read", transfer_all),
+    ("write", transfer_all),
+    ("pread", transfer_all),
+    ("pwrite", transfer_all),
     ("_PyIO_trap_eintr", never_interrupted),
     // `native.py` reaches memory through these two, which only an interactive prompt would use.
     ("os__inputhook", |wrapped| view_memory(wrapped, 0)),
@@ -32,7 +36,7 @@ const REPAIRS: [(&str, Repair); 8] = [
 ];
 
 pub(super) fn all() -> impl Iterator<Item = (String, Writer)> {
-    REPAIRS.into_iter().map(|(name, repair)| (name.to_owned(), Box::new(repair) as Writer))
+    REPAIRS.iter().map(|&(name, repair)| (name.to_owned(), Box::new(repair) as Writer))
 }
 
 /// The bindings copy each `bytes` that goes to the host, and never free the copy.
@@ -114,6 +118,31 @@ fn seek(wrapped: &Wrapped) -> Result<Function> {
     // A seek from the end, or a mistake, is the original's to answer.
     code.local_get(file).call(close_streams);
     code.local_get(file).local_get(offset).local_get(whence).call(wrapped.original).end();
+    Ok(function)
+}
+
+/// The host moves a bounded amount at once. Linux cuts neither a read nor a write of a file short,
+/// and an unbuffered stream such as `sys.stdout` would drop the rest.
+fn transfer_all(wrapped: &Wrapped) -> Result<Function> {
+    /// The host's smallest bound. A shorter transfer has met the end of the file.
+    const LEAST_BOUND: i32 = 64 << 10;
+    let [descriptor, buffer, wanted, offset] = [0, 1, 2, 3];
+    let parameters = wrapped.ty.params().len() as u32;
+    let [done, moved] = [parameters, parameters + 1];
+    let mut function = Function::new([(2, ValType::I32)]);
+    let code = &mut function.instructions();
+
+    code.loop_(Empty).local_get(descriptor);
+    code.local_get(buffer).local_get(done).i32_add().local_get(wanted).local_get(done).i32_sub();
+    if offset < parameters {
+        code.local_get(offset).local_get(done).i64_extend_i32_u().i64_add();
+    }
+    code.call(wrapped.original).local_tee(moved).i32_const(0).i32_lt_s().if_(Empty);
+    // After some progress, the error is left for the next call to meet.
+    code.local_get(done).local_get(moved).local_get(done).select().return_().end();
+    code.local_get(done).local_get(moved).i32_add().local_tee(done).local_get(wanted).i32_lt_u();
+    code.local_get(moved).i32_const(LEAST_BOUND).i32_ge_u().i32_and().br_if(0).end();
+    code.local_get(done).end();
     Ok(function)
 }
 
