@@ -88,7 +88,7 @@ class _Quotas(TypedDict):
     max_write_mb: float
 
 class NeuronContext:
-    """A neuron's only way to the world outside."""
+    """Files, HTTP, other neurons, the key-value store and the log, as the manifest allows."""
 
     log: _Log
     """Lines that come back with the result."""

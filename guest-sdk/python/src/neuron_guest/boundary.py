@@ -57,7 +57,7 @@ def ask_host(function: Callable[..., Any], *args: object, path: str | None = Non
     try:
         return function(*args)
     except Err as failed:
-        error = failed.value
+        error = errors.unwrap(failed)
     raise with_origin(_exception(error, path), error)
 
 

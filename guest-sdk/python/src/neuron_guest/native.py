@@ -13,12 +13,22 @@ from typing import Any, NamedTuple, cast
 _NAME, _HANDLER, _OUTCOME, _ERRNO, _ARGUMENTS, _RECORD_BYTES = 16, 64, 68, 72, 88, 160
 _GO_ON, _RETURN_RESULT, _CALL_WITH_NEW_ARGUMENTS = range(3)
 _WORD = struct.Struct("<I")
+_SIGNED_WORD = struct.Struct("<i")
 _ANSWER = struct.Struct("<II4xq")
 
-_HALF = 2**31
+_HALF_BITS, _WITHIN_HALF = 31, 2**31 - 1
 _PAGE_BYTES = 65536
-# The linker makes these return the two halves of the address space.
-_HALVES = (cast(Any, posix)._inputhook, cast(Any, posix)._is_inputhook_installed)
+
+
+class _Halves(dict[int, memoryview]):
+    """The two halves of the address space. The linker makes two unused functions return them."""
+
+    def __missing__(self, half: int) -> memoryview:
+        view: memoryview = getattr(posix, ("_inputhook", "_is_inputhook_installed")[half])()
+        return self.setdefault(half, view)
+
+
+_halves = _Halves()
 
 
 class WithErrno(NamedTuple):
@@ -62,11 +72,11 @@ class Hook:
         record = self._record
         (errno,) = _WORD.unpack_from(record, _ERRNO)
         answer = self._handler(*self._arguments.unpack_from(record, _ARGUMENTS))
-        if isinstance(answer, WithErrno):
+        if type(answer) is WithErrno:
             errno, answer = answer
         if answer is None:
             _ANSWER.pack_into(record, _OUTCOME, _GO_ON, errno, 0)
-        elif isinstance(answer, list):
+        elif type(answer) is list:
             _ANSWER.pack_into(record, _OUTCOME, _CALL_WITH_NEW_ARGUMENTS, errno, 0)
             self._arguments.pack_into(record, _ARGUMENTS, *answer)
         else:
@@ -80,9 +90,8 @@ def hook(function: str, enabled: bool = True) -> Callable[[Handler], Hook]:
 
 def memory(address: int, size: int) -> memoryview:
     """The bytes at a C pointer, to read or write."""
-    start = address % _HALF
-    view: memoryview = _HALVES[address >= _HALF]()[start : start + size]
-    return view
+    start = address & _WITHIN_HALF
+    return _halves[address >> _HALF_BITS][start : start + size]
 
 
 def read_word(address: int) -> int:
@@ -91,9 +100,9 @@ def read_word(address: int) -> int:
 
 
 def write_word(address: int, value: int) -> None:
-    """Stores a 32-bit number or a pointer, unless `address` is null."""
+    """Stores a signed 32-bit number, unless `address` is null."""
     if address:
-        _WORD.pack_into(memory(address, 4), 0, value % 2**32)
+        _SIGNED_WORD.pack_into(_halves[address >> _HALF_BITS], address & _WITHIN_HALF, value)
 
 
 def read_string(address: int) -> bytes:
@@ -112,3 +121,8 @@ def read_string(address: int) -> bytes:
 def address_of(data: bytes) -> int:
     """A C pointer to `data`, which ends with a zero. The caller keeps `data` alive."""
     return id(data) + bytes.__basicsize__ - 1
+
+
+def as_signed(word: int) -> int:
+    """The same 32 bits as a signed number."""
+    return word - (word >> 31 << 32)

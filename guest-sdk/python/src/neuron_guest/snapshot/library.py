@@ -7,6 +7,7 @@ import http.client
 import importlib
 import io
 import json
+import logging.handlers
 import mimetypes
 import multiprocessing.pool
 import os
@@ -43,6 +44,7 @@ def adapt() -> None:
     _fit_thread_pools()
     allow_pauses(threading, queue, sched, concurrent.futures._base, concurrent.futures.thread)
     allow_pauses(asyncio.base_events, asyncio.runners, multiprocessing.pool)
+    allow_pauses(logging.handlers.QueueListener)
     allow_pauses(http.client, urllib.request, json.load, shutil.copyfileobj)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from time import get_clock_info as _clock_info
 from time import monotonic as _monotonic
 
 from ..patching import replace, replace_builtins
@@ -24,6 +25,7 @@ def install() -> None:
     """Replaces the clocks."""
     replace_builtins(
         time,
+        get_clock_info=lambda name, /: _clock_info(name.replace("thread_", "process_")),
         **dict.fromkeys(("process_time", "thread_time"), _processor_seconds),
         **dict.fromkeys(
             ("process_time_ns", "thread_time_ns"), lambda: int(_processor_seconds() * 1e9)

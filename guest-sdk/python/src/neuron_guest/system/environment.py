@@ -24,19 +24,21 @@ def _user_name() -> str:
     return received.get("USER", "neuron")
 
 
-def _user() -> _User:
-    return _User(_user_name(), "x", USER_ID, USER_ID, "", received.get("HOME", "/"), "/bin/sh")
+def _users() -> list[_User]:
+    own = _User(_user_name(), "x", USER_ID, USER_ID, "", received.get("HOME", "/"), "/bin/sh")
+    return [_User("root", "x", 0, 0, "root", "/root", "/bin/sh"), own]
 
 
-def _group() -> _Group:
-    return _Group(_user_name(), "x", USER_ID, [])
+def _groups() -> list[_Group]:
+    return [_Group(user.pw_name, "x", user.pw_gid, []) for user in _users()]
 
 
-def _look_up(entry: Callable[[], Any], field: int, missing: str) -> Callable[[object], Any]:
+def _look_up(entries: Callable[[], list[Any]], field: int, what: str) -> Callable[[object], Any]:
     def look_up(key: object, /) -> Any:
-        if key != entry()[field]:
-            raise KeyError(f"{missing} not found: {key!r}")
-        return entry()
+        for entry in entries():
+            if entry[field] == key:
+                return entry
+        raise KeyError(f"{what} not found: {key!r}")
 
     return look_up
 
@@ -51,15 +53,15 @@ def install() -> None:
     replace(grp, struct_group=_Group)
     replace_builtins(
         pwd,
-        getpwuid=_look_up(_user, 2, "getpwuid(): uid"),
-        getpwnam=_look_up(_user, 0, "getpwnam(): name"),
-        getpwall=lambda: [_user()],
+        getpwuid=_look_up(_users, 2, "getpwuid(): uid"),
+        getpwnam=_look_up(_users, 0, "getpwnam(): name"),
+        getpwall=_users,
     )
     replace_builtins(
         grp,
-        getgrgid=_look_up(_group, 2, "getgrgid(): gid"),
-        getgrnam=_look_up(_group, 0, "getgrnam(): name"),
-        getgrall=lambda: [_group()],
+        getgrgid=_look_up(_groups, 2, "getgrgid(): gid"),
+        getgrnam=_look_up(_groups, 0, "getgrnam(): name"),
+        getgrall=_groups,
     )
     uname = posix.uname()
     replace_builtins(

@@ -9,7 +9,7 @@ from componentize_py_types import Err
 from wit_world.imports import system
 from wit_world.imports.types import ErrorKind
 
-from ..native import WithErrno, address_of, hook
+from ..native import WithErrno, address_of, as_signed, hook
 from ..patching import replace
 from .linux_errors import ALIASES, ERRORS
 
@@ -62,12 +62,20 @@ def raising(message: str, hint: str | None = None) -> Callable[..., NoReturn]:
     return unavailable
 
 
+def unwrap(failed: Any) -> Any:
+    """The error in the bindings' `Err`.
+
+    Its traceback is in a cycle with it, which would keep every caller's variables alive.
+    """
+    return failed.with_traceback(None).value
+
+
 def ask_system(function: Callable[..., Any], *args: object, filename: object) -> Any:
     """Calls a function of the host's `system` interface, and raises its error."""
     try:
         return function(*args)
     except Err as failed:
-        failure = failed.value
+        failure = unwrap(failed)
     raise OSError(failure.errno, _explain(failure), filename)
 
 
@@ -108,8 +116,7 @@ def _raise_from_errno() -> WithErrno:
 @hook("strerror")
 def _strerror(number: int) -> int:
     global _c_message, _next_message
-    signed = number - (number >> 31 << 32)
-    _c_message, _next_message = (_next_message or message_of(signed)).encode(), None
+    _c_message, _next_message = (_next_message or message_of(as_signed(number))).encode(), None
     return address_of(_c_message)
 
 

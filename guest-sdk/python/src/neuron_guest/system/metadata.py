@@ -16,7 +16,7 @@ from ..native import WithErrno, hook, memory, read_string
 from ..patching import replace_builtins
 from . import paths
 from .environment import USER_ID
-from .errors import ask_system, c_failure, error
+from .errors import ask_system, c_failure, error, unwrap
 
 # wasi-libc's `struct stat`.
 _STAT = struct.Struct("<QQQIII4xQqi4xqqi4xqi4xqi4x")
@@ -46,7 +46,7 @@ def _as_c_function(directory: int, path: int, action: Callable[[str], object]) -
         start = "" if directory == _ROOT else paths.of_descriptor(directory)
         action(f"{start}/{read_string(path).decode()}")
     except Err as failed:
-        return c_failure(failed.value.errno)
+        return c_failure(unwrap(failed).errno)
     except OSError as raised:
         return c_failure(raised.errno or errno.EIO)
     except UnicodeDecodeError:

@@ -10,6 +10,7 @@ from posix import close as _close
 from posix import listdir as _listdir
 from posix import mkdir as _mkdir
 from posix import open as _open
+from posix import stat as _stat
 from typing import Any
 
 from ..native import WithErrno, hook, read_string
@@ -118,6 +119,8 @@ def fwalk(
     spelled = fspath(top)
     start: Any = spelled if dir_fd is None else paths.absolute(spelled, dir_fd)
     start = fsencode(start) if isinstance(spelled, bytes) else fsdecode(start)
+    # Unlike `walk`, it raises if it cannot start.
+    _stat(start, follow_symlinks=follow_symlinks)
     for path, directories, files in walk(start, topdown, onerror, follow_symlinks):
         descriptor = _open(path, _WASI_ACCESS[0])
         try:

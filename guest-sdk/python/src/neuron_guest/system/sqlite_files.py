@@ -11,12 +11,12 @@ from os import urandom
 from sqlite3 import connect as _connect
 from typing import Any
 
-from componentize_py_types import Err
 from wit_world.imports import system
 
 from ..native import hook, memory, read_string, read_word, write_word
 from ..patching import replace
 from ..threads import scheduler
+from .errors import ask_system
 
 _OPEN_MAIN_DATABASE = 0x100
 _NO_LOCK, _SHARED, _RESERVED, _PENDING, _EXCLUSIVE = range(5)
@@ -31,8 +31,8 @@ _locks: dict[bytes, dict[int, int]] = {}
 def _open(system_layer: int, path: int, file: int, flags: int) -> int | None:
     if path and flags & _OPEN_MAIN_DATABASE:
         try:
-            system.attach_database(read_string(path).decode())
-        except Err, UnicodeDecodeError:
+            ask_system(system.attach_database, read_string(path).decode(), filename=None)
+        except OSError, UnicodeDecodeError:
             # SQLite closes a file that failed to open unless its table of methods is null.
             write_word(file, 0)
             return sqlite3.SQLITE_CANTOPEN

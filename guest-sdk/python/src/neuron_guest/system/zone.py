@@ -1,5 +1,6 @@
 """Local time: the caller's zone, or the one that a program chose with `TZ` and `time.tzset`."""
 
+import functools
 import io
 import os
 import struct
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 
 from wit_world.imports import system
 
-from ..native import address_of, hook, write_word
+from ..native import address_of, as_signed, hook, write_word
 from ..patching import replace, replace_builtins
 from . import environment
 
@@ -43,7 +44,6 @@ def _callers_offset(at: int) -> Offset:
 _rules: Callable[[int], Offset] = lambda _: _UTC  # noqa: E731
 # The offset on each day that has only one.
 _days: dict[int, Offset] = {}
-_c_names: dict[str, bytes] = {}
 
 
 def offset_at(at: int) -> Offset:
@@ -84,9 +84,15 @@ def _find_zone(at: int, is_local: int, is_dst: int, seconds: int, opposite: int,
     write_word(seconds, offset.seconds)
     if opposite:
         write_word(opposite, _opposite(offset, at))
-    c_name = _c_names.setdefault(offset.abbreviation, offset.abbreviation.encode())
-    write_word(name, address_of(c_name))
+    write_word(name, _c_name(offset.abbreviation)[0])
     return 0
+
+
+@functools.cache
+def _c_name(abbreviation: str) -> tuple[int, bytes]:
+    """A pointer to the name, and what keeps it valid."""
+    text = abbreviation.encode()
+    return as_signed(address_of(text)), text
 
 
 def tzset() -> None:

@@ -38,6 +38,10 @@ class _Function:
         self.quiet_calls = self.seen_library_calls = 0
 
 
+# Their nested functions can pause too, and so can a module that is loaded again.
+_pausable_files: set[str] = set()
+
+
 _functions: dict[int, _Function] = {}
 _library_calls = 0
 
@@ -55,6 +59,7 @@ def allow_pauses(*owners: Any) -> None:
         elif isinstance(owner, (staticmethod, classmethod)):
             allow_pauses(owner.__func__)
         else:
+            _pausable_files.add(getattr(owner, "__file__", ""))
             module = owner.__module__ if isinstance(owner, type) else owner.__name__
             kinds = (FunctionType, staticmethod, classmethod, type)
             members = [it for it in vars(owner).values() if isinstance(it, kinds)]
@@ -107,8 +112,8 @@ def _of_function(function: FunctionType) -> Pausable | None:
     code = function.__code__
     known = _functions.get(id(code))
     if known is None:
-        rewritten = _rewrite(code) if is_the_programs(code) else None
-        known = _functions[id(code)] = _Function(code, rewritten)
+        can_pause = is_the_programs(code) or code.co_filename in _pausable_files
+        known = _functions[id(code)] = _Function(code, _rewrite(code) if can_pause else None)
     if known.rewritten is None:
         return None
     if not known.may_run_plain:

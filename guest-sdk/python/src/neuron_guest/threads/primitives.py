@@ -171,7 +171,7 @@ def install() -> None:
     # These three C classes know only real threads. The standard library has each in Python too.
     threading = importlib.import_module("threading")
     local = importlib.import_module("_threading_local").local
-    replace(_thread, _local=local)
+    replace(_thread, _local=local, RLock=vars(threading)["_PyRLock"])
     replace(threading, local=local, _CRLock=None)
     queue = cast(Any, importlib.import_module("queue"))
-    queue.SimpleQueue = queue._PySimpleQueue
+    queue.SimpleQueue = vars(sys.modules["_queue"])["SimpleQueue"] = queue._PySimpleQueue
