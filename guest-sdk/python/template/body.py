@@ -1,7 +1,7 @@
-from neuron import NeuronContext, ToolResult
+def run(text: str) -> dict[str, int]:
+    """Counts the words in a text.
 
-
-async def run(ctx: NeuronContext, text: str) -> ToolResult:
-    """The input's fields are the parameters. Files, HTTP and other neurons are on `ctx`."""
-    ctx.log.info("counting %d characters", len(text))
-    return ToolResult(ok=True, value={"words": len(text.split())})
+    Args:
+        text: The text, in any language that puts spaces between words.
+    """
+    return {"words": len(text.split())}

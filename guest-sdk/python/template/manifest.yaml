@@ -1,17 +1,8 @@
 name: "{{name}}"
 version: 0.1.0
-purpose: Counts the words in a text.
 
-input_schema:
-  type: object
-  required: [text]
-  properties:
-    text: { type: string }
-output_schema:
-  type: object
-  required: [words]
-  properties:
-    words: { type: integer }
+# The purpose and the schemas come from the docstring and the type hints of `run` in body.py.
+# To state them yourself, add `purpose`, `input_schema` or `output_schema` here.
 
 # It can touch nothing that is not listed, such as `fs-read:$path` or `http:api.example.com`.
 capabilities: []
