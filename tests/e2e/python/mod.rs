@@ -3,8 +3,11 @@
 mod context;
 mod failures;
 mod neurons;
+mod ordinary;
 mod plain;
 mod rules;
+
+use std::path::{Path, PathBuf};
 
 use neuron_host::{Bundle, CallResult};
 use serde_json::Value;
@@ -13,6 +16,10 @@ use crate::harness::{World, bundle, manifest};
 
 /// Passes whatever the body does, so that a test can install one that fails.
 const ANY_BODY_PASSES: &[u8] = b"def test_loads():\n    import body\n    assert body.run\n";
+
+fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
 
 fn python_bundle(manifest: &str, body: impl AsRef<[u8]>) -> Bundle {
     bundle(&[

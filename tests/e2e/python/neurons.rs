@@ -1,19 +1,15 @@
 //! Whole neurons: the examples, the template, and tools compared with native CPython.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use neuron_host::Bundle;
 use neuron_host::toolchain::{Language, scaffold};
 use serde_json::{Map, Value, json};
 
-use super::python_bundle;
+use super::{python_bundle, repository};
 use crate::harness::{World, value};
-
-fn repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
-}
 
 /// Runs a neuron's birth tests, and returns how many there were.
 async fn passes_without_warnings(world: &World, dir: &Path) -> usize {

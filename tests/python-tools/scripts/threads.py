@@ -5,6 +5,7 @@ import concurrent.futures as futures
 import contextvars
 import functools
 import io
+import logging.handlers
 import queue
 import threading
 import time
@@ -172,6 +173,14 @@ class Threads(unittest.TestCase):
             return await asyncio.gather(*map(asyncio.to_thread, (call_back, own_loop, own_loop)))
 
         self.assertEqual(asyncio.run(meet()), ["loop", "own", "own"])
+
+    def test_a_log_listener_runs_beside_the_program(self):
+        records, kept = queue.SimpleQueue(), logging.handlers.BufferingHandler(9)
+        listener = logging.handlers.QueueListener(records, kept)
+        listener.start()
+        records.put(logging.makeLogRecord({"msg": "heard"}))
+        listener.stop()
+        self.assertEqual([record.msg for record in kept.buffer], ["heard"])
 
     def test_deep_and_busy_work_is_unchanged(self):
         def fibonacci(n):
