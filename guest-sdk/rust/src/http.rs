@@ -1,10 +1,13 @@
 //! Requests under the manifest's `http` and `http-write` capabilities.
 
-use std::time::Duration;
+use std::{
+    io::{self, Read},
+    time::Duration,
+};
 
 use serde_core::{Serialize, de::DeserializeOwned};
 
-use crate::{Ctx, CtxError, invoke::parse};
+use crate::{Ctx, CtxError, backend::Body, invoke::parse};
 
 /// A request being put together, from [`Ctx::http`].
 #[must_use = "a request does nothing until `send`"]
@@ -37,6 +40,21 @@ pub struct Response {
     pub headers: Vec<(String, String)>,
     /// The whole body.
     pub body: Vec<u8>,
+}
+
+/// A server's reply, whatever its status, whose body arrives as it is read.
+pub struct ResponseStream {
+    /// Such as 200.
+    pub status: u16,
+    /// Names are in lower case.
+    pub headers: Vec<(String, String)>,
+    pub(crate) body: Body,
+}
+
+impl Read for ResponseStream {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        self.body.read(out)
+    }
 }
 
 impl Ctx {
@@ -86,6 +104,11 @@ impl Request<'_> {
     /// Sends it. A 4xx or 5xx is a response, not an error.
     pub fn send(self) -> Result<Response, CtxError> {
         self.ctx.backend.send(self.parts?)
+    }
+
+    /// As [`Request::send`], for a body of any size. Dropping the response cancels the rest of it.
+    pub fn stream(self) -> Result<ResponseStream, CtxError> {
+        self.ctx.backend.stream(self.parts?)
     }
 
     fn change(mut self, change: impl FnOnce(&mut RequestParts)) -> Self {

@@ -49,7 +49,7 @@ pub use ctx_error::{CtxError, ErrorKind};
 pub use error::{Context, Error, Result};
 pub use file::File;
 pub use fs::{Entry, OpenOptions, Walk};
-pub use http::{Request, Response};
+pub use http::{Request, Response, ResponseStream};
 pub use kv::Kv;
 pub use serde_json::{Value, json};
 

@@ -15,9 +15,9 @@ pub enum Capability {
     /// Create, write, append and remove there.
     FsWrite(PathSpec),
     /// GET and HEAD.
-    Http(HostPattern),
+    Http(HostSpec),
     /// Any method.
-    HttpWrite(HostPattern),
+    HttpWrite(HostSpec),
     /// Have the host attach a secret to requests.
     Secret(String),
     /// A store that lasts between calls.
@@ -31,6 +31,28 @@ pub enum PathSpec {
     Fixed(String),
     /// The path or paths in this top-level field of a call's input.
     Field(String),
+}
+
+/// Where an HTTP capability applies.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum HostSpec {
+    /// These hosts.
+    Fixed(HostPattern),
+    /// The host of each URL or host in this top-level field of a call's input.
+    Field(String),
+}
+
+impl Capability {
+    /// The input field that it takes its target from, if it is written as `$FIELD`.
+    pub fn field(&self) -> Option<&str> {
+        match self {
+            Self::FsRead(PathSpec::Field(field))
+            | Self::FsWrite(PathSpec::Field(field))
+            | Self::Http(HostSpec::Field(field))
+            | Self::HttpWrite(HostSpec::Field(field)) => Some(field),
+            _ => None,
+        }
+    }
 }
 
 impl FromStr for Capability {
@@ -80,6 +102,22 @@ impl FromStr for PathSpec {
     }
 }
 
+impl FromStr for HostSpec {
+    type Err = Error;
+
+    fn from_str(host: &str) -> Result<Self> {
+        match host.strip_prefix('$') {
+            Some(field) if is_word(field) => Ok(Self::Field(field.to_owned())),
+            // Taken as a host it would match nothing, and say so only when a request is refused.
+            _ if host.contains('$') => {
+                Err(Error::usage(format!("`{host}` does not name a top-level input field"))
+                    .hint("write `$FIELD` alone, such as `$url`; the field gives the port too"))
+            }
+            _ => host.parse().map(Self::Fixed),
+        }
+    }
+}
+
 fn is_word(text: &str) -> bool {
     (1..=64).contains(&text.len())
         && text.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-'))
@@ -102,6 +140,15 @@ impl fmt::Display for PathSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Fixed(path) => f.write_str(path),
+            Self::Field(field) => write!(f, "${field}"),
+        }
+    }
+}
+
+impl fmt::Display for HostSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fixed(host) => host.fmt(f),
             Self::Field(field) => write!(f, "${field}"),
         }
     }

@@ -107,8 +107,8 @@ impl FromStr for Effect {
             _ => match line.parse()? {
                 Capability::FsRead(path) => Self::FsRead(path.to_string().into()),
                 Capability::FsWrite(path) => Self::FsWrite(path.to_string().into()),
-                Capability::Http(host) => Self::Http(host),
-                Capability::HttpWrite(host) => Self::HttpWrite(host),
+                Capability::Http(host) => Self::Http(host.to_string().parse()?),
+                Capability::HttpWrite(host) => Self::HttpWrite(host.to_string().parse()?),
                 Capability::Secret(name) => Self::Secret(name),
                 Capability::Kv => Self::Kv,
             },

@@ -3,9 +3,14 @@
 use std::fmt;
 use std::str::FromStr;
 
-use url::Host;
+use url::{Host, Position, Url};
 
 use crate::{Error, Result, serde_as_text};
+
+/// As for a request.
+const LONGEST_URL_BYTES: usize = 32 << 10;
+/// A DNS name and a port.
+const LONGEST_AUTHORITY_BYTES: usize = 260;
 
 /// A host, or all the subdomains of one, on one port.
 ///
@@ -19,6 +24,43 @@ pub struct HostPattern {
 }
 
 impl HostPattern {
+    /// The one host of a URL, or of `HOST[:PORT]` with or without a path.
+    ///
+    /// Its errors do not quote the text, since a URL may hold a token.
+    pub fn of_url(text: &str) -> Result<Self> {
+        let invalid = |why: &dyn fmt::Display| {
+            Error::usage(format!("it is neither a URL nor a host: {why}")).hint(
+                "write a URL such as `https://example.com/page`, or a host such as `example.com`",
+            )
+        };
+        if text.len() > LONGEST_URL_BYTES {
+            return Err(invalid(&"it is too long"));
+        }
+        let start = text.split(['/', '?', '#']).next().unwrap_or_default();
+        let has_scheme = start.ends_with(':');
+        let url =
+            if has_scheme { Url::parse(text) } else { Url::parse(&format!("https://{text}")) };
+        let url = url.map_err(|cause| invalid(&cause))?;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(invalid(&"its scheme is neither `http` nor `https`"));
+        }
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err(invalid(&"it holds a user name or password, which can disguise its host"));
+        }
+        match &url[Position::BeforeHost..Position::AfterPort] {
+            host if host.len() > LONGEST_AUTHORITY_BYTES => Err(invalid(&"its host is too long")),
+            host if host.contains('*') => Err(invalid(&"it holds a `*`")),
+            _ if text.starts_with(['/', '\\']) => Err(invalid(&"it is a path")),
+            host => host.parse(),
+        }
+    }
+
+    /// The same hosts, on `port` only.
+    #[must_use]
+    pub fn on_port(&self, port: u16) -> Self {
+        Self { port: Some(port), ..self.clone() }
+    }
+
     /// The host, without any leading `*.`.
     pub fn host(&self) -> &str {
         &self.host

@@ -28,7 +28,7 @@ pub use actor::{Actor, OPERATOR, Role};
 pub use bundle::{
     BIRTH_PY, BIRTH_YAML, BODY_PY, BODY_WASM, Body, Bundle, DERIVED, FIXTURES, MANIFEST, README,
 };
-pub use capability::{Capability, PathSpec};
+pub use capability::{Capability, HostSpec, PathSpec};
 pub use clock::Clock;
 pub use effect::{Effect, EffectClass};
 pub use error::{Context, Error, ErrorClass, Outcome, Result};

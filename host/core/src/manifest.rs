@@ -10,8 +10,8 @@ use crate::bundle::modules::is_identifier;
 use crate::schema::numbers::read_grouped_digits;
 use crate::yaml::{self, Spanned};
 use crate::{
-    Capability, DERIVED, Error, ErrorClass, MANIFEST, PathSpec, QuotaSpec, Quotas, Result, SCRIPT,
-    Schema, text,
+    Capability, DERIVED, Error, ErrorClass, MANIFEST, QuotaSpec, Quotas, Result, SCRIPT, Schema,
+    text,
 };
 
 /// Tools that the host itself offers to `ctx.call`. No neuron may take their names.
@@ -159,16 +159,9 @@ impl Manifest {
             |field: &str| self.input_schema.properties().all(|property| property != field);
         self.capabilities
             .iter()
-            .filter_map(|capability| match capability {
-                Capability::FsRead(PathSpec::Field(field))
-                | Capability::FsWrite(PathSpec::Field(field))
-                    if unlisted(field) =>
-                {
-                    Some(format!(
-                        "`{capability}` names an input field that `input_schema` does not list"
-                    ))
-                }
-                _ => None,
+            .filter(|capability| capability.field().is_some_and(unlisted))
+            .map(|capability| {
+                format!("`{capability}` names an input field that `input_schema` does not list")
             })
             .chain(
                 self.input_schema

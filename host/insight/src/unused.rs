@@ -1,6 +1,6 @@
 //! Which of a manifest's capabilities no call has needed.
 
-use neuron_core::{Capability, Effect, PathSpec};
+use neuron_core::{Capability, Effect, HostSpec, PathSpec};
 use neuron_files::Anchors;
 use neuron_registry::Workspace;
 use neuron_store::journal::Sample;
@@ -19,8 +19,10 @@ impl Unused {
             let effect = match capability {
                 Capability::FsRead(spec) => Effect::FsRead(path(spec)?),
                 Capability::FsWrite(spec) => Effect::FsWrite(path(spec)?),
-                Capability::Http(host) => Effect::Http(host.clone()),
-                Capability::HttpWrite(host) => Effect::HttpWrite(host.clone()),
+                Capability::Http(HostSpec::Fixed(host)) => Effect::Http(host.clone()),
+                Capability::HttpWrite(HostSpec::Fixed(host)) => Effect::HttpWrite(host.clone()),
+                // A row does not say whether a host came from the input.
+                Capability::Http(_) | Capability::HttpWrite(_) => return None,
                 Capability::Secret(name) => Effect::Secret(name.clone()),
                 Capability::Kv => Effect::Kv,
             };

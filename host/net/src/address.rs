@@ -2,6 +2,11 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket};
 
+use neuron_core::ErrorClass;
+
+use crate::error::{HttpError, HttpErrorKind};
+use crate::hop::Hop;
+
 /// What `localhost` names, whatever a resolver would say.
 pub(crate) const LOCALHOST: [IpAddr; 2] =
     [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
@@ -34,9 +39,9 @@ impl AddressClass {
         match address.octets() {
             // Connecting to 0.0.0.0 reaches this machine.
             [127, ..] | [0, 0, 0, 0] => Self::Loopback,
+            // The last two are where Azure and Alibaba Cloud put the same kind of service.
+            [169, 254, ..] | [168, 63, 129, 16] | [100, 100, 100, 200] => Self::LinkLocal,
             [10, ..] | [172, 16..=31, ..] | [192, 168, ..] | [100, 64..=127, ..] => Self::Private,
-            // The second is Azure's platform address: public on paper, the local host's in fact.
-            [169, 254, ..] | [168, 63, 129, 16] => Self::LinkLocal,
             [0 | 224.., ..] | [192, 0, 0, _] | [192, 88, 99, _] | [198, 18..=19, ..] => {
                 Self::Reserved
             }
@@ -52,8 +57,9 @@ impl AddressClass {
             [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
                 Self::of_v4(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)))
             }
+            // The second is where AWS puts its metadata service.
+            [0xfe80..=0xfebf, ..] | [0xfd00, 0xec2, ..] => Self::LinkLocal,
             [0xfc00..=0xfdff | 0xfec0..=0xfeff, ..] => Self::Private,
-            [0xfe80..=0xfebf, ..] => Self::LinkLocal,
             [0x2001, 0..=0x1ff | 0xdb8, ..] | [0x3fff, 0..=0xfff, ..] => Self::Reserved,
             [0x2000..=0x3fff, ..] => Self::Public,
             _ => Self::Reserved,
@@ -102,6 +108,22 @@ impl Reach {
 pub(crate) enum Barred {
     OwnPort,
     Unnamed(IpAddr),
+}
+
+impl Barred {
+    pub(crate) fn refusal(self, hop: &Hop) -> HttpError {
+        let message = format!("`{}` {self}", hop.authority());
+        let address = match self {
+            Self::OwnPort => {
+                return HttpError::new(HttpErrorKind::Refused, ErrorClass::Forbidden, message);
+            }
+            Self::Unnamed(IpAddr::V4(address)) => address.to_string(),
+            Self::Unnamed(IpAddr::V6(address)) => format!("[{address}]"),
+        };
+        let capability = if hop.changing_part().is_some() { "http-write" } else { "http" };
+        HttpError::refused(message)
+            .hint(format!("if that is meant, also declare `{capability}:{address}:{}`", hop.port()))
+    }
 }
 
 impl std::fmt::Display for Barred {

@@ -1,14 +1,12 @@
 //! Sending a request: check it, attach its secrets, connect, and follow its redirects.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use http::{HeaderMap, HeaderValue, Method, header};
-use neuron_core::ErrorClass;
 use parking_lot::RwLock;
 
 use crate::address::{self, AddressClass, Barred, Reach};
-use crate::error::{HttpError, HttpErrorKind};
+use crate::error::HttpError;
 use crate::hop::{Hop, parse_url};
 use crate::message::{Contact, Request};
 use crate::permissions::Permissions;
@@ -167,7 +165,7 @@ impl Client {
             match cause.downcast_ref::<Barred>() {
                 Some(&barred) => {
                     permissions.untouch(&contact);
-                    refusal(hop, barred)
+                    barred.refusal(hop)
                 }
                 None => HttpError::failed(hop.authority(), format_args!("{cause}{through}")),
             }
@@ -189,7 +187,7 @@ impl Client {
             }
         }
         match addresses.into_iter().find_map(|address| reach.bars(address)) {
-            Some(barred) => Err(refusal(hop, barred)),
+            Some(barred) => Err(barred.refusal(hop)),
             None => Ok(Route { reach, encrypted: hop.is_encrypted(), proxy }),
         }
     }
@@ -204,18 +202,4 @@ fn choose_encoding(headers: &mut HeaderMap, decompress: bool, is_scrubbed: bool)
         _ => "identity",
     };
     headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static(encoding));
-}
-
-fn refusal(hop: &Hop, barred: Barred) -> HttpError {
-    let message = format!("`{}` {barred}", hop.authority());
-    let address = match barred {
-        Barred::OwnPort => {
-            return HttpError::new(HttpErrorKind::Refused, ErrorClass::Forbidden, message);
-        }
-        Barred::Unnamed(IpAddr::V4(address)) => address.to_string(),
-        Barred::Unnamed(IpAddr::V6(address)) => format!("[{address}]"),
-    };
-    let capability = if hop.changing_part().is_some() { "http-write" } else { "http" };
-    HttpError::refused(message)
-        .hint(format!("if that is meant, also declare `{capability}:{address}:{}`", hop.port()))
 }

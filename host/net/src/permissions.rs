@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use neuron_core::{Capability, ErrorClass, HostPattern};
+use neuron_core::{Capability, Effect, ErrorClass, HostPattern, HostSpec};
 use parking_lot::Mutex;
 
-use crate::address;
+use crate::address::{self, AddressClass, Reach};
 use crate::error::{HttpError, HttpErrorKind};
 use crate::hop::{Hop, excerpt};
 use crate::message::{Contact, Request};
@@ -18,8 +18,7 @@ pub const MAX_CONTACTS: usize = 1024;
 /// One call's `http`, `http-write` and `secret` capabilities. With none, everything is refused.
 #[derive(Debug, Default)]
 pub struct Permissions {
-    read: Vec<HostPattern>,
-    write: Vec<HostPattern>,
+    hosts: Vec<Allowed>,
     secrets: Vec<String>,
     dry_run: bool,
     /// How many requests went to each.
@@ -27,19 +26,64 @@ pub struct Permissions {
     attached: Mutex<BTreeSet<String>>,
 }
 
+/// One entry of the allowlist.
+#[derive(Debug)]
+struct Allowed {
+    pattern: HostPattern,
+    may_change: bool,
+    is_from_input: bool,
+}
+
 impl Permissions {
-    /// Takes the capabilities that concern the network, and ignores the rest.
+    /// Takes the capabilities that concern the network and are the same for every call.
     pub fn new(capabilities: &[Capability]) -> Self {
         let mut permissions = Self::default();
         for capability in capabilities {
             match capability {
-                Capability::Http(host) => permissions.read.push(host.clone()),
-                Capability::HttpWrite(host) => permissions.write.push(host.clone()),
+                Capability::Http(HostSpec::Fixed(host))
+                | Capability::HttpWrite(HostSpec::Fixed(host)) => permissions.hosts.push(Allowed {
+                    pattern: host.clone(),
+                    may_change: matches!(capability, Capability::HttpWrite(_)),
+                    is_from_input: false,
+                }),
                 Capability::Secret(name) => permissions.secrets.push(name.clone()),
                 _ => {}
             }
         }
         permissions
+    }
+
+    /// Adds the hosts that `$FIELD` capabilities took from this call's input. Other effects are
+    /// ignored.
+    #[must_use]
+    pub fn with_input<'a>(mut self, effects: impl IntoIterator<Item = &'a Effect>) -> Self {
+        for effect in effects {
+            if let Effect::Http(host) | Effect::HttpWrite(host) = effect {
+                let may_change = matches!(effect, Effect::HttpWrite(_));
+                self.hosts.push(Allowed { pattern: host.clone(), may_change, is_from_input: true });
+            }
+        }
+        self
+    }
+
+    /// As much of an HTTP effect as this call has itself, and so may hand to a callee.
+    pub fn shared_part(&self, wanted: &Effect) -> Vec<Effect> {
+        let (Effect::Http(host) | Effect::HttpWrite(host)) = wanted else { return Vec::new() };
+        let changes = matches!(wanted, Effect::HttpWrite(_));
+        let part = |host: HostPattern| {
+            let has = |changes| self.allowed(changes).any(|own| own.pattern.covers(&host));
+            match changes && has(true) {
+                true => Some(Effect::HttpWrite(host)),
+                false => has(false).then_some(Effect::Http(host)),
+            }
+        };
+        // A caller may have spelled out the port that a URL leaves to its scheme.
+        let on_own_ports = host.port().is_none().then(|| [80, 443].map(|port| host.on_port(port)));
+        [host.clone()]
+            .into_iter()
+            .chain(on_own_ports.into_iter().flatten())
+            .filter_map(part)
+            .collect()
     }
 
     /// In a dry run, every request that could change something is refused.
@@ -48,9 +92,13 @@ impl Permissions {
         Self { dry_run, ..self }
     }
 
-    /// Judges a request as [`Client::send`](crate::Client::send) does before it looks at addresses or stored secrets.
+    /// Judges a request as [`Client::send`](crate::Client::send) does before it resolves a name or reads the stored secrets.
     pub fn check(&self, request: &Request) -> Result<(), HttpError> {
-        self.check_hop(&Hop::parse(request)?)
+        let hop = Hop::parse(request)?;
+        self.check_hop(&hop)?;
+        let reach = Reach { named: self.named_addresses(&hop), own_port: false };
+        let barred = address::named_by(hop.host()).into_iter().find_map(|named| reach.bars(named));
+        barred.map_or(Ok(()), |barred| Err(barred.refusal(&hop)))
     }
 
     /// The text that stands for a declared secret inside a header value.
@@ -76,7 +124,7 @@ impl Permissions {
 
     pub(crate) fn check_hop(&self, hop: &Hop) -> Result<(), HttpError> {
         let (change, host) = (hop.changing_part(), hop.authority());
-        if !self.patterns(change.is_some()).any(|pattern| hop.goes_to(pattern)) {
+        if !self.allowed(change.is_some()).any(|allowed| hop.goes_to(&allowed.pattern)) {
             let (message, capability) = match change {
                 Some(change) => (
                     format!("no `http-write` capability permits {change} to `{host}`"),
@@ -111,13 +159,22 @@ impl Permissions {
     }
 
     /// The addresses that capabilities name outright, for this request's method and port.
+    ///
+    /// An input cannot name a link-local or reserved one: cloud machines keep their credentials
+    /// there, and the input is often a model's.
     pub(crate) fn named_addresses(&self, hop: &Hop) -> Vec<IpAddr> {
-        let named: BTreeSet<_> = self
-            .patterns(hop.changing_part().is_some())
-            .filter(|pattern| !pattern.is_wildcard() && hop.would_match(pattern, pattern.host()))
-            .flat_map(|pattern| address::named_by(pattern.host()))
-            .map(|address| address.to_canonical())
-            .collect();
+        let mut named = BTreeSet::new();
+        for Allowed { pattern, is_from_input, .. } in self.allowed(hop.changing_part().is_some()) {
+            if !pattern.is_wildcard() && hop.would_match(pattern, pattern.host()) {
+                let may_name = |address: &IpAddr| {
+                    let class = AddressClass::of(*address);
+                    !is_from_input
+                        || matches!(class, AddressClass::Loopback | AddressClass::Private)
+                };
+                let addresses = address::named_by(pattern.host()).into_iter().filter(may_name);
+                named.extend(addresses.map(|address| address.to_canonical()));
+            }
+        }
         named.into_iter().collect()
     }
 
@@ -142,7 +199,7 @@ impl Permissions {
         }
     }
 
-    fn patterns(&self, changes: bool) -> impl Iterator<Item = &HostPattern> {
-        self.write.iter().chain(self.read.iter().filter(move |_| !changes))
+    fn allowed(&self, changes: bool) -> impl Iterator<Item = &Allowed> {
+        self.hosts.iter().filter(move |allowed| allowed.may_change || !changes)
     }
 }

@@ -1,9 +1,13 @@
 //! What a manifest means for one call. Real calls and birth tests are held to it alike.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use neuron_core::{Capability, Effect, Error, ErrorClass, Json, Manifest, PathSpec, Result, text};
+use neuron_core::{
+    Capability, Effect, Error, ErrorClass, HostPattern, HostSpec, Json, Manifest, PathSpec, Result,
+    text,
+};
 use neuron_files::{Access, Anchors, Grant, Links};
 use neuron_policy::Need;
 use neuron_registry::Neuron;
@@ -11,7 +15,7 @@ use neuron_sandbox::{CtxError, ErrorKind, Reply};
 
 /// The largest input of a call.
 pub const MAX_INPUT_BYTES: usize = 32 << 20;
-/// The most paths in the input field of a `$FIELD` capability.
+/// The most paths or hosts in the input field of a `$FIELD` capability.
 pub const MAX_PATHS_IN_A_FIELD: usize = 1024;
 
 /// Checks what holds for the input of anything that can be called.
@@ -70,16 +74,19 @@ pub(crate) fn fixed_needs(
         Capability::FsWrite(PathSpec::Fixed(path)) => {
             Some(anchors.trace_declared(path, links).map(Effect::FsWrite))
         }
-        Capability::FsRead(PathSpec::Field(_)) | Capability::FsWrite(PathSpec::Field(_)) => None,
-        Capability::Http(host) => Some(Ok(Effect::Http(host.clone()))),
-        Capability::HttpWrite(host) => Some(Ok(Effect::HttpWrite(host.clone()))),
+        Capability::Http(HostSpec::Fixed(host)) => Some(Ok(Effect::Http(host.clone()))),
+        Capability::HttpWrite(HostSpec::Fixed(host)) => Some(Ok(Effect::HttpWrite(host.clone()))),
+        Capability::FsRead(PathSpec::Field(_))
+        | Capability::FsWrite(PathSpec::Field(_))
+        | Capability::Http(HostSpec::Field(_))
+        | Capability::HttpWrite(HostSpec::Field(_)) => None,
         Capability::Secret(name) => Some(Ok(Effect::Secret(name.clone()))),
         Capability::Kv => Some(Ok(Effect::Kv)),
     };
     manifest.capabilities.iter().filter_map(effect).map(|effect| effect.map(Need::fixed)).collect()
 }
 
-/// Each `$FIELD` capability: its field, and what it makes of a path.
+/// Each `$FIELD` capability for files: its field, and what it makes of a path.
 pub(crate) fn field_capabilities(
     manifest: &Manifest,
 ) -> impl Iterator<Item = (&str, fn(PathBuf) -> Effect)> {
@@ -94,7 +101,7 @@ pub(crate) fn field_capabilities(
     })
 }
 
-/// The `$FIELD` capabilities, with the real paths that this input gives them.
+/// The `$FIELD` capabilities, with the real paths and the hosts that this input gives them.
 pub(crate) fn input_needs(
     manifest: &Manifest,
     input: &Json,
@@ -102,17 +109,39 @@ pub(crate) fn input_needs(
 ) -> Result<Vec<Need>> {
     let mut needs = Vec::new();
     for (field, effect) in field_capabilities(manifest) {
-        for path in paths_in(field, input)? {
+        for path in targets_in(field, input, "path")? {
             let real = resolve(&path)
                 .map_err(|error| error.at(format_args!("the input field `{field}`")))?;
             needs.push(Need::from_input(field, effect(real)));
         }
     }
+    needs.extend(host_needs(manifest, input)?);
     Ok(needs)
 }
 
-/// Reads the field's text, since a tree of a large field would take far more memory than it.
-fn paths_in(field: &str, input: &Json) -> Result<Vec<String>> {
+/// The `$FIELD` capabilities for HTTP, with each host that this input gives them, once.
+pub(crate) fn host_needs(manifest: &Manifest, input: &Json) -> Result<Vec<Need>> {
+    let mut needs = Vec::new();
+    for capability in &manifest.capabilities {
+        let (field, effect): (_, fn(_) -> _) = match capability {
+            Capability::Http(HostSpec::Field(field)) => (field, Effect::Http),
+            Capability::HttpWrite(HostSpec::Field(field)) => (field, Effect::HttpWrite),
+            _ => continue,
+        };
+        let hosts =
+            targets_in(field, input, "URL")?.into_iter().map(|url| HostPattern::of_url(&url));
+        let hosts: BTreeSet<_> = hosts.collect::<Result<_>>().map_err(|error| {
+            error.with_class(ErrorClass::InputSchema).at(format_args!("the input field `{field}`"))
+        })?;
+        needs.extend(hosts.into_iter().map(|host| Need::from_input(field, effect(host))));
+    }
+    Ok(needs)
+}
+
+/// The texts in the input field of a `$FIELD` capability. `kind` says what each should be.
+///
+/// It reads the field's text, since a tree of a large field would take far more memory than it.
+fn targets_in(field: &str, input: &Json, kind: &str) -> Result<Vec<String>> {
     let mut listed = Vec::new();
     match input.field_text(field) {
         None | Some("null") => {}
@@ -125,14 +154,14 @@ fn paths_in(field: &str, input: &Json) -> Result<Vec<String>> {
     }
     if listed.len() > MAX_PATHS_IN_A_FIELD {
         return Err(invalid_input(format!(
-            "`{field}` holds more than {MAX_PATHS_IN_A_FIELD} paths"
+            "`{field}` holds more than {MAX_PATHS_IN_A_FIELD} {kind}s"
         ))
-        .hint("pass their directory instead"));
+        .hint("split them among several calls, or pass a directory in place of its files"));
     }
     let paths = listed.into_iter().filter(|text| *text != "\"\"").map(serde_json::from_str);
     paths.collect::<Result<_, _>>().map_err(|_| {
         invalid_input(format!(
-            "`{field}` must be a path or a list of paths, since a capability names `${field}`"
+            "`{field}` must be a {kind} or a list of {kind}s, since a capability names `${field}`"
         ))
     })
 }

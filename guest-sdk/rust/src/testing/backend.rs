@@ -3,6 +3,7 @@
 use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet, VecDeque},
+    io::Cursor,
     rc::Rc,
     time::Duration,
 };
@@ -10,11 +11,13 @@ use std::{
 pub(crate) use super::handle::Handle;
 use super::tree::Tree;
 use crate::{
-    CtxError, Entry, ErrorKind, Level, OpenOptions, Quotas, Response, Value, ctx_error::Origin,
-    http::RequestParts,
+    CtxError, Entry, ErrorKind, Level, OpenOptions, Quotas, Response, ResponseStream, Value,
+    ctx_error::Origin, http::RequestParts,
 };
 
 type Result<T> = std::result::Result<T, CtxError>;
+
+pub(crate) type Body = Cursor<Vec<u8>>;
 
 const DEFAULT_QUOTAS: Quotas = Quotas {
     wall_time: Duration::from_secs(20),
@@ -89,6 +92,11 @@ impl Backend {
             let message = format!("the test has no response for `{} {}`", key.0, key.1);
             CtxError::local(ErrorKind::Network, message)
         })
+    }
+
+    pub fn stream(&self, request: RequestParts) -> Result<ResponseStream> {
+        let Response { status, headers, body } = self.send(request)?;
+        Ok(ResponseStream { status, headers, body: Cursor::new(body) })
     }
 
     pub fn secret(&self, name: &str) -> Result<String> {

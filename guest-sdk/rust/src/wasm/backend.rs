@@ -1,14 +1,14 @@
 //! The host's imports, in the SDK's own types. `testing::backend` has the same shape.
 
 use std::{
-    io::{self, SeekFrom},
+    io::{self, Read, SeekFrom},
     time::{Duration, UNIX_EPOCH},
 };
 
-use super::bindings::neuron::host::{ctx, files, http, kv, system, types};
+use super::bindings::neuron::host::{ctx, files, http, kv, system, tasks, types};
 use crate::{
-    CtxError, Entry, ErrorKind, Level, OpenOptions, Quotas, Response, ctx_error::Origin,
-    http::RequestParts,
+    CtxError, Entry, ErrorKind, Level, OpenOptions, Quotas, Response, ResponseStream,
+    ctx_error::Origin, http::RequestParts,
 };
 
 type Result<T> = std::result::Result<T, CtxError>;
@@ -16,6 +16,7 @@ type Result<T> = std::result::Result<T, CtxError>;
 pub(crate) struct Backend;
 pub(crate) struct Handle(files::File);
 pub(crate) struct Walker(files::Walker);
+pub(crate) struct Body(tasks::Task);
 
 impl Backend {
     pub fn open(&self, path: &str, options: OpenOptions) -> Result<Handle> {
@@ -56,11 +57,25 @@ impl Backend {
 
     pub fn send(&self, request: RequestParts) -> Result<Response> {
         let RequestParts { method, url, headers, body, timeout } = request;
-        let timeout_ms = timeout
-            .map(|time| u32::try_from(time.as_nanos().div_ceil(1_000_000)).unwrap_or(u32::MAX));
+        let timeout_ms = timeout.map(milliseconds);
         let http::Response { status, headers, body } =
             http::send(&http::Request { method, url, headers, body, timeout_ms }).map_err(error)?;
         Ok(Response { status, headers, body })
+    }
+
+    pub fn stream(&self, request: RequestParts) -> Result<ResponseStream> {
+        let RequestParts { method, url, headers, body, timeout } = request;
+        let body = Body(tasks::start_request(&tasks::Request {
+            method,
+            url,
+            headers,
+            body: tasks::RequestBody::Whole(body),
+            timeout_ms: timeout.map(milliseconds),
+            follow_redirects: true,
+            decompress: true,
+        }));
+        let tasks::ResponseHead { status, headers } = tasks::response(body.0).map_err(error)?;
+        Ok(ResponseStream { status, headers, body })
     }
 
     pub fn secret(&self, name: &str) -> Result<String> {
@@ -138,6 +153,23 @@ pub(crate) fn refusal_behind(failed: &io::Error) -> Option<CtxError> {
     }
     let latest = error(system::recent_denials().into_iter().next()?.error);
     (latest.kind() == ErrorKind::Refused).then_some(latest)
+}
+
+impl Read for Body {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let max = u32::try_from(out.len()).unwrap_or(u32::MAX);
+        tasks::read(self.0, max).map_err(error)?.as_slice().read(out)
+    }
+}
+
+impl Drop for Body {
+    fn drop(&mut self) {
+        tasks::close(self.0);
+    }
+}
+
+fn milliseconds(time: Duration) -> u32 {
+    u32::try_from(time.as_nanos().div_ceil(1_000_000)).unwrap_or(u32::MAX)
 }
 
 /// Zero for a negative time.

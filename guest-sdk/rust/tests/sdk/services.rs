@@ -32,6 +32,7 @@ fn requests_get_their_responses_in_turn() -> Result<()> {
     for _ in 0..2 {
         assert_eq!(ctx.http("POST", url).send()?.json::<Vec<u8>>()?, [1]);
     }
+    assert_eq!(std::io::read_to_string(ctx.http("POST", url).stream()?)?, "\u{feff}[1]");
     assert_eq!(ctx.http("GET", url).send().unwrap_err().kind(), ErrorKind::Network);
     assert_eq!(ctx.secret("OTHER").unwrap_err().kind(), ErrorKind::Refused);
 

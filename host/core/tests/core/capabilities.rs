@@ -9,6 +9,8 @@ fn capabilities_print_as_they_are_written() {
         "fs-write:$out",
         "http:*.example.com",
         "http-write:[::1]:8080",
+        "http:$url",
+        "http-write:$hook",
         "secret:api_key",
         "kv",
     ] {
@@ -23,10 +25,35 @@ fn capabilities_print_as_they_are_written() {
         "http:*",
         "http:a*.com",
         "http:a.com:0",
+        "http:$host:8080",
+        "http:api.$domain",
         "secret:",
         "kv:x",
     ] {
         assert!(line.parse::<Capability>().is_err(), "{line}");
+    }
+}
+
+#[test]
+fn an_input_names_one_host_by_a_url_or_by_itself() {
+    for (text, host) in [
+        ("https://Example.com/a?b=http://other.test", Some("example.com")),
+        ("http://example.com:80", Some("example.com")),
+        ("http://example.com:443", Some("example.com:443")),
+        ("example.com", Some("example.com")),
+        ("example.com:8080/a?b=http://other.test", Some("example.com:8080")),
+        ("http://0x7f.1:81/", Some("127.0.0.1:81")),
+        ("[::1]:81", Some("[::1]:81")),
+        ("https://bücher.example.", Some("xn--bcher-kva.example")),
+        ("https://example.com@other.test/", None),
+        ("https://*.com/", None),
+        ("*.com", None),
+        ("file:///etc/hosts", None),
+        ("/a/path", None),
+        ("two words", None),
+    ] {
+        let found = HostPattern::of_url(text).ok().map(|host| host.to_string());
+        assert_eq!(found.as_deref(), host, "{text}");
     }
 }
 

@@ -19,6 +19,7 @@ fn addresses_are_classified_in_every_spelling() {
             Private,
             "10.0.0.1 172.16.0.0 172.31.255.255 192.168.1.1 100.64.0.1 100.127.255.255 fc00::1 fd12::1 fec0::1",
         ),
+        (LinkLocal, "100.100.100.200 fd00:ec2::254"),
         (Private, "::ffff:10.0.0.1 64:ff9b::a00:1 2002:c0a8:101::1"),
         (
             LinkLocal,

@@ -142,7 +142,7 @@ pub fn chunked<'a>(headers: &str, pieces: impl IntoIterator<Item = &'a [u8]>) ->
 }
 
 /// Resolves a name to loopback or to nothing, so that no test can leave this machine. The one
-/// exception, `inner.test`, is only ever used behind the mock proxy, which dials nothing.
+/// exception, `inner.test`, leads to a documentation address that no test permits.
 #[derive(Default)]
 pub struct FakeResolver {
     pub lookups: AtomicUsize,

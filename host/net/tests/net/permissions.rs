@@ -132,3 +132,40 @@ fn a_placeholder_is_of_no_use_without_the_capability() {
             .contains("`secret:token`")
     );
 }
+
+#[test]
+fn a_callee_is_handed_only_what_its_caller_reaches() {
+    for (own, wanted, handed) in [
+        ("http:*.a.test", "http:b.a.test", vec!["http:b.a.test"]),
+        ("http:a.test", "http:b.test", vec![]),
+        ("http:a.test", "http:a.test:8080", vec![]),
+        ("http:a.test:443", "http:a.test", vec!["http:a.test:443"]),
+        ("http:a.test", "http-write:a.test", vec!["http:a.test"]),
+        ("http-write:a.test", "http:a.test", vec!["http:a.test"]),
+        ("http-write:a.test", "http-write:a.test", vec!["http-write:a.test"]),
+        ("http:$url", "http:a.test", vec![]),
+    ] {
+        let part = permit(&[own]).shared_part(&wanted.parse().unwrap());
+        assert_eq!(
+            part.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            handed,
+            "{own} {wanted}"
+        );
+    }
+}
+
+#[test]
+fn only_a_manifest_can_name_a_link_local_or_reserved_address() {
+    for (host, input_may) in [
+        ("127.0.0.1:81", true),
+        ("10.0.0.5", true),
+        ("169.254.0.1", false),
+        ("[fe80::1]", false),
+        ("192.0.2.1", false),
+    ] {
+        let (request, capability) = (get(format!("http://{host}/")), format!("http:{host}"));
+        permit(&[&capability]).check(&request).unwrap();
+        let from_input = permit(&[]).with_input([&capability.parse().unwrap()]);
+        assert_eq!(from_input.check(&request).is_ok(), input_may, "{host}");
+    }
+}

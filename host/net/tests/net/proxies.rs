@@ -86,12 +86,9 @@ async fn the_allowlist_and_the_address_rules_hold_behind_a_proxy() {
         assert_eq!(refused.kind, HttpErrorKind::Refused, "{refused}");
     }
     assert_eq!(proxy.connections(), 0);
-    for (url, also) in [("missing.test", OUTSIDE), ("inner.test", "http:192.0.2.1")] {
-        let (request, own) = (get(format!("http://{url}/")), format!("http:{url}"));
-        let refused = net.send(request, &[&own, also]).await.unwrap_err();
-        assert!(refused.error.message.contains("covers `other.test`"), "{refused}");
-    }
-    assert_eq!(proxy.seen().len(), 2);
+    let refused = net.send(get("http://missing.test/"), &[OUTSIDE]).await.unwrap_err();
+    assert!(refused.error.message.contains("covers `other.test`"), "{refused}");
+    assert_eq!(proxy.seen().len(), 1);
 }
 
 #[tokio::test]

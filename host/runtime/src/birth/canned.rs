@@ -8,6 +8,7 @@ use neuron_core::birth::{BirthTest, CallReply, HttpReplies, HttpReply};
 use neuron_core::{Bundle, Error, ErrorClass, Json, Manifest, Result, text};
 use neuron_files::{Anchors, Grant, View};
 use neuron_net::{Permissions, Request};
+use neuron_policy::Need;
 use neuron_sandbox::{
     Callee, CtxError, ErrorKind, HttpRequest, HttpResponse, Pending, Reply, Services, StreamedBody,
     StreamedResponse,
@@ -26,7 +27,8 @@ const MAX_BODIES_AT_ONCE: usize = 256;
 
 pub(super) struct Canned {
     manifest: Arc<Manifest>,
-    permissions: Permissions,
+    /// For each body that is running, the hosts that its input names.
+    input_hosts: Vec<Vec<Need>>,
     calls: Map<String, Value>,
     replies: HashMap<String, VecDeque<CallReply>>,
     http: HashMap<String, VecDeque<Arc<HttpResponse>>>,
@@ -47,10 +49,14 @@ impl Canned {
     pub fn new(manifest: Arc<Manifest>, test: &BirthTest, bundle: &Bundle) -> Result<Self> {
         let http = test.http.iter().map(|(key, replies)| {
             let responses = responses(replies, bundle)?.into_iter().map(Arc::new);
-            Ok((key.trim_end_matches('/').to_owned(), responses.collect()))
+            let key = match key.split_once(' ').filter(|(method, _)| !method.contains(':')) {
+                Some((method, url)) => format!("{method} {}", canonical(url)),
+                None => canonical(key),
+            };
+            Ok((key, responses.collect()))
         });
         Ok(Self {
-            permissions: Permissions::new(&manifest.capabilities),
+            input_hosts: Vec::new(),
             manifest,
             calls: test.calls.clone(),
             replies: test
@@ -62,6 +68,17 @@ impl Canned {
             kv: test.kv.iter().map(|(key, value)| (key.clone(), value.to_string())).collect(),
             outer_files: None,
         })
+    }
+
+    /// Permits the hosts that a body's input names.
+    pub fn admit_hosts(&mut self, input: &Json) -> Result<()> {
+        self.input_hosts.push(contract::host_needs(&self.manifest, input)?);
+        Ok(())
+    }
+
+    fn permissions(&self) -> Permissions {
+        let from_input = self.input_hosts.iter().flatten().map(|need| &need.effect);
+        Permissions::new(&self.manifest.capabilities).with_input(from_input)
     }
 
     pub fn for_python_test(self) -> Self {
@@ -86,12 +103,14 @@ impl Canned {
                 let narrowed =
                     files.nested(grants(&self.manifest, &input, files.anchors()).map_err(failed)?);
                 outer.push(std::mem::replace(files, narrowed));
+                self.admit_hosts(&input).map_err(failed)?;
                 return Ok("null".to_owned());
             }
             (LEAVE_BODY, Some(outer)) => {
                 if let Some(wider) = outer.pop() {
                     let narrowed = std::mem::replace(files, wider);
                     files.absorb(narrowed);
+                    self.input_hosts.pop();
                 }
                 return Ok("null".to_owned());
             }
@@ -114,13 +133,13 @@ impl Canned {
     }
 
     fn answer_request(&mut self, request: Request) -> Reply<Arc<HttpResponse>> {
-        self.permissions.check(&request).map_err(http_failure)?;
+        self.permissions().check(&request).map_err(http_failure)?;
         let method = request.method.to_uppercase();
         let urls = [request.url.as_str(), request.url.split('?').next().unwrap_or_default()]
-            .map(|url| url.trim_end_matches('/'));
+            .map(canonical);
         let key = urls
             .iter()
-            .flat_map(|url| [format!("{method} {url}"), (*url).to_owned()])
+            .flat_map(|url| [format!("{method} {url}"), url.clone()])
             .find(|key| self.http.contains_key(key));
         let queue = key.and_then(|key| self.http.get_mut(&key));
         queue
@@ -128,7 +147,7 @@ impl Canned {
                 |queue| if queue.len() > 1 { queue.pop_front() } else { queue.front().cloned() },
             )
             .ok_or_else(|| {
-                let url = text::excerpt(&request.url, 300);
+                let url = text::excerpt(&urls[0], 300);
                 let error = Error::new(
                     ErrorClass::Neuron,
                     format!("the test has no canned reply for `{method} {url}`"),
@@ -141,6 +160,11 @@ impl Canned {
                 )
             })
     }
+}
+
+/// One spelling of a URL. Libraries differ in what they escape, and in whether they name the port.
+fn canonical(url: &str) -> String {
+    url::Url::parse(url).as_ref().map_or(url, url::Url::as_str).trim_end_matches('/').to_owned()
 }
 
 fn responses(replies: &HttpReplies, bundle: &Bundle) -> Result<VecDeque<HttpResponse>> {
@@ -193,7 +217,7 @@ impl Services for Canned {
     }
 
     fn secret(&mut self, name: &str) -> Reply<String> {
-        self.permissions.placeholder(name).map_err(http_failure)
+        self.permissions().placeholder(name).map_err(http_failure)
     }
 
     fn kv_get<'a>(&'a mut self, key: &'a str) -> Pending<'a, Option<String>> {

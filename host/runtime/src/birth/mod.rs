@@ -256,7 +256,9 @@ impl Bench<'_> {
             Ok((grants, input)) => (scratch.view(self.forbidden.clone(), grants), input),
             Err(error) => return failed(error, None),
         };
-        let ran = self.call(Entry::Run, input.text(), files, canned()?, tape).await;
+        let mut services = canned()?;
+        services.admit_hosts(&input)?;
+        let ran = self.call(Entry::Run, input.text(), files, services, tape).await;
         *logs = ran.logs;
         let Finished { files, services, tape, .. } = ran;
         match ran.result.and_then(|text| contract::check_output(&self.manifest, text)) {

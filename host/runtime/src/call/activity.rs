@@ -27,7 +27,7 @@ struct Seen {
     /// The requests and tool uses of this neuron and its callees, which cannot be taken back.
     sent: Vec<String>,
     cost: MicroEuros,
-    /// What a tool that is still running declares, which stays spent if the call ends first.
+    /// What the tools that are still running declare, which stays spent if the call ends first.
     expected_cost: MicroEuros,
 }
 
@@ -48,12 +48,15 @@ impl Activity {
     }
 
     pub fn expects(&self, cost: MicroEuros) {
-        self.seen.lock().expected_cost = cost;
+        let seen = &mut *self.seen.lock();
+        seen.expected_cost = seen.expected_cost + cost;
     }
 
-    pub fn spent(&self, cost: MicroEuros) {
+    /// A tool has ended, so its real `cost` takes the place of what was `expected`.
+    pub fn spent(&self, cost: MicroEuros, expected: MicroEuros) {
         let seen = &mut *self.seen.lock();
-        (seen.cost, seen.expected_cost) = (seen.cost + cost, MicroEuros::ZERO);
+        seen.cost = seen.cost + cost;
+        seen.expected_cost.0 = seen.expected_cost.0.saturating_sub(expected.0);
     }
 
     /// Complete once the row is closed.

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use neuron_core::{Json, Result};
+use neuron_core::{Effect, Json, Result};
 use neuron_files::View;
 use neuron_governance::{Approval, Ruling};
+use neuron_net::Permissions;
 use neuron_policy::{Call, Need, Reached, Stage};
 
 use super::tree::{CallTree, Target};
@@ -20,8 +21,31 @@ pub(crate) struct BoundCall {
     pub input: Json,
     /// What the journal keeps of the input.
     pub input_hash: [u8; 32],
-    /// Describes a path that the input names but the caller cannot reach, and so was not granted.
+    /// Describes a path or a host that the input names but the caller cannot reach, and so was not granted.
     pub withheld: Option<String>,
+}
+
+/// What a calling neuron can reach, which is the most that an input can give its callee.
+#[derive(Clone, Copy)]
+pub(super) struct Reach<'a> {
+    pub files: &'a View,
+    pub network: &'a Permissions,
+}
+
+impl Reach<'_> {
+    /// The parts of `wanted` that lie within this reach.
+    fn narrow(self, wanted: &Effect) -> Result<Vec<Effect>> {
+        let Some((access, path)) = contract::file_access(wanted) else {
+            return Ok(self.network.shared_part(wanted));
+        };
+        if self.files.reaches(access, path) {
+            return Ok(vec![wanted.clone()]);
+        }
+        (self.files.grants().iter())
+            .filter(|grant| grant.access() == access && grant.path().starts_with(path))
+            .map(|grant| wanted.clone().resolved(|_| Ok(grant.path().to_owned())))
+            .collect()
+    }
 }
 
 impl BoundCall {
@@ -34,12 +58,12 @@ impl BoundCall {
         request.blocking(move |_| Self::new(tree, target, input, None)).await
     }
 
-    /// Validates the input and resolves its paths. `caller` is the files of a calling neuron.
-    pub fn new(
+    /// Validates the input and resolves its paths and hosts.
+    pub(super) fn new(
         tree: Arc<CallTree>,
         mut target: Target,
         mut input: Json,
-        caller: Option<&View>,
+        caller: Option<Reach<'_>>,
     ) -> Result<Arc<Self>> {
         let mut withheld = None;
         let mut links = std::mem::take(&mut target.links);
@@ -51,7 +75,7 @@ impl BoundCall {
                     input = contract::accept_input(manifest, input)?;
                 }
                 contract::input_needs(manifest, &input, |path| match caller {
-                    Some(caller) => caller.trace(path, &mut links),
+                    Some(caller) => caller.files.trace(path, &mut links),
                     None => tree.anchors.trace_given(path, &mut links),
                 })?
             }
@@ -59,23 +83,21 @@ impl BoundCall {
         };
         target.links = links;
         for need in needs {
-            match (caller, contract::file_access(&need.effect)) {
-                (Some(caller), Some((access, path))) if !caller.reaches(access, path) => {
-                    let within = caller
-                        .grants()
-                        .iter()
-                        .filter(|grant| grant.access() == access && grant.path().starts_with(path));
-                    for grant in within {
-                        let effect =
-                            need.effect.clone().resolved(|_| Ok(grant.path().to_owned()))?;
-                        target.needs.push(Need { effect, field: need.field.clone() });
-                    }
-                    // Not by its real path, which would tell the guests where any link leads.
-                    let field = need.field.as_deref().unwrap_or_default();
-                    withheld = Some(format!("`{access}` on what it passes as `{field}`"));
-                }
-                _ => target.needs.push(need),
+            let Some(caller) = caller else {
+                target.needs.push(need);
+                continue;
+            };
+            let parts = caller.narrow(&need.effect)?;
+            if !parts.contains(&need.effect) {
+                // Not by its real path, which would tell the guests where any link leads.
+                let (class, field) =
+                    (need.effect.class(), need.field.as_deref().unwrap_or_default());
+                withheld = Some(format!("`{class}` on what it passes as `{field}`"));
             }
+            let field = &need.field;
+            target
+                .needs
+                .extend(parts.into_iter().map(|effect| Need { effect, field: field.clone() }));
         }
         let mut canonical = Vec::with_capacity(input.text().len());
         input.write_canonical(&mut canonical);

@@ -6,6 +6,7 @@
 mod activity;
 mod bound;
 mod nested;
+mod overlap;
 mod row;
 mod services;
 mod tree;
@@ -108,11 +109,11 @@ pub(crate) fn span(request: &Request, neuron: &str, id: InvocationId) -> tracing
     tracing::info_span!("invoke", neuron, invocation = %id, trace, sender)
 }
 
-/// A callee that was refused a path of its input needs a change in its caller's manifest, not its own.
+/// A callee that was refused a path or a host of its input needs a change in its caller's manifest, not its own.
 fn explain_withheld(call: &BoundCall, error: Error) -> Error {
     match &call.withheld {
-        Some(path) if error.class == ErrorClass::Capability => error.hint(format!(
-            "a callee reaches only those paths of its input that its caller does: give the caller {path}"
+        Some(capability) if error.class == ErrorClass::Capability => error.hint(format!(
+            "a callee reaches only those paths and hosts of its input that its caller does: give the caller {capability}"
         )),
         _ => error,
     }

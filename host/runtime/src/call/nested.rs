@@ -7,6 +7,7 @@ use neuron_registry::journal::InvocationId;
 use neuron_sandbox::{Callee, Taping};
 use tracing::Instrument;
 
+use super::bound::Reach;
 use super::{BoundCall, Callable, Guest, GuestEnd, GuestServices, run_guest, span};
 use crate::contract;
 
@@ -24,7 +25,8 @@ async fn decide_and_run(
 ) -> Result<Json> {
     let Callee { name, input, files, allowance, usage, logs } = callee;
     let (target, input) = (caller.tree.callee(name)?, contract::callee_input(input)?);
-    let call = BoundCall::new(caller.tree.clone(), target, input, Some(files))?;
+    let reach = Reach { files, network: &caller.activity.permissions };
+    let call = BoundCall::new(caller.tree.clone(), target, input, Some(reach))?;
     let pass = match call.decide(Stage::Nested, None).await? {
         Ruling::Allowed(pass) => pass,
         Ruling::Denied(error) => return Err(error),
@@ -40,7 +42,7 @@ async fn decide_and_run(
     };
     let quotas = neuron.manifest().quotas.capped(pass.in_force.policy.quota_ceilings());
     let guest = Guest {
-        services: caller.callee(neuron, id),
+        services: caller.callee(&call, neuron, id),
         files: files.nested(contract::grants(&call.target.needs)),
         allowance: allowance.narrow(&quotas),
         taping: Taping::Off,

@@ -3,19 +3,20 @@
 use std::sync::Arc;
 
 use neuron_core::{Effect, Error, ErrorClass, Json, Result};
+use neuron_files::View;
 use neuron_governance::Reservation;
 use neuron_net::Permissions;
 use neuron_registry::Neuron;
 use neuron_registry::journal::{self, InvocationId};
 use neuron_sandbox::{
-    Callee, CtxError, ErrorKind, HttpRequest, Pending, Reply, Services, StreamedBody,
+    Callee, CtxError, ErrorKind, Fork, HttpRequest, Pending, Reply, Services, StreamedBody,
     StreamedResponse,
 };
 use neuron_store::KvTransaction;
 
 use super::activity::Activity;
 use super::wire::{from_response, http_failure, kv_failure, to_request};
-use super::{CallTree, nested};
+use super::{BoundCall, CallTree, nested, overlap};
 use crate::request::Request;
 use crate::{Tool, ToolCall, contract};
 
@@ -30,12 +31,15 @@ pub(crate) struct GuestServices {
     pub activity: Arc<Activity>,
     /// Holds the staged writes of its callers too, and replaces theirs when it succeeds.
     pub kv: KvTransaction,
+    /// Whether anything in the tree may write files.
+    files_may_change: bool,
 }
 
 impl GuestServices {
-    pub fn root(tree: Arc<CallTree>, neuron: &Arc<Neuron>, id: InvocationId) -> Self {
-        let activity = Activity::new(permissions(&tree, neuron), None);
+    pub fn root(call: &BoundCall, neuron: &Arc<Neuron>, id: InvocationId) -> Self {
+        let (tree, activity) = (call.tree.clone(), Activity::new(permissions(call, neuron), None));
         Self {
+            files_may_change: overlap::may_write_files(&tree, neuron.manifest()),
             kv: KvTransaction::new(tree.request.sender()),
             tree,
             neuron: neuron.clone(),
@@ -46,9 +50,9 @@ impl GuestServices {
         }
     }
 
-    pub fn callee(&self, neuron: &Arc<Neuron>, id: InvocationId) -> Self {
+    pub fn callee(&self, call: &BoundCall, neuron: &Arc<Neuron>, id: InvocationId) -> Self {
         self.activity.called(neuron.name());
-        let activity = Activity::new(permissions(&self.tree, neuron), Some(self.activity.clone()));
+        let activity = Activity::new(permissions(call, neuron), Some(self.activity.clone()));
         Self {
             tree: self.tree.clone(),
             neuron: neuron.clone(),
@@ -60,6 +64,7 @@ impl GuestServices {
             }),
             activity,
             kv: self.kv.clone(),
+            files_may_change: self.files_may_change,
         }
     }
 
@@ -92,9 +97,9 @@ impl GuestServices {
                 .await;
             // A tool that failed may still have spent what it declares.
             let cost = reply.as_ref().ok().and_then(|reply| reply.cost).unwrap_or(tool.traits.cost);
+            self.activity.spent(cost, tool.traits.cost);
             (reply, cost)
         };
-        self.activity.spent(cost);
         let governance = &host.0.governance;
         match reservation {
             Some(reservation) => governance.settle(reservation, cost).await?,
@@ -112,8 +117,11 @@ impl GuestServices {
     }
 }
 
-fn permissions(tree: &CallTree, neuron: &Neuron) -> Permissions {
-    Permissions::new(&neuron.manifest().capabilities).dry_run(tree.request.options.dry_run)
+fn permissions(call: &BoundCall, neuron: &Neuron) -> Permissions {
+    let from_input = call.target.needs.iter().filter(|need| need.field.is_some());
+    Permissions::new(&neuron.manifest().capabilities)
+        .with_input(from_input.map(|need| &need.effect))
+        .dry_run(call.tree.request.options.dry_run)
 }
 
 impl Services for GuestServices {
@@ -123,6 +131,20 @@ impl Services for GuestServices {
             let value = nested::call(self, callee).await;
             value.map(Json::into_text).map_err(|error| CtxError::new(ErrorKind::Callee, error))
         })
+    }
+
+    fn fork(&self, name: &str, files: &View) -> Option<Fork> {
+        let levels = overlap::levels(&self.tree, name, self.files_may_change)?;
+        let twin = Self {
+            tree: self.tree.clone(),
+            neuron: self.neuron.clone(),
+            parent: self.parent.clone(),
+            activity: self.activity.clone(),
+            // Nothing that overlaps has `kv`.
+            kv: KvTransaction::new(self.tree.request.sender()),
+            ..*self
+        };
+        Some(Fork { services: Box::new(twin), files: files.beside(), levels })
     }
 
     fn http(

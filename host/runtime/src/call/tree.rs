@@ -112,6 +112,11 @@ impl CallTree {
         found.ok_or_else(|| Error::not_found(format!("there is no `{name}`")))?.1.clone()
     }
 
+    /// A callee that can be called, if there is one of that name.
+    pub fn find(&self, name: &str) -> Option<&Target> {
+        self.callees.iter().find(|(known, _)| known == name)?.1.as_ref().ok()
+    }
+
     pub fn callees(&self) -> impl Iterator<Item = &Target> {
         self.callees.iter().filter_map(|(_, target)| target.as_ref().ok())
     }

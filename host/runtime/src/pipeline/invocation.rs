@@ -207,7 +207,7 @@ impl Job for Invocation {
             slot.limit(neuron.manifest().quotas.capped(pass.in_force.policy.quota_ceilings()));
         let (anchors, grants) = (call.tree.anchors.clone(), contract::grants(&call.target.needs));
         let guest = Guest {
-            services: GuestServices::root(call.tree.clone(), &neuron, self.id),
+            services: GuestServices::root(&call, &neuron, self.id),
             files: View::new(anchors, pass.in_force.forbidden.clone(), grants, &host.0.ledger),
             allowance: Allowance::new(&quotas),
             taping: if options.record { Taping::Record } else { Taping::Off },

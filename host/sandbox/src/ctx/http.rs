@@ -57,8 +57,9 @@ impl State {
             }
         }
         let message = format!("the reply is larger than {} MiB", MAX_WHOLE_BODY_BYTES >> 20);
-        let error = Error::new(ErrorClass::Neuron, message)
-            .hint("read it in pieces, as `urllib.request.urlopen` does: that has no limit");
+        let error = Error::new(ErrorClass::Neuron, message).hint(
+            "read it in pieces: with `urllib.request.urlopen` in Python, or `stream` in Rust",
+        );
         Ok(Err(CtxError::new(ErrorKind::Network, error)))
     }
 }

@@ -40,6 +40,10 @@ pub fn perform(ctx: &Ctx, step: &Step) -> Result<Option<Value>> {
             }
             json!({"files": files, "bytes": bytes})
         }
+        "download" => {
+            let mut response = ctx.http("GET", step.text("url")).stream()?;
+            std::io::copy(&mut response, &mut std::io::sink())?.into()
+        }
         "requests" => {
             let (url, mut ok, mut bytes) = (step.text("url"), 0u64, 0u64);
             for _ in 0..step.get::<u64>("count") {

@@ -92,6 +92,7 @@
 //! | `write_files` | `dir`, `count`, `bytes` | |
 //! | `rename_files` | `dir`, `suffix`, added to each name in it | how many |
 //! | `read_files` | `dir` | `{files, bytes}` beneath it |
+//! | `download` | `url` | the length of its body, read as a stream |
 //! | `requests` | `url`, `count` | `{ok, bytes}` |
 
 mod bulk;
