@@ -115,10 +115,13 @@ pub(crate) fn names(path: &str) -> impl DoubleEndedIterator<Item = &str> {
 }
 
 /// Where a path leads.
+#[derive(Default)]
 pub(crate) struct Landing {
     pub path: String,
     /// The links went round in circles or too deep, and `path` is where they were given up.
     pub lost: bool,
+    /// The first few places that `..` stepped back out of, which were taken for directories.
+    pub left: Vec<String>,
 }
 
 impl Landing {
@@ -141,18 +144,19 @@ pub(crate) fn follow(
 ) -> Landing {
     let mut ahead: Vec<Cow<str>> = names(absolute).rev().map(Cow::Borrowed).collect();
     let mut path = String::from("/");
-    let mut hops = 0;
+    let (mut hops, mut left) = (0, Vec::new());
     let (written, mut unread) = (ahead.len(), ahead.len());
     while let Some(name) = ahead.pop() {
         let position = (ahead.len() < unread).then(|| written - unread);
         unread = unread.min(ahead.len());
         if name == ".." {
+            left.extend((left.len() < MAX_LINK_HOPS).then(|| path.clone()));
             path.truncate(parent(&path).len());
             continue;
         }
         push(&mut path, &name);
         if hops > MAX_LINK_HOPS || names(&path).count() > MAX_DEPTH {
-            return Landing { path, lost: true };
+            return Landing { path, lost: true, left };
         }
         if (follow_last || !ahead.is_empty())
             && let Some(target) = read_link(&path, position)
@@ -162,7 +166,7 @@ pub(crate) fn follow(
             ahead.extend(names(&target).rev().map(|name| Cow::Owned(name.to_owned())));
         }
     }
-    Landing { path, lost: false }
+    Landing { path, lost: false, left }
 }
 
 /// `absolute` with its `..` folded, as if there were no links.

@@ -80,6 +80,8 @@ pub(crate) struct Tree {
     /// The frame whose operation is in progress.
     pub frame: Frame,
     last_frame: Frame,
+    /// Whether the call has ever taken the right to search from a directory.
+    has_closed_dirs: bool,
     paused: HashMap<Frame, Paused>,
     near_matches: NearMatches,
 }
@@ -95,6 +97,7 @@ impl Tree {
             databases: Databases::default(),
             frame: 0,
             last_frame: 0,
+            has_closed_dirs: false,
             paused: HashMap::new(),
             near_matches: NearMatches::default(),
         }

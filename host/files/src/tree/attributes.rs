@@ -65,6 +65,7 @@ impl Tree {
         let kept = if now.kind == FileKind::Dir { now.mode & SET_ID_BITS } else { 0 };
         new.mode = new.mode.map(|mode| mode & PERMISSION_BITS & !SET_ID_BITS | kept);
         self.require_changeable_in_place(found)?;
+        self.has_closed_dirs |= found.is_dir() && new.mode.is_some_and(|mode| mode & 0o100 == 0);
         let earlier = self.attributes(found);
         // A callee's every change is logged, and so counts.
         if earlier.is_empty() || self.frame > 0 {
@@ -133,6 +134,17 @@ impl Tree {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Fails if the call has closed a directory above `path` to this user.
+    pub fn require_searchable(&mut self, path: &str) -> Result<(), Fault> {
+        if !self.has_closed_dirs {
+            return Ok(());
+        }
+        path::ancestors(path).try_for_each(|dir| match self.lookup(dir) {
+            Ok(found) if found.is_dir() => self.require_staged_mode(&found, 0o100),
+            _ => Ok(()),
+        })
     }
 
     /// Checks one of read, write and execute permission, as `access` would after the commit.

@@ -19,7 +19,14 @@ impl View {
     /// Stages a directory. Those above a write grant may be made too, since it needs them.
     pub fn mkdir(&self, spelled: &str, parents: bool, exist_ok: bool) -> FileResult<()> {
         self.attempt("create the directory", spelled, |tree, absolute| {
-            let target = self.find_for_dir(tree, absolute, true)?;
+            let target = match self.find_for_dir(tree, absolute, true) {
+                // A missing directory that `..` leaves again need not be made.
+                Err(fault) if parents && fault.is(Errno::NOENT) => {
+                    let real = temp::visible(self.land(tree, absolute, true).path);
+                    self.find_for_dir(tree, &real, true)?
+                }
+                target => target?,
+            };
             match target.found.kind() {
                 Some(FileKind::Dir) if exist_ok => return Ok(()),
                 Some(_) => return Err(Errno::EXIST.into()),

@@ -125,6 +125,8 @@ impl View {
         let landing = self.land(tree, request.absolute, false);
         if !request.as_dir
             && !landing.lost
+            && landing.left.is_empty()
+            && tree.require_searchable(&landing.path).is_ok()
             && self.permits(Access::Read, &landing.path)
             && let Spot::Disk(origin) = tree.overlay.locate(&landing.path)
             && !tree.overlay.retouched.contains_key(&*origin)

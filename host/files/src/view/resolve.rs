@@ -76,11 +76,11 @@ impl View {
         if !follow_last && !absolute.contains("/..") {
             let key = tree.key(absolute.to_owned());
             if tree.is_plain_dir(path::parent(&key)) {
-                return Landing { path: key, lost: false };
+                return Landing { path: key, ..Landing::default() };
             }
         }
-        let Landing { path, lost } = self.follow(tree, absolute, follow_last, |_| ());
-        Landing { path: tree.key(path), lost }
+        let landing = self.follow(tree, absolute, follow_last, |_| ());
+        Landing { path: tree.key(landing.path), ..landing }
     }
 
     /// A name that the guest chose counts as a link only where the guest may know of one, so that
@@ -130,6 +130,14 @@ impl View {
         if landing.lost {
             return Err(Fault::Explained(Errno::LOOP, "it leads through too many links".into()));
         }
+        for dir in landing.left {
+            // What the call may not see counts as a directory, whatever it is.
+            let dir = tree.key(dir);
+            if self.is_in_sight(&dir) && self.forbids(&dir).is_none() {
+                tree.lookup(&dir)?.require_dir()?;
+            }
+        }
+        tree.require_searchable(&landing.path)?;
         Ok(Target { path: landing.path, found: found? })
     }
 

@@ -115,3 +115,38 @@ fn opens_up_and_restores(world: &World) {
     assert_eq!(world.snapshot(), before);
     ["kept", "gone"].iter().for_each(|dir| world.chmod(dir, 0o755));
 }
+
+#[test]
+fn a_staged_mode_denies_what_a_real_one_would() {
+    let world = World::new();
+    for (dir_mode, file_mode) in
+        [(0o700, 0o400), (0o700, 0), (0o500, 0o600), (0o600, 0o600), (0, 0)]
+    {
+        let view = world.put("real/a", "").put("disk/a", "").view(&["rw:disk"]);
+        world.chmod("real/a", file_mode);
+        world.chmod("real", dir_mode);
+        let natively = [
+            fs::read(world.path("real/a")).is_ok(),
+            fs::File::options().append(true).open(world.path("real/a")).is_ok(),
+            fs::metadata(world.path("real/a")).is_ok(),
+            fs::read_dir(world.path("real")).is_ok(),
+            fs::write(world.path("real/new"), "").is_ok(),
+        ];
+        world.chmod("real", 0o700);
+        fs::remove_dir_all(world.path("real")).unwrap();
+        for dir in ["disk", &format!("{}/dir", neuron_files::TEMP_DIR)] {
+            let file = format!("{dir}/a");
+            view.mkdir(dir, false, true).and_then(|()| append(&view, &file, "")).unwrap();
+            view.set_attributes(&file, true, mode(file_mode)).unwrap();
+            view.set_attributes(dir, true, mode(dir_mode)).unwrap();
+            let staged = [
+                read(&view, &file).is_ok(),
+                append(&view, &file, "").is_ok(),
+                view.metadata(&file, true).is_ok(),
+                view.list(dir).is_ok(),
+                write(&view, &format!("{dir}/new"), "").is_ok(),
+            ];
+            assert_eq!(staged, natively, "{dir} {dir_mode:o} {file_mode:o}");
+        }
+    }
+}

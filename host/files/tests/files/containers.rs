@@ -28,8 +28,8 @@ fn with_mounts(name: &str, test: fn(&Path)) {
     };
     if !unshare().arg("true").status().is_ok_and(|status| status.success()) {
         // The harness does not capture this, so it shows in every run.
-        return writeln!(std::io::stderr(), "SKIPPED {name}: `unshare` does not work here")
-            .unwrap();
+        let notice = format!("SKIPPED {name}: `unshare` does not work here\n");
+        return std::io::stderr().write_all(notice.as_bytes()).unwrap();
     }
     let root = tempfile::tempdir().unwrap();
     let run = (unshare().arg(std::env::current_exe().unwrap()))

@@ -114,3 +114,14 @@ fn access_answers_for_the_grants_and_the_mode() {
         ErrorCode::Loop
     );
 }
+
+#[test]
+fn dot_dot_leaves_only_a_directory() {
+    let world = World::new();
+    let view = world.put("in/a", "a").put("in/dir/b", "").view(&["rw:in"]);
+    assert_eq!(read(&view, "in/dir/../a").unwrap(), "a");
+    assert_eq!(code(read(&view, "in/missing/../a")), ErrorCode::NoEntry);
+    assert_eq!(code(view.metadata("in/a/..", false)), ErrorCode::NotDirectory);
+    view.mkdir("in/missing/../made", true, false).unwrap();
+    assert_eq!(view.list("in").unwrap(), ["a", "dir", "made"]);
+}

@@ -39,10 +39,8 @@ impl World {
     /// A world whose state is on another file system than its files.
     #[cfg(target_os = "linux")]
     pub fn split() -> Self {
-        let (home, state) = (
-            tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
-            tempfile::tempdir_in("/dev/shm").unwrap(),
-        );
+        let (home, state) =
+            (tempfile::tempdir().unwrap(), tempfile::tempdir_in("/dev/shm").unwrap());
         let device = |dir: &TempDir| dir.path().metadata().unwrap().dev();
         assert_ne!(
             device(&home),
