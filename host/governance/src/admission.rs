@@ -129,6 +129,11 @@ impl Governance {
         Ok(snapshot.in_force.policy.explain(call, &facts))
     }
 
+    /// What the policy now says of a call that has been admitted, and so needs no room in any limit.
+    pub async fn decide_again(&self, call: &Call<'_>) -> Result<Decision> {
+        self.decide_unlimited(call, &self.snapshot(watch_for(call)).await?).await
+    }
+
     /// For each call, whether to offer its target to its sender.
     pub async fn offers(&self, calls: &[Call<'_>]) -> Result<Vec<bool>> {
         let snapshot = self.snapshot(Watch::PolicyAndOwnPaths).await?;

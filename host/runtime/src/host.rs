@@ -17,7 +17,7 @@ use parking_lot::RwLock;
 
 use crate::call::{BoundCall, Root};
 use crate::caller::Identity;
-use crate::capacity::Capacity;
+use crate::capacity::{Capacity, Share};
 use crate::pipeline::{ParkedChange, settle_abandoned};
 use crate::programs::Programs;
 use crate::{CallObserver, HostOptions, Tool};
@@ -134,7 +134,24 @@ impl Host {
         sender: &str,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let share = self.0.capacity.blocking_thread(sender).await?;
+        self.blocking_with(self.0.capacity.blocking_thread(sender).await?, work).await
+    }
+
+    /// As [`Host::blocking`], within `sender`'s share of the memory for parsing large inputs.
+    pub(crate) async fn parsing_for<T: Send + 'static>(
+        &self,
+        sender: &str,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.blocking_with(self.0.capacity.parser(sender).await?, |_| work()).await
+    }
+
+    /// The share is held until the work ends, even if nobody waits for it any more.
+    async fn blocking_with<T: Send + 'static>(
+        &self,
+        share: Share,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         self.blocking(move |host| {
             let _share = share;
             work(host)

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures_util::future::BoxFuture;
 use neuron_core::{Actor, Error, ErrorClass, Json, Result, Role};
 use neuron_governance::{Admission, Approval, Ruling};
 use neuron_policy::{BudgetStatus, Call, MicroEuros, Policy, Reached, Stage};
+use parking_lot::Mutex;
 
 use crate::capacity::{CommitTurn, Slot};
 use crate::{CallOptions, Host};
@@ -21,22 +23,35 @@ pub(crate) struct Request {
     has_new_trace: bool,
     /// Whether it continues after an approval, which is bound to its input as it stands.
     pub is_resumed: bool,
+    /// Whose shares it uses, if not its sender's.
+    account: Option<String>,
+    /// The rows of cancelled calls that could not be written without waiting.
+    late_rows: Mutex<Vec<BoxFuture<'static, ()>>>,
 }
 
 impl Request {
     pub fn new(host: Host, actor: Arc<Actor>, mut options: CallOptions) -> Self {
         let has_new_trace = options.trace.is_none();
         options.trace.get_or_insert_with(new_trace);
-        Self { host, actor, options, has_new_trace, is_resumed: false }
+        let (is_resumed, account, late_rows) = Default::default();
+        Self { host, actor, options, has_new_trace, is_resumed, account, late_rows }
     }
 
+    /// Approved work has shares of its own, so that its agent's other calls cannot waste the approval.
     pub fn resumed(mut self) -> Self {
         self.is_resumed = true;
+        // No sender's name has a control character.
+        self.account = Some(format!("{}\napproved", self.sender()));
         self
     }
 
     pub fn sender(&self) -> &str {
         &self.options.sender
+    }
+
+    /// Whose shares of the host it uses.
+    pub fn account(&self) -> &str {
+        self.account.as_deref().unwrap_or(self.sender())
     }
 
     pub fn trace(&self) -> &str {
@@ -87,7 +102,7 @@ impl Request {
         match guest_memory {
             // A tool's call would otherwise wait for the slot of the call that uses the tool.
             Some(bytes) if !self.options.from_tool => {
-                self.host.0.capacity.slot(self.sender(), bytes).await
+                self.host.0.capacity.slot(self.account(), bytes).await
             }
             _ => Ok(Slot::default()),
         }
@@ -95,7 +110,7 @@ impl Request {
 
     /// Waits until `deadline` for the turn to apply a change.
     pub async fn commit_turn(&self, deadline: Instant) -> Result<CommitTurn> {
-        self.host.0.capacity.commit_turn(self.sender(), &self.host.0.ledger, deadline).await
+        self.host.0.capacity.commit_turn(self.account(), &self.host.0.ledger, deadline).await
     }
 
     /// Runs `work` on one of this sender's share of the threads that may wait on the disk.
@@ -103,7 +118,20 @@ impl Request {
         &self,
         work: impl FnOnce(&Host) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.host.blocking_for(self.sender(), work).await
+        self.host.blocking_for(self.account(), work).await
+    }
+
+    /// Has [`Request::await_late_rows`] wait for a row that another thread is writing.
+    pub fn add_late_row(&self, written: BoxFuture<'static, ()>) {
+        self.late_rows.lock().push(written);
+    }
+
+    /// No result is given before the rows of all its calls are written.
+    pub async fn await_late_rows(&self) {
+        let late = std::mem::take(&mut *self.late_rows.lock());
+        for written in late {
+            written.await;
+        }
     }
 
     pub async fn report_cost(&self, cost: MicroEuros) -> Result<BudgetStatus> {

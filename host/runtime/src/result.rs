@@ -93,7 +93,7 @@ impl CallResult {
     /// Without what a dry run shows of files: an agent may have no right to read them.
     pub(crate) fn for_agent(mut self) -> Self {
         for change in self.changes.iter_mut().flat_map(|preview| &mut preview.changes) {
-            (change.diff, change.old_size, change.new_size) = (None, None, None);
+            (change.diff, change.old_size, change.new_size, change.old_mode) = Default::default();
         }
         self.with_hint("a person must decide; do not repeat the call, which goes on once approved")
     }

@@ -2,11 +2,13 @@
 
 use futures_util::future::join_all;
 use neuron_artifacts::PROBE;
-use neuron_host::{CallOptions, Caller, ErrorClass, Host, HostOptions, Outcome, Role};
+use neuron_host::{
+    Answer, CallOptions, Caller, ErrorClass, FairPool, Host, HostOptions, Outcome, Role,
+};
 use serde_json::json;
 
 use super::{Gate, steps};
-use crate::harness::{World, bundle, class, manifest, probe_bundle, token_of, value};
+use crate::harness::{World, bundle, class, manifest, probe_bundle, proposal_id, token_of, value};
 
 const MIB: u64 = 1 << 20;
 
@@ -52,7 +54,33 @@ async fn calls_wait_for_guest_memory_and_none_gets_more_than_the_host_has() {
     world.probe("greedy", "quotas: { ram_mb: 4096 }").await;
     let grow = |mb| steps(&ada, "greedy", ".", json!([{ "op": "grow", "mb": mb }]));
     value(grow(32).await);
-    assert_eq!(class(&grow(80).await), ErrorClass::Memory);
+    // A quarter stays free for the other senders.
+    assert_eq!(class(&grow(52).await), ErrorClass::Memory);
+}
+
+#[tokio::test]
+async fn an_agents_full_queue_does_not_waste_a_persons_approval() {
+    let world = World::new();
+    let host = Host::open(HostOptions { max_calls: 4, max_queued: 0, ..world.options() }).unwrap();
+    let (gate, (ada, _)) = (Gate::new(&world, &host, "").await, two_agents(&host).await);
+    world.probe("reader", "capabilities: ['fs-read:$root']").await;
+    let id = proposal_id(steps(&ada, "reader", "~", json!([])).await);
+    let _calls = [gate.enter(&ada), gate.enter(&ada), gate.enter(&ada)];
+    gate.await_arrivals(3).await;
+    assert_eq!(class(&gate.enter(&ada).await.unwrap()), ErrorClass::Overloaded);
+    value(host.answer(&id, "ada", Answer::Once, "test").await.unwrap().unwrap());
+}
+
+#[tokio::test]
+async fn a_large_request_is_not_starved_by_a_stream_of_small_ones() {
+    let pool = FairPool::new(8);
+    let small = [(); 3].map(|()| pool.try_take("ada", 1).unwrap());
+    let mut large = std::pin::pin!(pool.take("bob", 6));
+    assert!(futures_util::poll!(&mut large).is_pending());
+    assert!(pool.try_take("ada", 1).is_none());
+    let [first, _second, _third] = small;
+    drop(first);
+    assert_eq!(large.await.amount(), 6);
 }
 
 #[tokio::test]
@@ -72,12 +100,17 @@ async fn one_senders_request_bodies_leave_room_for_anothers() {
 async fn an_agent_gets_no_raised_quota_and_no_endless_disk_unasked() {
     let world = World::new();
     let (ada, bob) = two_agents(world.host()).await;
-    for quota in ["ram_mb: 4096", "wall_time_s: 600", "max_write_mb: 1024"] {
+    for quota in ["ram_mb: 4096", "max_write_mb: 1024"] {
         let greedy = probe_bundle("greedy", &format!("quotas: {{ {quota} }}"));
         let result = ada.create(greedy, CallOptions::default()).await;
         assert_eq!(result.outcome, Outcome::ApprovalRequired, "{quota}");
         assert!(!result.proposal.unwrap().hint.contains("--allow"));
     }
+
+    value(
+        ada.create(probe_bundle("patient", "quotas: { wall_time_s: 600 }"), CallOptions::default())
+            .await,
+    );
 
     let fixture = vec![0; 30 * MIB as usize];
     let create = async |agent: &Caller, number: usize| {

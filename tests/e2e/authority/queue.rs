@@ -1,14 +1,16 @@
 //! A call is decided after it has waited, so that whatever was withdrawn meanwhile stops it.
 
 use std::pin::pin;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use futures_util::poll;
-use neuron_host::{Answer, ErrorClass, Host, HostOptions, Outcome, Role, State};
+use neuron_artifacts::PROBE;
+use neuron_host::{Answer, CallOptions, ErrorClass, Host, HostOptions, Outcome, Role, State};
 use serde_json::json;
 
 use super::{Gate, steps};
-use crate::harness::{World, class, proposal_id, token_of, value};
+use crate::harness::{World, bundle, class, manifest, proposal_id, token_of, value};
 
 #[tokio::test]
 async fn a_queued_call_does_not_run_after_its_permission_was_withdrawn() {
@@ -96,4 +98,49 @@ async fn a_revoked_token_commits_nothing_that_it_had_begun_or_proposed() {
     assert_eq!(Vec::from_iter(results.iter().map(class)), [ErrorClass::Policy; 3]);
     assert_eq!((world.read("workspace/files/a"), world.read("home/a")), (None, None));
     assert_eq!(agent.budget().await.unwrap_err().class, ErrorClass::Policy);
+}
+
+#[tokio::test]
+async fn a_running_call_commits_nothing_once_its_neuron_or_its_store_is_withdrawn() {
+    let world = World::new();
+    let gate = Gate::new(&world, world.host(), "capabilities: [kv]").await;
+    let (operator, agent) = (world.operator(), world.token("ada", Role::Agent).await);
+    let store =
+        json!([{ "op": "kv_set", "key": "k", "value": 1 }, { "op": "call", "name": "gate" }]);
+    let ban = async {
+        gate.await_arrivals(1).await;
+        operator.acting_for("ada").unwrap().add_never("kv", None).await.unwrap();
+        gate.open();
+    };
+    let (banned, ()) = tokio::join!(steps(&agent, "waiter", ".", store.clone()), ban);
+    assert_eq!(class(&banned), ErrorClass::Policy);
+
+    let gate = Gate::new(&world, world.host(), "capabilities: [kv]").await;
+    let quarantine = async {
+        gate.await_arrivals(1).await;
+        operator.set_state("waiter", State::Quarantined, "a test").await.unwrap();
+        gate.open();
+    };
+    let (quarantined, ()) = tokio::join!(steps(&operator, "waiter", ".", store), quarantine);
+    assert_eq!(class(&quarantined), ErrorClass::State);
+    assert!(!world.path("workspace/neurons/waiter/kv.sqlite").exists());
+}
+
+#[tokio::test]
+async fn an_install_meets_the_policy_again_even_if_its_sender_has_used_up_its_rate() {
+    let world = World::new();
+    world.probe("compiled", "").await;
+    world.policy("rates: { sender_per_minute: 1 }");
+    let agent = world.token("ada", Role::Agent).await;
+    let slow = b"- { name: waits, input: { steps: [{ op: sleep, ms: 1000 }] }, expect: { value: [null] } }";
+    let manifest = manifest("slow", "");
+    let files: [(&str, &[u8]); _] =
+        [("manifest.yaml", manifest.as_bytes()), ("body.wasm", PROBE.wasm), ("birth.yaml", slow)];
+    let tighten = async {
+        tokio::time::sleep(Duration::from_millis(300)).await;
+        world.policy("rates: { sender_per_minute: 1 }\nautonomy: read_only");
+    };
+    let (created, ()) = tokio::join!(agent.create(bundle(&files), CallOptions::default()), tighten);
+    assert_eq!(class(&created), ErrorClass::Policy);
+    assert!(!agent.is_installed("slow").await.unwrap());
 }

@@ -85,3 +85,31 @@ async fn a_killed_undo_is_audited_once_if_it_stands_and_otherwise_not_at_all() {
         assert_eq!(audited, usize::from(is_undone), "round {round}");
     }
 }
+
+/// Kills an approval once `has_got_far_enough`, while the audit log's lock keeps it from going on.
+fn kill_approval(world: &World, id: &str, has_got_far_enough: impl Fn() -> bool) {
+    let audit = fs::File::open(world.path("workspace/state/audit.sqlite.head")).unwrap();
+    audit.lock().unwrap();
+    let mut command = world.command(&["approvals", "approve", id]);
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    while !has_got_far_enough() {
+        assert_eq!(child.try_wait().unwrap(), None);
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    child.kill().unwrap();
+    child.wait().unwrap();
+}
+
+#[tokio::test]
+async fn an_approval_that_is_killed_as_it_is_spent_leaves_no_row_waiting() {
+    let world = World::new();
+    super::install_writer(&world).await;
+    let id = proposal_id(world.host().invoke("writer", filling(&world, "home/a")).await);
+    let approvals =
+        rusqlite::Connection::open(world.path("workspace/state/approvals.sqlite")).unwrap();
+    let is_spent = "SELECT 1 FROM proposals WHERE status = 'approved'";
+    kill_approval(&world, &id, || approvals.prepare(is_spent).unwrap().exists([]).unwrap());
+    assert!(!is_filled(&world, "home/a"));
+    assert_eq!(latest_outcome(&world).await, "error");
+    assert_eq!(world.operator().progress(&id).await.unwrap().outcome.unwrap()["ok"], false);
+}

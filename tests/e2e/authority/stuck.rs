@@ -77,3 +77,23 @@ async fn run_until_stops_a_guest_but_awaits_a_commit_that_has_begun() {
     value(run_until(commit_has_begun, world.host().invoke("writer", input)).await.unwrap());
     assert_eq!(world.read("workspace/files/a").unwrap(), "x");
 }
+
+/// The runtime has one thread, which a wait for the journal would take from the test.
+#[tokio::test]
+async fn a_cancelled_call_waits_for_a_locked_journal_on_another_thread() {
+    let world = World::new();
+    let gate = super::Gate::new(&world, world.host(), "").await;
+    let stop = Stop::default();
+    let call = gate.enter(&world.operator().stopped_by(stop.clone()));
+    gate.await_arrivals(1).await;
+    let held = world.hold_commits("waiter");
+    stop.request();
+    tokio::time::sleep(Duration::from_millis(100)).await;
+    assert!(!call.is_finished());
+    drop(held);
+    assert_eq!(class(&call.await.unwrap()), ErrorClass::Cancelled);
+    assert_eq!(
+        world.journal::<String>("waiter", "SELECT error_class FROM invocations"),
+        ["cancelled"]
+    );
+}

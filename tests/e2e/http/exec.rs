@@ -41,7 +41,7 @@ async fn an_agent_must_ask_for_what_a_neuron_would_have_to() {
     world.write("home/notes/a", "private");
     let served = Served::start(&world).await;
     let (agent, approver) = (served.agent("ada").await, served.approver("ada").await);
-    let header = "# /// script\n# [tool.neuron]\n# quotas = { wall_time_s = 300 }\n# ///\n'slow'";
+    let header = "# /// script\n# [tool.neuron]\n# quotas = { ram_mb = 1024 }\n# ///\n'slow'";
     let reader = "import os\nopen(os.path.expanduser('~/notes/a')).read()";
     for (request, result) in [
         (json!({ "code": reader, "capabilities": ["fs-read:~/notes"] }), "private"),

@@ -181,6 +181,11 @@ impl Governance {
         Ok(Progress { proposal, outcome: self.store().outcome(id).await? })
     }
 
+    /// The name of a proposal's staged files, if they are neither committed nor dropped yet.
+    pub async fn staged(&self, id: &str) -> Result<Option<String>> {
+        Ok(self.store().proposal(id, self.now()).await?.and_then(|stored| stored.staged))
+    }
+
     /// Keeps the result of an approved call for [`Governance::progress`].
     pub async fn record_outcome(&self, id: &str, outcome: &(impl Serialize + Sync)) -> Result<()> {
         let outcome = serde_json::to_string(outcome).host_context(|| "cannot store the outcome")?;

@@ -4,7 +4,9 @@ use neuron_core::Quotas;
 
 use crate::{Call, Stage};
 
-/// Each quota of the call's unreviewed code that is above its default, as a manifest writes it.
+/// Each quota of memory or disk that the call's unreviewed code raises, as a manifest writes it.
+///
+/// More time needs no yes: slots and cores are shared out by sender, so it costs others nothing.
 pub(super) fn raised(call: &Call<'_>) -> Vec<String> {
     let quotas = match call.stage {
         Stage::Install { quotas, .. } => Some(quotas),
@@ -14,8 +16,6 @@ pub(super) fn raised(call: &Call<'_>) -> Vec<String> {
     let Some(quotas) = quotas else { return Vec::new() };
     let (asked, default) = (quotas.spec(), Quotas::default().spec());
     [
-        ("wall_time_s", asked.wall_time_s, default.wall_time_s),
-        ("cpu_time_s", asked.cpu_time_s, default.cpu_time_s),
         ("ram_mb", asked.ram_mb, default.ram_mb),
         ("max_stdout_kb", asked.max_stdout_kb, default.max_stdout_kb),
         ("max_write_mb", asked.max_write_mb, default.max_write_mb),

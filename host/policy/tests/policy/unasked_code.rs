@@ -18,11 +18,9 @@ fn install(quotas: Quotas, within_disk_share: bool) -> Case {
 }
 
 #[test]
-fn any_quota_above_its_default_is_asked_about_by_name() {
+fn a_quota_of_memory_or_disk_above_its_default_is_asked_about_by_name() {
     let none = QuotaSpec::default();
     for (spec, named) in [
-        (QuotaSpec { wall_time_s: Some(21.0), ..none }, "wall_time_s: 21"),
-        (QuotaSpec { cpu_time_s: Some(10.5), ..none }, "cpu_time_s: 10.5"),
         (QuotaSpec { ram_mb: Some(4096.0), ..none }, "ram_mb: 4096"),
         (QuotaSpec { max_stdout_kb: Some(513.0), ..none }, "max_stdout_kb: 513"),
         (QuotaSpec { max_write_mb: Some(257.0), ..none }, "max_write_mb: 257"),
@@ -35,7 +33,8 @@ fn any_quota_above_its_default_is_asked_about_by_name() {
             assert_eq!(Case { approved: ask.asks, ..case }.decide().via, Via::Approval);
         }
     }
-    let lower = QuotaSpec { ram_mb: Some(16.0), fuel: Some(1 << 40), ..none };
+    let lower =
+        QuotaSpec { ram_mb: Some(16.0), fuel: Some(1 << 40), wall_time_s: Some(600.0), ..none };
     assert_eq!(install(lower.resolve(), true).decide().verdict, Verdict::Allow);
 }
 

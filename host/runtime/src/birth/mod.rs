@@ -107,6 +107,7 @@ impl Host {
         bundle: &Bundle,
         until: Until,
         slot: &Slot,
+        sender: &str,
     ) -> Result<TestReport> {
         let written = bundle.manifest()?;
         bundle.check_new(&written)?;
@@ -114,7 +115,9 @@ impl Host {
         let mut warnings = self.check_manifest(&written).await?;
         let in_force = self.0.governance.in_force().await?;
         let rules = Some(in_force.policy.writing_rules());
+        let compiler = self.0.capacity.compiler(sender).await?;
         let compiled = self.0.programs.compile(bundle, &written, rules).await?;
+        drop(compiler);
         let manifest = Arc::new(compiled.manifest_of(bundle)?);
         warnings.extend(manifest.warnings());
         warnings.extend(compiled.warnings);

@@ -55,7 +55,10 @@ impl BoundCall {
             return Self::new(tree, target, input, None);
         }
         let request = tree.request.clone();
-        request.blocking(move |_| Self::new(tree, target, input, None)).await
+        request
+            .host
+            .parsing_for(request.account(), move || Self::new(tree, target, input, None))
+            .await
     }
 
     /// Validates the input and resolves its paths and hosts.

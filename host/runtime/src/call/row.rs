@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use futures_util::FutureExt;
 use neuron_core::{Effect, Error, ErrorClass, Outcome, Result};
 use neuron_files::{Touched, View, Watch};
 use neuron_policy::Decision;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::activity::{Activity, add_once};
 use super::{BoundCall, Guest};
 use crate::Host;
+use crate::request::Request;
 
 /// The row of a call whose guest is running. If it is dropped, it takes what the guest had used.
 pub(super) struct RunningRow<'a> {
@@ -25,7 +27,7 @@ pub(super) struct RunningRow<'a> {
 
 /// A row that lacks only its outcome. If it is dropped unwritten, it records a cancellation.
 pub(crate) struct Row {
-    host: Host,
+    request: Arc<Request>,
     neuron: Arc<Neuron>,
     record: Record,
     started: Instant,
@@ -72,7 +74,7 @@ impl<'a> RunningRow<'a> {
         let may_touch =
             !guest.files.grants().is_empty() || !services.neuron.manifest().may_call.is_empty();
         let row = Row {
-            host: request.host.clone(),
+            request: request.clone(),
             neuron: services.neuron.clone(),
             record,
             started: Instant::now(),
@@ -145,7 +147,7 @@ impl Row {
             error.at(format_args!("the call `{id}` ended as `{outcome}`, but cannot be journalled"))
         })?;
         if !self.dry_run {
-            self.host.note_call(&self.neuron, outcome).await;
+            self.request.host.note_call(&self.neuron, outcome).await;
         }
         Ok(())
     }
@@ -156,7 +158,7 @@ impl Row {
         // Set first: the write goes on even if this future is dropped.
         if std::mem::replace(&mut self.is_written, true) {
             let (journal, record) = (self.neuron.journal().clone(), self.record.clone());
-            return self.host.blocking(move |_| journal.conclude(&record)).await;
+            return self.request.host.blocking(move |_| journal.conclude(&record)).await;
         }
         let written = self.neuron.journal().record(&self.record).await;
         self.is_written = written.is_ok();
@@ -177,9 +179,19 @@ impl Drop for Row {
         let is_late = self.callers_deadline.is_some_and(|deadline| deadline <= Instant::now());
         let class = if is_late { ErrorClass::WallTime } else { ErrorClass::Cancelled };
         self.end(class.outcome(), Some(class));
-        // On this thread, since the runtime may be shutting down.
-        if let Err(error) = self.neuron.journal().record_blocking(&self.record) {
-            tracing::error!(%error, "a cancelled call is missing from the journal");
+        let (journal, record) = (self.neuron.journal().clone(), self.record.clone());
+        let mut written = Box::pin(async move {
+            let written = match tokio::runtime::Handle::try_current() {
+                Ok(_) => journal.record(&record).await,
+                Err(_) => journal.record_blocking(&record),
+            };
+            if let Err(error) = written {
+                tracing::error!(%error, "a cancelled call may be missing from the journal");
+            }
+        });
+        // One poll writes the row, or hands it to a thread that may wait.
+        if written.as_mut().now_or_never().is_none() {
+            self.request.add_late_row(written);
         }
     }
 }

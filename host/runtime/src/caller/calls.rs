@@ -130,7 +130,7 @@ impl Caller {
         let tests = async {
             let memory = bundle.manifest()?.quotas.ram_bytes;
             let slot = self.host.0.capacity.slot(self.sender(), memory).await?;
-            self.host.run_tests(bundle, until, &slot).await
+            self.host.run_tests(bundle, until, &slot, self.sender()).await
         };
         self.stop.guard(Box::pin(tests)).await
     }

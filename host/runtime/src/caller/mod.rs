@@ -164,12 +164,12 @@ impl Caller {
         self.host.0.capacity.request_bytes(self.sender())
     }
 
-    /// Runs an interface's own slow work, such as parsing, within this sender's share of the threads.
+    /// Parses something large on another thread, within this sender's share of the memory for that.
     pub async fn offload<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.stop.guard(self.host.blocking_for(self.sender(), |_| work())).await
+        self.stop.guard(self.host.parsing_for(self.sender(), work)).await
     }
 
     /// Fails unless this caller has `role` or a higher one.
@@ -227,11 +227,12 @@ impl Caller {
     /// Binds `options` to what this caller may choose.
     fn request(&self, mut options: CallOptions) -> Result<Arc<Request>> {
         if self.actor().role != Role::Operator {
-            let CallOptions { allow, provenance, record, from_tool, .. } = &options;
-            if !allow.is_empty() || *provenance != Provenance::Untrusted || *record || *from_tool {
+            let CallOptions { allow, provenance, record, .. } = &options;
+            if !allow.is_empty() || *provenance != Provenance::Untrusted || *record {
                 let message = "only the operator may give `allow`, `record` or a provenance";
                 return Err(Error::new(ErrorClass::Policy, message));
             }
+            options.from_tool &= self.actor().token.is_none();
             options.sender = self.sender().to_owned();
             options.autonomy = self.identity.autonomy;
             options.cwd = Some(self.host.0.workspace.files().to_owned());

@@ -16,8 +16,12 @@ impl Caller {
 
     /// Anyone: judges this sender's call of a tool that the host never runs. Any failure is a denial.
     pub async fn decide_tool(&self, request: &ToolRequest) -> ToolDecision {
-        match self.authorize(Role::Agent).await {
-            Ok(()) => self.host.0.governance.decide_tool(self.sender(), request).await,
+        let thread = async {
+            self.authorize(Role::Agent).await?;
+            self.host.0.capacity.blocking_thread(self.sender()).await
+        };
+        match thread.await {
+            Ok(_thread) => self.host.0.governance.decide_tool(self.sender(), request).await,
             Err(error) => ToolDecision::fail_closed(error.message),
         }
     }

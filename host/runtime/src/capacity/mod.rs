@@ -16,6 +16,10 @@ use crate::HostOptions;
 const REQUEST_BYTES: u64 = 128 << 20;
 /// Queries and changes that occupy a blocking thread at once.
 const BLOCKING_THREADS: u64 = 16;
+/// Large inputs that are parsed at once. Dense JSON takes twenty times its size meanwhile.
+const PARSERS: u64 = 4;
+/// As many as the sandbox compiles at once.
+const COMPILERS: u64 = 4;
 /// How often a commit looks whether another process has let go of the ledger.
 const LEDGER_POLL: Duration = Duration::from_millis(2);
 
@@ -23,6 +27,8 @@ pub(crate) struct Capacity {
     calls: Arc<FairPool>,
     guest_memory: Arc<FairPool>,
     blocking_threads: Arc<FairPool>,
+    parsers: Arc<FairPool>,
+    compilers: Arc<FairPool>,
     /// The one turn to apply a change.
     commits: Arc<FairPool>,
     /// A place for each request that waits for any of the above.
@@ -53,19 +59,31 @@ impl Capacity {
             calls: FairPool::new(options.max_calls.max(1).into()),
             guest_memory: FairPool::new(guest_memory),
             blocking_threads: FairPool::new(BLOCKING_THREADS),
+            parsers: FairPool::new(PARSERS),
+            compilers: FairPool::new(COMPILERS),
             commits: FairPool::new(1),
             queue: FairPool::new(options.max_queued.into()),
             request_bytes: FairPool::new(REQUEST_BYTES),
         }
     }
 
-    /// Waits for a slot with `memory_bytes`, or with all the guest memory if that is less.
+    /// Waits for a slot with `memory_bytes`, or with a sender's whole share if that is less.
     pub async fn slot(&self, sender: &str, memory_bytes: u64) -> Result<Slot> {
-        let memory_bytes = memory_bytes.min(self.guest_memory.capacity());
+        let memory_bytes = memory_bytes.min(self.guest_memory.largest_share());
         Ok(Slot {
             _call: Some(self.wait_for(&self.calls, sender, 1).await?),
             memory: Some(self.wait_for(&self.guest_memory, sender, memory_bytes).await?),
         })
+    }
+
+    /// Waits for the right to parse a large input.
+    pub async fn parser(&self, sender: &str) -> Result<Share> {
+        self.wait_for(&self.parsers, sender, 1).await
+    }
+
+    /// Waits for the right to compile a neuron or a script.
+    pub async fn compiler(&self, sender: &str) -> Result<Share> {
+        self.wait_for(&self.compilers, sender, 1).await
     }
 
     /// Waits for the right to occupy a blocking thread.

@@ -49,9 +49,9 @@ impl FairPool {
         Arc::new(Self { capacity, state: Mutex::default() })
     }
 
-    /// How many units it has in all.
-    pub fn capacity(&self) -> u64 {
-        self.capacity
+    /// The most that one sender can hold.
+    pub fn largest_share(&self) -> u64 {
+        three_quarters(self.capacity)
     }
 
     /// A share of nothing, which can [grow](Share::try_grow).
@@ -96,11 +96,17 @@ impl FairPool {
 }
 
 impl State {
+    /// Whether a sender that holds nothing is waiting. Until it is served, no holder gets more, so
+    /// that a large request is not starved by a stream of small ones.
+    fn newcomer_waits(&self) -> bool {
+        self.senders.values().any(|account| account.held == 0 && !account.waiters.is_empty())
+    }
+
     fn serve_next(&mut self, capacity: u64) -> Option<(Arc<str>, Waiter)> {
-        let free = capacity - self.used;
+        let (free, newcomer_waits) = (capacity - self.used, self.newcomer_waits());
         let ready = self.senders.iter_mut().filter(|(_, account)| {
             let first = account.waiters.values().next();
-            first.is_some_and(|waiter| account.may_take(waiter.amount, free))
+            first.is_some_and(|waiter| account.may_take(waiter.amount, free, newcomer_waits))
         });
         let (sender, account) =
             ready.min_by_key(|(_, account)| (account.held, account.last_turn))?;
@@ -114,20 +120,24 @@ impl State {
 }
 
 impl Account {
-    fn may_take(&self, amount: u64, free: u64) -> bool {
-        let left_by_others = free + self.held;
-        amount <= free
-            && (self.held == 0 || self.held + amount <= left_by_others - left_by_others / 4)
+    fn may_take(&self, amount: u64, free: u64, newcomer_waits: bool) -> bool {
+        let is_within_share =
+            !newcomer_waits && self.held + amount <= three_quarters(free + self.held);
+        amount <= free && (self.held == 0 || is_within_share)
     }
+}
+
+fn three_quarters(amount: u64) -> u64 {
+    amount - amount / 4
 }
 
 impl Share {
     /// Adds `amount` to this share, unless the sender would have to wait for it.
     pub fn try_grow(&mut self, amount: u64) -> bool {
         let grown = self.pool.update(&self.sender, |state| {
-            let free = self.pool.capacity - state.used;
+            let (free, newcomer_waits) = (self.pool.capacity - state.used, state.newcomer_waits());
             let account = state.senders.entry(self.sender.clone()).or_default();
-            let fits = account.waiters.is_empty() && account.may_take(amount, free);
+            let fits = account.waiters.is_empty() && account.may_take(amount, free, newcomer_waits);
             if fits {
                 account.held += amount;
                 state.used += amount;

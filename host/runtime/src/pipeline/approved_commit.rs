@@ -39,6 +39,11 @@ impl ParkedChange {
         serde_json::to_string(self).host_context(|| "cannot store the proposal")
     }
 
+    /// The change that a proposal has parked, if it still has one.
+    pub(super) async fn of_proposal(host: &Host, id: &str) -> Result<Option<Self>> {
+        Ok(host.0.governance.staged(id).await?.and_then(|name| serde_json::from_str(&name).ok()))
+    }
+
     pub(super) fn row(&self) -> RowId {
         RowId { storage: self.storage.clone(), invocation: self.invocation, was_proposed: true }
     }

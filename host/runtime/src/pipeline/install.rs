@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use neuron_core::{
-    Actor, BUILT_INS, Bundle, Context, Error, ErrorClass, Json, Manifest, Result, Role,
-};
+use neuron_core::{Actor, BUILT_INS, Bundle, Context, Error, Json, Manifest, Result, Role};
 use neuron_governance::{Approval, Continuation, Ruling};
 use neuron_policy::{Call, Decision, Kind, Need, Reached, Stage, Verdict};
 use neuron_registry::{InstallOptions, Installed};
@@ -22,6 +20,8 @@ use crate::{CallResult, Host, TestReport, contract};
 
 /// The disk that one sender's neurons may take before each further install is asked about.
 const UNASKED_BYTES_PER_SENDER: u64 = 256 << 20;
+/// The most memory for birth tests that nobody has approved, whatever their manifest declares.
+const UNAPPROVED_TEST_MEMORY_BYTES: u64 = 1 << 30;
 
 /// What an install did.
 #[derive(Clone, Debug, Serialize)]
@@ -144,7 +144,10 @@ impl Job for Install {
     }
 
     async fn guest_memory(&self) -> Option<u64> {
-        Some(self.manifest.quotas.ram_bytes)
+        let is_trusted =
+            self.approval.is_some() || matches!(self.installer, Installer::Operator(_));
+        let most = if is_trusted { u64::MAX } else { UNAPPROVED_TEST_MEMORY_BYTES };
+        Some(self.manifest.quotas.ram_bytes.min(most))
     }
 
     /// An ask waits for the birth tests, so that nobody is shown a neuron that fails them.
@@ -167,7 +170,12 @@ impl Job for Install {
     }
 
     async fn run(&mut self, judged: Self::Allowed, slot: &Slot) -> Step<Self::Change> {
-        let tests = self.request.host.run_tests(&self.bundle, Until::FirstFailure, slot);
+        let tests = self.request.host.run_tests(
+            &self.bundle,
+            Until::FirstFailure,
+            slot,
+            self.request.account(),
+        );
         let mut tests = Box::pin(tests).await?.passed()?;
         if tests.derived.is_some() {
             self.bundle = Arc::new(Bundle::clone(&self.bundle).with_derived(tests.derived.take())?);
@@ -183,12 +191,11 @@ impl Job for Install {
         facts.bundle = self.bundle.clone();
         if ask.is_none() {
             // The tests can take minutes, in which the policy or the sender's disk use may change.
-            // The install has been counted, so this look counts nothing and ignores the rates.
             facts.within_disk_share = self.gather_facts().await?.within_disk_share;
             let governance = &self.request.host.0.governance;
             let question = Call { struck_in: self.struck_in.as_deref(), ..facts.question() };
-            let decision = governance.explain(&question, None).await?.decision;
-            if let Some(denial) = decision.error().filter(|error| error.class != ErrorClass::Rate) {
+            let decision = governance.decide_again(&question).await?;
+            if let Some(denial) = decision.error() {
                 return Err(denial.into());
             }
             ask = Some(decision).filter(|it| it.verdict == Verdict::Ask && !was_approved);
@@ -199,15 +206,24 @@ impl Job for Install {
         }
     }
 
-    /// The registry keeps its own records true across a crash.
-    async fn apply(&mut self, (options, tests): Self::Ready, _: &mut Records) -> Result<Ending> {
+    /// The registry keeps its own audit entry true across a crash.
+    async fn apply(
+        &mut self,
+        (options, tests): Self::Ready,
+        records: &mut Records,
+    ) -> Result<Ending> {
+        if records.owed.proposal.is_some() {
+            records.owed.install = Some((self.manifest.name.to_string(), self.bundle.digest()));
+            records.save()?;
+        }
         let (bundle, mut by) = (self.bundle.clone(), Actor::clone(&self.request.actor));
         if matches!(self.installer, Installer::Agent) && self.request.is_by_operator() {
             // A library creates a neuron for its agent.
             by = Actor { name: self.request.sender().to_owned(), role: Role::Agent, ..by };
         }
         let install = move |host: &Host| host.0.registry.install_with(&bundle, &by, options);
-        let report = describe(&self.request.host, self.request.blocking(install).await?, tests);
+        let report =
+            describe(&self.request.host, self.request.host.blocking(install).await?, tests);
         let value = serde_json::to_value(&report).host_context(|| "cannot describe the install")?;
         if let Installer::Operator(operator) =
             std::mem::replace(&mut self.installer, Installer::Agent)

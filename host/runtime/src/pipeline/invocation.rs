@@ -85,11 +85,13 @@ impl Invocation {
     async fn load_with_code(&mut self) -> Result<Arc<Neuron>> {
         let host = &self.request.host;
         let neuron = self.root.load(host).await?;
-        if neuron.manifest().is_script() {
-            self.warnings.extend(Box::pin(script::check(&self.request, &neuron)).await?);
-        }
-        if host.0.programs.is_loaded(&neuron) {
+        let is_script = neuron.manifest().is_script();
+        if !is_script && host.0.programs.is_loaded(&neuron) {
             return Ok(neuron);
+        }
+        let _compiler = host.0.capacity.compiler(self.request.account()).await?;
+        if is_script {
+            self.warnings.extend(Box::pin(script::check(&self.request, &neuron)).await?);
         }
         host.0.programs.of(&neuron).await?;
         self.root.load(host).await
@@ -134,7 +136,7 @@ impl Invocation {
             let (host, row_id) = (&call.tree.request.host, row.id());
             let proposed = async {
                 let (paths, staged_bytes) = (changes.paths(), changes.staged_bytes());
-                let (preview, parked) = host
+                let (preview, parked) = (call.tree.request)
                     .blocking(move |host| {
                         Ok((changes.preview()?, ParkedChange::new(host, changes, row_id)?))
                     })
@@ -225,7 +227,7 @@ impl Job for Invocation {
             changes.attach(finished.services.kv.encode());
         }
         if options.dry_run {
-            let preview = host.blocking(move |_| changes.preview()).await?;
+            let preview = call.tree.request.blocking(move |_| changes.preview()).await?;
             return Err(Exit::Ended(Ok(Ending::DryRun(value, preview))));
         }
         if changes.is_empty() {
@@ -236,14 +238,13 @@ impl Job for Invocation {
     }
 
     async fn decide_change(&mut self, mut staged: StagedCall) -> Step<Self::Ready> {
-        let host = &self.request.host;
         if staged.changes.has_files() {
-            staged = host.blocking(move |_| staged.changes.flush().map(|()| staged)).await?;
+            staged =
+                self.request.blocking(move |_| staged.changes.flush().map(|()| staged)).await?;
         }
         let turn = self.request.commit_turn(staged.deadline).await?;
-        if !staged.changes.has_files() {
-            return Ok((staged, turn));
-        }
+        // A neuron that was quarantined or removed while it ran changes nothing.
+        self.root.load(&self.request.host).await?;
         let (call, paths) = (staged.call.clone(), staged.changes.paths());
         match call.decide(Stage::Commit(&paths), None).await? {
             Ruling::Allowed(_) => Ok((staged, turn)),

@@ -121,7 +121,9 @@ pub(crate) async fn execute(mut job: impl Job, stop: &Stop, mut records: Records
 }
 
 async fn record(job: impl Job, ending: Result<Ending>, mut records: Records) -> CallResult {
-    let trace_id = job.request().trace().to_owned();
+    let request = job.request().clone();
+    request.await_late_rows().await;
+    let trace_id = request.trace().to_owned();
     let mut result = CallResult { trace_id, ..job.record(ending, &mut records).await };
     if let Err(error) = records.settle(&result).await {
         result.warnings.push(format!("the outcome is not recorded yet: {error}"));

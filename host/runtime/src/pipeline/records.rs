@@ -3,17 +3,24 @@
 //! A job notes what it owes on a ledger receipt before it changes anything. If its process dies,
 //! the next one learns from the receipt whether the change stands, and writes the same records.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
-use neuron_core::{Actor, Context, Error, ErrorClass, Json, Result};
+use neuron_core::{Actor, Context, Digest, Error, ErrorClass, Json, Result};
 use neuron_files::Receipt;
 use neuron_governance::{Progress, ProposalStatus};
+use neuron_registry::Status;
 use neuron_store::AuditEvent;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::ParkedChange;
 use crate::call::RowId;
 use crate::result::Ending;
 use crate::{CallResult, Host};
+
+/// How long unrelated work waits for abandoned records to be settled.
+const SETTLEMENT_WAIT: Duration = Duration::from_secs(2);
 
 /// What one job owes, with the receipt that outlives a crash. Most calls need none.
 pub(crate) struct Records {
@@ -31,6 +38,8 @@ pub(super) struct Owed {
     pub value: Option<String>,
     /// A journal row that lacks its final outcome.
     pub row: Option<RowId>,
+    /// The name and digest of an approved install. It stands if the registry has that version.
+    pub install: Option<(String, Digest)>,
     /// An undo to audit, should it stand.
     pub undo: Option<UndoEntry>,
 }
@@ -134,32 +143,60 @@ impl UndoEntry {
 ///
 /// A failure is only logged: the receipt stays, and unrelated work must go on.
 pub(crate) async fn settle_abandoned(host: &Host) {
-    let settle_all = async {
-        for receipt in host.0.ledger.abandoned_receipts()? {
-            settle_receipt(host, receipt).await?;
-        }
-        Ok::<_, Error>(())
-    };
-    if let Err(error) = Box::pin(settle_all).await {
+    let warn = |error: Error| {
         tracing::warn!(%error, "the records of an interrupted change are not settled yet");
+    };
+    let receipts = host.0.ledger.abandoned_receipts().map_err(warn).unwrap_or_default();
+    if receipts.is_empty() {
+        return;
     }
+    let host = host.clone();
+    let settling = tokio::spawn(async move {
+        for receipt in receipts {
+            settle_receipt(&host, receipt).await.unwrap_or_else(warn);
+        }
+    });
+    // Past this wait the task goes on alone. It holds the receipts, so nobody waits for them again.
+    drop(tokio::time::timeout(SETTLEMENT_WAIT, settling).await);
 }
 
 async fn settle_receipt(host: &Host, receipt: Receipt) -> Result<()> {
     // A note that was cut short belongs to a job that had changed nothing yet.
     let mut owed: Owed = serde_json::from_str(receipt.note()).unwrap_or_default();
-    let ending = if receipt.is_applied() {
-        Json::parse(owed.value.as_deref().unwrap_or("null")).map(Ending::Value)
-    } else {
-        Err(Error::new(ErrorClass::Cancelled, "the call was interrupted, and changed no file"))
+    let value = match owed.install.take() {
+        Some((name, digest)) => installed_version(host, name, digest).await?,
+        None if receipt.is_applied() => Some(Json::parse(owed.value.as_deref().unwrap_or("null"))?),
+        None => None,
     };
-    // The receipt may be that of an answer which lost a race, or never got to spend the approval.
-    if let Some(proposal) = owed.proposal.as_ref().filter(|_| !receipt.is_applied())
-        && !proposal.awaits_outcome(host).await?
-    {
-        owed.proposal = None;
+    if let Some(proposal) = owed.proposal.as_ref().filter(|_| !receipt.is_applied()) {
+        // The receipt may be that of an answer which lost a race, or never spent the approval.
+        if !proposal.awaits_outcome(host).await? {
+            owed.proposal = None;
+        } else if let Some(parked) = ParkedChange::of_proposal(host, &proposal.id).await? {
+            parked.discard(host).await;
+            owed.row = Some(parked.row());
+        }
     }
+    let interrupted =
+        || Error::new(ErrorClass::Cancelled, "the call was interrupted, and changed no file");
     let invocation_id = owed.row.as_ref().map(|row| row.invocation.to_string()).unwrap_or_default();
-    let result = CallResult { invocation_id, ..CallResult::new(ending) };
+    let result = CallResult {
+        invocation_id,
+        ..CallResult::new(value.map(Ending::Value).ok_or_else(interrupted))
+    };
     Records { host: host.clone(), owed, receipt: Some(receipt) }.settle(&result).await
+}
+
+/// What is still known of an install's report, if that version is in place.
+async fn installed_version(host: &Host, name: String, digest: Digest) -> Result<Option<Json>> {
+    match host.blocking(move |host| host.0.registry.status(&name)).await {
+        Ok(Status { name, version, state, digest: Some(found), .. }) if found == digest => {
+            Ok(Some(
+                json!({ "name": name, "version": version, "digest": digest, "state": state })
+                    .into(),
+            ))
+        }
+        Err(error) if error.class != ErrorClass::NotFound => Err(error),
+        _ => Ok(None),
+    }
 }

@@ -110,8 +110,8 @@ impl Journal {
         if self.record_without_waiting(record) {
             return Ok(());
         }
-        let (journal, record) = (self.clone(), record.clone());
-        let recorded = tokio::task::spawn_blocking(move || journal.record_blocking(&record)).await;
+        let mut handed = HandedRow(Some((self.clone(), record.clone())));
+        let recorded = tokio::task::spawn_blocking(move || handed.write()).await;
         recorded.host_context(|| "cannot record the call")?
     }
 
@@ -274,5 +274,22 @@ impl Journal {
             self.0.keeper.set_aside(kept_at, reason);
         }
         Ok(kept_at)
+    }
+}
+
+/// A row on its way to a blocking thread. A runtime that shuts down drops such work unrun.
+struct HandedRow(Option<(Journal, Record)>);
+
+impl HandedRow {
+    fn write(&mut self) -> Result<()> {
+        self.0.take().map_or(Ok(()), |(journal, record)| journal.record_blocking(&record))
+    }
+}
+
+impl Drop for HandedRow {
+    fn drop(&mut self) {
+        if let Err(error) = self.write() {
+            tracing::error!(%error, "a call is missing from the journal");
+        }
     }
 }

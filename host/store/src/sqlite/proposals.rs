@@ -72,15 +72,19 @@ impl ProposalStore for SqliteStore {
     async fn proposal(&self, id: &str, now: Timestamp) -> Result<Option<StoredProposal>> {
         let id = id.to_owned();
         let select = format!(
-            "SELECT iif(status = 'pending' AND NOT ({}), 'expired', status), shown FROM proposals
-             WHERE id = ?1 AND coalesce(closed_at, expires_at) > ?3",
+            "SELECT iif(status = 'pending' AND NOT ({}), 'expired', status), shown, staged
+             FROM proposals WHERE id = ?1 AND coalesce(closed_at, expires_at) > ?3",
             in_time()
         );
         let read = self.approvals.read(move |connection| {
             let values = params![id, At(now), At(now - CLOSED_KEPT)];
             let found = connection.query_row(&select, values, |row| {
                 let status = row.get::<_, String>(0)?.parse().map_err(aborted)?;
-                Ok(StoredProposal { status, shown: row.get::<_, AsJson<_>>(1)?.0 })
+                Ok(StoredProposal {
+                    status,
+                    shown: row.get::<_, AsJson<_>>(1)?.0,
+                    staged: row.get(2)?,
+                })
             });
             found.optional()
         });

@@ -96,6 +96,8 @@ pub struct StoredProposal {
     pub status: ProposalStatus,
     /// What anyone concerned may see.
     pub shown: Value,
+    /// The name of its staged files, until they are committed or dropped.
+    pub staged: Option<String>,
 }
 
 /// How a pending proposal is closed.
