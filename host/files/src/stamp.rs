@@ -67,6 +67,12 @@ impl Stamp {
         }
     }
 
+    /// Whether this process may set its mode and times.
+    pub fn is_own(&self) -> bool {
+        let user = rustix::process::geteuid();
+        user.is_root() || user.as_raw() == self.owner
+    }
+
     pub fn is_dir(&self) -> bool {
         self.kind() == FileKind::Dir
     }

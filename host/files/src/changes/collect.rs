@@ -46,7 +46,10 @@ impl Edits {
             Node::Moved(origin) => {
                 (Placed::Moved { origin: origin.clone() }, Attributes::default())
             }
-            Node::File(id) => (Placed::of(&overlay.drafts[*id]), overlay.drafts[*id].attributes),
+            Node::File(id) => {
+                let draft = &overlay.drafts[*id];
+                (Placed::of(draft), attributes_of(overlay, draft))
+            }
         };
         let origin = what.carries().map(|origin| (origin.to_owned(), overlay.taken[origin].stamp));
         self.set_attributes(path, Retouch { attributes, origin });
@@ -106,6 +109,15 @@ impl Placed {
             }
         }
     }
+}
+
+/// An append that was cut off again leaves only a new time, where this user may set one.
+fn attributes_of(overlay: &Overlay, draft: &Draft) -> Attributes {
+    let is_cut_off = !draft.rewritten && draft.blob.is_some() && draft.len == draft.kept;
+    let is_own = |origin: &String| overlay.taken[origin].stamp.is_own();
+    let modified_ns =
+        (is_cut_off && draft.origin.as_ref().is_some_and(is_own)).then_some(draft.modified_ns);
+    draft.attributes.over(Attributes { modified_ns, ..Attributes::default() })
 }
 
 fn is_read_only_dir(stamp: &Stamp) -> bool {

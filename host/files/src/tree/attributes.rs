@@ -85,12 +85,7 @@ impl Tree {
             let why = "it has other hard links, which would change too; replace it with a copy";
             return Err(Fault::Explained(Errno::PERM, why.into()));
         }
-        let user = rustix::process::geteuid();
-        if user.is_root() || user.as_raw() == stamp.owner {
-            Ok(())
-        } else {
-            Err(Errno::PERM.into())
-        }
+        if stamp.is_own() { Ok(()) } else { Err(Errno::PERM.into()) }
     }
 
     fn replace_attributes(&mut self, path: &str, found: &Found, attributes: Attributes) {

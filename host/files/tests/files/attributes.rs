@@ -150,3 +150,17 @@ fn a_staged_mode_denies_what_a_real_one_would() {
         }
     }
 }
+
+#[test]
+fn an_append_that_is_cut_off_again_still_moves_the_time() {
+    let world = World::new();
+    fs::File::open(world.put("a", "1").path("a"))
+        .unwrap()
+        .set_modified(std::time::UNIX_EPOCH)
+        .unwrap();
+    let view = world.view(&["rw:."]);
+    let mut file = view.open("a", OpenMode::APPEND).unwrap();
+    file.write(b"2").and_then(|()| file.set_len(1)).unwrap();
+    world.commit(view).unwrap();
+    assert_eq!((&*world.text("a"), world.meta("a").mtime() > 0), ("1", true));
+}
