@@ -43,6 +43,7 @@ pub(crate) struct Capacity {
 pub(crate) struct Slot {
     _call: Option<Share>,
     memory: Option<Share>,
+    pub was_waited_for: bool,
 }
 
 /// The right to apply one change, against this process's other calls and other processes.
@@ -70,7 +71,13 @@ impl Capacity {
     /// Waits for a slot with `memory_bytes`, or with a sender's whole share if that is less.
     pub async fn slot(&self, sender: &str, memory_bytes: u64) -> Result<Slot> {
         let memory_bytes = memory_bytes.min(self.guest_memory.largest_share());
+        let at_once =
+            self.calls.try_take(sender, 1).zip(self.guest_memory.try_take(sender, memory_bytes));
+        if let Some((call, memory)) = at_once {
+            return Ok(Slot { _call: Some(call), memory: Some(memory), was_waited_for: false });
+        }
         Ok(Slot {
+            was_waited_for: true,
             _call: Some(self.wait_for(&self.calls, sender, 1).await?),
             memory: Some(self.wait_for(&self.guest_memory, sender, memory_bytes).await?),
         })

@@ -92,12 +92,12 @@ impl Job for ApprovedCommit {
         &self.request
     }
 
-    async fn guest_memory(&self) -> Option<u64> {
+    async fn guest_memory(&mut self) -> Option<u64> {
         None
     }
 
     /// The run was decided, and took place, before the proposal was made.
-    async fn decide(&mut self) -> Step<()> {
+    async fn decide(&mut self, _: &Slot) -> Step<()> {
         Ok(())
     }
 

@@ -143,7 +143,7 @@ impl Job for Install {
         &self.request
     }
 
-    async fn guest_memory(&self) -> Option<u64> {
+    async fn guest_memory(&mut self) -> Option<u64> {
         let is_trusted =
             self.approval.is_some() || matches!(self.installer, Installer::Operator(_));
         let most = if is_trusted { u64::MAX } else { UNAPPROVED_TEST_MEMORY_BYTES };
@@ -151,7 +151,7 @@ impl Job for Install {
     }
 
     /// An ask waits for the birth tests, so that nobody is shown a neuron that fails them.
-    async fn decide(&mut self) -> Step<Self::Allowed> {
+    async fn decide(&mut self, _: &Slot) -> Step<Self::Allowed> {
         if matches!(self.installer, Installer::Operator(_)) {
             return Ok(None);
         }

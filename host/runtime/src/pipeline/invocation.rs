@@ -25,6 +25,8 @@ pub(crate) struct Invocation {
     request: Arc<Request>,
     root: Root,
     id: InvocationId,
+    /// As it was before the wait for a slot.
+    neuron: Option<Arc<Neuron>>,
     /// Until it is bound to the neuron.
     input: Option<Json>,
     /// The spent approval that lets it run, and the scope that its first attempt was counted in.
@@ -58,11 +60,12 @@ pub(crate) struct StagedCall {
 impl Invocation {
     pub fn new(request: Arc<Request>, root: Root, input: Json) -> Self {
         let id = InvocationId::new(request.host.clock().now());
-        let (approval, row, noted_cost, usage, logs, warnings) = Default::default();
+        let (neuron, approval, row, noted_cost, usage, logs, warnings) = Default::default();
         Self {
             request,
             root,
             id,
+            neuron,
             input: Some(input),
             approval,
             row,
@@ -81,10 +84,13 @@ impl Invocation {
         crate::call::span(&self.request, self.root.name(), self.id)
     }
 
-    /// Loading the code can take a minute, so the neuron is looked up again afterwards.
-    async fn load_with_code(&mut self) -> Result<Arc<Neuron>> {
+    /// The neuron is looked up again after each wait: for the slot, and for its code to load.
+    async fn load_with_code(&mut self, slot: &Slot) -> Result<Arc<Neuron>> {
         let host = &self.request.host;
-        let neuron = self.root.load(host).await?;
+        let neuron = match self.neuron.take().filter(|_| !slot.was_waited_for) {
+            Some(neuron) => neuron,
+            None => self.root.load(host).await?,
+        };
         let is_script = neuron.manifest().is_script();
         if !is_script && host.0.programs.is_loaded(&neuron) {
             return Ok(neuron);
@@ -178,14 +184,14 @@ impl Job for Invocation {
         &self.request
     }
 
-    async fn guest_memory(&self) -> Option<u64> {
+    async fn guest_memory(&mut self) -> Option<u64> {
         // A neuron that cannot be loaded fails in `decide`.
-        let neuron = self.request.host.prepare_call(&self.root).await;
-        Some(neuron.map_or(0, |neuron| neuron.manifest().quotas.ram_bytes))
+        self.neuron = self.request.host.prepare_call(&self.root).await.ok();
+        Some(self.neuron.as_ref().map_or(0, |neuron| neuron.manifest().quotas.ram_bytes))
     }
 
-    async fn decide(&mut self) -> Step<AllowedCall> {
-        let neuron = self.load_with_code().await?;
+    async fn decide(&mut self, slot: &Slot) -> Step<AllowedCall> {
+        let neuron = self.load_with_code(slot).await?;
         let (tree, target) = CallTree::resolve(self.request.clone(), neuron.clone()).await?;
         let input = self.input.take().expect("a job is decided once");
         let call = BoundCall::of_root(tree, target, input).await?;

@@ -45,9 +45,9 @@ pub(crate) trait Job: Send + Sized + 'static {
     /// Who asked for it.
     fn request(&self) -> &Arc<Request>;
     /// The most memory that its guests may use; none if it runs no guest, and so needs no slot.
-    fn guest_memory(&self) -> impl Future<Output = Option<u64>> + Send;
+    fn guest_memory(&mut self) -> impl Future<Output = Option<u64>> + Send;
     /// Decides whether it may run. It follows the wait for a slot, so it sees the present state.
-    fn decide(&mut self) -> impl Future<Output = Step<Self::Allowed>> + Send;
+    fn decide(&mut self, slot: &Slot) -> impl Future<Output = Step<Self::Allowed>> + Send;
     /// Runs it. Nothing that it writes is on the disk yet.
     fn run(
         &mut self,
@@ -96,7 +96,7 @@ pub(crate) async fn execute(mut job: impl Job, stop: &Stop, mut records: Records
     let mut has_run = false;
     let prepare = async {
         let slot = request.slot(job.guest_memory().await).await?;
-        let allowed = job.decide().await?;
+        let allowed = job.decide(&slot).await?;
         has_run = true;
         let change = job.run(allowed, &slot).await?;
         drop(slot);

@@ -96,12 +96,12 @@ impl Job for Undo {
         &self.request
     }
 
-    async fn guest_memory(&self) -> Option<u64> {
+    async fn guest_memory(&mut self) -> Option<u64> {
         None
     }
 
     /// Anyone may look up what their own call changed.
-    async fn decide(&mut self) -> Step<()> {
+    async fn decide(&mut self, _: &Slot) -> Step<()> {
         Ok(())
     }
 

@@ -50,6 +50,8 @@ pub(super) struct Handle {
     open: Option<Watched>,
     /// The random number in the database that this handle first opened.
     identity: Option<i64>,
+    /// Whether the files of the earlier release were found to be absent. Nothing makes them again.
+    has_no_imports: bool,
     /// When to stop waiting for other processes.
     pub(super) deadline: Instant,
     pub(super) writes: u64,
@@ -63,6 +65,7 @@ impl Handle {
             layout,
             open: None,
             identity: None,
+            has_no_imports: false,
             deadline: Instant::now(),
             writes: 0,
             is_checkpoint_queued: false,
@@ -70,12 +73,19 @@ impl Handle {
     }
 
     /// Whether nothing was ever stored. A database that vanished under this handle is not absent.
-    pub(super) fn is_absent(&self) -> bool {
+    pub(super) fn is_absent(&mut self) -> bool {
         let is_missing = |path: &Path| matches!(path.try_exists(), Ok(false));
         // An import creates this database before it removes its source, so the source comes first.
-        self.identity.is_none()
-            && self.layout.imports.iter().all(|old| is_missing(&self.path.with_file_name(old.file)))
-            && is_missing(&self.path)
+        if self.identity.is_some() {
+            return false;
+        }
+        self.has_no_imports = self.has_no_imports
+            || self
+                .layout
+                .imports
+                .iter()
+                .all(|old| is_missing(&self.path.with_file_name(old.file)));
+        self.has_no_imports && is_missing(&self.path)
     }
 
     /// Runs a transaction if that takes no wait and no opening of files.
