@@ -30,7 +30,7 @@ impl<'a> Instance<'a> {
         let tank = state.allowance.fuel.map_or(u64::MAX, |fuel| fuel.saturating_add(1));
         let tank = state.deck.cut_short().map_or(tank, |end| end.fuel);
         let mut store = Store::new(&engine.0.wasmtime, state);
-        store.limiter(|state| &mut state.memory);
+        store.limiter_async(|state| state);
         store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
         store.set_max_component_handles(MAX_HANDLES);
         Self { engine, store: Some(store), tank, usage }

@@ -19,6 +19,10 @@ fn each_promise_names_a_test_that_exists() {
             let file = rest.split_once(')').unwrap().0;
             let source = fs::read_to_string(root.join("docs").join(file))
                 .unwrap_or_else(|_| panic!("there is no `{file}`"));
+            if file.ends_with(".py") {
+                assert!(source.contains(&format!("def {test}(")), "`{file}` has no `{test}`");
+                continue;
+            }
             let (before, _) = source
                 .split_once(&format!("fn {test}("))
                 .unwrap_or_else(|| panic!("`{file}` has no `{test}`"));

@@ -99,7 +99,7 @@ fn an_effect_covers_only_what_lies_within_it() {
 
 #[test]
 fn the_floor_compares_components() {
-    let floor = ForbiddenPaths::new("/home/u", ["/w/state".into()], ["/home/u/private".into()]);
+    let forbidden = ForbiddenPaths::new("/home/u", ["/w/state".into()], ["/home/u/private".into()]);
     for path in [
         "/etc",
         "/etc/passwd",
@@ -111,15 +111,15 @@ fn the_floor_compares_components() {
         "//w//state/db",
         "/w/./state/",
     ] {
-        assert!(floor.forbids(Path::new(path)).is_some(), "{path}");
+        assert!(forbidden.forbids(Path::new(path)).is_some(), "{path}");
     }
     for path in ["/", "/etcetera", "/w/statement", "/home/u/.ssh-notes", "/var/log"] {
-        assert_eq!(floor.forbids(Path::new(path)), None, "{path}");
+        assert_eq!(forbidden.forbids(Path::new(path)), None, "{path}");
     }
-    assert!(floor.shelters(Path::new("/w")) && !floor.shelters(Path::new("/w/files")));
+    assert!(forbidden.shelters(Path::new("/w")) && !forbidden.shelters(Path::new("/w/files")));
     assert!(
-        floor.forbids_own(Path::new("/etc/hosts")).is_none()
-            && floor.forbids_own(Path::new("/w/state")).is_some()
+        forbidden.forbids_own(Path::new("/etc/hosts")).is_none()
+            && forbidden.forbids_own(Path::new("/w/state")).is_some()
     );
     assert_eq!(ForbiddenPaths::new("/root", [], []).forbids(Path::new("/root/logs")), None);
 }

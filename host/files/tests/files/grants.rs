@@ -151,7 +151,7 @@ fn a_moved_link_is_judged_from_its_new_place() {
 }
 
 #[test]
-fn the_floor_holds_inside_a_grant() {
+fn forbidden_paths_hold_inside_a_grant() {
     let world = World::new();
     world.put("docs/a", "").put("docs/private/b", "").put("deep/er/.aws/credentials", "");
     world.put("config/host/neuron.key", "").put("plain/c", "");

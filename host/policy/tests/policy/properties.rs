@@ -112,7 +112,7 @@ fn decisions_agree_with_the_naive_evaluator() {
 }
 
 #[test]
-fn no_rule_mode_grant_or_approval_lifts_the_floor() {
+fn no_rule_mode_grant_or_approval_opens_a_forbidden_path() {
     for seed in 0..400 {
         let rng = &mut Rng::with_seed(seed);
         let mut model = Model::random(rng);

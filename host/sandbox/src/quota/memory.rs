@@ -1,8 +1,10 @@
 //! One limit over all the memories and tables of an instance.
 
-use wasmtime::{ResourceLimiter, Result};
+use async_trait::async_trait;
+use wasmtime::{ResourceLimiterAsync, Result};
 
 use super::{Charge, exceeded};
+use crate::state::State;
 
 /// Elements in one table.
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 1 << 20;
@@ -70,22 +72,37 @@ impl MemoryLedger {
     }
 }
 
-impl ResourceLimiter for MemoryLedger {
-    fn memory_growing(&mut self, now: usize, wanted: usize, most: Option<usize>) -> Result<bool> {
+#[async_trait]
+impl ResourceLimiterAsync for State {
+    async fn memory_growing(
+        &mut self,
+        now: usize,
+        wanted: usize,
+        most: Option<usize>,
+    ) -> Result<bool> {
+        if now > 0 {
+            // Touching new pages takes much time for little fuel, so other tasks get a turn here.
+            self.meter.checkpoint().await?;
+        }
         let bytes = wanted.saturating_sub(now) as u64;
-        self.grow(bytes, most.is_none_or(|most| wanted <= most))
+        self.memory.grow(bytes, most.is_none_or(|most| wanted <= most))
     }
 
     fn memory_grow_failed(&mut self, cause: wasmtime::Error) -> Result<()> {
         Err(exceeded::memory_unavailable(&cause).into())
     }
 
-    fn table_growing(&mut self, now: usize, wanted: usize, most: Option<usize>) -> Result<bool> {
+    async fn table_growing(
+        &mut self,
+        now: usize,
+        wanted: usize,
+        most: Option<usize>,
+    ) -> Result<bool> {
         if wanted > MAX_TABLE_ELEMENTS {
             return Err(exceeded::table().into());
         }
         let bytes = wanted.saturating_sub(now) as u64 * ELEMENT_BYTES;
-        self.grow(bytes, most.is_none_or(|most| wanted <= most))
+        self.memory.grow(bytes, most.is_none_or(|most| wanted <= most))
     }
 
     fn table_grow_failed(&mut self, cause: wasmtime::Error) -> Result<()> {

@@ -45,8 +45,8 @@ fn resolve(path: &str) -> Result<PathBuf> {
 }
 
 fn decide(policy: &Policy, request: &ToolRequest) -> ToolDecision {
-    let floor = ForbiddenPaths::new("/home/user", [], policy.forbidden().iter().cloned());
-    let facts = Facts::new(Timestamp::UNIX_EPOCH, &floor, &resolve);
+    let forbidden = ForbiddenPaths::new("/home/user", [], policy.forbidden().iter().cloned());
+    let facts = Facts::new(Timestamp::UNIX_EPOCH, &forbidden, &resolve);
     let decision = policy.decide_tool("owner", request, &facts);
     assert_eq!(policy.explain_tool("owner", request, &facts).decision, decision);
     decision
