@@ -133,7 +133,7 @@ paths:
                 args: { type: array, items: { type: string } }
                 stdin: { type: string }
                 capabilities: { type: array, items: { type: string }, description: "As in a manifest, or `tool:NAME`. The policy judges them." }
-                quotas: { type: object, additionalProperties: { type: number }, description: "As in a manifest. One above its default is asked about." }
+                quotas: { type: object, additionalProperties: { type: number }, description: "As in a manifest. More memory, output or writes than the default is asked about." }
                 modules: { type: object, additionalProperties: { type: string }, description: "Sources that it may import, by paths such as `util.py`." }
       responses:
         "200": { $ref: "#/components/responses/Success" }

@@ -198,7 +198,9 @@ fn a_script_means_the_same_however_it_was_saved() {
     let declared = clean.replacen('\n', "\n# -*- coding: latin-1 -*-\n", 1);
     let latin1: Vec<u8> = declared.chars().map(|character| character as u8).collect();
     let world = World::new();
-    for saved in [clean.into(), windows.into_bytes(), utf16, latin1] {
+    for saved in
+        [clean.into(), clean.replace('\n', "\r").into(), windows.into_bytes(), utf16, latin1]
+    {
         let output = fed(world.command(&["exec", "-", "--json"]), &saved);
         let result: Value = serde_json::from_slice(&output.stdout).unwrap();
         assert_eq!(result["value"]["result"], "é\n", "{result}");
@@ -249,4 +251,10 @@ fn what_cannot_run_is_refused_with_its_cause() {
     world.policy("writing_rules: strict\n");
     let error = world.fails(&["exec", "job.js", "--lang", "python"], 2, "manifest");
     assert_holds(error, &["job.js:1:", "`os`", "strict"]);
+}
+
+#[test]
+fn a_long_print_arrives_whole() {
+    let world = with_script("print('x' * 300_000)");
+    assert_eq!(world.shows(&["exec", "job.py"]).len(), 300_001);
 }

@@ -137,3 +137,14 @@ fn json_at_a_terminal_hides_nothing() {
     assert_holds(&shown, &[r"\u202e\u009b"]);
     assert_eq!(serde_json::from_str::<serde_json::Value>(&shown).unwrap()["value"], input);
 }
+
+#[test]
+fn a_script_is_asked_about_and_cannot_control_the_terminal() {
+    let world = World::new();
+    world.write("home/job.py", "open('out', 'w').write('new')\nprint('\\x1b[2Jdone')\n");
+    let (status, shown) =
+        converse(&world, &["exec", "job.py", "--capability", "fs-write:out"], &["y\n"]);
+    assert_eq!((status, world.read("home/out").as_deref()), (0, Some("new")), "{shown}");
+    assert_holds(&shown, &["+new", "open('out', 'w')", "\\u{1b}[2Jdone", "invocation"]);
+    assert!(!shown.contains("\u{1b}[2J"), "{shown}");
+}

@@ -203,3 +203,18 @@ async fn the_strict_rules_refuse_new_neurons_and_leave_installed_ones_alone() {
                   async def run(ctx: NeuronContext) -> ToolResult:\n    return ToolResult(ok=True, value=1)\n";
     install(&world, neuron(manifest, narrow, &[])).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_stray_module_beside_an_installed_neuron_neither_runs_nor_stops_it() {
+    let world = World::new();
+    let manifest = crate::harness::manifest("plain", "");
+    let body = "def run() -> bool:\n    try:\n        import stray\n    except ImportError:\n        return False\n    return True\n";
+    install(&world, neuron(&manifest, body, &[])).await.unwrap();
+    world.write("workspace/neurons/plain/stray.py", "");
+    assert_eq!(world.json(&["invoke", "plain"]).1["value"], false);
+
+    install(&world, neuron(&manifest, body, &[("other.py", "")])).await.unwrap();
+    assert_eq!(world.json(&["invoke", "plain"]).1["value"], false);
+    assert_eq!(world.json(&["rollback", "plain"]).0, 0);
+    assert_eq!(world.json(&["invoke", "plain"]).1["value"], false);
+}

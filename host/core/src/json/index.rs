@@ -1,5 +1,7 @@
 //! A JSON text with the place of each token, which schemas and hashes read without building a tree.
 
+use std::sync::{Mutex, PoisonError};
+
 use jsonschema::json::{JsonText, JsonTextDocument, JsonTextNode};
 use self_cell::self_cell;
 
@@ -9,6 +11,12 @@ use crate::{Error, Result};
 /// The most commas and opening brackets in a text whose tokens are kept. Each brings up to 96 bytes
 /// of tokens, so a text of small values would be held at twenty times its size.
 const MAX_KEPT_VALUES: usize = 1 << 16;
+
+/// The tokens of a text with more values than this can take over 48 MiB.
+const MAX_CONCURRENT_VALUES: usize = 1 << 19;
+
+/// Held while such tokens exist, so that the process holds one set at a time.
+static LARGE_INDEX: Mutex<()> = Mutex::new(());
 
 struct Texts {
     written: String,
@@ -46,11 +54,14 @@ impl Index {
         self.0.borrow_dependent().as_ref().map(drop).map_err(Error::clone)
     }
 
+    /// `read` must not call this again, since a large text's turn is held meanwhile.
     pub fn with_root<T>(&self, read: impl FnOnce(JsonTextNode<'_>) -> T) -> Result<T> {
         match self.0.borrow_dependent().as_ref().map_err(Error::clone)? {
             Some(tokens) => Ok(read(tokens.root())),
             None => {
                 let text = self.0.borrow_owner().judged();
+                let _turn = has_more_values(text, MAX_CONCURRENT_VALUES)
+                    .then(|| LARGE_INDEX.lock().unwrap_or_else(PoisonError::into_inner));
                 Ok(read(JsonText::parse(text.as_bytes()).map_err(invalid)?.root()))
             }
         }
@@ -72,11 +83,7 @@ impl Texts {
 
     fn check(&self) -> Tokens<'_> {
         let text = self.judged();
-        let has_many_values = text.len() > MAX_KEPT_VALUES
-            && memchr::memchr3_iter(b',', b'{', b'[', text.as_bytes())
-                .nth(MAX_KEPT_VALUES)
-                .is_some();
-        if has_many_values {
+        if has_more_values(text, MAX_KEPT_VALUES) {
             // To word a syntax error, `JsonText::parse` would build a tree of all that precedes it.
             return keys::check_streaming(text).map(|()| None).map_err(invalid);
         }
@@ -84,6 +91,10 @@ impl Texts {
             .and_then(|tokens| keys::check(text, tokens.root()).map(|()| Some(tokens)))
             .map_err(invalid)
     }
+}
+
+fn has_more_values(text: &str, most: usize) -> bool {
+    text.len() > most && memchr::memchr3_iter(b',', b'{', b'[', text.as_bytes()).nth(most).is_some()
 }
 
 fn invalid(cause: serde_json::Error) -> Error {

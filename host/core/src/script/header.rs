@@ -30,8 +30,9 @@ pub(crate) struct Settings {
 
 /// The `[tool.neuron]` table of the file `name`, if it has one.
 pub(crate) fn read(name: &str, source: &[u8]) -> Result<Option<Settings>> {
-    let source = text::source(source);
-    let lines: Vec<_> = source.lines().map(str::trim_end).collect();
+    // To Python a lone carriage return ends a line too.
+    let source = text::source(source).replace("\r\n", "\n");
+    let lines: Vec<_> = source.split(['\n', '\r']).map(str::trim_end).collect();
     let at = |index: usize, error: Error| error.at(format_args!("{name}:{}", index + 1));
     let Some((opening, closing)) = find(&lines, 0) else {
         // The standard would ignore it, and the script would then lack what it declares.

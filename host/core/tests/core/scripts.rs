@@ -18,7 +18,9 @@ fn a_header_declares_the_same_however_the_script_was_saved() {
     let windows = format!("\u{feff}{}", HEADER.replace('\n', " \r\n"));
     let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let latin1 = HEADER.chars().map(|c| c as u8).collect();
-    for source in [HEADER.into(), windows.into_bytes(), utf16, latin1] {
+    for source in
+        [HEADER.into(), HEADER.replace('\n', "\r").into(), windows.into_bytes(), utf16, latin1]
+    {
         let mut script = Script::from_bytes(source).capability("fs-write:~/out");
         script.quotas.ram_mb = Some(64.0);
         let manifest = pack(script).unwrap().manifest().unwrap();
