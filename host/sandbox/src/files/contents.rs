@@ -4,7 +4,7 @@ use neuron_files::{File, FileResult, View};
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
-use super::in_steps;
+use super::perform;
 use crate::Reply;
 use crate::state::State;
 use crate::tape::{Request, Taped};
@@ -52,8 +52,8 @@ impl State {
         Reply<T>: Taped,
     {
         let OpenFile { live, path, .. } = self.handles.get_mut(file)?;
-        let asked = self.deck.note(|| request(path));
-        Ok(self.deck.answer(asked, in_steps(live.as_mut(), operation)).await?)
+        let asked = self.deck.note(|| request(path)).map(Box::new);
+        Ok(perform(&mut self.deck, asked, live.as_mut(), operation).await?)
     }
 
     /// An operation that stages bytes, and ends the call if the write quota does not cover them.

@@ -16,7 +16,7 @@ pub(crate) use self::read_ahead::read_ahead;
 use crate::ctx::unless_exhausted;
 use crate::services::unavailable;
 use crate::state::State;
-use crate::tape::{Request, Taped};
+use crate::tape::{Deck, Request, Taped};
 use crate::{CtxError, ErrorKind, Reply};
 
 impl State {
@@ -29,10 +29,29 @@ impl State {
     where
         Reply<T>: Taped,
     {
-        let asked = self.deck.note(request);
-        let live = in_steps(self.files.as_mut(), |view| step(view, &mut operation));
-        self.deck.answer(asked, live).await
+        let asked = self.deck.note(request).map(Box::new);
+        perform(&mut self.deck, asked, self.files.as_mut(), |view| step(view, &mut operation)).await
     }
+}
+
+/// Most operations are untaped and done at once. The rest wait in a future of their own, which
+/// keeps the one that each host call allocates small.
+async fn perform<H, T>(
+    deck: &mut Deck,
+    asked: Option<Box<Request>>,
+    mut handle: Option<&mut H>,
+    mut operation: impl FnMut(&mut H) -> FileResult<T>,
+) -> Result<Reply<T>>
+where
+    Reply<T>: Taped,
+{
+    if let (None, Some(handle)) = (&asked, &mut handle) {
+        match operation(handle) {
+            Err(unfinished) if unfinished.code == ErrorCode::Again => {}
+            done => return unless_exhausted(done.map_err(CtxError::from)),
+        }
+    }
+    Box::pin(deck.answer(asked.map(|request| *request), in_steps(handle, operation))).await
 }
 
 /// Runs an operation that may stop part way with [`ErrorCode::Again`], as may the files that it

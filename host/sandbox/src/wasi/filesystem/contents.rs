@@ -35,7 +35,7 @@ pub(crate) async fn read_at(
             let reply = reply.await?;
             settle(state, &file, reply)
         }
-        Node::Device(Device::Random) => Ok(state.random(max.into()).await?),
+        Node::Device(Device::Random) => Ok(Box::pin(state.random(max.into())).await?),
         _ => Ok(Vec::new()),
     }
 }

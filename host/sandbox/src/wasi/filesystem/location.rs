@@ -93,6 +93,10 @@ fn missing(path: &str) -> FileError {
 
 /// One spelling for a tape, without `.` and doubled slashes.
 pub(super) fn tidy(path: &str) -> String {
+    if !path.ends_with('/') && !path.as_bytes().windows(2).any(|pair| matches!(pair, b"//" | b"/."))
+    {
+        return path.into();
+    }
     let names = path.split('/').filter(|name| !matches!(*name, "" | "."));
     let tidied: String = names.flat_map(|name| ["/", name]).collect();
     if tidied.is_empty() { "/".into() } else { tidied }
