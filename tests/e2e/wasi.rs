@@ -188,6 +188,7 @@ async fn a_read_capability_changes_nothing_and_a_write_capability_reveals_nothin
         { "op": "mkdir", "path": "notes/deep/er", "parents": true },
         { "op": "write", "path": "notes/deep/er/b", "text": "own" },
         { "op": "read", "path": "notes/deep/er/b" },
+        { "op": "open", "path": "notes", "mode": ["read"] },
     ]);
     assert_eq!(value(run(&writer, own).await)[3], "own");
 }

@@ -68,6 +68,17 @@ pub(super) async fn open(
             Err(Failed::Answer(ErrorCode::IsDirectory, _)) if mode == OpenMode::READ => {
                 open_dir(state, &at, follow).await?
             }
+            // A directory may be open without being readable, as programs do to flush it.
+            Err(refused @ Failed::Answer(ErrorCode::Access, _)) if mode == OpenMode::READ => {
+                let denials = state.filesystem.denials.clone();
+                match open_dir(state, &at, follow).await {
+                    Err(Failed::Answer(..)) => {
+                        state.filesystem.denials = denials;
+                        return Err(refused);
+                    }
+                    opened => opened?,
+                }
+            }
             opened => opened?,
         }
     };
