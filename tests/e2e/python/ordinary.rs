@@ -179,7 +179,7 @@ fn a_refusal_is_never_taken_for_an_absent_file_and_keeps_its_class() {
     for unhandled in ["open(file)", "file.exists()", "sqlite3.connect(file)", copy] {
         let error = world.script(&format!("{start}{unhandled}"), READ_AND_WRITE)["error"].clone();
         assert_eq!(error["class"], "capability", "{unhandled}: {error}");
-        assert_says(error["hint"].as_str().unwrap(), &["private"]);
+        assert_says(error["hint"].as_str().unwrap(), &["private/file"]);
     }
 }
 
@@ -203,7 +203,7 @@ fn what_cannot_work_raises_an_error_that_says_so() {
         ("shutil.disk_usage('.')", "no figures"),
         ("queue.Queue().get()", "deadlock"),
         (
-            "futures.ThreadPoolExecutor().submit(list, drain(queue.Queue())).result()",
+            "q = queue.Queue(); threading.Thread(target=next, args=[drain(q)]).start(); q.put(1)",
             "cannot pause",
         ),
     ] {

@@ -11,8 +11,10 @@ import io
 import multiprocessing
 import os
 import pickle
+import pkgutil
 import platform
 import pwd
+import random
 import smtplib
 import socket
 import ssl
@@ -73,7 +75,15 @@ class Library(unittest.TestCase):
         Path("plugins/plugin.py").write_text("NAME = __name__")
         with mock.patch.object(sys, "path", ["plugins"]):
             self.assertEqual(importlib.import_module("plugin").NAME, "plugin")
+        self.assertIn("mock", [module.name for module in pkgutil.iter_modules(unittest.__path__)])
         self.assertRaises(ModuleNotFoundError, importlib.import_module, "no_such_module")
+
+    def test_a_missing_program_is_reported_as_missing(self):
+        self.assertRaises(FileNotFoundError, subprocess.run, ["./no-such-program"])
+
+    def test_a_seed_gives_the_same_numbers_whatever_its_type(self):
+        draws = [random.Random(seed).randrange(10**6) for seed in (42, "text", 1.5, -1.0)]
+        self.assertEqual(draws, [670487, 913473, 578566, 137568])
 
     def test_there_is_a_user_and_a_machine(self):
         self.assertEqual(os.stat(".").st_uid, pwd.getpwuid(os.getuid()).pw_uid)

@@ -110,6 +110,12 @@ class Threads(unittest.TestCase):
         with ThreadPool(3) as pool:
             self.assertEqual(pool.map(abs, [-1, -2, -3, -4]), [1, 2, 3, 4])
 
+    def test_work_overlaps_beneath_a_function_in_c(self):
+        barrier = threading.Barrier(4)
+        meet = functools.lru_cache(lambda _: barrier.wait())
+        with futures.ThreadPoolExecutor(4) as pool:
+            self.assertEqual(sorted(pool.map(meet, range(4))), [0, 1, 2, 3])
+
     def test_timers_fire_in_order_unless_cancelled(self):
         fired = []
         timers = [threading.Timer(delay, fired.append, [delay]) for delay in (0.5, 0.01, 600)]

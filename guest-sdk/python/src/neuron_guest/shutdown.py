@@ -19,7 +19,7 @@ from typing import Any, cast
 
 from . import files
 from .system import paths
-from .threads import primitives
+from .threads import primitives, scheduler
 
 # What may still hold data for a file, outermost first, and how to make it let go.
 _WRITERS: tuple[tuple[type, str], ...] = (
@@ -46,6 +46,7 @@ def finish(namespace: dict[str, Any], is_script: bool = False) -> None:
     """Joins threads, runs exit functions, and flushes files. It raises if a write is lost."""
     if primitives.were_started:
         cast(Any, threading)._shutdown()
+        scheduler.check_outcome()
     if atexit._ncallbacks():
         atexit._run_exitfuncs()
     flush_logs()

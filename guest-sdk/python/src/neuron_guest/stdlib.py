@@ -7,6 +7,7 @@ import pkgutil
 import sys
 import warnings
 import zlib
+from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any, cast
@@ -37,6 +38,22 @@ _ON_DEMAND = ("_pydatetime", "_pyio", "this")
 # Whether each module is a package, and its compressed code, for `importlib.reload` and its kin.
 _code: dict[str, tuple[bool, bytes]] = {}
 _get_code = SourceFileLoader.get_code
+
+
+class _Listing:
+    """Stands for a package's directory, so that `pkgutil` can list its modules."""
+
+    def __init__(self, package: str) -> None:
+        self._package = package
+
+    def find_spec(self, name: str, target: object = None) -> None:
+        """What the package has was found before its directory is searched."""
+
+    def iter_modules(self, prefix: str = "") -> Iterator[tuple[str, bool]]:
+        for name in sorted(_code):
+            parent, _, child = name.rpartition(".")
+            if parent == self._package:
+                yield prefix + child, _code[name][0]
 
 
 def _keep_code(loader: SourceFileLoader, name: str) -> CodeType:
@@ -70,7 +87,10 @@ def seal() -> None:
             _keep_code(loader, loader.name)
     del SourceFileLoader.get_code
     sys.path.clear()
-    sys.path_importer_cache.update(dict.fromkeys(sys.path_importer_cache))
+    sys.path_importer_cache.clear()
+    for name in filter(lambda name: _code[name][0], _code):
+        listing: Any = _Listing(name)
+        sys.path_importer_cache[DIRECTORY + name.replace(".", "/")] = listing
 
 
 def is_available(name: str) -> bool:

@@ -16,7 +16,7 @@ from ..system import (
     sqlite_time,  # noqa: F401 (importing it declares its hook)
     zone,
 )
-from . import heap, library, start, timezones, warm_up
+from . import heap, library, seeds, start, timezones, warm_up
 
 
 def prepare() -> None:
@@ -28,7 +28,7 @@ def prepare() -> None:
     stdlib.import_all()
 
     timezones.embed()
-    for part in (clocks, locales, lookups, sqlite_files, http_socket, importer, start):
+    for part in (clocks, locales, lookups, sqlite_files, http_socket, importer, seeds, start):
         part.install()
     library.adapt()
     _publish_runtime()

@@ -23,6 +23,7 @@ from wit_world.imports import system
 
 from .. import loop, values
 from ..patching import replace, replace_builtins
+from ..threads import scheduler
 from ..threads.calls import allow_pauses
 from .pbkdf2 import pbkdf2_hmac
 
@@ -41,10 +42,11 @@ def adapt() -> None:
         assert isinstance(stream, io.TextIOWrapper)
         stream.reconfigure(errors="backslashreplace")
     _use_our_event_loop()
-    _fit_thread_pools()
+    _fit_executors()
+    _fit_multiprocessings_thread_pool()
     allow_pauses(threading, queue, sched, concurrent.futures._base, concurrent.futures.thread)
     allow_pauses(asyncio.base_events, asyncio.runners, multiprocessing.pool)
-    allow_pauses(logging.handlers.QueueListener)
+    allow_pauses(logging.handlers)
     allow_pauses(http.client, urllib.request, json.load, shutil.copyfileobj)
 
 
@@ -57,11 +59,24 @@ def _use_our_event_loop() -> None:
     replace(asyncio, EventLoop=loop.Loop, SelectorEventLoop=loop.Loop)
 
 
-def _fit_thread_pools() -> None:
+def _fit_executors() -> None:
     initialise = concurrent.futures.ThreadPoolExecutor.__init__
     replace(initialise, __defaults__=(_DEFAULT_POOL_WORKERS, *(initialise.__defaults__ or ())[1:]))
 
-    # `multiprocessing`'s pool of threads would tell its own threads of changes through a pipe.
+    worker_context = cast(Any, concurrent.futures.thread).WorkerContext
+    initialise_worker = worker_context.initialize
+
+    def start_worker(self: Any) -> None:
+        # Work that cannot pause would otherwise hold up `submit`, and so never overlap.
+        scheduler.give_way()
+        initialise_worker(self)
+
+    replace(worker_context, initialize=start_worker)
+    allow_pauses(start_worker, initialise_worker)
+
+
+def _fit_multiprocessings_thread_pool() -> None:
+    """It would tell its own threads of changes through a pipe."""
     pool = cast(Any, multiprocessing.pool)
     set_up_queues = pool.ThreadPool._setup_queues
 

@@ -5,19 +5,20 @@ import random
 import sys
 from os import urandom
 from pathlib import Path
+from typing import Any, cast
 
 from ..patching import replace
 from ..program import BODY
 from ..system import environment
 
-_standard_seed = random.seed
+_generator = cast(Any, random)._inst
 
 
 def _start_call() -> None:
     """The bindings call this as `random.seed`, after they have copied the environment."""
-    random.seed = _standard_seed
+    random.seed = _generator.seed
     # Left to itself, it would draw 2,496 bytes.
-    _standard_seed(int.from_bytes(urandom(32)))
+    random.seed(int.from_bytes(urandom(32)))
     sys.argv.append(BODY)
     environment.start_call()
     if not environment.received:

@@ -5,6 +5,8 @@ import os
 import posix
 import signal
 import sys
+from contextlib import suppress
+from posix import stat as _stat
 from typing import Any, NoReturn
 
 from ..patching import add_module, replace, replace_builtins
@@ -46,6 +48,17 @@ def _no_terminal(fd: int = 1, /) -> NoReturn:
     raise error(errno.ENOTTY)
 
 
+def _execute(self: object, args: Any, executable: Any, *options: Any) -> NoReturn:
+    """A program that is named by a path and is not there gets the error that Linux gives."""
+    cwd, is_shell = options[3], options[7]
+    first = args if isinstance(args, (str, bytes, os.PathLike)) else next(iter(args))
+    program = os.fsdecode(executable or first)
+    if not is_shell and cwd is None and "/" in program:
+        with suppress(PermissionError):
+            _stat(program)
+    _no_processes()
+
+
 def install() -> None:
     """Adds what the standard library needs in order to import."""
     for name in ("_multiprocessing", "_posixshmem", "_posixsubprocess"):
@@ -64,7 +77,7 @@ def add_the_rest() -> None:
 
     subprocess = sys.modules["subprocess"]
     replace(subprocess, _can_fork_exec=True)
-    replace(subprocess.Popen, _get_handles=_no_processes)
+    replace(subprocess.Popen, _get_handles=lambda *streams: (-1,) * 6, _execute_child=_execute)
 
     no_timers = raising("the sandbox sends no signals", "use `asyncio.timeout` or a thread")
     replace_builtins(signal, alarm=no_timers, setitimer=no_timers, pause=no_timers)
@@ -76,4 +89,6 @@ def add_the_rest() -> None:
     _unavailable_module("mmap", "the sandbox cannot map files into memory", error=OSError)
     _unavailable_module("resource", "the sandbox has quotas, not resource limits", error=OSError)
     _unavailable_module("syslog", "the sandbox has no system log")
-    _unavailable_module("termios", "the sandbox has no terminal", error=OSError, TCSAFLUSH=2)
+    no_terminal = "the sandbox has no terminal"
+    calls = dict.fromkeys(("tcgetattr", "tcsetattr"), raising(no_terminal))
+    _unavailable_module("termios", no_terminal, error=OSError, TCSAFLUSH=2, **calls)

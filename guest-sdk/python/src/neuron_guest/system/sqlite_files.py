@@ -8,6 +8,7 @@ this call need locks, which are kept in memory.
 import functools
 import sqlite3
 from os import urandom
+from posixpath import realpath
 from sqlite3 import connect as _connect
 from typing import Any
 
@@ -25,6 +26,16 @@ _LOCK_NAME = 24
 
 # For each database, the lock that each `unixFile` holds on it.
 _locks: dict[bytes, dict[int, int]] = {}
+
+
+@hook("unixFullPathname")
+def _resolve(system_layer: int, path: int, size: int, result: int) -> int:
+    """SQLite would give up at a refused directory, and the hint should name only the file."""
+    resolved = realpath(read_string(path)) + b"\0"
+    if len(resolved) > size:
+        return sqlite3.SQLITE_CANTOPEN
+    memory(result, len(resolved))[:] = resolved
+    return sqlite3.SQLITE_OK
 
 
 @hook("unixOpen")

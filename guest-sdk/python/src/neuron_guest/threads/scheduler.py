@@ -15,8 +15,9 @@ from collections import deque
 from collections.abc import Collection
 from contextvars import Context
 from types import CodeType
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
+from wit_world.imports import ctx
 from wit_world.imports import tasks as host
 
 from .bytecode import Steps, is_slice_over
@@ -28,12 +29,11 @@ _sleep, _now = time.sleep, time.monotonic
 _MONITOR = 4
 _FOR_ITER = opcode.opmap["FOR_ITER"]
 
-# A thread that cannot pause, and waits this often and this long while it keeps another from
-# running, is taken to be polling for that other thread.
+# A thread that cannot pause may keep another from running. If it sleeps this often meanwhile, and
+# for half the time that the call had left, it is taken to be polling for that other thread.
 _MOST_SELFISH_WAITS = 20
-_MOST_SELFISH_SECONDS = 3.0
 _CANNOT_PAUSE = (
-    "deadlock: this thread waits for another that cannot run until it pauses, and it cannot pause "
+    "deadlock: a thread waits for another that cannot run until it pauses, and it cannot pause "
     "inside a generator, a property or a callback from C; wait in an ordinary function instead"
 )
 
@@ -91,16 +91,26 @@ _timer_numbers = itertools.count()
 _on_host: dict[Waiter, None] = {}
 # The waits of the threads that are on the stack, outermost first.
 _stacked: list[Waiter] = []
+_has_given_up = False
 
 
 def start(steps: Steps) -> Thread:
-    """Adds a thread, which runs when the current one waits."""
+    """Adds a thread, which is the first to run when the current one waits."""
     if not others:
         sys.monitoring.set_events(_MONITOR, sys.monitoring.events.JUMP)
     thread = Thread(steps)
     others[thread.ident] = thread
-    _runnable.append(thread)
+    _runnable.appendleft(thread)
     return thread
+
+
+def _go_last() -> Steps[None]:
+    yield
+
+
+@pauses_as(_go_last)
+def give_way() -> None:
+    """Lets the other threads run first, if this one can pause here."""
 
 
 def _pause(waiter: Waiter, timeout: float | None = None, tasks: Collection[int] = ()) -> Steps:
@@ -122,7 +132,7 @@ def wait(waiter: Waiter, timeout: float | None = None, tasks: Collection[int] = 
     _stacked.append(waiter)
     try:
         while not waiter.is_over:
-            _take_turns()
+            _take_turns(waiter)
             if not waiter.is_over or _runnable:
                 _poll(block=not (waiter.is_over or _runnable))
     finally:
@@ -154,10 +164,10 @@ def _register(waiter: Waiter, timeout: float | None, tasks: Collection[int]) -> 
         _on_host[waiter] = None
 
 
-def _take_turns() -> None:
-    """Gives a turn to each thread that can run now."""
+def _take_turns(waiter: Waiter) -> None:
+    """Gives a turn to each thread that can run now, until the wait is over."""
     for _ in range(len(_runnable)):
-        if _runnable:
+        if _runnable and not waiter.is_over:
             _resume(_runnable.popleft())
 
 
@@ -194,7 +204,7 @@ def _poll(block: bool) -> None:
         if not block:
             return
         if any(waiter.is_over for waiter in _stacked):
-            raise Deadlock(_CANNOT_PAUSE)
+            _give_up()
         raise Deadlock("deadlock: every thread waits for something that no thread will do")
     timeout = 0.0 if not block else max(_timers[0][0] - _now(), 0) if _timers else None
     if _on_host:
@@ -224,8 +234,20 @@ def _check_selfishness(timeout: float | None) -> None:
         current.selfish_since = _now()
     elif (
         current.selfish_waits > _MOST_SELFISH_WAITS
-        and _now() - current.selfish_since > _MOST_SELFISH_SECONDS
+        and _now() - current.selfish_since > ctx.quota_remaining().wall_time_s
     ):
+        _give_up()
+
+
+def _give_up() -> NoReturn:
+    global _has_given_up
+    _has_given_up = True
+    raise Deadlock(_CANNOT_PAUSE)
+
+
+def check_outcome() -> None:
+    """Raises if a thread was stopped that CPython might have run, since its error only prints."""
+    if _has_given_up:
         raise Deadlock(_CANNOT_PAUSE)
 
 
