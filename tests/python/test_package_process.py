@@ -194,7 +194,9 @@ def test_reading_a_journal_with_pythons_own_sqlite_loses_no_row(host):
         host.invoke("doer").unwrap()
         with closing(sqlite3.connect(journal)) as reader:
             assert reader.execute("SELECT count(*) FROM invocations").fetchone() == (calls,)
-    count = "import sqlite3, sys; print(len(list(sqlite3.connect(sys.argv[1]).execute(sys.argv[2]))))"
+    count = (
+        "import sqlite3, sys; print(len(list(sqlite3.connect(sys.argv[1]).execute(sys.argv[2]))))"
+    )
     command = [sys.executable, "-c", count, journal, "SELECT 1 FROM invocations"]
     assert subprocess.check_output(command, text=True) == "3\n"
 
