@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..report import Report
 from ..world import World
-from . import act, bubblewrap, cpython, eryx, extism, interfaces, package
+from . import act, bubblewrap, cpython, eryx, extism, interfaces, package, scripts
 
 SUBJECTS: dict[str, Callable[[World, Report], None]] = {
     "package": package.measure,
@@ -12,6 +12,7 @@ SUBJECTS: dict[str, Callable[[World, Report], None]] = {
     "eryx": eryx.measure,
     "cpython": cpython.measure,
     "bubblewrap": bubblewrap.measure,
+    "scripts": scripts.measure,
     "act": act.measure,
     "interfaces": interfaces.measure,
 }

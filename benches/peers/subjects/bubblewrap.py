@@ -6,18 +6,18 @@ from ..timing import race
 from ..world import SMALL, World
 
 ECHO = "import json, sys; json.dump(json.load(sys.stdin), sys.stdout)"
-BUBBLEWRAP = [
+NAMESPACES = [
     *("bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", "/usr", "/usr"),
     *("--ro-bind-try", "/lib", "/lib", "--ro-bind-try", "/lib64", "/lib64"),
-    *("/usr/bin/python3", "-I", "-S", "-c", ECHO),
 ]
+PYTHON = ["/usr/bin/python3", "-I", "-S", "-c"]
 
 
 def measure(world: World, report: Report) -> None:
     entrants = {
         "Rust neuron": through_command("echo", SMALL),
         "Python neuron": through_command("py-echo", SMALL),
-        "bubblewrap": process(BUBBLEWRAP, SMALL),
+        "bubblewrap": process([*NAMESPACES, *PYTHON, ECHO], SMALL),
     }
     results = race(entrants, SMALL, rounds=30, calls=5)
     report.add_timings("one-shot", results)
