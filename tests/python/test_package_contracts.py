@@ -122,10 +122,10 @@ def test_a_dry_run_creates_nothing(host):
     assert host.load_all() == []
 
 
-def test_an_approver_sees_a_whole_source_or_is_told_first(host):
+def test_an_approver_sees_a_whole_source(host):
     def shown(padding):
         asked = create_seven(host, padding, ["kv"])
         return host.review(asked.proposal.id).preview["sources"]["body.py"]
 
     assert shown(300_000).endswith("return 7\n")
-    assert shown(1_000_000).startswith("(the last 34 bytes of this file are not shown)\n")
+    assert shown(3_000_000).endswith("return 7\n")

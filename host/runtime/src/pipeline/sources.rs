@@ -3,8 +3,6 @@
 use neuron_core::{BODY_WASM, Bundle, FIXTURES, Language, Manifest, ScriptSpec, text};
 use serde_json::{Map, Value, json};
 
-/// The most of each file that an approver is shown.
-const SHOWN_CHARS: usize = 1_000_000;
 /// Stands beside a script's files, and so is not a name that one could have.
 const DECLARED: &str = "(declared)";
 
@@ -41,14 +39,5 @@ fn shown_file(name: &str, bytes: &[u8]) -> String {
     if name == BODY_WASM {
         return format!("({} bytes)", bytes.len());
     }
-    let source = text::source(bytes);
-    match source.char_indices().nth(SHOWN_CHARS) {
-        // At the top, since nobody scrolls to the end of so much.
-        Some((cut, _)) => format!(
-            "(the last {} bytes of this file are not shown)\n{}…",
-            source.len() - cut,
-            &source[..cut]
-        ),
-        None => source.into_owned(),
-    }
+    text::source(bytes).into_owned()
 }
