@@ -50,3 +50,21 @@ def test_a_neuron_from_memory_may_have_modules(host):
         modules={"util.py": "def double(n): return 2 * n"},
     )
     assert host.invoke("doubler", {"n": 21}).value == 42
+
+
+@pytest.mark.parametrize("listing", ["os.scandir('/dev/tmp')", "ctx.walk('/dev/tmp')"])
+def test_open_listings_count_as_memory_until_they_are_closed(host, listing):
+    code = f"""
+import os
+for n in range(2000):
+    open(f'/dev/tmp/{{n:0250}}', 'w').close()
+for _ in range(60):
+    os.listdir('/dev/tmp')
+print('closed ones are free')
+held = [{listing} for _ in range(60)]
+for entries in held:
+    await anext(entries) if hasattr(entries, '__anext__') else next(entries)
+"""
+    result = host.exec(code, quotas={"ram_mb": 16})
+    assert result.error["class"] == "memory"
+    assert result.logs[0].message == "closed ones are free\n"

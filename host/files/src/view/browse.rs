@@ -48,6 +48,22 @@ struct Level {
     real: String,
     spelled: String,
     names: Peekable<btree_map::IntoIter<String, (FileKind, u64)>>,
+    bytes: usize,
+}
+
+impl Walker {
+    /// About how much memory its listings take.
+    pub fn held_bytes(&self) -> usize {
+        self.levels.iter().map(|level| level.bytes).sum()
+    }
+}
+
+impl Level {
+    fn list(tree: &mut Tree, real: String, spelled: &str) -> Result<Self, Fault> {
+        let names = tree.list(&real)?;
+        let bytes = names.keys().map(|name| size_of::<DirEntry>() + name.len()).sum();
+        Ok(Self { real, spelled: spelled.to_owned(), names: names.into_iter().peekable(), bytes })
+    }
 }
 
 enum Visited {
@@ -101,8 +117,7 @@ impl View {
             }
             skip_dirs.retain(|name| path::to_os(name).as_os_str().len() <= MAX_NAME_BYTES);
             let real = self.readable_dir(tree, absolute)?;
-            let names = tree.list(&real)?.into_iter().peekable();
-            let levels = vec![Level { real, spelled: root.to_owned(), names }];
+            let levels = vec![Level::list(tree, real, root)?];
             Ok(Walker { levels, skip_dirs: skip_dirs.into_iter().collect() })
         })
     }
@@ -155,8 +170,7 @@ impl View {
         let Target { found, .. } = self.find(tree, &absolute, Access::Read, false)?;
         let found = match found.kind() {
             Some(FileKind::Dir) if enters => {
-                let names = tree.list(&real)?.into_iter().peekable();
-                return Ok(Visited::Dir(Level { real, spelled: spelled.to_owned(), names }));
+                return Level::list(tree, real, spelled).map(Visited::Dir);
             }
             Some(FileKind::Link) => match self.observe(tree, &absolute) {
                 Ok(target) => target.found,

@@ -10,6 +10,7 @@ use wasmtime::component::Resource;
 use super::Answered;
 use crate::bindings::files::{self, Entry};
 use crate::files::{MAX_READ_BYTES, OpenFile, in_steps, step};
+use crate::quota::Charge;
 use crate::state::State;
 use crate::tape::{Request, Taped};
 use crate::{CtxError, ErrorKind, Reply};
@@ -24,9 +25,19 @@ pub struct OpenWalk {
     root: String,
     skip_dirs: Vec<String>,
     batches: u64,
+    /// What its listings take of the call's memory.
+    memory: Option<Charge>,
 }
 
 impl State {
+    fn charge_listings(&mut self, walk: &Resource<OpenWalk>) -> wasmtime::Result<()> {
+        let OpenWalk { live, memory, .. } = self.handles.get_mut(walk)?;
+        // The old charge goes first, or the same listings would count twice.
+        drop(memory.take());
+        *memory = Some(self.memory.charge_kept(live.as_ref().map_or(0, Walker::held_bytes))?);
+        Ok(())
+    }
+
     async fn on_path<T>(
         &mut self,
         request: impl FnOnce() -> Request,
@@ -79,7 +90,12 @@ impl files::Host for State {
         let opening =
             |view: &View| view.walk(&root, skip_dirs.clone()).map(|walk| live = Some(walk));
         Ok(match self.on_path(request, opening).await? {
-            Ok(()) => Ok(self.hand_out(OpenWalk { live, root, skip_dirs, batches: 0 })?),
+            Ok(()) => {
+                let walk = OpenWalk { live, root, skip_dirs, batches: 0, memory: None };
+                let walk = self.hand_out(walk)?;
+                self.charge_listings(&walk)?;
+                Ok(walk)
+            }
             Err(error) => Err(error),
         })
     }
@@ -154,9 +170,9 @@ impl files::HostFile for State {
 }
 
 impl files::HostWalker for State {
-    async fn next(&mut self, walk: Resource<OpenWalk>) -> Answered<Vec<Entry>> {
+    async fn next(&mut self, handle: Resource<OpenWalk>) -> Answered<Vec<Entry>> {
         self.meter.checkpoint().await?;
-        let OpenWalk { live, root, skip_dirs, batches } = self.handles.get_mut(&walk)?;
+        let OpenWalk { live, root, skip_dirs, batches, .. } = self.handles.get_mut(&handle)?;
         let batch = mem::replace(batches, *batches + 1);
         let request =
             || Request::WalkOn { root: root.clone(), skip_dirs: skip_dirs.clone(), batch };
@@ -177,6 +193,7 @@ impl files::HostWalker for State {
             }
         };
         let reply = self.deck.answer(asked, live).await?;
+        self.charge_listings(&handle)?;
         Ok(self.errors.deliver(reply))
     }
 

@@ -55,15 +55,28 @@ impl MemoryLedger {
         self.reported_peak = self.reported_peak.max(together);
     }
 
+    /// Counts `bytes` that the host keeps for the guest, until the charge is dropped.
+    pub(crate) fn charge_kept(&self, bytes: usize) -> Result<Charge> {
+        self.afford(bytes as u64)?;
+        let mut charge = self.counted.beside();
+        charge.add(bytes as u64);
+        Ok(charge)
+    }
+
+    fn afford(&self, bytes: u64) -> Result<()> {
+        let (used, remaining) = (self.counted.amount(), self.remaining());
+        if bytes > remaining {
+            return Err(exceeded::memory(used.saturating_add(bytes), used + remaining).into());
+        }
+        Ok(())
+    }
+
     fn grow(&mut self, bytes: u64, within_own_maximum: bool) -> Result<bool> {
         if self.exempt {
             self.exempted = self.exempted.saturating_add(bytes);
             return Ok(within_own_maximum);
         }
-        let (used, remaining) = (self.counted.amount(), self.remaining());
-        if bytes > remaining {
-            return Err(exceeded::memory(used.saturating_add(bytes), used + remaining).into());
-        }
+        self.afford(bytes)?;
         // A maximum that the guest declared is its own affair: it gets the usual -1.
         if within_own_maximum {
             self.counted.add(bytes);
