@@ -88,7 +88,8 @@ async def test_a_slow_tool_holds_up_neither_the_deadline_nor_other_calls(host):
 
 
 async def test_a_tool_calls_the_host_as_the_root_caller_even_when_it_is_full(host):
-    places, arrived = 64, []
+    # These are all the places that one sender can take.
+    places, arrived = 48, []
     full = asyncio.Event()
 
     @host.tool(**HARMLESS)
@@ -100,7 +101,7 @@ async def test_a_tool_calls_the_host_as_the_root_caller_even_when_it_is_full(hos
         return (await host.ainvoke("inner", {"n": n})).unwrap()["n"]
 
     install(host, "inner")
-    install(host, may_call=["relay"])
+    install(host, may_call=["relay"], quotas={"ram_mb": 16})
     calls = [host.ainvoke("doer", call("relay", n=n), sender="ada", trace="t") for n in range(70)]
     assert [result.value["value"] for result in await asyncio.gather(*calls)] == list(range(70))
     assert len(host.journal("inner", sender="ada", trace="t")) == 70

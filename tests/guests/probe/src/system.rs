@@ -23,7 +23,10 @@ pub fn perform(_: &Ctx, step: &Step) -> Result<Option<Value>> {
             let offset = system::utc_offset_at(step.get("at"));
             json!([offset.seconds, offset.is_dst, offset.abbreviation])
         }
-        "exit_with" => system::exit(step.get("status")).into(),
+        "exit_with" => {
+            system::exit(step.get("status"));
+            Value::Null
+        }
         _ => return Ok(None),
     }))
 }
