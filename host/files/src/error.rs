@@ -26,7 +26,7 @@ pub struct FileError {
 /// The kinds of failure that a guest can tell apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileErrorKind {
-    /// No capability covers the path, or it is forbidden.
+    /// No capability covers the path, it is forbidden, or its bytes would mislead.
     Refused,
     /// The path or one of its parents is missing.
     NotFound,
@@ -166,6 +166,8 @@ pub(crate) enum Fault {
     Staging(io::Error),
     /// Another program is in the way.
     Conflict(&'static str),
+    /// A plain opening of a database whose file lacks rows that SQLite has shown to the call.
+    BehindItsLog,
     /// A limit on staged changes.
     Exhausted(String),
     /// Staging more would take the disk's reserve.
@@ -206,8 +208,11 @@ impl Fault {
     }
 
     pub fn during(self, verb: &str, spelled: &str) -> FileError {
+        // Only a refusal reaches a guest's `open` with its words.
+        let needs_words = matches!(self, Self::BehindItsLog);
         let (code, error) = self.describe();
         let kind = match error.class {
+            _ if needs_words => FileErrorKind::Refused,
             ErrorClass::Capability | ErrorClass::Forbidden => FileErrorKind::Refused,
             _ => code.kind(),
         };
@@ -256,6 +261,15 @@ impl Fault {
             Self::Conflict(why) => {
                 (ErrorCode::Busy, Error::new(ErrorClass::Conflict, why).hint("call again"))
             }
+            Self::BehindItsLog => (
+                ErrorCode::Access,
+                Error::new(
+                    ErrorClass::Neuron,
+                    "the database has rows in its `-wal` file, which a checkpoint cannot move \
+                     here; copy it with `Connection.backup`",
+                )
+                .hint("use `source.backup(sqlite3.connect(target))`, or `VACUUM INTO`"),
+            ),
             Self::Exhausted(limit) => (
                 ErrorCode::InsufficientSpace,
                 Error::new(ErrorClass::Write, limit).hint("split the work over several calls"),

@@ -154,6 +154,36 @@ fn a_database_is_read_with_its_write_ahead_log_under_a_read_capability() {
 }
 
 #[test]
+fn a_database_is_never_copied_without_its_log_or_made_beside_an_old_one() {
+    let world = World::new();
+    let path = |name: &str| world.path(&format!("workspace/files/{name}"));
+    let live = rusqlite::Connection::open(world.write("workspace/files/live.db", "")).unwrap();
+    live.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE t AS SELECT 7 AS n").unwrap();
+    let run = |action: &str| {
+        let start = "import shutil, sqlite3\nlive = sqlite3.connect('live.db')\n\
+                     live.execute('PRAGMA wal_checkpoint(TRUNCATE)').fetchall()\n";
+        world.script(&format!("{start}{action}"), READ_AND_WRITE)
+    };
+    for copy in ["shutil.copy('live.db', 'copy')", "live.close(); open('live.db', 'rb')"] {
+        assert_says(&run(copy)["error"].to_string(), &["Connection.backup"]);
+    }
+    assert!(!path("copy").exists());
+
+    let result = run("live.backup(sqlite3.connect('one')); live.execute(\"VACUUM INTO 'two'\")");
+    assert_eq!(result["ok"], true, "{result:#}");
+    for name in ["one", "two"] {
+        let copy = rusqlite::Connection::open(path(name)).unwrap();
+        assert_eq!(copy.query_row("SELECT n FROM t", [], |row| row.get::<_, i64>(0)).unwrap(), 7);
+    }
+
+    std::fs::copy(path("live.db-wal"), path("new.db-wal")).unwrap();
+    let error = run("sqlite3.connect('new.db').execute('CREATE TABLE new (n)')")["error"].clone();
+    assert_eq!(error["class"], "conflict", "{error}");
+    assert_says(error["hint"].as_str().unwrap(), &["remove", "new.db-wal"]);
+    assert!(!path("new.db").exists());
+}
+
+#[test]
 fn a_refusal_is_never_taken_for_an_absent_file_and_keeps_its_class() {
     let world = World::new();
     world.write("home/private/file", "");

@@ -74,13 +74,36 @@ impl Record {
     }
 
     pub fn undo(self, ledger: &Ledger, receipt: &Receipt) -> Result<()> {
-        let replaced = self.plan.steps.iter().filter(|step| !matches!(step, Step::Retouch { .. }));
-        in_use::require_idle(&mut Disk::unguarded(), &replaced.flat_map(Step::paths).collect())
-            .map_err(|error| error.at("cannot undo"))?;
+        self.check_databases().map_err(|error| error.at("cannot undo"))?;
         self.run_inverse(ledger, receipt).map_err(|error| match error.class {
             ErrorClass::Conflict => error.at("cannot undo").hint("undo the later changes first"),
             _ => error.at("cannot undo"),
         })
+    }
+
+    /// Checks that no database is in use, loses its log, or is given another's.
+    fn check_databases(&self) -> Result<()> {
+        let (steps, mut disk) = (&self.plan.steps, Disk::unguarded());
+        let replaced = steps.iter().filter(|step| !matches!(step, Step::Retouch { .. }));
+        let changed: HashSet<&str> = replaced.flat_map(Step::paths).collect();
+        let moved_dirs = steps.iter().filter_map(|step| match step {
+            Step::Move { to, item, hollow: false, .. } if item.stamp.is_dir() => Some(to.as_str()),
+            _ => None,
+        });
+        in_use::require_idle(&mut disk, &changed, &moved_dirs.collect())?;
+        for step in steps {
+            let (path, old) = match step {
+                Step::Move { from, item, .. } if !is_slot(from) => (from, &item.stamp),
+                Step::Swap { path, outgoing, .. } => (path, &outgoing.stamp),
+                Step::Overwrite { path, before, .. } => (path, before),
+                _ => continue,
+            };
+            if old.kind() == FileKind::File {
+                let staying = |beside: &str| (!changed.contains(beside)).then(|| beside.to_owned());
+                in_use::require_no_leftovers(&mut disk, path, old.size, staying)?;
+            }
+        }
+        Ok(())
     }
 
     fn run_inverse(self, ledger: &Ledger, receipt: &Receipt) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 pub(crate) const HEADER_BYTES: u64 = 32;
 pub(crate) const FRAME_HEADER_BYTES: u64 = 24;
 /// With its lowest bit set, checksums read their words as big-endian.
-const MAGIC: u32 = 0x377f_0682;
+pub(super) const MAGIC: u32 = 0x377f_0682;
 
 pub(crate) struct WalIndex {
     pub page_size: u64,

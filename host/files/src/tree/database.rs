@@ -4,7 +4,7 @@
 //! the database in rollback mode, with the log's committed pages in place. The journals that it
 //! writes are private, since the commit is atomic anyway.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::sync::{Arc, Weak};
 
@@ -23,8 +23,17 @@ use crate::{path, temp};
 #[derive(Default)]
 pub(crate) struct Databases {
     attached: HashMap<(Frame, String), Attached>,
+    /// The files that SQLite has been shown with pages from their logs.
+    behind_their_logs: HashSet<Source>,
     /// A database that must not be committed as it is, and why.
     pub unsafe_to_commit: Option<(String, String)>,
+}
+
+/// Names a file's bytes, which a rename does not change.
+#[derive(PartialEq, Eq, Hash)]
+enum Source {
+    Disk((u64, u64)),
+    Draft(DraftId),
 }
 
 struct Attached {
@@ -81,7 +90,7 @@ impl Tree {
         }
         let key = (self.frame, path.to_owned());
         if !self.databases.attached.get(&key).is_some_and(|attached| attached.is_awaited) {
-            return Ok(None);
+            return self.require_whole(content).map(|()| None);
         }
         let mut database = match self.paused().database.take().filter(|it| it.path == path) {
             Some(database) => database,
@@ -91,11 +100,44 @@ impl Tree {
             self.paused().database = Some(database);
             return Err(fault);
         }
+        if database.len(self, content).is_some() {
+            let source = self.source_of(content)?;
+            self.databases.behind_their_logs.extend(source);
+        }
         if let Some(attached) = self.databases.attached.get_mut(&key) {
             database.handle = attached.handles.upgrade().unwrap_or_default();
             (attached.is_awaited, attached.handles) = (false, Arc::downgrade(&database.handle));
         }
         Ok(Some(database))
+    }
+
+    /// Fails for a database that lacks its log's pages. Natively a checkpoint or the last close
+    /// would have moved them in, so the guest has reason to take a copy of the file for whole.
+    fn require_whole(&mut self, content: &mut Content) -> Result<(), Fault> {
+        if self.databases.behind_their_logs.is_empty() {
+            return Ok(());
+        }
+        let Some(source) = self.source_of(content)? else { return Ok(()) };
+        let draft = draft_of(content).map(|id| &self.overlay.drafts[id]);
+        if draft.is_some_and(|draft| draft.is_checkpointed) {
+            return Ok(());
+        }
+        // An emptied draft keeps its number, but is another file from now on.
+        if draft.is_some_and(|draft| draft.len == 0) {
+            self.databases.behind_their_logs.remove(&source);
+        }
+        let is_behind = self.databases.behind_their_logs.contains(&source);
+        if is_behind { Err(Fault::BehindItsLog) } else { Ok(()) }
+    }
+
+    fn source_of(&self, content: &mut Content) -> Result<Option<Source>, Fault> {
+        let entry = content.entry(self)?;
+        Ok(match self.origin_of(&entry) {
+            Some((_, stamp)) if !is_rewritten(self, content) => {
+                Some(Source::Disk(stamp.identity()))
+            }
+            _ => draft_of(content).map(Source::Draft),
+        })
     }
 
     /// Notes a database that `frame` has changed and leaves in the middle of a transaction.

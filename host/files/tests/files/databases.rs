@@ -24,9 +24,13 @@ struct Program(Child);
 
 impl Program {
     fn start(world: &World, statements: &[&str]) -> Self {
+        Self::start_at(world, "db", statements)
+    }
+
+    fn start_at(world: &World, path: &str, statements: &[&str]) -> Self {
         let child = Command::new(std::env::current_exe().unwrap())
             .args(["--exact", "databases::rows_that_are_still_in_the_wal_are_read"])
-            .env(DATABASE, world.path("db"))
+            .env(DATABASE, world.path(path))
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::piped())
@@ -121,9 +125,9 @@ fn rows_that_are_still_in_the_wal_are_read() {
     ] {
         program.run(statements);
         let view = world.view(&["r:db"]).in_steps();
-        assert_eq!(query(&mut connect(&view, "db", OpenMode::READ), ""), rows, "{statements}");
         let mut plain = view.open("db", OpenMode::READ).unwrap();
         assert!(bytes(&mut plain) == fs::read(world.path("db")).unwrap());
+        assert_eq!(query(&mut connect(&view, "db", OpenMode::READ), ""), rows, "{statements}");
         assert_eq!(class(read(&view, "db-wal")), ErrorClass::Capability);
     }
 }
@@ -216,4 +220,110 @@ fn a_database_in_the_middle_of_a_transaction_is_neither_read_nor_committed() {
     assert_eq!(class(view.open("db", OpenMode::READ)), ErrorClass::Conflict);
     view.remove("db-journal").unwrap();
     assert_conflict(&world, view, "in the middle of a transaction");
+}
+
+#[test]
+fn a_database_that_sqlite_saw_with_its_wal_is_not_opened_without_it() {
+    let world = World::new();
+    let mut program = Program::start(&world, &[WAL, TABLE, ROWS]);
+    for mode in [OpenMode::READ, UPDATE] {
+        let view = world.view(&["rw:."]);
+        drop(connect(&view, "db", mode));
+        view.replace("db", "moved").unwrap();
+        for plain in [OpenMode::READ, UPDATE] {
+            let error = view.open("moved", plain).err().unwrap().error;
+            assert!(error.message.contains("Connection.backup"), "{error}");
+        }
+        write(&view, "moved", "other").unwrap();
+        assert_eq!(read(&view, "moved").unwrap(), "other");
+    }
+    program.run("PRAGMA wal_checkpoint(TRUNCATE);");
+    let view = world.view(&["r:db"]);
+    drop(connect(&view, "db", OpenMode::READ));
+    view.open("db", OpenMode::READ).unwrap();
+}
+
+#[test]
+fn a_database_is_never_put_beside_the_log_or_journal_of_an_earlier_one() {
+    fn create(view: &View, path: &str) {
+        let content = bytes(&mut view.open("new", OpenMode::READ).unwrap());
+        view.open(path, OpenMode::APPEND).unwrap().write(&content).unwrap();
+    }
+    let edits: [fn(&View); 3] = [
+        |view| create(view, "dir/db"),
+        |view| view.replace("new", "dir/db").unwrap(),
+        |view| {
+            view.replace("dir", "moved").unwrap();
+            create(view, "moved/db");
+        },
+    ];
+    for (statements, leftover) in
+        [([WAL, TABLE, ROWS], "dir/db-wal"), ([TABLE, ROWS, SPILL], "dir/db-journal")]
+    {
+        let world = World::new();
+        world.put("dir/db", "");
+        Program::start_at(&world, "new", &[TABLE, ROWS, ROWS]).close();
+        drop(Program::start_at(&world, "dir/db", &statements));
+        for is_missing in [false, true] {
+            world.put("dir/db", "");
+            if is_missing {
+                fs::remove_file(world.path("dir/db")).unwrap();
+            }
+            for edit in edits {
+                let view = Some(world.view(&["rw:."])).inspect(edit).unwrap();
+                assert_conflict(&world, view, "is left from an earlier database");
+            }
+        }
+        let view = world.view(&["rw:."]);
+        view.remove(leftover).unwrap();
+        create(&view, "dir/db");
+        world.commit(view).unwrap();
+        assert_eq!(count(&Connection::open(world.path("dir/db")).unwrap()), 1000);
+    }
+}
+
+#[test]
+fn an_undo_never_brings_a_database_back_beside_the_log_of_another() {
+    let world = World::new();
+    Program::start(&world, &[TABLE, ROWS]).close();
+    let view = world.view(&["rw:."]);
+    view.remove("db").unwrap();
+    world.commit(view).unwrap();
+    drop(Program::start(&world, &[WAL, TABLE]));
+    fs::remove_file(world.path("db")).unwrap();
+    let error = world.ledger.undo_now("call", "owner").unwrap_err();
+    assert!(error.message.contains("is left from an earlier database"), "{error}");
+    fs::remove_file(world.path("db-wal")).unwrap();
+    world.ledger.undo_now("call", "owner").unwrap();
+}
+
+#[test]
+fn a_database_moves_only_with_its_wal() {
+    let world = World::new();
+    drop(Program::start(&world, &[WAL, TABLE, ROWS]));
+    let moved = || Some(world.view(&["rw:."])).inspect(|view| view.replace("db", "to").unwrap());
+    let view = moved().unwrap();
+    view.remove("db-wal").unwrap();
+    assert_conflict(&world, view, "`-wal`");
+    let view = moved().unwrap();
+    view.replace("db-wal", "to-wal").unwrap();
+    world.commit(view).unwrap();
+    assert_eq!(count(&Connection::open(world.path("to")).unwrap()), 500);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_directory_does_not_move_while_a_database_beneath_it_is_open() {
+    let world = World::new();
+    world.put("app/data/db", "");
+    let moved = || Some(world.view(&["rw:."])).inspect(|view| view.replace("app", "to").unwrap());
+    let program = Program::start_at(&world, "app/data/db", &[WAL, TABLE, ROWS]);
+    assert_conflict(&world, moved().unwrap(), "is open in another program");
+    drop(program);
+    world.commit(moved().unwrap()).unwrap();
+    let program = Program::start_at(&world, "to/data/db", &[ROWS]);
+    let error = world.ledger.undo_now("call", "owner").unwrap_err();
+    assert!(error.message.contains("is open in another program"), "{error}");
+    program.close();
+    assert_eq!(count(&Connection::open(world.path("to/data/db")).unwrap()), 1000);
 }
