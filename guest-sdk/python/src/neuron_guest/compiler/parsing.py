@@ -14,9 +14,7 @@ from ..boundary import printable
 from .findings import Source
 
 _ENCODING_HINT = "save the file as UTF-8"
-# In these, plain ASCII can spell other characters, so a reviewer would not see the code that runs.
-_DISGUISING = ("utf-7", "unicode-escape", "raw-unicode-escape", "idna", "punycode", "hz", "iso2022")
-_ASCII = bytes(range(32, 127)).replace(b"\\", b"").replace(b"~", b"")
+_ASCII = bytes(range(128))
 
 
 def parse(name: str, data: bytes, *, is_text: bool = False, any_encoding: bool = False) -> Source:
@@ -49,12 +47,25 @@ def _decode(data: bytes, is_text: bool, any_encoding: bool) -> str:
         return text.replace("\r\n", "\n").replace("\r", "\n")
     if not any_encoding:
         encoding = codecs.lookup(tokenize.detect_encoding(io.BytesIO(data).readline)[0]).name
-        if (
-            encoding.startswith(_DISGUISING)
-            or _ASCII.decode(encoding, "replace") != _ASCII.decode()
-        ):
+        if encoding not in ("utf-8", "utf-8-sig") and not _extends_ascii(encoding):
             raise LookupError(f"the encoding `{encoding}` could hide code from its reader")
     return importlib.util.decode_source(data)
+
+
+def _extends_ascii(encoding: str) -> bool:
+    """Whether each byte is one character, and the ASCII ones are exactly ASCII's own bytes.
+
+    In any other encoding, a quote or a line's end is not where an approver is shown it.
+    """
+    try:
+        if _ASCII.decode(encoding) != _ASCII.decode():
+            return False
+        decoder = codecs.getincrementaldecoder(encoding)
+        # A byte that starts a longer sequence gives no character yet.
+        characters = [decoder("replace").decode(bytes([byte])) for byte in range(256)]
+    except UnicodeError:
+        return False
+    return all(len(it) == 1 for it in characters) and not any(map(str.isascii, characters[128:]))
 
 
 @contextmanager
