@@ -23,6 +23,7 @@ pub struct Response {
     /// The status code.
     pub status: u16,
     /// Names are in lower case. A `content-length` is that of the body as it will be read.
+    /// Values are read as UTF-8, or as Latin-1 if the request did not ask to decompress.
     pub headers: Vec<(String, String)>,
     /// The server sends it only as fast as it is read.
     pub body: ResponseBody,
@@ -60,7 +61,9 @@ impl Response {
                 headers.remove(header::CONTENT_LENGTH);
             }
         }
-        let text = |bytes: &[u8]| body.scrubber.scrubber.text(bytes);
+        // A guest that takes the body as it was sent gets the headers' own bytes too.
+        let decode = if decompress { Scrubber::text } else { Scrubber::latin1 };
+        let text = |bytes: &[u8]| decode(&body.scrubber.scrubber, bytes);
         let headers =
             headers.iter().map(|(name, value)| (text(name.as_ref()), text(value.as_ref())));
         Ok(Self { status, headers: headers.collect(), body })

@@ -15,6 +15,7 @@ use std::thread;
 /// | `/to/URL` | a redirect |
 /// | `/meet/N` | `met`, once N requests have arrived |
 /// | `/short` | less than it announces |
+/// | `/cut` | a header that is not UTF-8, one chunk, and no end |
 /// | any other | the request's target |
 pub struct Mock {
     pub host: String,
@@ -83,6 +84,10 @@ fn answer(mut socket: &TcpStream, arrivals: &Arrivals) -> io::Result<()> {
             return write!(socket, "HTTP/1.1 302 Found\r\n{headers}\r\n\r\n");
         }
         "short" => return write!(socket, "HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nab"),
+        "cut" => {
+            socket.write_all(b"HTTP/1.1 200 OK\r\nETag: \xe9 \xc3\xa9\r\n")?;
+            return write!(socket, "Transfer-Encoding: chunked\r\n\r\n2\r\nab\r\n");
+        }
         "meet" => {
             let (heads, count) = (arrivals.heads.lock().unwrap(), rest.parse().unwrap());
             drop(arrivals.grew.wait_while(heads, |heads| heads.len() < count));

@@ -103,3 +103,24 @@ async fn birth_tests_give_canned_replies_through_every_door() {
     ]);
     World::new().operator().install(neuron).await.unwrap();
 }
+
+#[tokio::test]
+async fn urllib_spells_headers_as_usual_and_keeps_what_came_of_a_broken_reply() {
+    let (world, mock) = (World::new(), Mock::start());
+    let lines = "\
+import http.client
+def broken(path, size=None):
+    reply = urllib.request.urlopen(url + path)
+    try:
+        while reply.read(size): pass
+    except http.client.IncompleteRead as cut:
+        return [dict(reply.headers), cut.partial.decode(), cut.expected]
+return [broken('short'), await asyncio.to_thread(broken, 'cut'), broken('short', 5)]";
+    world.install_python("broken", "capabilities: ['http:$url']", &running(lines)).await;
+    let result = world.fetch("broken", json!({"url": mock.url("/")})).await;
+    let length = json!({"Content-Length": "9"});
+    assert_eq!(
+        value(result),
+        json!([[length, "ab", 7], [{"ETag": "é Ã©"}, "ab", null], [length, "", null]])
+    );
+}

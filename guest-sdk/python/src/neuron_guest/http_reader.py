@@ -12,6 +12,20 @@ from .tasks import Task
 from .threads.calls import allow_pauses
 
 _PIECE_BYTES = 64 * 1024
+_IRREGULAR_WORDS = {"etag": "ETag", "md5": "MD5", "www": "WWW"}
+
+
+def _usual_spelling(name: str) -> str:
+    """The host gives a header's name in lower case, but a plain `dict` of headers minds case."""
+    return "-".join(_IRREGULAR_WORDS.get(word) or word.capitalize() for word in name.split("-"))
+
+
+def _as_sent(line: str) -> bytes:
+    """The host gives one character for each byte. Only a canned reply can have others."""
+    try:
+        return line.encode("latin-1")
+    except UnicodeEncodeError:
+        return line.encode()
 
 
 def wait_for(task: Task, timeout: float | None) -> None:
@@ -26,7 +40,8 @@ class ResponseReader:
     def __init__(self, task: Task, timeout: float | None) -> None:
         self._task, self._timeout = task, timeout
         self._piece, self._position = b"", 0
-        self._has_head = False
+        self._has_head = self._has_length = False
+        self._break: ConnectionError | None = None
         self.closed = False
 
     def read1(self, size: int = -1) -> bytes:
@@ -40,8 +55,15 @@ class ResponseReader:
         wanted = sys.maxsize if size is None or size < 0 else size
         # `BytesIO` hands over its buffer; joining pieces would need the memory twice.
         whole = io.BytesIO()
-        while data := self.read1(wanted - whole.tell()):
-            whole.write(data)
+        try:
+            while data := self.read1(wanted - whole.tell()):
+                whole.write(data)
+        except http.client.IncompleteRead as cut:
+            # With a length, `http.client` counts what is missing. A further read raises again.
+            if not (self._has_length and whole.tell()):
+                cut.partial = whole.getvalue()
+                cut.args = (cut.partial,)
+                raise
         return whole.getvalue()
 
     def readinto(self, buffer: Any) -> int:
@@ -94,18 +116,23 @@ class ResponseReader:
         self._has_head = True
         lines = [f"HTTP/1.1 {head.status} {http.client.responses.get(head.status, '')}"]
         # The body comes without its framing.
-        lines += [f"{name}: {text}" for name, text in head.headers if name != "transfer-encoding"]
-        return "\r\n".join([*lines, "", ""]).encode()
+        fields = [field for field in head.headers if field[0] != "transfer-encoding"]
+        lines += [f"{_usual_spelling(name)}: {text}" for name, text in fields]
+        self._has_length = "content-length" in dict(fields)
+        return b"\r\n".join(map(_as_sent, [*lines, "", ""]))
 
     def _read_body(self) -> bytes:
-        wait_for(self._task, self._timeout)
-        try:
-            piece: bytes = ask_host(host.read, self._task.number, _PIECE_BYTES)
-        except ConnectionError as raised:
-            raise with_origin(http.client.IncompleteRead(b""), origin(raised)) from raised
-        if not piece:
-            self._task.close()
-        return piece
+        if self._break is None:
+            wait_for(self._task, self._timeout)
+            try:
+                piece: bytes = ask_host(host.read, self._task.number, _PIECE_BYTES)
+            except ConnectionError as raised:
+                self._break = raised
+            else:
+                if not piece:
+                    self._task.close()
+                return piece
+        raise with_origin(http.client.IncompleteRead(b""), origin(self._break)) from self._break
 
 
 allow_pauses(wait_for, ResponseReader)

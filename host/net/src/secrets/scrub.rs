@@ -37,6 +37,11 @@ impl Scrubber {
         String::from_utf8_lossy(&self.redact(text, text.len(), &mut 0)).into_owned()
     }
 
+    /// As [`Self::text`], with one character for each byte, so that none is lost.
+    pub(crate) fn latin1(&self, text: &[u8]) -> String {
+        self.redact(text, text.len(), &mut 0).into_iter().map(char::from).collect()
+    }
+
     pub(crate) fn error(&self, mut failure: HttpError) -> HttpError {
         let error = &mut failure.error;
         error.message = self.text(error.message.as_bytes());
