@@ -210,6 +210,63 @@ fn a_script_means_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn a_module_is_utf8_or_has_one_byte_for_each_character() {
+    let world = with_script(
+        "for n in range(99):\n    try: __import__(f'pack.m{n}'); print('ran')\n    \
+         except SyntaxError as error: print('could hide code' in error.msg)\n    \
+         except ImportError: break\nimport pack\n",
+    );
+    let refused = "shift_jis cp932 gbk gb18030 big5 johab cp949 euc_jp iso2022_jp hz utf-7 \
+                   unicode_escape raw_unicode_escape idna punycode cp037 mac_arabic";
+    let accepted = "utf-8 ascii latin-1 cp1252 koi8-r cp437";
+    let mut expected = String::new();
+    for (encodings, outcome) in [(refused, "True\n"), (accepted, "ran\n")] {
+        for encoding in encodings.split(' ') {
+            let file = format!("home/pack/m{}.py", expected.lines().count());
+            world.write(&file, format!("# coding: {encoding}\n"));
+            expected += outcome;
+        }
+    }
+    assert_eq!(world.shows(&["exec", "job.py"]), expected);
+
+    let world = with_script("import hiding");
+    world.write("home/hiding.py", "# coding: shift_jis\nx='ぁ\\';print(3)#'\n");
+    assert_holds(world.fails(&["exec", "job.py"], 1, "neuron"), &["`shift_jis`", "as UTF-8"]);
+}
+
+#[test]
+fn a_missing_file_names_the_one_that_looks_the_same() {
+    for (source, near) in [
+        ("open('notes/1 PM.png')", Some("1\\u{202f}PM.png")),
+        ("os.rename('notes/1 PM.png', 'notes/b')", Some("1\\u{202f}PM.png")),
+        ("os.chdir('notes'); os.stat('../notes/1 PM.png')", Some("1\\u{202f}PM.png")),
+        ("pathlib.Path('notes/caf\\xe9').read_text()", Some("cafe\\u{301}")),
+        ("os.path.exists('notes/1 PM.png'); open('notes/other')", None),
+    ] {
+        let world = with_script(format!("import os, pathlib\n{source}"));
+        world.write("home/notes/1\u{202f}PM.png", "");
+        world.write("home/notes/cafe\u{301}", "");
+        let arguments = ["exec", "job.py", "--allow", "fs-read:notes", "--allow", "fs-write:notes"];
+        let error = world.fails(&arguments, 1, "neuron");
+        let hint = error["hint"].as_str().unwrap_or_default();
+        assert!(near.map_or(hint.is_empty(), |near| hint.contains(near)), "{source}: {error}");
+    }
+}
+
+#[test]
+fn a_module_that_was_not_read_with_the_script_says_why() {
+    for (source, why) in [
+        ("import importlib; importlib.import_module('util')", "`import util`"),
+        ("import link", "symbolic link"),
+    ] {
+        let world = with_script(source);
+        let module = world.write("home/util.py", "");
+        std::os::unix::fs::symlink(module, world.path("home/link.py")).unwrap();
+        assert_holds(&world.fails(&["exec", "job.py"], 1, "neuron")["hint"], &[why]);
+    }
+}
+
+#[test]
 fn standard_input_reaches_a_script_and_a_silent_pipe_does_not_hang_it() {
     let world = with_script("import sys\nprint(sum(map(int, sys.stdin)))");
     assert_eq!(text(&fed(world.command(&["exec", "job.py"]), b"1\n2\n").stdout), "3\n");

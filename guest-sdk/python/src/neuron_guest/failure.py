@@ -3,10 +3,13 @@
 import itertools
 import linecache
 import opcode
+import os
 import shutil
 import sqlite3
+import sys
 import traceback
 from collections.abc import Iterator
+from pathlib import PurePath
 from typing import Any
 
 from componentize_py_types import Err
@@ -61,9 +64,45 @@ def from_script(error: BaseException) -> Exception:
 
 
 def _with_cause(message: str, chain: list[BaseException]) -> Exception:
-    hints = (hint for link in chain if isinstance(hint := getattr(link, "hint", None), str))
+    hints = filter(None, map(_hint, chain))
     cause = next(filter(None, map(_host_error, chain)), None)
     return give_up(FailureKind.NEURON, message, next(hints, None), cause)
+
+
+def _hint(error: BaseException) -> str | None:
+    if isinstance(hint := getattr(error, "hint", None), str):
+        return hint
+    if isinstance(error, FileNotFoundError):
+        return _near_match_hint(error)
+    if isinstance(error, ModuleNotFoundError) and isinstance(error.name, str):
+        return _neighbour_hint(error.name)
+    return None
+
+
+def _near_match_hint(error: FileNotFoundError) -> str | None:
+    """The host is asked only now, so that a missing file that is handled costs nothing more."""
+    if (missed := errors.near_miss()) is None:
+        return None
+    whole = os.path.normpath(missed.path).split("/")
+    for name in (error.filename, error.filename2):
+        if isinstance(name, (str, bytes, PurePath)):
+            # The working directory may have changed since, so only the path's end is compared.
+            parts = [it for it in os.path.normpath(os.fsdecode(name)).split("/") if it != ".."]
+            if parts == whole[-len(parts) :]:
+                hint: str | None = missed.error.hint
+                return hint
+    return None
+
+
+def _neighbour_hint(name: str) -> str | None:
+    """A script may not look beside itself, so this cannot tell whether the file is there."""
+    is_script = importer.current is not None and importer.current.entry is None
+    if not is_script or name.partition(".")[0] in sys.stdlib_module_names:
+        return None
+    return (
+        "only the standard library is installed; a module beside the script is read with it "
+        f"only if a line says `import {name}` and it is not a symbolic link"
+    )
 
 
 def _host_error(error: BaseException) -> Any:

@@ -19,6 +19,7 @@ _FROM_WASI = {number: _NUMBERS.get(name, 1) for number, name in errno.errorcode.
 _FROM_WASI[errno.EPIPE] = _NUMBERS["EPIPE"]
 _TO_WASI = {linux: wasi for wasi, linux in _FROM_WASI.items()}
 _EACCES, _EIO, _ENOTSUP = (_NUMBERS[name] for name in ("EACCES", "EIO", "ENOTSUP"))
+_ENOENT = _NUMBERS["ENOENT"]
 
 _MOST_REFUSALS = 256
 
@@ -89,6 +90,11 @@ def recent_refusals() -> list[Any]:
     return [it for it in system.recent_denials() if it.error.kind is ErrorKind.REFUSED]
 
 
+def near_miss() -> Any:
+    """The latest operation on a missing path that looks like an existing one, if there was any."""
+    return next((it for it in system.recent_denials() if it.errno == _ENOENT), None)
+
+
 def _explain(failure: Any) -> str:
     global refusal_count, last_refusal
     message = message_of(failure.errno)
@@ -108,7 +114,7 @@ def _raise_from_errno() -> WithErrno:
     """C code makes every `OSError` here, from `errno` and then from `strerror`."""
     global _next_message
     number = _FROM_WASI.get(_raise_from_errno.errno, _EIO)
-    if number == _EACCES and (denials := system.recent_denials()):
+    if number == _EACCES and (denials := system.recent_denials()) and denials[0].errno == number:
         _next_message = _explain(denials[0])
     return WithErrno(number)
 
@@ -128,7 +134,7 @@ def install() -> None:
 
 def seal() -> None:
     """Renumbers the table by which `OSError` picks its subclass. Imports need the old numbers."""
-    missing = _TO_WASI[_NUMBERS["ENOENT"]]
+    missing = _TO_WASI[_ENOENT]
     tables = gc.get_referrers(FileNotFoundError)
     (table,) = (it for it in tables if type(it) is dict and it.get(missing) is FileNotFoundError)
     renumbered = {_FROM_WASI[number]: kind for number, kind in table.items()}

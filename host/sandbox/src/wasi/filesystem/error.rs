@@ -48,7 +48,8 @@ impl From<ResourceTableError> for Failed {
 }
 
 impl State {
-    /// Gives a failure its id. WASI carries only a code, so a denial is kept for the guest to ask.
+    /// Gives a failure its id. WASI carries only a code, so a denial is kept for the guest to ask,
+    /// and so is the latest missing path that has a hint.
     pub(super) fn settle<T>(&mut self, path: &str, reply: Reply<T>) -> Outcome<T> {
         let code = reply.as_ref().err().map_or(ErrorCode::Io, code_of);
         self.errors.deliver(reply).map_err(|error| {
@@ -57,6 +58,10 @@ impl State {
             if code == ErrorCode::Access {
                 self.filesystem.denials.truncate(REMEMBERED_DENIALS - 1);
                 self.filesystem.denials.push_front(failed.clone());
+            } else if code == ErrorCode::NoEntry && failed.error.hint.is_some() {
+                // It goes last, because guests take the first for the latest denial.
+                self.filesystem.denials.retain(|kept| kept.errno != failed.errno);
+                self.filesystem.denials.push_back(failed.clone());
             }
             Failed::Answer(code, Box::new(failed))
         })

@@ -30,7 +30,7 @@ use crate::state::State;
 /// What the door remembers from one operation to the next.
 #[derive(Default)]
 pub(crate) struct Filesystem {
-    /// The operations that failed with `EACCES`, newest first.
+    /// The operations that failed with `EACCES`, newest first, then the latest hinted `ENOENT`.
     pub(crate) denials: VecDeque<OsError>,
     /// The working directory, while the guest's C library is about to check it for `chdir`.
     pub(crate) entering: Option<String>,
