@@ -68,3 +68,25 @@ async fn the_links_that_a_manifest_or_an_input_names_are_followed() {
     let call = json!({ "op": "call", "name": "outer", "input": { "steps": [read("~/alias/a")] } });
     assert_eq!(value(world.steps("plain", json!([call])).await), json!([["a"]]));
 }
+
+#[tokio::test]
+async fn a_call_fails_if_a_later_change_turns_its_link_to_a_forbidden_place() {
+    let world = world().await;
+    world.write("home/.ssh/key", "key");
+    symlink("../.ssh", world.path("home/notes/exit")).unwrap();
+    let capabilities = "capabilities: ['fs-read:~/notes', 'fs-write:~/notes']";
+    world.probe("linker", capabilities).await;
+    world.probe("outer", &format!("{capabilities}\nmay_call: [linker]")).await;
+    let steps = json!([
+        { "op": "symlink", "std": true, "from": "door/key", "to": world.path("home/notes/first") },
+        { "op": "rename", "from": "~/notes/exit", "to": "~/notes/door" },
+    ]);
+    let error = world.steps("linker", steps.clone()).await.error.unwrap();
+    assert_eq!(error.class, neuron_core::ErrorClass::Forbidden, "{error:?}");
+    assert!(error.message.contains("cannot keep the link `~/notes/first`"), "{error:?}");
+
+    let call =
+        json!({ "op": "call", "name": "linker", "input": { "steps": steps }, "catch": true });
+    assert!(value(world.steps("outer", json!([call])).await).to_string().contains("forbidden"));
+    assert!(!world.path("home/notes/first").is_symlink());
+}

@@ -75,7 +75,7 @@ impl Anchors {
     fn resolve(&self, spelled: &str, start: &str, links: &mut Links) -> Result<PathBuf> {
         let unusable = |fault: Fault| fault.unusable(spelled);
         let absolute = self.expand_from(spelled, start).map_err(unusable)?;
-        let landing = path::follow(&absolute, true, |path, _| {
+        let landing = path::follow(&absolute, true, |path| {
             let target = fs::read_link(self.on_machine(path)).ok()?;
             links.0.insert(path.to_owned());
             Some(path::to_text(&target))

@@ -134,21 +134,60 @@ impl Landing {
     }
 }
 
+/// A link that a path leads through.
+pub(crate) struct Hop {
+    pub target: String,
+    /// If a guest wrote the target, how many of its first names spell an anchor.
+    pub anchored: Option<usize>,
+    /// A guest could have put it in the way of another link, whose other names then prove nothing.
+    pub is_movable: bool,
+}
+
+/// Who supplied a name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Anchor,
+    Link,
+    Guest,
+}
+
+impl Source {
+    fn at(position: usize, anchored: Option<usize>) -> Self {
+        match anchored {
+            Some(anchored) if position < anchored => Self::Anchor,
+            Some(_) => Self::Guest,
+            None => Self::Link,
+        }
+    }
+}
+
 /// Resolves `..` and links, one name at a time. What does not exist counts as a directory.
-///
-/// `read_link` is also told the name's position in `absolute`, or none if a link supplied it.
 pub(crate) fn follow(
     absolute: &str,
     follow_last: bool,
-    mut read_link: impl FnMut(&str, Option<usize>) -> Option<String>,
+    mut read_link: impl FnMut(&str) -> Option<String>,
 ) -> Landing {
-    let mut ahead: Vec<Cow<str>> = names(absolute).rev().map(Cow::Borrowed).collect();
+    follow_chosen(absolute, 0, follow_last, |path, _| {
+        Some(Hop { target: read_link(path)?, anchored: None, is_movable: false })
+    })
+}
+
+/// As [`follow`], for a guest's path whose first `anchored` names spell an anchor.
+///
+/// `read_link` is also told whether a guest may have chosen the last name.
+pub(crate) fn follow_chosen(
+    absolute: &str,
+    anchored: usize,
+    follow_last: bool,
+    mut read_link: impl FnMut(&str, bool) -> Option<Hop>,
+) -> Landing {
+    let mut ahead: Vec<_> = (names(absolute).enumerate())
+        .map(|(position, name)| (Cow::Borrowed(name), Source::at(position, Some(anchored))))
+        .collect();
+    ahead.reverse();
     let mut path = String::from("/");
     let (mut hops, mut left) = (0, Vec::new());
-    let (written, mut unread) = (ahead.len(), ahead.len());
-    while let Some(name) = ahead.pop() {
-        let position = (ahead.len() < unread).then(|| written - unread);
-        unread = unread.min(ahead.len());
+    while let Some((name, source)) = ahead.pop() {
         if name == ".." {
             left.extend((left.len() < MAX_LINK_HOPS).then(|| path.clone()));
             path.truncate(parent(&path).len());
@@ -159,11 +198,20 @@ pub(crate) fn follow(
             return Landing { path, lost: true, left };
         }
         if (follow_last || !ahead.is_empty())
-            && let Some(target) = read_link(&path, position)
+            && let Some(hop) = read_link(&path, source == Source::Guest)
         {
             hops += 1;
-            path.truncate(if target.starts_with('/') { 1 } else { parent(&path).len() });
-            ahead.extend(names(&target).rev().map(|name| Cow::Owned(name.to_owned())));
+            path.truncate(if hop.target.starts_with('/') { 1 } else { parent(&path).len() });
+            for (_, source) in &mut ahead {
+                if hop.is_movable && *source == Source::Link {
+                    *source = Source::Guest;
+                }
+            }
+            let behind = ahead.len();
+            ahead.extend(names(&hop.target).enumerate().map(|(position, name)| {
+                (Cow::Owned(name.to_owned()), Source::at(position, hop.anchored))
+            }));
+            ahead[behind..].reverse();
         }
     }
     Landing { path, lost: false, left }
@@ -171,5 +219,5 @@ pub(crate) fn follow(
 
 /// `absolute` with its `..` folded, as if there were no links.
 pub(crate) fn fold(absolute: &str) -> String {
-    follow(absolute, false, |_, _| None).path
+    follow(absolute, false, |_| None).path
 }

@@ -20,6 +20,7 @@ pub use file::File;
 pub use inspect::Dir;
 pub use open::OpenMode;
 
+use self::links::Pointed;
 use crate::anchors::{Anchors, Links};
 use crate::changes::Changes;
 use crate::disk::Disk;
@@ -40,6 +41,7 @@ pub struct View {
     grants: Vec<Grant>,
     /// The links outside the grants by which those were named.
     links: Links,
+    pointed: Mutex<Pointed>,
     staging_area: Arc<Path>,
     /// Shared with callees and open files, and made on first use.
     tree: OnceLock<Arc<Mutex<Tree>>>,
@@ -85,6 +87,7 @@ impl View {
             forbidden,
             grants,
             links: Links::default(),
+            pointed: Mutex::default(),
             staging_area,
             tree: OnceLock::new(),
             frame: 0,
@@ -116,6 +119,7 @@ impl View {
             forbidden: self.forbidden.clone(),
             grants,
             links: self.links.clone(),
+            pointed: Mutex::default(),
             staging_area: self.staging_area.clone(),
             tree: self.tree.clone(),
             frame: tree.begin_callee(self.frame),
@@ -153,6 +157,7 @@ impl View {
     /// Makes a successful callee's writes this call's own.
     pub fn absorb(&self, mut callee: Self) {
         if callee.savepoint.take().is_some() {
+            self.pointed.lock().absorb(callee.pointed.get_mut());
             let mut tree = self.tree().lock();
             tree.close_databases(callee.frame);
             if self.frame == 0 {
@@ -186,7 +191,7 @@ impl View {
         Watch(self.tree().clone())
     }
 
-    /// The net effect of a finished root call.
+    /// The net effect of a finished root call, which has passed [`View::check_links`].
     pub fn into_changes(self) -> Changes {
         match self.tree.get() {
             Some(tree) => Changes::of(&mut tree.lock()),

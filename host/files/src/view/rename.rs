@@ -96,7 +96,7 @@ impl View {
         }
         self.require_fitting(tree, &from, &to, existing)?;
         require_one_mount(tree, &from, &to)?;
-        self.require_confined_after_move(tree, links, &from.path, &to.path)?;
+        let pointed = self.require_confined_after_move(tree, links, &from.path, &to.path)?;
         let node = match &from.found {
             Found::Disk(origin, _) => Node::Moved(origin.clone()),
             Found::Dir(made) => Node::Dir { made: *made, shared: false },
@@ -127,6 +127,7 @@ impl View {
         }
         tree.set_entry(from.path, Node::Gone);
         tree.set_entry(to.path, node);
+        self.answer_for(pointed);
         Ok(())
     }
 

@@ -11,7 +11,8 @@ use crate::error::Fault;
 use crate::grant::Access;
 use crate::ledger::HOLDING_PREFIX;
 use crate::metadata::FileKind;
-use crate::path::{self, Landing};
+use crate::overlay::Spot;
+use crate::path::{self, Hop, Landing};
 use crate::temp;
 use crate::tree::{Found, Tree};
 
@@ -24,6 +25,15 @@ pub(super) struct Target {
 /// Whether the way that a path ends says that it must be a directory.
 pub(super) fn names_dir(spelled: &str) -> bool {
     spelled.ends_with('/') || spelled.ends_with("/.")
+}
+
+/// A path with only its temporary links resolved. A hint may name that, as the guest wrote it all.
+fn spell_out(tree: &mut Tree, absolute: &str) -> String {
+    let landing = path::follow(absolute, true, |path| {
+        let key = temp::key(tree.frame, path)?;
+        tree.read_link(&key)
+    });
+    landing.path
 }
 
 impl View {
@@ -84,7 +94,7 @@ impl View {
     }
 
     /// A name that the guest chose counts as a link only where the guest may know of one, so that
-    /// no outcome depends on what lies outside its grants.
+    /// no outcome depends on what lies outside its grants. It chose the targets of its own links too.
     fn follow(
         &self,
         tree: &mut Tree,
@@ -93,16 +103,22 @@ impl View {
         mut note: impl FnMut(&str),
     ) -> Landing {
         let anchored = self.anchors.anchored_names(absolute);
-        path::follow(absolute, follow_last, |path, position| {
+        path::follow_chosen(absolute, anchored, follow_last, |path, is_chosen| {
             let key = tree.key(path.to_owned());
-            let is_chosen = position.is_some_and(|position| position >= anchored);
-            if is_chosen && !self.is_in_sight(&key) && !self.links.0.contains(path) {
+            let is_in_sight = self.is_in_sight(&key);
+            if is_chosen && !is_in_sight && !self.links.0.contains(path) {
                 return None;
             }
             // A link in a forbidden place is as secret as a file there.
             let target = tree.read_link(&key).filter(|_| self.forbids(&key).is_none())?;
             note(path);
-            Some(target)
+            let is_own =
+                temp::contains(&key) || matches!(tree.overlay.locate(&key), Spot::Link(..));
+            let anchored = is_own.then(|| match target.starts_with('/') {
+                true => self.anchors.anchored_names(&target),
+                false => 0,
+            });
+            Some(Hop { target, anchored, is_movable: is_in_sight })
         })
     }
 
@@ -125,7 +141,7 @@ impl View {
             _ => self.permits(access, &landing.path),
         };
         if !permitted {
-            return Err(self.refusal(access, absolute, &landing.path));
+            return Err(self.refusal(access, &spell_out(tree, absolute), &landing.path));
         }
         if landing.lost {
             return Err(Fault::Explained(Errno::LOOP, "it leads through too many links".into()));
@@ -172,7 +188,9 @@ impl View {
         let is_known = is_temporary || self.is_in_sight(&written) || self.is_in_sight(key);
         match self.forbids(if is_known { key } else { &written }) {
             Some(rule) => Fault::Forbidden(rule),
-            None if is_temporary => Fault::Ungranted(access, self.anchors.abbreviate(key)),
+            None if is_temporary && self.is_in_sight(key) => {
+                Fault::Ungranted(access, self.anchors.abbreviate(key))
+            }
             None => Fault::Ungranted(access, self.anchors.abbreviate(&written)),
         }
     }

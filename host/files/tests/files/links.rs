@@ -1,7 +1,7 @@
 //! The links that a call makes.
 
 use neuron_core::ErrorClass::{Capability, Forbidden};
-use neuron_files::{ErrorCode, TEMP_DIR};
+use neuron_files::{Anchors, ErrorCode, FileResult, TEMP_DIR, View};
 
 use crate::support::*;
 
@@ -40,6 +40,123 @@ fn no_move_turns_a_link_into_a_way_out() {
     view.symlink("/usr", &format!("{temporary}/link")).unwrap();
     assert_eq!(class(view.list(&format!("{temporary}/link"))), Capability);
     assert_eq!(class(view.replace(&temporary, "in/dir")), Capability);
+}
+
+type Way<'a> = &'a dyn Fn(&View) -> FileResult<()>;
+
+fn check(view: &View) -> FileResult<()> {
+    finish(|| view.check_links())
+}
+
+#[test]
+fn no_link_of_a_guest_shows_a_link_outside() {
+    let world = World::new();
+    world.put("in/a", "a").put("out/f", "").link("in/exit", "../out");
+    let earlier = world.view(&["rw:in"]);
+    earlier.symlink("door/x", "in/committed").unwrap();
+    world.commit(earlier).unwrap();
+    let refusals = || {
+        let view = world.view(&["rw:in"]);
+        view.symlink("door/x", "in/staged").unwrap();
+        view.replace("in/exit", "in/door").unwrap();
+        let mut refusals = vec![check(&view).unwrap_err()];
+        let temporary = format!("{TEMP_DIR}/link");
+        for path in
+            ["out/x", "out/x/a", "out/x/../../in/a", "in/door/x", "in/staged", "in/committed"]
+        {
+            view.symlink(world.path(path).to_str().unwrap(), &temporary).unwrap();
+            if path == "out/x/../../in/a" {
+                assert_eq!(read(&view, &temporary).unwrap(), "a");
+            } else {
+                let refusal = read(&view, &temporary).unwrap_err();
+                assert_eq!(refusal.error.hint, read(&view, path).unwrap_err().error.hint);
+                refusals.extend([refusal, view.metadata(&temporary, true).unwrap_err()]);
+                refusals.push(read(&view, path).unwrap_err());
+            }
+            view.remove(&temporary).unwrap();
+        }
+        refusals
+    };
+    let missing = refusals();
+    for target in ["far/away", "../.ssh", "../in", "../in/a", "x"] {
+        world.link("out/x", target);
+        assert_eq!(refusals(), missing, "{target}");
+        std::fs::remove_file(world.path("out/x")).unwrap();
+    }
+}
+
+#[test]
+fn a_new_link_may_be_spelled_through_a_home_that_is_a_link() {
+    let mut world = World::new();
+    world.put("real/in/a", "a").link("moved", "real");
+    let home = world.path("moved");
+    world.anchors = Anchors::new(&home, &home, &home);
+    let view = world.view(&[&format!("rw:{}", world.path("real/in").display())]);
+    view.symlink(home.join("in/a").to_str().unwrap(), "in/link").unwrap();
+    assert_eq!(read(&view, "in/link").unwrap(), "a");
+    check(&view).unwrap();
+}
+
+#[test]
+fn a_link_is_judged_again_when_the_call_ends() {
+    let world = World::new();
+    world.put("in/sub/x", "").put("out/x", "").link("in/exit", "../out").link("in/sub/old", "b/x");
+    let view = world.view(&["r:.", "w:in"]);
+    view.symlink("b/docs/private/x", "in/a").unwrap();
+    check(&view).unwrap();
+    view.symlink("..", "in/b").unwrap();
+    assert_eq!(class(check(&view)), Forbidden);
+    view.replace("in/a", "in/renamed").unwrap();
+    assert_eq!(class(check(&view)), Forbidden);
+    view.remove("in/renamed").unwrap();
+    check(&view).unwrap();
+
+    let temporary = format!("{TEMP_DIR}/dir");
+    let ways: [Way; 4] = [
+        &|view| view.symlink("b/x", "in/a"),
+        &|view| view.replace("in/sub/old", "in/old"),
+        &|view| {
+            view.symlink("../b/x", "in/sub/a")?;
+            view.replace("in/sub", "in/moved")
+        },
+        &|view| {
+            view.create_dir(&temporary)?;
+            view.symlink("../b/x", &format!("{temporary}/a"))?;
+            view.replace(&temporary, "in/dir")
+        },
+    ];
+    for way in ways {
+        let view = world.view(&["rw:in"]);
+        way(&view).unwrap();
+        check(&view).unwrap();
+        view.replace("in/exit", "in/b").unwrap();
+        assert_eq!(class(check(&view)), Capability);
+    }
+}
+
+#[test]
+fn a_moved_link_may_still_lead_where_it_did() {
+    let world = World::new();
+    world.put("in/env/x", "").put("out/python", "");
+    world.link("in/env/python", world.path("out/python")).link("in/env/python3", "python");
+    let view = world.view(&["rw:in"]);
+    view.replace("in/env", "in/old").unwrap();
+    view.replace("in/old", "in/older").unwrap();
+    check(&view).unwrap();
+}
+
+#[test]
+fn a_callees_link_stays_within_the_callees_grants() {
+    let world = World::new();
+    world.put("in/x", "").put("photos/p", "").put("other/p", "");
+    let view = world.view(&["rw:in", "r:other"]);
+    let callee = view.nested(world.grants(&["rw:in", "r:photos"]));
+    callee.symlink("../photos/p", "in/photo").unwrap();
+    callee.symlink("b/p", "in/a").unwrap();
+    view.absorb(callee);
+    check(&view).unwrap();
+    view.symlink("../other", "in/b").unwrap();
+    assert_eq!(class(check(&view)), Capability);
 }
 
 #[test]

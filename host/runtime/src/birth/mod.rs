@@ -22,6 +22,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use self::canned::Canned;
+use crate::call::check_links;
 use crate::capacity::Slot;
 use crate::{Host, contract};
 
@@ -303,6 +304,10 @@ impl Bench<'_> {
             Call { input, entry, allowance: Allowance::new(&self.quotas), files, services, tape };
         // A test must give the same result on every machine.
         let process = Process { time_zone: Some("UTC".into()), ..Process::default() };
-        Box::pin(self.program.run_as(&process, call, &mut Usage::default())).await
+        let deadline = Instant::now() + self.quotas.wall_time;
+        let mut finished =
+            Box::pin(self.program.run_as(&process, call, &mut Usage::default())).await;
+        check_links(&mut finished, deadline).await;
+        finished
     }
 }

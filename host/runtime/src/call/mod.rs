@@ -13,13 +13,14 @@ mod tree;
 mod wire;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use neuron_core::{Error, ErrorClass, Json, Result};
 use neuron_files::View;
 use neuron_governance::Pass;
 use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;
-use neuron_sandbox::{Allowance, Entry, Finished, Process, Taping, Usage};
+use neuron_sandbox::{Allowance, Entry, Finished, Process, Taping, Usage, until_done};
 
 pub(crate) use self::bound::BoundCall;
 use self::row::RunningRow;
@@ -92,7 +93,10 @@ pub(crate) async fn run_guest(
     };
     let time_zone = call.tree.request.time_zone(&pass.in_force.policy);
     let process = Process { is_script: neuron.manifest().is_script(), time_zone };
+    let quotas = neuron.manifest().quotas.capped(pass.in_force.policy.quota_ceilings());
+    let deadline = Instant::now() + quotas.wall_time;
     let mut finished = program.run_as(&process, run, row.usage()).await;
+    check_links(&mut finished, deadline).await;
     let mut value = std::mem::replace(&mut finished.result, Ok(String::new()))
         .map_err(|error| explain_withheld(call, error))
         .and_then(|text| contract::check_output(neuron.manifest(), text));
@@ -101,6 +105,24 @@ pub(crate) async fn run_guest(
             .map_err(|error| script::explain(error, &call.tree.request, neuron.manifest()));
     }
     Ok(GuestEnd { value, row: row.close(&finished.files), finished })
+}
+
+/// Fails a call that has left a link where it could not have made one.
+pub(crate) async fn check_links<S>(finished: &mut Finished<S>, deadline: Instant) {
+    if finished.result.is_err() {
+        return;
+    }
+    let files = &finished.files;
+    let checked = tokio::time::timeout_at(deadline.into(), until_done(|| files.check_links()));
+    match checked.await {
+        Ok(Ok(())) => {}
+        Ok(Err(failure)) => finished.result = Err(failure.error),
+        Err(_) => {
+            let message = "the time ran out while the call's links were checked";
+            let late = Error::new(ErrorClass::WallTime, message);
+            finished.result = Err(late.hint("make fewer links in one call"));
+        }
+    }
 }
 
 /// The span of one call. A callee's lies inside its caller's.
