@@ -113,7 +113,7 @@ impl Tree {
 
     /// Fails for a database that lacks its log's pages. Natively a checkpoint or the last close
     /// would have moved them in, so the guest has reason to take a copy of the file for whole.
-    fn require_whole(&mut self, content: &mut Content) -> Result<(), Fault> {
+    pub(crate) fn require_whole(&mut self, content: &mut Content) -> Result<(), Fault> {
         if self.databases.behind_their_logs.is_empty() {
             return Ok(());
         }

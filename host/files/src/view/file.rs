@@ -167,7 +167,10 @@ impl Handle {
         let max = max.min(MAX_POSITION.checked_sub(at).ok_or_else(out_of_range)?);
         match &mut self.database {
             Some(database) => database.read(tree, &mut self.content, at, max),
-            None => self.content.read(tree, at, max),
+            None => {
+                tree.require_whole(&mut self.content)?;
+                self.content.read(tree, at, max)
+            }
         }
     }
 
