@@ -51,7 +51,7 @@ pub struct ScriptSpec {
     pub language: String,
     /// See [`Script::file_name`].
     pub file_name: String,
-    /// Whether the source came as text, so that a coding line in it means nothing.
+    /// Whether the source and its modules came as text, so that a coding line means nothing.
     pub is_text: bool,
     capabilities: Vec<Capability>,
     may_call: Vec<String>,

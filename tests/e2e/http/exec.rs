@@ -12,7 +12,7 @@ async fn an_agents_script_starts_in_files_and_gives_its_output() {
     let agent = served.agent("ada").await;
     let request = json!({
         "code": "# coding: latin-1\nimport sys, util\nopen('out', 'w').write(input())\nprint(sys.argv[1])\nutil.X + 'é'",
-        "modules": { "util.py": "X = 'ü'" },
+        "modules": { "util.py": "# coding: latin-1\nX = 'ü'" },
         "args": ["one"],
         "stdin": "typed\n",
         "capabilities": ["fs-write:."],

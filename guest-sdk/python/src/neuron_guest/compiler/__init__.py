@@ -85,12 +85,10 @@ def _neuron(
 def _script(files: dict[str, bytes], wanted: Request, report: Report) -> program.Program:
     """As in Python itself, a syntax error or a missing module is raised when the script runs."""
     rules = wanted.get("rules", "ordinary")
-    script = parsing.parse(
-        wanted.get("file_name", program.SCRIPT),
-        files[program.SCRIPT],
-        is_text=wanted.get("is_text", False),
-    )
-    others = modules.parse(files, report)
+    is_text = wanted.get("is_text", False)
+    name = wanted.get("file_name", program.SCRIPT)
+    script = parsing.parse(name, files[program.SCRIPT], is_text=is_text)
+    others = modules.parse(files, report, is_text=is_text)
     script.report.errors.clear()
     if rules == "strict":
         imports.check(script, {}, is_strict=True)

@@ -12,7 +12,7 @@ _PACKAGE_FILE = "/__init__.py"
 
 
 def parse(
-    files: dict[str, bytes], report: Report, *, any_encoding: bool = False
+    files: dict[str, bytes], report: Report, *, is_text: bool = False, any_encoding: bool = False
 ) -> dict[str, Source]:
     """Each module by its dotted name. A directory without `__init__.py` is an empty package."""
     found: dict[str, Source] = {}
@@ -24,7 +24,7 @@ def parse(
             message = f"it cannot be imported, because `{top}` is a module of the interpreter"
             report.warnings.append(Finding(file, 1, message, "rename it"))
             continue
-        found[name] = parsing.parse(file, files[file], any_encoding=any_encoding)
+        found[name] = parsing.parse(file, files[file], is_text=is_text, any_encoding=any_encoding)
     for name in list(found):
         for package in _with_parents(name):
             found.setdefault(package, Source(package.replace(".", "/") + _PACKAGE_FILE))
