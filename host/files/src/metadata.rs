@@ -126,6 +126,13 @@ pub struct DirEntry {
     pub inode: u64,
 }
 
+impl DirEntry {
+    /// About how much memory a listing takes for an entry of this name.
+    pub fn held_bytes(name: &str) -> usize {
+        size_of::<Self>() + name.len()
+    }
+}
+
 /// Permissions and times to set. Those that are `None` stay as they are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attributes {

@@ -61,7 +61,7 @@ impl Walker {
 impl Level {
     fn list(tree: &mut Tree, real: String, spelled: &str) -> Result<Self, Fault> {
         let names = tree.list(&real)?;
-        let bytes = names.keys().map(|name| size_of::<DirEntry>() + name.len()).sum();
+        let bytes = names.keys().map(|name| DirEntry::held_bytes(name)).sum();
         Ok(Self { real, spelled: spelled.to_owned(), names: names.into_iter().peekable(), bytes })
     }
 }

@@ -22,7 +22,7 @@ pub(super) async fn begin(state: &mut State, dir: Fd) -> Outcome<Resource<Listin
     let at = Location::of(state, &dir)?;
     let request = |path| Request::ReadDir { path };
     let entries = on_path(state, &at, request, |view, path| view.read_dir(path)).await?;
-    let bytes = entries.iter().map(|entry| size_of::<DirEntry>() + entry.name.len()).sum();
+    let bytes = entries.iter().map(|entry| DirEntry::held_bytes(&entry.name)).sum();
     let _memory = state.memory.charge_kept(bytes)?;
     Ok(state.hand_out(Listing { dir: dir.rep(), entries: entries.into_iter(), _memory })?)
 }
