@@ -10,7 +10,7 @@ use serde::Deserialize;
 ///
 /// What a neuron or an agent wrote is indented, so that it cannot pose as the host's own words.
 pub fn prompt_text(review: &Review, language: Language) -> String {
-    let Review { proposal, input, preview } = review;
+    let Review { proposal, input, preview, .. } = review;
     let say = |key: &str| PROMPTS.text(language, key, &[]);
     let section = |title: &str, body: &str| {
         let body = visible_lines(&body.replace("\r\n", "\n")).into_owned();

@@ -106,7 +106,7 @@ impl Wording {
 
     /// What matters most comes first, since the end may be cut: each list before any content.
     fn details(self, review: &Review) -> Details {
-        let Review { proposal, input, preview } = review;
+        let Review { proposal, input, preview, .. } = review;
         let mut details = Details::default();
         details.line(&excerpt(&proposal.summary, MAX_EXCERPT_CHARS));
         details.list(&self.prompt("prompt.already_sent"), proposal.requests_sent.iter().cloned());

@@ -58,6 +58,9 @@ pub struct Proposal {
     pub summary: String,
     /// What needs the yes, with real paths.
     pub effects: Vec<Effect>,
+    /// How many more effects there are. Only what an agent is told leaves any out.
+    #[serde(default)]
+    pub effects_omitted: usize,
     /// That of the least reversible effect.
     pub reversibility: Reversibility,
     /// That of the riskiest effect.
@@ -96,6 +99,9 @@ pub struct Review {
     pub input: Value,
     /// See [`Continuation::preview`].
     pub preview: Value,
+    /// See [`Continuation::payload`]. It holds the exact input and code.
+    #[serde(skip)]
+    pub payload: Value,
 }
 
 /// What became of a proposal.
@@ -137,6 +143,7 @@ impl Governance {
             autonomy: call.autonomy,
             summary: draft.summary.clone(),
             effects: ask.asks.clone(),
+            effects_omitted: 0,
             reversibility: draft.reversibility,
             risk: draft.risk,
             requests_sent: continuation.requests_sent,
@@ -170,9 +177,11 @@ impl Governance {
     pub async fn review(&self, id: &str, sender: Option<&str>) -> Result<Review> {
         // Read first, so that a proposal which is still pending below had it.
         let mut review = self.store().review(id).await?.unwrap_or_default();
+        let payload = self.store().payload(id).await?.unwrap_or_default();
         let proposal = self.proposal(id, sender).await?;
         ensure_pending(&proposal)?;
-        Ok(Review { proposal, input: review["input"].take(), preview: review["preview"].take() })
+        let (input, preview) = (review["input"].take(), review["preview"].take());
+        Ok(Review { proposal, input, preview, payload })
     }
 
     /// What became of a proposal of `sender`, for a day after it closed.

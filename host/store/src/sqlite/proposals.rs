@@ -95,6 +95,10 @@ impl ProposalStore for SqliteStore {
         self.document("SELECT review FROM proposals WHERE id = ? AND review NOT NULL", id).await
     }
 
+    async fn payload(&self, id: &str) -> Result<Option<Value>> {
+        self.document("SELECT payload FROM proposals WHERE id = ? AND payload NOT NULL", id).await
+    }
+
     async fn close(
         &self,
         id: &str,

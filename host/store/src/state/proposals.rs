@@ -30,6 +30,9 @@ pub trait ProposalStore: Send + Sync {
     /// What only an approver may see, until the proposal is closed.
     async fn review(&self, id: &str) -> Result<Option<Value>>;
 
+    /// What the call continues with, until the proposal is closed.
+    async fn payload(&self, id: &str) -> Result<Option<Value>>;
+
     /// Closes a pending proposal durably, together with its grant or never entries and its audit
     /// entry. Of all who try, in any process, one gets `Some`.
     async fn close(
