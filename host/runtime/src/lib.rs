@@ -18,6 +18,7 @@ mod call;
 mod caller;
 mod capacity;
 mod contract;
+mod fixed_tools;
 mod host;
 mod observer;
 mod options;
@@ -40,6 +41,7 @@ pub use caller::{
 };
 pub use capacity::{FairPool, Share};
 pub use contract::{MAX_INPUT_BYTES, MAX_PATHS_IN_A_FIELD};
+pub use fixed_tools::{fixed_tool, fixed_tools};
 pub use host::Host;
 pub use observer::CallObserver;
 pub use options::{CallOptions, DEFAULT_SENDER, HostOptions, Notes};

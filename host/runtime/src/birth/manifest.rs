@@ -2,14 +2,14 @@
 
 use neuron_core::{Capability, Error, Manifest, PathSpec, Result};
 
-use crate::Host;
+use crate::{Host, fixed_tool};
 
 impl Host {
     /// Checks a manifest against this host and its policy, and returns the warnings.
     pub(crate) async fn check_manifest(&self, manifest: &Manifest) -> Result<Vec<String>> {
-        if self.tool(&manifest.name).is_some() {
+        if self.tool(&manifest.name).is_some() || fixed_tool(&manifest.name).is_some() {
             return Err(Error::manifest(format!(
-                "the name `{}` is reserved for a registered tool",
+                "the name `{}` is reserved for a tool of the host",
                 manifest.name
             ))
             .hint("choose another name"));

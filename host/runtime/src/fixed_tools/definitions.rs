@@ -1,0 +1,137 @@
+//! The fixed tools as a model is told of them.
+
+use std::sync::LazyLock;
+
+use neuron_core::LANGUAGES;
+use serde_json::{Value, json};
+
+use crate::ToolDefinition;
+
+pub(super) const RUN_CODE: &str = "run_code";
+pub(super) const SEARCH: &str = "search_neurons";
+pub(super) const DESCRIBE: &str = "describe_neuron";
+pub(super) const INVOKE: &str = "invoke_neuron";
+pub(super) const CREATE: &str = "create_neuron";
+pub(super) const OUTCOME: &str = "proposal_outcome";
+
+pub(super) const DEFAULT_MATCHES: usize = 20;
+
+/// The most that a call of a tool can do.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Reads,
+    ChangesTheWorkspace,
+    ChangesAnything,
+}
+
+/// The tools that an agent always has, beside the neurons. No new neuron can take their names.
+///
+/// Each replies with a whole [`CallResult`](crate::CallResult), so none has an output schema.
+pub fn fixed_tools() -> &'static [ToolDefinition] {
+    static TOOLS: LazyLock<Vec<ToolDefinition>> = LazyLock::new(define_all);
+    &TOOLS
+}
+
+/// The one of [`fixed_tools`] that has this name.
+pub fn fixed_tool(name: &str) -> Option<&'static ToolDefinition> {
+    fixed_tools().iter().find(|tool| tool.name == name)
+}
+
+fn define_all() -> Vec<ToolDefinition> {
+    let name = text("The neuron's name.");
+    let languages = LANGUAGES.iter().filter(|language| language.main_file.is_some());
+    let languages = Vec::from_iter(languages.map(|language| language.name));
+    vec![
+        define(
+            RUN_CODE,
+            include_str!("../../texts/run_code.md"),
+            json!({
+                "code": text("The script."),
+                "language": { "type": "string", "enum": languages, "default": languages[0] },
+                "capabilities": texts("All that it may touch, such as [\"fs-read:logs\"]."),
+            }),
+            &["code"],
+            Reach::ChangesAnything,
+        ),
+        define(
+            SEARCH,
+            "Find installed neurons (small sandboxed tools) by what they do, best fit first. It \
+             also finds those that your tool list lacks. Search before you create one.",
+            json!({
+                "query": text("A few words. Leave it out to list any."),
+                "limit": { "type": "integer", "minimum": 1, "default": DEFAULT_MATCHES },
+            }),
+            &[],
+            Reach::Reads,
+        ),
+        define(
+            DESCRIBE,
+            "Show a neuron's manifest: its purpose, input and output schemas, capabilities and \
+             quotas.",
+            json!({ "name": name }),
+            &["name"],
+            Reach::Reads,
+        ),
+        define(
+            INVOKE,
+            "Call a neuron by name, also one that is not in your tool list yet. The result has its \
+             `value` or `error`, with its logs. Relative paths start at the workspace's files/.",
+            json!({
+                "name": name,
+                "input": { "type": "object", "description": "As its input schema says." },
+            }),
+            &["name"],
+            Reach::ChangesAnything,
+        ),
+        define(
+            CREATE,
+            include_str!("../../texts/create.md"),
+            json!({
+                "manifest": text(include_str!("../../texts/manifest.md")),
+                "source": text(include_str!("../../texts/source.md")),
+                "tests": text(include_str!("../../texts/tests.md")),
+            }),
+            &["manifest", "source", "tests"],
+            Reach::ChangesTheWorkspace,
+        ),
+        define(
+            OUTCOME,
+            "See what became of a call that ended in `approval_required`: the proposal's status \
+             and, once a person has approved it, the call's result. It decides nothing.",
+            json!({ "id": text("The proposal's id.") }),
+            &["id"],
+            Reach::Reads,
+        ),
+    ]
+}
+
+fn define(
+    name: &str,
+    description: &str,
+    properties: Value,
+    required: &[&str],
+    reach: Reach,
+) -> ToolDefinition {
+    ToolDefinition {
+        name: name.to_owned(),
+        description: description.to_owned(),
+        input_schema: json!({
+            "type": "object",
+            "properties": properties,
+            "required": required,
+            "additionalProperties": false,
+        }),
+        output_schema: json!({}),
+        read_only: reach == Reach::Reads,
+        destructive: reach != Reach::Reads,
+        open_world: reach == Reach::ChangesAnything,
+    }
+}
+
+fn text(description: &str) -> Value {
+    json!({ "type": "string", "description": description })
+}
+
+fn texts(description: &str) -> Value {
+    json!({ "type": "array", "items": { "type": "string" }, "description": description })
+}

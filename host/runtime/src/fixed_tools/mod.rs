@@ -1,0 +1,82 @@
+//! The tools that an agent always has. Every interface lists and calls these same ones.
+
+mod arguments;
+mod definitions;
+
+use neuron_core::{Context, Error, Json, Result, text};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use self::arguments::{Create, Invoke, Named, Outcome, RunCode, Search, read};
+use self::definitions::{CREATE, DEFAULT_MATCHES, DESCRIBE, INVOKE, OUTCOME, RUN_CODE, SEARCH};
+pub use self::definitions::{fixed_tool, fixed_tools};
+use crate::{CallOptions, CallResult, Caller, Found};
+
+const MAX_MATCHES: usize = 500;
+
+impl Caller {
+    /// Anyone: calls one of the [`fixed_tools`], with arguments that fit its schema as they are.
+    pub async fn call_fixed(
+        &self,
+        name: &str,
+        arguments: Json,
+        options: CallOptions,
+    ) -> CallResult {
+        // Boxed, since this future has room for the largest of the tools.
+        Box::pin(dispatch(self, name, arguments, options)).await.unwrap_or_else(CallResult::from)
+    }
+}
+
+async fn dispatch(
+    caller: &Caller,
+    name: &str,
+    arguments: Json,
+    options: CallOptions,
+) -> Result<CallResult> {
+    let unknown = || Error::not_found(format!("there is no tool `{}`", text::excerpt(name, 64)));
+    let tool = fixed_tool(name).ok_or_else(unknown)?;
+    match name {
+        RUN_CODE => {
+            let run: RunCode = read(caller, tool, arguments).await?;
+            Ok(caller.exec(run.into_script()?, options).await)
+        }
+        SEARCH => reply(search(caller, read(caller, tool, arguments).await?, options).await?),
+        DESCRIBE => {
+            let Named { name } = read(caller, tool, arguments).await?;
+            reply(caller.describe(&name, options).await?.manifest)
+        }
+        INVOKE => {
+            let Invoke { name, input } = read(caller, tool, arguments).await?;
+            let input = input.unwrap_or_else(|| json!({}).into());
+            Ok(caller.invoke(&name, input, options).await)
+        }
+        CREATE => {
+            let create: Create = read(caller, tool, arguments).await?;
+            Ok(caller.create(caller.offload(|| create.into_bundle()).await?, options).await)
+        }
+        OUTCOME => {
+            let Outcome { id } = read(caller, tool, arguments).await?;
+            reply(caller.progress(&id).await?)
+        }
+        _ => Err(unknown()),
+    }
+}
+
+/// By way of text, which keeps large integers exact.
+fn reply(value: impl Serialize) -> Result<CallResult> {
+    let text = serde_json::to_string(&value).host_context(|| "cannot write the result")?;
+    Ok(Json::parse(text)?.into())
+}
+
+/// The policy is asked about only the first matches, so a higher `total` may count denied neurons.
+async fn search(caller: &Caller, search: Search, options: CallOptions) -> Result<Value> {
+    let limit = search.limit.unwrap_or(DEFAULT_MATCHES);
+    let (query, counted) =
+        (search.query.unwrap_or_default(), limit.clamp(DEFAULT_MATCHES, MAX_MATCHES));
+    let Found { neurons, has_more } = caller.search(&query, counted, options).await?;
+    let shown: Vec<Value> = (neurons.iter().take(limit))
+        .map(|tool| json!({ "name": tool.name, "purpose": tool.description }))
+        .collect();
+    let total = if has_more { caller.count_matches(&query).await? } else { neurons.len() };
+    Ok(json!({ "neurons": shown, "total": total }))
+}
