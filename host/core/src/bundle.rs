@@ -12,8 +12,11 @@ use sha2::{Digest as _, Sha256};
 use self::modules::is_module;
 use self::read::Budget;
 use crate::birth::{self, BirthTest};
+use crate::requirement::MAX_REQUIREMENTS;
 use crate::script::header;
-use crate::{Digest, Error, Key, Language, Manifest, Result, ScriptSpec, text};
+use crate::{
+    Digest, Error, Key, LOCK, Language, Lock, Manifest, Requirement, Result, ScriptSpec, text,
+};
 
 /// The manifest's file name.
 pub const MANIFEST: &str = "manifest.yaml";
@@ -34,7 +37,7 @@ pub const DERIVED: &str = "derived.json";
 /// What a script's bundle holds in place of a manifest.
 pub(crate) const SCRIPT_JSON: &str = "script.json";
 
-const NAMED_FILES: [&str; 5] = [MANIFEST, BODY_PY, BODY_WASM, BIRTH_YAML, BIRTH_PY];
+const NAMED_FILES: [&str; 6] = [MANIFEST, BODY_PY, BODY_WASM, BIRTH_YAML, BIRTH_PY, LOCK];
 /// Starts the signed payload, and names its format's version.
 const DOMAIN: &[u8] = b"neuron-host/bundle/v1\0";
 
@@ -132,7 +135,7 @@ impl Bundle {
             .map_err(|cause| Error::manifest(cause.to_string()).at(SCRIPT_JSON))?;
         let main = Language::named(&spec.language)?.script_file()?;
         check_files(&files, |name| {
-            if is_module(name) || name == main || name == SCRIPT_JSON {
+            if is_module(name) || [main, SCRIPT_JSON, LOCK].contains(&name) {
                 return Ok(());
             }
             Err(Error::usage(format!("`{}` is not a module", text::excerpt(name, 200)))
@@ -151,6 +154,37 @@ impl Bundle {
         self.files.remove(DERIVED);
         self.files.extend(derived.map(|bytes| (DERIVED.to_owned(), bytes)));
         check_files(&self.files, check_file_name).map(|()| self)
+    }
+
+    /// The packages that the header of its code and its `manifest` declare, sorted.
+    pub fn requirements(&self, manifest: &Manifest) -> Result<Vec<Requirement>> {
+        let mut all = manifest.dependencies.clone();
+        if let Some(body) = self.file(BODY_PY).filter(|_| self.script.is_none()) {
+            all.extend(header::read(BODY_PY, body)?.dependencies);
+        }
+        all.sort();
+        all.dedup();
+        if all.len() > MAX_REQUIREMENTS {
+            let message = format!("there are more than {MAX_REQUIREMENTS} `dependencies`");
+            return Err(Error::manifest(message));
+        }
+        if !all.is_empty() && matches!(self.body(), Body::Wasm(_)) {
+            return Err(Error::manifest(format!("`dependencies` need a {BODY_PY}"))
+                .hint("a component holds all of its own code"));
+        }
+        Ok(all)
+    }
+
+    /// The exact packages that it runs with, if it has any.
+    pub fn lock(&self) -> Result<Option<Lock>> {
+        self.file(LOCK).map(Lock::parse).transpose()
+    }
+
+    /// The same bundle with this lock, or with none. Its digest covers the lock.
+    pub fn with_lock(mut self, lock: Option<&Lock>) -> Result<Self> {
+        self.files.remove(LOCK);
+        self.files.extend(lock.map(|lock| (LOCK.to_owned(), lock.to_bytes())));
+        Ok(Self { readme: self.readme, ..Self::restore(self.files)? })
     }
 
     /// Whether an entry of an installed neuron's directory could be part of a bundle.
@@ -178,7 +212,8 @@ impl Bundle {
     pub fn check_new(&self, manifest: &Manifest) -> Result<()> {
         manifest.input_schema.check_dialect().map_err(|error| error.at("`input_schema`"))?;
         manifest.output_schema.check_dialect().map_err(|error| error.at("`output_schema`"))?;
-        match self.file(BODY_PY).map(|body| header::read(BODY_PY, body)).transpose()?.flatten() {
+        let header = self.file(BODY_PY).map(|body| header::read(BODY_PY, body)).transpose()?;
+        match header.and_then(|header| header.settings) {
             Some(_) => Err(Error::manifest(format!("{BODY_PY} has a `[tool.neuron]` header"))
                 .hint(format!("a neuron declares its capabilities and quotas in {MANIFEST}"))),
             None => Ok(()),

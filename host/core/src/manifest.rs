@@ -10,8 +10,8 @@ use crate::bundle::modules::is_identifier;
 use crate::schema::numbers::read_grouped_digits;
 use crate::yaml::{self, Spanned};
 use crate::{
-    Capability, DERIVED, Error, ErrorClass, MANIFEST, QuotaSpec, Quotas, Result, SCRIPT, Schema,
-    text,
+    Capability, DERIVED, Error, ErrorClass, MANIFEST, QuotaSpec, Quotas, Requirement, Result,
+    SCRIPT, Schema, text,
 };
 
 /// Tools that the host itself offers to `ctx.call`. No neuron may take their names.
@@ -21,7 +21,7 @@ pub const BUILT_INS: [&str; 3] = ["fs-read", "fs-write", "fs-list"];
 pub const AGENT_TOOLS: [&str; 5] =
     ["search_neurons", "describe_neuron", "invoke_neuron", "create_neuron", "proposal_outcome"];
 
-/// The most entries in `capabilities`, `may_call` or `tags`.
+/// The most entries in `capabilities`, `may_call`, `dependencies` or `tags`.
 const MAX_ENTRIES: usize = 256;
 
 /// A checked manifest.
@@ -48,6 +48,9 @@ pub struct Manifest {
     pub written_quotas: QuotaSpec,
     /// All that it may call.
     pub may_call: Vec<String>,
+    /// The packages that it imports. The header of its body may declare more.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dependencies: Vec<Requirement>,
     /// Words to find it by.
     pub tags: Vec<String>,
     /// When it was written.
@@ -84,6 +87,7 @@ struct Written {
     capabilities: Option<Vec<Spanned<Value>>>,
     quotas: Option<Spanned<QuotaSpec>>,
     may_call: Option<Vec<Spanned<String>>>,
+    dependencies: Option<Vec<Spanned<String>>>,
     tags: Option<Vec<Spanned<String>>>,
     created_at: Option<String>,
     created_by: Option<String>,
@@ -134,6 +138,7 @@ impl Manifest {
             quotas: quotas.resolve(),
             written_quotas: quotas,
             may_call,
+            dependencies: Vec::new(),
             tags: Vec::new(),
             created_at: None,
             created_by: None,
@@ -198,6 +203,7 @@ impl Manifest {
             quotas: written_quotas.resolve(),
             written_quotas,
             may_call: list("may_call", written.may_call, |name| check_name(&name).map(|()| name))?,
+            dependencies: list("dependencies", written.dependencies, |written| written.parse())?,
             tags: list("tags", written.tags, Ok)?,
             created_at: written.created_at,
             created_by: written.created_by,

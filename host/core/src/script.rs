@@ -14,7 +14,7 @@ use serde_json::json;
 use crate::bundle::{MAX_SOURCE_BYTES, SCRIPT_JSON};
 use crate::{
     Bundle, Capability, Context, Error, ErrorClass, Json, Language, Manifest, PathSpec, QuotaSpec,
-    Result, check_name, text,
+    Requirement, Result, check_name, text,
 };
 
 /// The name under which every script is judged and journalled. No neuron can have it.
@@ -56,6 +56,8 @@ pub struct ScriptSpec {
     capabilities: Vec<Capability>,
     may_call: Vec<String>,
     quotas: QuotaSpec,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    dependencies: Vec<Requirement>,
 }
 
 impl Script {
@@ -150,7 +152,8 @@ impl Script {
             return Err(Error::manifest(format!("`{file_name}` is larger than {limit} MiB"))
                 .hint("keep large data in a file that the script reads"));
         }
-        let header = header::read(&file_name, &self.source)?.unwrap_or_default();
+        let header::Header { dependencies, settings } = header::read(&file_name, &self.source)?;
+        let header = settings.unwrap_or_default();
         let mut spec = ScriptSpec {
             language: self.language.name.to_owned(),
             is_text: self.is_text,
@@ -158,6 +161,7 @@ impl Script {
             may_call: Vec::new(),
             quotas: self.quotas.or(&header.quotas),
             file_name: file_name.clone(),
+            dependencies,
         };
         spec.quotas.validate()?;
         for line in &header.capabilities {
@@ -177,7 +181,9 @@ impl Script {
 
 impl ScriptSpec {
     pub(crate) fn manifest(&self) -> Result<Manifest> {
-        Manifest::of_script(self.capabilities.clone(), self.may_call.clone(), self.quotas)
+        let manifest =
+            Manifest::of_script(self.capabilities.clone(), self.may_call.clone(), self.quotas)?;
+        Ok(Manifest { dependencies: self.dependencies.clone(), ..manifest })
     }
 
     fn declare(&mut self, line: &str, directory: &Path) -> Result<()> {

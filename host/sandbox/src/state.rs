@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use neuron_core::{Error, ErrorClass, Result};
-use neuron_files::View;
+use neuron_files::{Library, View};
 use wasmtime::component::{Resource, ResourceTable};
 
 use crate::failure::IssuedErrors;
@@ -32,6 +32,8 @@ pub(crate) struct State {
     pub(crate) handles: ResourceTable,
     /// None while an interpreter compiles.
     pub(crate) files: Option<View>,
+    /// What the program may read with no capability.
+    pub(crate) library: Library,
     pub(crate) services: Box<dyn Services>,
     pub(crate) errors: IssuedErrors,
     pub(crate) deck: Deck,
@@ -67,6 +69,7 @@ impl State {
             unsettled: Usage::default(),
             handles: ResourceTable::new(),
             files,
+            library: Library::default(),
             services,
             errors: IssuedErrors::default(),
             deck,

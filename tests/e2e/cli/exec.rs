@@ -298,8 +298,8 @@ fn quotas_come_from_the_header_and_the_flags_within_the_ceilings() {
 
 #[test]
 fn what_cannot_run_is_refused_with_its_cause() {
-    let world = with_script("# /// script\n# dependencies = ['rich']\n# ///\n");
-    assert_holds(world.fails(&["exec", "job.py"], 2, "manifest"), &["`rich`", "not supported"]);
+    let world = with_script("# /// script\n# dependencies = ['./rich']\n# ///\n");
+    assert_holds(world.fails(&["exec", "job.py"], 2, "manifest"), &["`./rich`", "no URL, path"]);
     world.fails(&["exec", "absent.py"], 2, "not_found");
     world.write("home/job.js", "import os");
     assert_holds(world.fails(&["exec", "job.js"], 2, "usage"), &["JavaScript", "not supported"]);

@@ -8,7 +8,7 @@ use super::{
     BIRTH_YAML, BODY_PY, DERIVED, FIXTURES, MANIFEST, MAX_SOURCE_BYTES, NAMED_FILES, README,
     check_file_name, modules,
 };
-use crate::{Error, Result};
+use crate::{Error, LOCK, Result};
 
 const MAX_TOTAL_BYTES: u64 = 128 << 20;
 const MAX_FILES: usize = 10_000;
@@ -97,7 +97,7 @@ pub(crate) struct Budget {
 impl Budget {
     pub(super) fn spend(&mut self, name: &str, bytes: u64) -> Result<()> {
         let most: u64 = match name {
-            MANIFEST | DERIVED => 1 << 20,
+            MANIFEST | DERIVED | LOCK => 1 << 20,
             BIRTH_YAML | README => MAX_SOURCE_BYTES,
             _ if name.ends_with(".py") && !name.starts_with("fixtures/") => MAX_SOURCE_BYTES,
             _ => 64 << 20,

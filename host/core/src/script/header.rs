@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::{Error, QuotaSpec, Result, text};
+use crate::{Error, QuotaSpec, Requirement, Result, text};
 
 const OPENING: &str = "# /// script";
 const CLOSING: &str = "# ///";
@@ -28,8 +28,15 @@ pub(crate) struct Settings {
     pub quotas: QuotaSpec,
 }
 
-/// The `[tool.neuron]` table of the file `name`, if it has one.
-pub(crate) fn read(name: &str, source: &[u8]) -> Result<Option<Settings>> {
+/// What a file's header declares.
+#[derive(Default)]
+pub(crate) struct Header {
+    pub dependencies: Vec<Requirement>,
+    pub settings: Option<Settings>,
+}
+
+/// The header of the file `name`, which is empty if the file has none.
+pub(crate) fn read(name: &str, source: &[u8]) -> Result<Header> {
     // To Python a lone carriage return ends a line too.
     let source = text::source(source).replace("\r\n", "\n");
     let lines: Vec<_> = source.split(['\n', '\r']).map(str::trim_end).collect();
@@ -42,7 +49,7 @@ pub(crate) fn read(name: &str, source: &[u8]) -> Result<Option<Settings>> {
                 Error::manifest("the `# /// script` header is never closed")
                     .hint("start each of its lines with `# `, and end it with the line `# ///`"),
             )),
-            _ => Ok(None),
+            _ => Ok(Header::default()),
         };
     };
     if let Some((second, _)) = find(&lines, closing) {
@@ -56,13 +63,9 @@ pub(crate) fn read(name: &str, source: &[u8]) -> Result<Option<Settings>> {
         let error = Error::manifest(format!("invalid script header: {}", cause.message()));
         at(opening + 1 + before.matches('\n').count(), error)
     })?;
-    if let Some(package) = block.dependencies.first() {
-        let package = text::excerpt(package, 80);
-        let error =
-            Error::manifest(format!("`dependencies` such as `{package}` are not supported"));
-        return Err(at(opening, error.hint("use the standard library")));
-    }
-    Ok(block.tool.neuron)
+    let dependencies = block.dependencies.iter().map(|written| written.parse());
+    let dependencies = dependencies.collect::<Result<_>>().map_err(|error| at(opening, error))?;
+    Ok(Header { dependencies, settings: block.tool.neuron })
 }
 
 /// The indexes of the first block's opening and closing lines, from line `start` on.

@@ -39,8 +39,8 @@ fn a_fault_in_a_header_names_its_line_and_cause() {
     for (from, to, cause) in [
         (
             "dependencies = []",
-            "dependencies = [\"rich\"]",
-            "script.py:2: `dependencies` such as `rich` are not supported",
+            "dependencies = [\"-e .\"]",
+            "script.py:2: `-e .` is not a package on an index",
         ),
         (
             "capabilities =",

@@ -7,7 +7,7 @@ use crate::bindings::system::{self, Metadata, OsError, Target, UtcOffset};
 use crate::state::State;
 use crate::tape::Request;
 use crate::wasi::filesystem::{
-    Descriptor, Location, Outcome, Subject, describe, on_path, set_attributes,
+    Descriptor, Location, Outcome, Subject, describe, library, on_path, set_attributes,
 };
 
 type Answered<T> = Result<Result<T, OsError>>;
@@ -46,6 +46,9 @@ impl system::Host for State {
         let [read, write, execute] = [4, 2, 1].map(|bit| mode & bit != 0);
         let outcome = async {
             let (at, request) = (Location::absolute(path)?, |path| Request::Access { path, mode });
+            if let Some(path) = at.in_library(self) {
+                return library::access(self, &path, write, execute);
+            }
             on_path(self, &at, request, |view, path| view.access(path, read, write, execute)).await
         };
         let outcome = outcome.await;

@@ -5,7 +5,7 @@ use wasmtime::component::Resource;
 use wasmtime_wasi::p2::bindings::filesystem::types::{Advice, DescriptorFlags};
 
 use super::descriptor::Node;
-use super::{Device, Fd, Outcome};
+use super::{Device, Fd, Outcome, library};
 use crate::Reply;
 use crate::files::{MAX_READ_BYTES, OpenFile};
 use crate::state::State;
@@ -34,6 +34,9 @@ pub(crate) async fn read_at(
             let reply = state.on_file(&file, request, |file| file.read_at(offset, max as usize));
             let reply = reply.await?;
             settle(state, &file, reply)
+        }
+        Node::Library(file) => {
+            Ok(library::opened(state, file)?.file.read_at(offset, max as usize)?)
         }
         Node::Device(Device::Random) => Ok(Box::pin(state.random(max.into())).await?),
         _ => Ok(Vec::new()),

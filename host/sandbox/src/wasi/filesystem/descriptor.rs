@@ -6,6 +6,7 @@ use neuron_files::{Dir, ErrorCode};
 use wasmtime::component::Resource;
 use wasmtime_wasi::p2::bindings::filesystem::types::{DescriptorFlags, DescriptorType};
 
+use super::library::{self, OpenLibraryFile};
 use super::{Location, Outcome};
 use crate::Level;
 use crate::files::OpenFile;
@@ -30,11 +31,13 @@ pub(super) enum Node {
     Dir(u32),
     /// The handle of an [`OpenFile`].
     File(u32),
+    /// The handle of an [`OpenLibraryFile`].
+    Library(u32),
     Device(Device),
 }
 
 pub(super) struct OpenDir {
-    /// None in a replay.
+    /// None in a replay, and in the library.
     pub(super) live: Option<Arc<Dir>>,
     /// How a tape knows this directory.
     pub(super) path: String,
@@ -91,6 +94,7 @@ impl Descriptor {
         match state.handles.delete(Fd::new_own(handle))?.node {
             Node::Dir(dir) => state.take_back(Resource::<OpenDir>::new_own(dir)),
             Node::File(file) => state.take_back(Resource::<OpenFile>::new_own(file)),
+            Node::Library(file) => state.take_back(Resource::<OpenLibraryFile>::new_own(file)),
             Node::Root | Node::Device(_) => Ok(()),
         }
     }
@@ -106,7 +110,13 @@ impl Descriptor {
         if let Node::File(file) = state.handles.get(fd)?.node {
             return Ok(state.handles.get(&Resource::<OpenFile>::new_borrow(file))?.path.clone());
         }
+        if let Node::Library(file) = state.handles.get(fd)?.node {
+            return Ok(library::opened(state, file)?.path.clone());
+        }
         let dir = Location::of(state, fd)?;
+        if let Some(path) = dir.in_library(state) {
+            return Ok(path);
+        }
         super::on_path(state, &dir, |path| Request::PathOf { path }, |_, path| Ok(path.into()))
             .await
     }
@@ -119,7 +129,7 @@ pub(super) async fn flags(state: &mut State, fd: Fd) -> Outcome<DescriptorFlags>
 pub(super) async fn kind(state: &mut State, fd: Fd) -> Outcome<DescriptorType> {
     Ok(match state.handles.get(&fd)?.node {
         Node::Root | Node::Dir(_) => DescriptorType::Directory,
-        Node::File(_) => DescriptorType::RegularFile,
+        Node::File(_) | Node::Library(_) => DescriptorType::RegularFile,
         Node::Device(_) => DescriptorType::CharacterDevice,
     })
 }

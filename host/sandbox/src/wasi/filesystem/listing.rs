@@ -21,7 +21,10 @@ pub(super) async fn begin(state: &mut State, dir: Fd) -> Outcome<Resource<Listin
     state.afford_handle()?;
     let at = Location::of(state, &dir)?;
     let request = |path| Request::ReadDir { path };
-    let entries = on_path(state, &at, request, |view, path| view.read_dir(path)).await?;
+    let entries = match at.in_library(state) {
+        Some(path) => state.library.read_dir(&path)?,
+        None => on_path(state, &at, request, |view, path| view.read_dir(path)).await?,
+    };
     let bytes = entries.iter().map(|entry| DirEntry::held_bytes(&entry.name)).sum();
     let _memory = state.memory.charge_kept(bytes)?;
     Ok(state.hand_out(Listing { dir: dir.rep(), entries: entries.into_iter(), _memory })?)

@@ -39,7 +39,9 @@ impl Location {
                 let dir = live.clone().map(|live| (live, path.len()));
                 Ok(Self { path: path.clone(), dir, is_new: false })
             }
-            Node::File(_) | Node::Device(_) => Err(ErrorCode::NotDirectory.into()),
+            Node::File(_) | Node::Library(_) | Node::Device(_) => {
+                Err(ErrorCode::NotDirectory.into())
+            }
         }
     }
 

@@ -9,7 +9,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 
 use super::contents::settle;
 use super::descriptor::Node;
-use super::{Device, Fd, Location, Outcome, for_wasi, on_path};
+use super::{Device, Fd, Location, Outcome, for_wasi, library, on_path};
 use crate::files::OpenFile;
 use crate::state::State;
 use crate::tape::Request;
@@ -30,6 +30,9 @@ impl Subject {
     pub(crate) fn descriptor(state: &State, fd: &Fd) -> Outcome<Self> {
         Ok(match state.handles.get(fd)?.node {
             Node::File(file) => Self::File(Resource::new_borrow(file)),
+            Node::Library(file) => {
+                Self::path(Location::absolute(library::opened(state, file)?.path.clone())?, true)
+            }
             Node::Device(_) => Self::Device,
             Node::Root | Node::Dir(_) => Self::Path { at: Location::of(state, fd)?, follow: true },
         })
@@ -49,6 +52,9 @@ impl Subject {
 pub(crate) async fn describe(state: &mut State, subject: &Subject) -> Outcome<Metadata> {
     match subject {
         &Subject::Path { ref at, follow } => {
+            if let Some(path) = at.in_library(state) {
+                return Ok(state.library.metadata(&path)?);
+            }
             let request = |path| Request::Metadata { path, follow };
             on_path(state, at, request, |view, path| view.metadata(path, follow)).await
         }
@@ -65,6 +71,9 @@ pub(crate) async fn describe(state: &mut State, subject: &Subject) -> Outcome<Me
 async fn inode(state: &mut State, subject: &Subject) -> Outcome<u64> {
     match subject {
         &Subject::Path { ref at, follow } => {
+            if let Some(path) = at.in_library(state) {
+                return Ok(state.library.metadata(&path)?.inode);
+            }
             let request = |path| Request::Inode { path, follow };
             on_path(state, at, request, |view, path| Ok(view.metadata(path, follow)?.inode)).await
         }
@@ -120,8 +129,8 @@ pub(super) async fn stat_at(
 pub(super) async fn hash(state: &mut State, fd: Fd) -> Outcome<MetadataHashValue> {
     let subject = Subject::descriptor(state, &fd)?;
     let inode = inode(state, &subject).await?;
-    // Only these two are limited in number, which keeps the list short.
-    if let Node::File(_) | Node::Dir(_) = state.handles.get(&fd)?.node {
+    // Only these are limited in number, which keeps the list short.
+    if let Node::File(_) | Node::Library(_) | Node::Dir(_) = state.handles.get(&fd)?.node {
         state.filesystem.inodes.retain(|&(_, handle)| handle != fd.rep());
         state.filesystem.inodes.push((inode, fd.rep()));
     }

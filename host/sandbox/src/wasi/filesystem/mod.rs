@@ -6,6 +6,7 @@
 mod contents;
 mod descriptor;
 mod error;
+pub(crate) mod library;
 mod listing;
 mod location;
 mod metadata;

@@ -8,7 +8,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{DescriptorFlags, OpenFlags,
 use super::descriptor::{Node, OpenDir};
 use super::error::Failed;
 use super::location::tidy;
-use super::{Descriptor, Device, Fd, Location, Outcome};
+use super::{Descriptor, Device, Fd, Location, Outcome, library};
 use crate::Reply;
 use crate::state::State;
 use crate::tape::{Request, Taped};
@@ -23,6 +23,10 @@ pub(crate) async fn on_path<T>(
 where
     Reply<T>: Taped,
 {
+    // An operation that only reads has asked the library already.
+    if at.in_library(state).is_some() {
+        return Err(ErrorCode::ReadOnly.into());
+    }
     require_files(state)?;
     let live = |view: &View| at.resolved(view, |path| operation(view, path));
     let reply = state.on_view(|| request(tidy(&at.path)), live).await?;
@@ -55,7 +59,10 @@ pub(super) async fn open(
         exclusive: create && how.contains(OpenFlags::EXCLUSIVE),
         truncate,
     };
-    let node = if how.contains(OpenFlags::DIRECTORY) {
+    let in_library = at.in_library(state).filter(|_| Device::at(&at.path).is_none());
+    let node = if let Some(path) = in_library {
+        library::open(state, path, mode, how.contains(OpenFlags::DIRECTORY))?
+    } else if how.contains(OpenFlags::DIRECTORY) {
         match (create, write) {
             (true, _) => return Err(ErrorCode::Invalid.into()),
             (_, true) => return Err(ErrorCode::IsDirectory.into()),
@@ -176,5 +183,8 @@ pub(super) async fn symlink(
 
 pub(super) async fn read_link(state: &mut State, dir: Fd, path: String) -> Outcome<String> {
     let at = Location::beneath(state, &dir, &path)?;
+    if let Some(path) = at.in_library(state) {
+        return Err(state.library.metadata(&path).err().unwrap_or(ErrorCode::Invalid).into());
+    }
     on_path(state, &at, |path| Request::ReadLink { path }, |view, path| view.read_link(path)).await
 }
