@@ -429,7 +429,7 @@ components:
       required: [id, kind, status, sender, neuron, summary, effects, expires_at]
       properties:
         id: { type: string }
-        kind: { enum: [run, commit, install, undo] }
+        kind: { enum: [run, commit, install, undo, use] }
         status: { enum: [pending, approved, rejected, superseded, expired] }
         sender: { type: string }
         trace: { type: [string, "null"] }

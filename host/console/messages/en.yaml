@@ -64,6 +64,7 @@ approvals.next: "Next proposal"
 approvals.back: "Back to approvals"
 
 proposal.kind.run: "Run"
+proposal.kind.use: "Use of a tool"
 proposal.kind.commit: "File changes"
 proposal.kind.install: "Install"
 proposal.kind.undo: "Undo"

@@ -64,6 +64,7 @@ approvals.next: "Proposta successiva"
 approvals.back: "Torna alle approvazioni"
 
 proposal.kind.run: "Esecuzione"
+proposal.kind.use: "Uso di uno strumento"
 proposal.kind.commit: "Modifiche ai file"
 proposal.kind.install: "Installazione"
 proposal.kind.undo: "Annullamento"

@@ -64,6 +64,7 @@ approvals.next: "Sonraki öneri"
 approvals.back: "Onaylara dön"
 
 proposal.kind.run: "Çalıştırma"
+proposal.kind.use: "Araç kullanımı"
 proposal.kind.commit: "Dosya değişikliği"
 proposal.kind.install: "Kurulum"
 proposal.kind.undo: "Geri alma"

@@ -81,7 +81,8 @@ impl<'a> Call<'a> {
 pub enum Stage<'a> {
     /// Before a root call runs: every deny, and every ask but those for writes.
     Run,
-    /// Before a `ctx.call`, whose input is known only now. It allows or denies, and never asks.
+    /// Before a `ctx.call`, whose input is known only now. Only the use of another server's tool
+    /// is asked about here, and the code then waits.
     Nested,
     /// After the run, with the same reach: the real paths that the staged change touches.
     Commit(&'a [PathBuf]),
@@ -128,6 +129,11 @@ impl<'a> Reached<'a> {
             Kind::Neuron(digest) => Some(digest),
             Kind::Tool(_) | Kind::BuiltIn => None,
         }
+    }
+
+    /// Whether it is a tool of another MCP server. No other tool has a dot in its name.
+    pub fn is_server_tool(&self) -> bool {
+        self.tool().is_some() && self.name.contains('.')
     }
 
     /// What it declares, if it is a registered tool.

@@ -62,7 +62,7 @@ class Proposal(Record):
 
     __slots__ = ()
     id: str
-    kind: Literal["run", "commit", "install"]
+    kind: Literal["run", "commit", "install", "undo", "use"]
     sender: str
     neuron: str
     summary: str

@@ -18,7 +18,7 @@ use parking_lot::RwLock;
 use crate::call::{BoundCall, Root};
 use crate::caller::Identity;
 use crate::capacity::{Capacity, Share};
-use crate::pipeline::{ParkedChange, settle_abandoned};
+use crate::pipeline::{ParkedChange, WaitingCalls, settle_abandoned};
 use crate::programs::Programs;
 use crate::{CallObserver, HostOptions, Tool};
 
@@ -34,6 +34,7 @@ pub(crate) struct Parts {
     pub registry: Arc<Registry>,
     pub governance: Governance,
     pub capacity: Capacity,
+    pub waiting_calls: WaitingCalls,
     pub programs: Programs,
     pub ledger: Ledger,
     pub kv: Arc<Kv>,
@@ -73,6 +74,7 @@ impl Host {
             programs: Programs::new(workspace.cache(), options),
             http: Client::new(secrets.clone()),
             library_operator: Identity::operator("library"),
+            waiting_calls: WaitingCalls::default(),
             tools: RwLock::default(),
             observers: RwLock::default(),
             input_key: workspace.input_key()?,

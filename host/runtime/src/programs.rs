@@ -83,7 +83,8 @@ impl Programs {
         let start = || {
             Engine::new(EngineOptions {
                 compiler: self.options.compiler.clone(),
-                max_calls: self.options.max_calls,
+                // Calls that wait for a person give up their slots, but keep their instances.
+                max_calls: self.options.max_calls.saturating_add(self.options.max_calls / 2),
                 ..EngineOptions::new(&self.cache_dir)
             })
         };

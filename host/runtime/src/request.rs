@@ -10,6 +10,7 @@ use neuron_policy::{BudgetStatus, Call, MicroEuros, Policy, Reached, Stage};
 use parking_lot::Mutex;
 
 use crate::capacity::{CommitTurn, Slot};
+use crate::pipeline::Questions;
 use crate::{CallOptions, Host};
 
 /// A root call, an install or an undo, as its caller was authorised to ask for it.
@@ -25,6 +26,8 @@ pub(crate) struct Request {
     pub is_resumed: bool,
     /// Whose shares it uses, if not its sender's.
     account: Option<String>,
+    /// What its code asks a person while it runs.
+    pub questions: Questions,
     /// The rows of cancelled calls that could not be written without waiting.
     late_rows: Mutex<Vec<BoxFuture<'static, ()>>>,
 }
@@ -33,8 +36,8 @@ impl Request {
     pub fn new(host: Host, actor: Arc<Actor>, mut options: CallOptions) -> Self {
         let has_new_trace = options.trace.is_none();
         options.trace.get_or_insert_with(new_trace);
-        let (is_resumed, account, late_rows) = Default::default();
-        Self { host, actor, options, has_new_trace, is_resumed, account, late_rows }
+        let (is_resumed, account, questions, late_rows) = Default::default();
+        Self { host, actor, options, has_new_trace, is_resumed, account, questions, late_rows }
     }
 
     /// Approved work has shares of its own, so that its agent's other calls cannot waste the approval.

@@ -56,6 +56,19 @@ impl Stop {
         }
     }
 
+    /// Awaits `work`, which `inner` can stop, and passes a request for this stop on to `inner`.
+    pub(crate) async fn forward_to<T>(&self, inner: &Self, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        tokio::select! {
+            biased;
+            () = self.token.cancelled() => inner.request(),
+            ended = &mut work => return ended,
+        }
+        let ended = work.await;
+        self.took_effect.fetch_or(inner.took_effect(), Ordering::Relaxed);
+        ended
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         if self.is_requested() { Err(self.cancelled()) } else { Ok(()) }
     }

@@ -99,6 +99,16 @@ impl Tool {
             && matches!(self.traits.class, None | Some(EffectClass::FsRead | EffectClass::Http))
     }
 
+    /// Refuses a dry run the use of a tool that changes something.
+    pub(crate) fn check_dry_run(&self, is_dry_run: bool) -> Result<()> {
+        if is_dry_run && !self.only_reads() {
+            let message =
+                format!("a dry run does not use `{}`, which changes something", self.name);
+            return Err(Error::new(ErrorClass::Policy, message));
+        }
+        Ok(())
+    }
+
     pub(crate) async fn run(&self, call: ToolCall) -> Result<ToolReply> {
         let reply = AssertUnwindSafe(async { (self.handler)(call).await }).catch_unwind().await;
         reply.unwrap_or_else(|_| Err(Error::host(format!("the tool `{}` panicked", self.name))))

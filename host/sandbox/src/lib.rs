@@ -6,6 +6,7 @@
 
 mod alarm;
 mod bindings;
+mod clock;
 mod ctx;
 mod engine;
 mod failure;
@@ -22,6 +23,7 @@ mod tasks;
 mod wasi;
 
 pub use bindings::neuron::host::types::ErrorKind;
+pub use clock::CallClock;
 pub use engine::{Engine, EngineOptions, MAX_COMPONENT_BYTES, compile_main};
 pub use files::{step, until_done};
 pub use interpreter::Interpreter;

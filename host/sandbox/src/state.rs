@@ -135,7 +135,8 @@ impl State {
     pub(crate) fn for_callee(&self, tank: u64) -> Allowance {
         let deadline = self.meter.deadline();
         Allowance {
-            wall_time: deadline.saturating_duration_since(std::time::Instant::now()),
+            wall_time: deadline.saturating_duration_since(self.meter.clock.now()),
+            clock: self.meter.clock.clone(),
             not_after: Some(deadline),
             cpu_time: self.meter.cpu_remaining(),
             // The tank holds one more than the quota: see `Instance::new`.

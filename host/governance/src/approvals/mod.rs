@@ -2,6 +2,7 @@
 
 mod answer;
 mod binding;
+mod waiting;
 
 use jiff::Timestamp;
 use neuron_core::{Context, Digest, Effect, Error, ErrorClass, Json, Result, text};
@@ -26,6 +27,8 @@ pub enum ProposalKind {
     Install,
     /// An agent's undo of a committed change.
     Undo,
+    /// Something that running code is about to do. The code waits in its own process.
+    Use,
 }
 
 impl ProposalKind {
@@ -77,6 +80,8 @@ pub struct Proposal {
 /// but for `requests_sent`.
 #[derive(Clone, Debug, Default)]
 pub struct Continuation {
+    /// Given by a call that waits for the answer, whose proposal is then of kind `use`.
+    pub id: Option<String>,
     /// Whatever it needs to go on with the call, in any process.
     pub payload: Value,
     /// What only an approver may see, such as the diff.
@@ -126,9 +131,11 @@ impl Governance {
         let not_an_ask = || Error::host("only an ask about a root call can be proposed");
         let draft = ask.approval_draft.as_deref().ok_or_else(not_an_ask)?;
         let now = self.now();
+        let is_awaited = continuation.id.is_some();
         let proposal = Proposal {
-            id: random::id()?,
+            id: continuation.id.map_or_else(random::id, Ok)?,
             kind: match call.stage {
+                _ if is_awaited => ProposalKind::Use,
                 Stage::Run => ProposalKind::Run,
                 Stage::Commit(_) => ProposalKind::Commit,
                 Stage::Install { .. } => ProposalKind::Install,
@@ -155,7 +162,8 @@ impl Governance {
         let new = NewProposal {
             id: proposal.id.clone(),
             sender: proposal.sender.clone(),
-            trace: proposal.trace.clone(),
+            // Code waits for each use, so none takes the place of another.
+            trace: proposal.trace.clone().filter(|_| proposal.kind != ProposalKind::Use),
             neuron: proposal.neuron.clone(),
             staged: continuation.staged,
             staged_bytes: continuation.staged_bytes,

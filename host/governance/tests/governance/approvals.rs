@@ -26,6 +26,7 @@ fn a_commit_is_reviewed_approved_elsewhere_and_its_outcome_fetched() {
         requests_sent: vec!["GET example.com".into()],
         staged: Some("ticket".into()),
         staged_bytes: 12,
+        ..Continuation::default()
     };
     let proposal = propose_with(&governance, &commit, continuation).unwrap();
     assert_eq!(proposal.kind, ProposalKind::Commit);

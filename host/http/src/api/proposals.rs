@@ -6,9 +6,7 @@ use std::time::Duration;
 use axum::body::Bytes;
 use axum::extract::State;
 use axum::{Extension, Json};
-use neuron_host::{
-    Answer, CallResult, Caller, Error, Progress, Proposal, ProposalStatus, Review, Stop,
-};
+use neuron_host::{Answer, CallResult, Caller, Error, Progress, Proposal, Review, Stop};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
@@ -57,12 +55,7 @@ pub async fn progress(
     let mut share = None;
     loop {
         let progress = caller.progress(&id).await?;
-        let is_over = match progress.proposal.status {
-            ProposalStatus::Pending => false,
-            ProposalStatus::Approved => progress.outcome.is_some(),
-            _ => true,
-        };
-        if is_over || Instant::now() >= deadline || app.stopping.is_cancelled() {
+        if progress.is_over() || Instant::now() >= deadline || app.stopping.is_cancelled() {
             return Ok(Json(progress));
         }
         if share.is_none() {

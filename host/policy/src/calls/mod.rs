@@ -132,7 +132,9 @@ impl Policy {
         }
         match consent::lift(self, call, facts, autonomy, asks, trail) {
             Ok(lifted) => Ok(lifted),
-            Err(left) if matches!(call.stage, Stage::Nested) => Err(ask::too_late(call, &left)),
+            Err(left) if matches!(call.stage, Stage::Nested) && !call.target.is_server_tool() => {
+                Err(ask::too_late(call, &left))
+            }
             Err(left) => Ok(ask::decision(self, call, autonomy, left)),
         }
     }

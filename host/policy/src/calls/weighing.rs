@@ -104,9 +104,15 @@ impl<'a> Weighing<'a> {
                 for callee in call.callees {
                     let ruling = self.callee_ruling(callee.name, trail);
                     self.heed(callee.name, &ruling);
+                    let asked = self.asks.len();
                     self.before_run(callee, &ruling, trail);
+                    if callee.is_server_tool() {
+                        // It is asked about at each use, with the real arguments.
+                        self.asks.truncate(asked);
+                    }
                 }
             }
+            Stage::Nested if target.is_server_tool() => self.before_run(target, &ruling, trail),
             // Zones, and asks that could be foreseen, were settled before the root call ran.
             Stage::Nested => {
                 if ruling.effect() == Some(Verdict::Ask)

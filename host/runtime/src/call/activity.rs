@@ -64,6 +64,16 @@ impl Activity {
         self.seen.lock().sent.clone()
     }
 
+    /// The requests and tool uses of this neuron and its callers, while they still run.
+    pub fn sent_so_far(&self) -> Vec<String> {
+        let mut sent = self.caller.as_ref().map(|it| it.sent_so_far()).unwrap_or_default();
+        let seen = self.seen.lock();
+        let tools = seen.used.iter().filter(|effect| matches!(effect, Effect::Tool(_)));
+        add_once(&mut sent, seen.sent.iter().cloned().chain(tools.map(Effect::to_string)));
+        add_once(&mut sent, self.permissions.touched().iter().map(ToString::to_string));
+        sent
+    }
+
     pub fn fill(&self, record: &mut Record) {
         let seen = &mut *self.seen.lock();
         let tools = seen.used.iter().filter(|effect| matches!(effect, Effect::Tool(_)));

@@ -4,6 +4,7 @@
 //! a neuron's `ctx.call`.
 
 mod activity;
+mod asking;
 mod bound;
 mod nested;
 mod overlap;
@@ -83,6 +84,7 @@ pub(crate) async fn run_guest(
     let program = call.tree.request.host.0.programs.of(&neuron).await?;
     let mut row = RunningRow::begin(call, &pass.decision, &guest, usage);
     let Guest { services, files, allowance, taping } = guest;
+    let clock = allowance.clock().clone();
     let run = neuron_sandbox::Call {
         input: call.input.text(),
         entry: Entry::Run,
@@ -94,9 +96,9 @@ pub(crate) async fn run_guest(
     let time_zone = call.tree.request.time_zone(&pass.in_force.policy);
     let process = Process { is_script: neuron.manifest().is_script(), time_zone };
     let quotas = neuron.manifest().quotas.capped(pass.in_force.policy.quota_ceilings());
-    let deadline = Instant::now() + quotas.wall_time;
+    let deadline = Instant::now() + quotas.wall_time - clock.paused_for();
     let mut finished = program.run_as(&process, run, row.usage()).await;
-    check_links(&mut finished, deadline).await;
+    check_links(&mut finished, deadline + clock.paused_for()).await;
     let mut value = std::mem::replace(&mut finished.result, Ok(String::new()))
         .map_err(|error| explain_withheld(call, error))
         .and_then(|text| contract::check_output(neuron.manifest(), text));

@@ -1,37 +1,63 @@
 //! A neuron's `ctx.call`. It runs in its root call's slot, and its writes join its caller's.
 
-use neuron_core::{Error, Json, Outcome, Result};
-use neuron_governance::Ruling;
-use neuron_policy::Stage;
+use std::sync::Arc;
+
+use neuron_core::{Error, ErrorClass, Json, Outcome, Result};
+use neuron_governance::{Continuation, Pass};
+use neuron_policy::{Call, Stage};
 use neuron_registry::journal::InvocationId;
-use neuron_sandbox::{Callee, Taping};
+use neuron_sandbox::{Callee, CtxError, ErrorKind, Reply, Taping};
 use tracing::Instrument;
 
+use super::activity::Activity;
 use super::bound::Reach;
 use super::{BoundCall, Callable, Guest, GuestEnd, GuestServices, run_guest, span};
 use crate::contract;
 
-pub(super) async fn call(caller: &mut GuestServices, callee: Callee<'_>) -> Result<Json> {
+pub(super) async fn call(caller: &mut GuestServices, callee: Callee<'_>) -> Reply<Json> {
     let request = &caller.tree.request;
     let id = InvocationId::new(request.host.clock().now());
     let span = span(request, callee.name, id);
-    decide_and_run(caller, callee, id).instrument(span).await
+    let failed = |error: Error| CtxError::new(ErrorKind::Callee, error);
+    let steps = async {
+        let call = bind(caller, &callee).map_err(failed)?;
+        let pass = decide(&call, &caller.activity).await.map_err(|error| match error.class {
+            ErrorClass::Approval => CtxError::new(ErrorKind::Refused, error),
+            _ => failed(error),
+        })?;
+        run(caller, callee, &call, pass, id).await.map_err(failed)
+    };
+    steps.instrument(span).await
 }
 
-async fn decide_and_run(
+fn bind(caller: &GuestServices, callee: &Callee<'_>) -> Result<Arc<BoundCall>> {
+    let (target, input) = (caller.tree.callee(callee.name)?, contract::callee_input(callee.input)?);
+    let reach = Reach { files: callee.files, network: &caller.activity.permissions };
+    BoundCall::new(caller.tree.clone(), target, input, Some(reach))
+}
+
+async fn decide(call: &BoundCall, activity: &Activity) -> Result<Pass> {
+    if let Callable::Tool(tool) = &call.target.callable {
+        // Nobody is asked about a use that would not take place.
+        tool.check_dry_run(call.tree.request.options.dry_run)?;
+    }
+    let may_ask = call.target.reached().is_server_tool();
+    let versions = if may_ask { call.tree.versions() } else { Vec::new() };
+    let question = Call { callees: &versions, ..call.question(Stage::Nested, &[]) };
+    let shown = || Continuation { requests_sent: activity.sent_so_far(), ..Default::default() };
+    let pass = call.tree.admit_use(&question, call.hourly_limit(), shown).await?;
+    call.note_strike(pass.decision.strikes());
+    Ok(pass)
+}
+
+async fn run(
     caller: &mut GuestServices,
     callee: Callee<'_>,
+    call: &BoundCall,
+    pass: Pass,
     id: InvocationId,
 ) -> Result<Json> {
-    let Callee { name, input, files, allowance, usage, logs } = callee;
-    let (target, input) = (caller.tree.callee(name)?, contract::callee_input(input)?);
-    let reach = Reach { files, network: &caller.activity.permissions };
-    let call = BoundCall::new(caller.tree.clone(), target, input, Some(reach))?;
-    let pass = match call.decide(Stage::Nested, None).await? {
-        Ruling::Allowed(pass) => pass,
-        Ruling::Denied(error) => return Err(error),
-        Ruling::Ask(_) => return Err(Error::host("a nested call cannot wait for approval")),
-    };
+    let Callee { files, allowance, usage, logs, .. } = callee;
     let neuron = match &call.target.callable {
         Callable::Neuron(neuron) => neuron,
         Callable::Tool(tool) => return caller.use_tool(tool, &call.input, pass.reservation).await,
@@ -42,12 +68,12 @@ async fn decide_and_run(
     };
     let quotas = neuron.manifest().quotas.capped(pass.in_force.policy.quota_ceilings());
     let guest = Guest {
-        services: caller.callee(&call, neuron, id),
+        services: caller.callee(call, neuron, id),
         files: files.nested(contract::grants(&call.target.needs)),
         allowance: allowance.narrow(&quotas),
         taping: Taping::Off,
     };
-    let GuestEnd { value, finished, row } = run_guest(&call, &pass, guest, usage).await?;
+    let GuestEnd { value, finished, row } = run_guest(call, &pass, guest, usage).await?;
     logs.extend(finished.logs);
     row.finish(value.as_ref().map(|_| Outcome::Success)).await?;
     if value.is_ok() {

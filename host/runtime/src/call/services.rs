@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use neuron_core::{Effect, Error, ErrorClass, Json, Result};
+use neuron_core::{Effect, Json, Result};
 use neuron_files::View;
 use neuron_governance::Reservation;
 use neuron_net::Permissions;
 use neuron_registry::Neuron;
 use neuron_registry::journal::{self, InvocationId};
 use neuron_sandbox::{
-    Callee, CtxError, ErrorKind, Fork, HttpRequest, Pending, Reply, Services, StreamedBody,
-    StreamedResponse,
+    Callee, Fork, HttpRequest, Pending, Reply, Services, StreamedBody, StreamedResponse,
 };
 use neuron_store::KvTransaction;
 
@@ -76,30 +75,23 @@ impl GuestServices {
         reservation: Option<Reservation>,
     ) -> Result<Json> {
         let Request { host, options, .. } = &*self.tree.request;
-        let (reply, cost) = if options.dry_run && !tool.only_reads() {
-            let message =
-                format!("a dry run does not use `{}`, which changes something", tool.name);
-            (Err(Error::new(ErrorClass::Policy, message)), Default::default())
-        } else {
-            self.activity.called(&tool.name);
-            self.activity.used(Effect::Tool(tool.name.clone()));
-            self.activity.expects(tool.traits.cost);
-            let caller = self.neuron.name().to_owned();
-            let reply = tool
-                .run(ToolCall {
-                    input: input.clone(),
-                    caller,
-                    sender: options.sender.clone(),
-                    trace: self.tree.request.trace().to_owned(),
-                    autonomy: options.autonomy,
-                    dry_run: options.dry_run,
-                })
-                .await;
-            // A tool that failed may still have spent what it declares.
-            let cost = reply.as_ref().ok().and_then(|reply| reply.cost).unwrap_or(tool.traits.cost);
-            self.activity.spent(cost, tool.traits.cost);
-            (reply, cost)
-        };
+        self.activity.called(&tool.name);
+        self.activity.used(Effect::Tool(tool.name.clone()));
+        self.activity.expects(tool.traits.cost);
+        let caller = self.neuron.name().to_owned();
+        let reply = tool
+            .run(ToolCall {
+                input: input.clone(),
+                caller,
+                sender: options.sender.clone(),
+                trace: self.tree.request.trace().to_owned(),
+                autonomy: options.autonomy,
+                dry_run: options.dry_run,
+            })
+            .await;
+        // A tool that failed may still have spent what it declares.
+        let cost = reply.as_ref().ok().and_then(|reply| reply.cost).unwrap_or(tool.traits.cost);
+        self.activity.spent(cost, tool.traits.cost);
         let governance = &host.0.governance;
         match reservation {
             Some(reservation) => governance.settle(reservation, cost).await?,
@@ -128,8 +120,7 @@ impl Services for GuestServices {
     fn call<'a>(&'a mut self, callee: Callee<'a>) -> Pending<'a, String> {
         Box::pin(async move {
             contract::check_may_call(self.neuron.manifest(), callee.name)?;
-            let value = nested::call(self, callee).await;
-            value.map(Json::into_text).map_err(|error| CtxError::new(ErrorKind::Callee, error))
+            nested::call(self, callee).await.map(Json::into_text)
         })
     }
 

@@ -33,6 +33,7 @@ pub(crate) struct Target {
 /// A root call and all the nested calls that it may make.
 pub(crate) struct CallTree {
     pub request: Arc<Request>,
+    pub root: Arc<Neuron>,
     pub annotation: Annotation,
     pub allow: Vec<Selector>,
     pub anchors: Anchors,
@@ -103,8 +104,9 @@ impl CallTree {
         };
         let allow = options.allow.iter().map(selector).collect::<Result<_>>()?;
         let annotation = options.notes.annotation(&host.0.input_key)?;
-        let (target, struck_in) = (Target::neuron(host, neuron)?, OnceLock::new());
-        Ok((Arc::new(Self { request, annotation, allow, anchors, struck_in, callees }), target))
+        let (target, struck_in) = (Target::neuron(host, neuron.clone())?, OnceLock::new());
+        let tree = Self { request, root: neuron, annotation, allow, anchors, struck_in, callees };
+        Ok((Arc::new(tree), target))
     }
 
     pub fn callee(&self, name: &str) -> Result<Target> {

@@ -44,6 +44,10 @@ enum Spent {
     Ended(Box<CallResult>),
     /// A guest is to run, in the approver's task, so that the approver can stop it.
     ToRun(Box<ApprovedJob>),
+    /// Code that waited goes on, in its own process.
+    GoesOn {
+        is_script: bool,
+    },
 }
 
 impl Caller {
@@ -156,11 +160,14 @@ impl Caller {
         if !matches!(answer, Answer::Reject | Answer::Never) {
             self.stop.check()?;
         }
-        let (approver, id) = (self.stopped_by(Stop::default()), id.to_owned());
-        let spent = to_the_end(async move { approver.spend(transient, &id, answer).await });
+        let (approver, answered) = (self.stopped_by(Stop::default()), id.to_owned());
+        let spent = to_the_end(async move { approver.spend(transient, &answered, answer).await });
         Ok(match spent.await?? {
             Spent::Refused => None,
             Spent::Ended(result) => Some(*result),
+            Spent::GoesOn { is_script } => {
+                self.follow(id).await?.map(|result| CallResult { is_script, ..result })
+            }
             Spent::ToRun(job) => {
                 Some(self.redact(Box::pin(job.resume(&self.host, &self.stop)).await))
             }
@@ -177,11 +184,16 @@ impl Caller {
         self.authorize(Role::Approver).await?;
         let records = Records::for_proposal(&self.host, id, self.sender())?;
         let answered = self.host.0.governance.answer(id, self.sender(), answer, self.actor()).await;
+        self.host.0.waiting_calls.answered.notify_waiters();
         self.host.sweep().await;
         let Ok(Answered::Approved(approval)) = answered else {
             records.discard();
             return answered.map(|_| Spent::Refused);
         };
+        if approval.proposal.kind == ProposalKind::Use {
+            records.discard();
+            return Ok(Spent::GoesOn { is_script: approval.payload["is_script"] == true });
+        }
         let runs_guest =
             matches!(approval.proposal.kind, ProposalKind::Run | ProposalKind::Install);
         let job = Box::new(ApprovedJob { approval, records, transient });

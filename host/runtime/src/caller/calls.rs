@@ -5,12 +5,11 @@ use std::sync::Arc;
 use neuron_core::{Bundle, Context, Error, ErrorClass, Json, Result, Role};
 use neuron_governance::{Answer, Proposal, ProposalStatus};
 use neuron_policy::{Decision, Explanation, Stage};
-use tracing::Instrument;
 
 use super::Caller;
 use crate::birth::Until;
 use crate::call::{BoundCall, CallTree, Root};
-use crate::pipeline::{Install, Installer, Invocation, Records, execute};
+use crate::pipeline::{Install, Installer, Invocation, Records, execute, execute_call};
 use crate::request::Request;
 use crate::{CallOptions, CallResult, InstallReport, TestReport};
 
@@ -46,7 +45,12 @@ impl Caller {
         while let Some(pending) = &mut result.proposal {
             let (answer, id) = (decide(&pending.proposal).await, &pending.proposal.id);
             let given = answer.unwrap_or(Answer::Reject);
-            match requester.answer_about(Some(neuron.clone()), id, given).await? {
+            let continued = match requester.answer_about(Some(neuron.clone()), id, given).await? {
+                None if answer.is_some() => requester.follow(id).await?,
+                None => requester.abandon(id).await.map(|()| None)?,
+                continued => continued,
+            };
+            match continued {
                 Some(continued) => result = continued,
                 None if answer.is_some() => {
                     result =
@@ -110,9 +114,7 @@ impl Caller {
 
     pub(super) async fn call(&self, request: Arc<Request>, root: Root, input: Json) -> CallResult {
         let job = Invocation::new(request, root, input);
-        let span = job.span();
-        // Boxed, or an embedder's own futures around this one would pass the compiler's depth limit.
-        Box::pin(execute(job, &self.stop, Records::new(&self.host))).instrument(span).await
+        execute_call(job, &self.stop, Records::new(&self.host)).await
     }
 
     async fn run_install(

@@ -13,6 +13,7 @@ mod idempotency;
 mod lifecycle;
 mod policy;
 mod scripts;
+mod waiting;
 
 use std::sync::Arc;
 

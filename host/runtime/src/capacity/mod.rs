@@ -25,6 +25,8 @@ const LEDGER_POLL: Duration = Duration::from_millis(2);
 
 pub(crate) struct Capacity {
     calls: Arc<FairPool>,
+    /// A place for each call that has given up its slot to wait for a person.
+    waiting_calls: Arc<FairPool>,
     guest_memory: Arc<FairPool>,
     blocking_threads: Arc<FairPool>,
     parsers: Arc<FairPool>,
@@ -41,7 +43,7 @@ pub(crate) struct Capacity {
 /// The default holds nothing, for work that needs no slot of its own.
 #[derive(Default)]
 pub(crate) struct Slot {
-    _call: Option<Share>,
+    pub call: Option<Share>,
     memory: Option<Share>,
     pub was_waited_for: bool,
 }
@@ -58,6 +60,7 @@ impl Capacity {
         let guest_memory = options.max_guest_memory.unwrap_or_else(|| machine::memory_bytes() / 2);
         Self {
             calls: FairPool::new(options.max_calls.max(1).into()),
+            waiting_calls: FairPool::new((options.max_calls / 2).max(4).into()),
             guest_memory: FairPool::new(guest_memory),
             blocking_threads: FairPool::new(BLOCKING_THREADS),
             parsers: FairPool::new(PARSERS),
@@ -74,13 +77,27 @@ impl Capacity {
         let at_once =
             self.calls.try_take(sender, 1).zip(self.guest_memory.try_take(sender, memory_bytes));
         if let Some((call, memory)) = at_once {
-            return Ok(Slot { _call: Some(call), memory: Some(memory), was_waited_for: false });
+            return Ok(Slot { call: Some(call), memory: Some(memory), was_waited_for: false });
         }
         Ok(Slot {
             was_waited_for: true,
-            _call: Some(self.wait_for(&self.calls, sender, 1).await?),
+            // Memory comes first: a call that waits for a person has some, and needs a slot again.
             memory: Some(self.wait_for(&self.guest_memory, sender, memory_bytes).await?),
+            call: Some(self.wait_for(&self.calls, sender, 1).await?),
         })
+    }
+
+    /// A place among the calls that wait for a person.
+    pub fn waiting_place(&self, sender: &str) -> Result<Share> {
+        self.waiting_calls.try_take(sender, 1).ok_or_else(|| {
+            Error::new(ErrorClass::Overloaded, "too many running calls wait for a person")
+                .hint("have their proposals answered, or wait for them to expire")
+        })
+    }
+
+    /// Waits for a slot for a call that has kept its memory.
+    pub async fn slot_again(&self, sender: &str) -> Share {
+        self.calls.take(sender, 1).await
     }
 
     /// Waits for the right to parse a large input.

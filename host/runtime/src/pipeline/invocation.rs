@@ -80,6 +80,10 @@ impl Invocation {
         Self { approval: Some((approval, struck_in)), ..self }
     }
 
+    pub(super) fn root(&self) -> &Root {
+        &self.root
+    }
+
     pub fn span(&self) -> tracing::Span {
         crate::call::span(&self.request, self.root.name(), self.id)
     }
@@ -220,7 +224,9 @@ impl Job for Invocation {
             allowance: Allowance::new(&quotas),
             taping: if options.record { Taping::Record } else { Taping::Off },
         };
-        let deadline = Instant::now() + quotas.wall_time;
+        let (deadline, clock) =
+            (Instant::now() + quotas.wall_time, guest.allowance.clock().clone());
+        self.request.questions.borrow_clock(&clock);
         let GuestEnd { value, finished, row } =
             run_guest(&call, &pass, guest, &mut self.usage).await?;
         (self.row, self.logs) = (Some(row), finished.logs);
@@ -240,7 +246,13 @@ impl Job for Invocation {
             return Err(Exit::Ended(Ok(Ending::Value(value))));
         }
         let requests_sent = finished.services.activity.sent();
-        Ok(StagedCall { call, value, changes, requests_sent, deadline })
+        Ok(StagedCall {
+            call,
+            value,
+            changes,
+            requests_sent,
+            deadline: deadline + clock.paused_for(),
+        })
     }
 
     async fn decide_change(&mut self, mut staged: StagedCall) -> Step<Self::Ready> {

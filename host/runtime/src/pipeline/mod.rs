@@ -6,10 +6,12 @@
 mod approved_commit;
 mod install;
 mod invocation;
+mod questions;
 mod records;
 mod resumption;
-mod sources;
+pub(crate) mod sources;
 mod undo;
+mod waiting;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,9 +23,11 @@ pub(crate) use self::approved_commit::ParkedChange;
 pub use self::install::InstallReport;
 pub(crate) use self::install::{Install, Installer};
 pub(crate) use self::invocation::Invocation;
+pub(crate) use self::questions::{POLL_INTERVAL, Questions};
 pub(crate) use self::records::{Records, settle_abandoned};
 pub(crate) use self::resumption::ApprovedJob;
 pub(crate) use self::undo::Undo;
+pub(crate) use self::waiting::{WaitingCalls, execute_call};
 use crate::capacity::Slot;
 use crate::request::{Request, check_token};
 use crate::result::Ending;
@@ -95,11 +99,12 @@ pub(crate) async fn execute(mut job: impl Job, stop: &Stop, mut records: Records
     let request = job.request().clone();
     let mut has_run = false;
     let prepare = async {
-        let slot = request.slot(job.guest_memory().await).await?;
+        let mut slot = request.slot(job.guest_memory().await).await?;
+        let lent = request.questions.borrow_slot(&mut slot);
         let allowed = job.decide(&slot).await?;
         has_run = true;
         let change = job.run(allowed, &slot).await?;
-        drop(slot);
+        drop((lent, slot));
         let ready = job.decide_change(change).await?;
         check_token(&request.host, &request.actor).await?;
         Ok(ready)
@@ -110,6 +115,7 @@ pub(crate) async fn execute(mut job: impl Job, stop: &Stop, mut records: Records
             to_the_end(async move { record(job, propose.await, records).await }).await
         }
         Ok(ready) => {
+            records.take_over(request.questions.latest());
             to_the_end(async move {
                 let ending = job.apply(ready, &mut records).await;
                 record(job, ending, records).await

@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use neuron_core::{Actor, Context, Digest, Error, ErrorClass, Json, Result};
 use neuron_files::Receipt;
-use neuron_governance::{Progress, ProposalStatus};
+use neuron_governance::{Progress, ProposalKind, ProposalStatus};
 use neuron_registry::Status;
 use neuron_store::AuditEvent;
 use serde::{Deserialize, Serialize};
@@ -44,10 +44,13 @@ pub(super) struct Owed {
     pub undo: Option<UndoEntry>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct ProposalId {
-    id: String,
+    pub id: String,
     sender: String,
+    /// Whether the job's own code waits for it, so that it must not outlive the job.
+    #[serde(default)]
+    is_awaited: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,10 +69,24 @@ impl Records {
 
     /// For the continuation of a proposal. Make it before the approval is spent.
     pub fn for_proposal(host: &Host, id: &str, sender: &str) -> Result<Self> {
-        let mut records = Self::new(host);
-        records.owed.proposal = Some(ProposalId { id: id.to_owned(), sender: sender.to_owned() });
+        Self::owing(host, id, sender, false)
+    }
+
+    /// For a proposal that running code waits for. Make it before the proposal is stored.
+    pub(super) fn for_question(host: &Host, id: &str, sender: &str) -> Result<Self> {
+        Self::owing(host, id, sender, true)
+    }
+
+    fn owing(host: &Host, id: &str, sender: &str, is_awaited: bool) -> Result<Self> {
+        let (mut records, id, sender) = (Self::new(host), id.to_owned(), sender.to_owned());
+        records.owed.proposal = Some(ProposalId { id, sender, is_awaited });
         records.save()?;
         Ok(records)
+    }
+
+    /// Makes the job's change the outcome of the last question that its code asked, if any.
+    pub(super) fn take_over(&mut self, question: Option<ProposalId>) {
+        self.owed.proposal = question.or(self.owed.proposal.take());
     }
 
     /// Notes what is owed on a new receipt, which replaces any earlier one.
@@ -106,7 +123,10 @@ impl Records {
         if let Some(undo) = undo.filter(|_| result.ok) {
             host.0.governance.record_once(undo.event()).await?;
         }
-        if let Some(ProposalId { id, .. }) = proposal {
+        if let Some(ProposalId { id, is_awaited, .. }) = proposal {
+            if is_awaited {
+                host.0.governance.withdraw(&id).await?;
+            }
             host.0.governance.record_outcome(&id, &result.clone().for_agent()).await?;
         }
         receipt.into_iter().for_each(Receipt::close);
@@ -122,9 +142,11 @@ impl Records {
 impl ProposalId {
     async fn awaits_outcome(&self, host: &Host) -> Result<bool> {
         match host.0.governance.progress(&self.id, &self.sender).await {
-            Ok(Progress { proposal, outcome }) => {
-                Ok(proposal.status == ProposalStatus::Approved && outcome.is_none())
-            }
+            Ok(Progress { outcome: Some(_), .. }) => Ok(false),
+            Ok(Progress { proposal, .. }) => Ok(match proposal.kind {
+                ProposalKind::Use => self.is_awaited,
+                _ => proposal.status == ProposalStatus::Approved,
+            }),
             Err(error) if error.class == ErrorClass::NotFound => Ok(false),
             Err(error) => Err(error),
         }

@@ -10,10 +10,11 @@ use neuron_policy::{Call, Decision, Stage};
 use neuron_registry::Neuron;
 use neuron_sandbox::{Log, Usage};
 use serde::{Deserialize, Serialize};
-use tracing::Instrument;
 
 use super::approved_commit::ApprovedCommit;
-use super::{Install, Installer, Invocation, ParkedChange, Records, Undo, execute, sources};
+use super::{
+    Install, Installer, Invocation, ParkedChange, Records, Undo, execute, execute_call, sources,
+};
 use crate::call::{BoundCall, Root};
 use crate::recording::{bundle_from, files_of};
 use crate::request::Request;
@@ -129,13 +130,8 @@ impl ApprovedJob {
         let result = match next {
             Next::Run => {
                 let job = Invocation::new(request.clone(), root, Json::parse(input)?);
-                let span = job.span();
-                let job = job.approved(approval, struck_in);
-                host.observed(
-                    request.sender(),
-                    &name,
-                    execute(job, stop, records).instrument(span).await,
-                )
+                let result = execute_call(job.approved(approval, struck_in), stop, records).await;
+                host.observed(request.sender(), &name, result)
             }
             Next::Commit { parked, value, logs, usage } => {
                 records.owed.row = Some(parked.row());

@@ -14,7 +14,7 @@ pub(super) fn of_neuron(bundle: &Bundle) -> Value {
 }
 
 /// What a script declares, and the text of each of its files.
-pub(super) fn of_script(bundle: &Bundle, script: &ScriptSpec, manifest: &Manifest) -> Value {
+pub(crate) fn of_script(bundle: &Bundle, script: &ScriptSpec, manifest: &Manifest) -> Value {
     let mut declared = Vec::from_iter(manifest.capabilities.iter().map(ToString::to_string));
     declared.extend(manifest.may_call.iter().map(|name| format!("tool:{name}")));
     let quotas = json!(manifest.written_quotas);

@@ -7,6 +7,7 @@ use neuron_core::Quotas;
 
 use super::InFlight;
 use super::account::Account;
+use crate::CallClock;
 
 /// How many calls may nest beneath a root call.
 pub const MAX_DEPTH: u32 = 8;
@@ -18,7 +19,8 @@ pub const MAX_OPEN_FILES: usize = 256;
 #[derive(Clone, Debug)]
 pub struct Allowance {
     pub(crate) wall_time: Duration,
-    /// The caller's deadline.
+    pub(crate) clock: CallClock,
+    /// The caller's deadline, on `clock`.
     pub(crate) not_after: Option<Instant>,
     pub(crate) cpu_time: Duration,
     pub(crate) fuel: Option<u64>,
@@ -44,6 +46,7 @@ impl Allowance {
     pub fn new(quotas: &Quotas) -> Self {
         Self {
             wall_time: quotas.wall_time,
+            clock: CallClock::default(),
             not_after: None,
             cpu_time: quotas.cpu_time,
             fuel: quotas.fuel,
@@ -61,6 +64,7 @@ impl Allowance {
     pub fn narrow(&self, quotas: &Quotas) -> Self {
         Self {
             wall_time: quotas.wall_time,
+            clock: self.clock.clone(),
             not_after: self.not_after,
             cpu_time: self.cpu_time.min(quotas.cpu_time),
             fuel: self.fuel.into_iter().chain(quotas.fuel).min(),
@@ -72,14 +76,19 @@ impl Allowance {
         }
     }
 
-    /// The caller's deadline; none for a root call.
+    /// The clock that the call shares with its callers and callees.
+    pub fn clock(&self) -> &CallClock {
+        &self.clock
+    }
+
+    /// The caller's deadline, unless the clock is paused from now on; none for a root call.
     pub fn deadline(&self) -> Option<Instant> {
-        self.not_after
+        self.not_after.map(|deadline| deadline + self.clock.paused_for())
     }
 
     /// Whether the caller's deadline has passed.
     pub fn is_expired(&self) -> bool {
-        self.not_after.is_some_and(|deadline| Instant::now() >= deadline)
+        self.not_after.is_some_and(|deadline| self.clock.now() >= deadline)
     }
 
     /// Bytes that may be written to files and kv.

@@ -17,7 +17,8 @@ use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
 
 use super::{Allowance, exceeded};
-use crate::alarm::{Alarm, later};
+use crate::CallClock;
+use crate::alarm::later;
 use crate::engine::signals;
 
 /// About 20 µs of compiled code.
@@ -47,6 +48,8 @@ tokio::task_local! {
 
 /// The clocks of one call.
 pub(crate) struct Meter {
+    /// What `started` and `deadline` go by.
+    pub(crate) clock: CallClock,
     started: Instant,
     deadline: Instant,
     cpu_limit: Duration,
@@ -74,9 +77,10 @@ enum Pause<T> {
 
 impl Meter {
     pub(crate) fn start(allowance: &Allowance) -> Arc<Self> {
-        let started = Instant::now();
+        let started = allowance.clock.now();
         let own = later(started, allowance.wall_time);
         Arc::new(Self {
+            clock: allowance.clock.clone(),
             started,
             deadline: allowance.not_after.map_or(own, |callers| own.min(callers)),
             cpu_limit: allowance.cpu_time,
@@ -96,7 +100,7 @@ impl Meter {
     }
 
     pub(crate) fn elapsed(&self) -> Duration {
-        self.started.elapsed()
+        self.clock.now() - self.started
     }
 
     pub(crate) fn cpu_used(&self) -> Duration {
@@ -127,7 +131,7 @@ impl Meter {
     ) -> Result<F::Output> {
         let waker = Waker::from(self.clone());
         let mut deadline =
-            Alarm::at(self.deadline.checked_sub(WAKE_AHEAD).unwrap_or(self.deadline));
+            self.clock.timer_at(self.deadline.checked_sub(WAKE_AHEAD).unwrap_or(self.deadline));
         let (mut slice, mut share) = (FIRST_SLICE, SLICE);
         loop {
             let pause = poll_fn(|cx| {
@@ -135,7 +139,10 @@ impl Meter {
                 let pause = self.take_turn(guest.as_mut(), &waker, cx.waker());
                 self.end_turn();
                 match pause {
-                    Poll::Pending => Pin::new(&mut deadline).poll(cx).map(|()| Pause::Yield),
+                    Poll::Pending => match Pin::new(&mut deadline).poll(cx) {
+                        Poll::Ready(()) if !self.clock.is_paused() => Poll::Ready(Pause::Yield),
+                        _ => Poll::Pending,
+                    },
                     ready => ready,
                 }
             });
@@ -191,7 +198,8 @@ impl Meter {
 
     fn slice_is_over(&self) -> Result<bool> {
         let now = Instant::now();
-        if now >= self.deadline {
+        // The call's clock is never ahead of real time.
+        if now >= self.deadline && self.clock.now() >= self.deadline {
             return Err(exceeded::wall_time(self.deadline - self.started));
         }
         let turn = self.turn.lock();

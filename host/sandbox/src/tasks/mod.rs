@@ -23,7 +23,6 @@ pub(crate) use self::call::{CallEnding, Timing};
 pub(crate) use self::jobs::Jobs;
 use self::request::RequestTask;
 pub(crate) use self::request::{PIECE_BYTES, Streamed};
-use crate::alarm::Alarm;
 use crate::quota::{InFlight, MAX_HANDLES, MAX_TASKS, Meter, exceeded};
 use crate::state::State;
 use crate::tape::{Answer, Request};
@@ -94,7 +93,7 @@ impl State {
         if self.deck.is_playing() {
             return self.replay_wait(ids, timeout).await;
         }
-        let mut alarm = timeout.map(Alarm::after);
+        let mut alarm = timeout.map(|delay| self.meter.clock.timer_after(delay));
         let ready = poll_fn(|cx| match self.tasks.ready(&ids, cx) {
             ready if !ready.is_empty() => Poll::Ready(ready),
             none => alarm.as_mut().map_or(Poll::Pending, |at| Pin::new(at).poll(cx).map(|()| none)),

@@ -11,7 +11,6 @@ use wasmtime_wasi::p2::DynPollable;
 use wasmtime_wasi::p2::bindings::clocks::wall_clock::Datetime;
 
 use super::{define, interface};
-use crate::alarm::Alarm;
 use crate::state::State;
 
 /// Wasmtime's type, which the closed interfaces mention, for a handle that names a [`Timer`].
@@ -79,7 +78,7 @@ impl State {
             *due.iter().min().ok_or_else(|| format_err!("`poll` was given nothing to wait for"))?;
         let until = Duration::from_nanos(first.saturating_sub(ORIGIN_NS));
         if !self.deck.skip_to(until)? {
-            Alarm::after(until.saturating_sub(self.meter.elapsed())).await;
+            self.meter.clock.timer_after(until.saturating_sub(self.meter.elapsed())).await;
         }
         let now = self.now();
         Ok((0..).zip(due).filter(|&(_, at)| at <= now).map(|(index, _)| index).collect())

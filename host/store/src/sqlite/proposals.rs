@@ -113,10 +113,24 @@ impl ProposalStore for SqliteStore {
         .await
     }
 
+    async fn withdraw(&self, id: &str, now: Timestamp) -> Result<()> {
+        let (id, status) = (id.to_owned(), ProposalStatus::Expired.as_str());
+        let withdraw = self.approvals.blocking(move |handle| {
+            let erased = handle.transact(Access::Write, |connection| {
+                connection.execute(&format!("{CLOSE} AND id = ?3"), params![status, At(now), id])
+            })?;
+            if erased > 0 {
+                handle.scrub();
+            }
+            Ok(())
+        });
+        withdraw.await
+    }
+
     async fn record_outcome(&self, id: &str, outcome: String) -> Result<()> {
         let id = id.to_owned();
         let update =
-            "UPDATE proposals SET outcome = ?, staged = NULL WHERE id = ? AND status = 'approved'";
+            "UPDATE proposals SET outcome = ?, staged = NULL WHERE id = ? AND status != 'pending'";
         let write = move |connection: &Connection| connection.execute(update, [&outcome, &id]);
         self.approvals.write(write).await.map(drop)
     }

@@ -43,7 +43,11 @@ pub trait ProposalStore: Send + Sync {
         now: Timestamp,
     ) -> Result<Option<Consumed>>;
 
-    /// Stores the JSON result of the call that an approval continued, whose staged files are gone.
+    /// Lets a proposal expire now, if it is still pending.
+    async fn withdraw(&self, id: &str, now: Timestamp) -> Result<()>;
+
+    /// Stores the JSON result of the call that went on after a proposal closed. Its staged files
+    /// are gone.
     async fn record_outcome(&self, id: &str, outcome: String) -> Result<()>;
 
     /// The result of the call that an approval continued.

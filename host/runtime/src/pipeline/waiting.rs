@@ -1,0 +1,143 @@
+//! A call whose code waits for a person.
+//!
+//! Its requester is given the proposal at once, and the call moves to a task of its own. What it
+//! comes to next, its end or another question, becomes the outcome of that proposal.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tracing::Instrument;
+
+use super::{Invocation, Job, Records, execute};
+use crate::call::Root;
+use crate::request::Request;
+use crate::{CallResult, Stop};
+
+/// The calls of this process that have gone on without their requesters.
+#[derive(Default)]
+pub(crate) struct WaitingCalls {
+    by_proposal: Mutex<HashMap<String, WaitingCall>>,
+    /// Spares the calls of this process the wait for their next look at the store.
+    pub answered: Notify,
+}
+
+#[derive(Clone)]
+pub(crate) struct WaitingCall {
+    stop: Stop,
+    outcome: watch::Receiver<Option<CallResult>>,
+}
+
+impl WaitingCalls {
+    /// The call that asked this question, until the question has an outcome.
+    pub fn get(&self, proposal: &str) -> Option<WaitingCall> {
+        self.by_proposal.lock().get(proposal).cloned()
+    }
+
+    /// Stops them all, and waits for their records.
+    pub async fn stop_all(&self) {
+        let calls: Vec<_> = self.by_proposal.lock().values().cloned().collect();
+        for call in calls {
+            call.stop().await;
+        }
+    }
+
+    fn add(&self, asked: &CallResult, stop: &Stop) -> (String, watch::Sender<Option<CallResult>>) {
+        let id = asked.proposal.as_ref().map(|it| it.proposal.id.clone()).unwrap_or_default();
+        let (sender, outcome) = watch::channel(None);
+        self.by_proposal.lock().insert(id.clone(), WaitingCall { stop: stop.clone(), outcome });
+        (id, sender)
+    }
+}
+
+impl WaitingCall {
+    /// What the call comes to next. `stop` can end it. None if its runtime has shut down.
+    pub async fn outcome(mut self, stop: &Stop) -> Option<CallResult> {
+        let outcome = async { self.outcome.wait_for(Option::is_some).await.ok()?.clone() };
+        stop.forward_to(&self.stop, outcome).await
+    }
+
+    /// Stops the call, and waits for its records.
+    pub async fn stop(self) {
+        self.stop.request();
+        self.outcome(&Stop::default()).await;
+    }
+}
+
+/// Takes a call through the pipeline, until it ends or its code first waits for a person.
+pub(crate) async fn execute_call(job: Invocation, stop: &Stop, records: Records) -> CallResult {
+    let (request, root, span) = (job.request().clone(), job.root().clone(), job.span());
+    let approved = records.owed.proposal.clone();
+    // The requester's stop ends with its request, and the call may outlive that.
+    let own_stop = Stop::default();
+    let guard = own_stop.clone();
+    let future = async move { execute(job, &guard, records).await }.instrument(span).boxed();
+    let mut call = RunningCall { request, root, stop: own_stop.clone(), future };
+    let asked = match stop.forward_to(&own_stop, call.advance()).await {
+        Halt::Ended(result) => return result,
+        Halt::Asked(result) => result,
+    };
+    let host = call.request.host.clone();
+    let question = host.0.waiting_calls.add(&asked, &own_stop);
+    if let Some(approved) = approved {
+        let recorded =
+            host.0.governance.record_outcome(&approved.id, &asked.clone().for_agent()).await;
+        recorded.unwrap_or_else(|error| tracing::warn!(%error, "cannot record an outcome yet"));
+    }
+    tokio::spawn(call.go_on_alone(question));
+    asked
+}
+
+struct RunningCall {
+    request: Arc<Request>,
+    root: Root,
+    stop: Stop,
+    future: BoxFuture<'static, CallResult>,
+}
+
+enum Halt {
+    Ended(CallResult),
+    Asked(CallResult),
+}
+
+impl RunningCall {
+    /// Runs the call until it ends or asks.
+    async fn advance(&mut self) -> Halt {
+        let questions = &self.request.questions;
+        let is_script = matches!(&self.root, Root::Transient(it) if it.manifest().is_script());
+        tokio::select! {
+            biased;
+            result = &mut self.future => {
+                questions.settle(&result).await;
+                Halt::Ended(CallResult { is_script, ..result })
+            }
+            asked = questions.next() => {
+                Halt::Asked(CallResult { is_script, has_run: true, ..asked.into() })
+            }
+        }
+    }
+
+    async fn go_on_alone(mut self, mut question: (String, watch::Sender<Option<CallResult>>)) {
+        let request = self.request.clone();
+        let calls = &request.host.0.waiting_calls;
+        loop {
+            let (result, next) = match self.advance().await {
+                Halt::Ended(result) => {
+                    (request.host.observed(request.sender(), self.root.name(), result), None)
+                }
+                Halt::Asked(result) => {
+                    let next = calls.add(&result, &self.stop);
+                    request.questions.settle(&result).await;
+                    (result, Some(next))
+                }
+            };
+            question.1.send_replace(Some(result));
+            calls.by_proposal.lock().remove(&question.0);
+            let Some(next) = next else { return };
+            question = next;
+        }
+    }
+}
