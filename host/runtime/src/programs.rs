@@ -200,7 +200,7 @@ impl Programs {
             if !engine.has_interpreter(&component) {
                 (self.options.progress)("compiling the Python interpreter for this machine (once)");
             }
-            engine.load_interpreter(&component).await
+            engine.load_interpreter(&component, None).await
         };
         self.interpreter.get_or_try_init(load).await
     }

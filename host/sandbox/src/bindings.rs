@@ -21,6 +21,14 @@ pub(crate) mod interpreter {
         world: "interpreter",
         imports: { default: async | trappable },
         exports: { default: async },
-        with: { "neuron:host": super::neuron::host },
+        with: {
+            "neuron:host/ctx": super::neuron::host::ctx,
+            "neuron:host/files": super::neuron::host::files,
+            "neuron:host/http": super::neuron::host::http,
+            "neuron:host/kv": super::neuron::host::kv,
+            "neuron:host/system": super::neuron::host::system,
+            "neuron:host/tasks": super::neuron::host::tasks,
+            "neuron:host/types": super::neuron::host::types,
+        },
     });
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use neuron_core::{Error, ErrorClass, text};
 use wasmtime::component::ResourceTableError;
-use wasmtime::{PoolConcurrencyLimitError, Trap, WasmBacktrace};
+use wasmtime::{GcHeapOutOfMemory, PoolConcurrencyLimitError, Trap, WasmBacktrace};
 
 use crate::bindings::types::{self, Failure, FailureKind};
 use crate::quota::exceeded;
@@ -119,6 +119,9 @@ pub(crate) fn classify(cause: &wasmtime::Error, fuel: Option<u64>) -> Error {
     if cause.is::<PoolConcurrencyLimitError>() {
         return Error::new(ErrorClass::Overloaded, "the host has no room for another call")
             .hint("try again shortly, with fewer calls at once");
+    }
+    if cause.is::<GcHeapOutOfMemory<()>>() {
+        return exceeded::exceptions();
     }
     if let Some(ResourceTableError::Full) = cause.downcast_ref() {
         return exceeded::handles();

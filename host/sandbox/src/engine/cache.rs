@@ -3,7 +3,8 @@
 //! An entry is its contents, then its key and a CRC-32. The checksum finds damage; what keeps
 //! out forgery is that directory and entry are this user's alone. A small entry is checked at
 //! every read. A large one is mapped rather than read, so a passed check is noted in a seal
-//! beside it, which holds until the file changes or the day ends.
+//! beside it, which holds until the file changes or the day ends. The seal's own time is that of
+//! the entry's last use.
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions, TryLockError};
 use std::io::{self, Read, Write};
@@ -104,6 +105,9 @@ impl Cache {
                 // Without a seal the next read only takes longer.
                 let _ = fs::write(seal_path, seal);
             }
+        } else {
+            // Few file systems note every read, and making a large entry again takes long.
+            let _ = File::open(seal_path).and_then(|seal| seal.set_modified(SystemTime::now()));
         }
         Some(Entry::Large(file))
     }
@@ -162,7 +166,11 @@ impl Cache {
             let used = about.accessed()?.max(about.modified()?);
             let is_hidden = path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"."));
             match path.extension() {
-                None if !is_hidden => entries.push((used, about.len(), path)),
+                None if !is_hidden => {
+                    let seal = (about.len() >= LARGE_BYTES).then(|| path.with_extension("seal"));
+                    let sealed = seal.and_then(|seal| fs::metadata(seal).ok()?.modified().ok());
+                    entries.push((sealed.map_or(used, |at| at.max(used)), about.len(), path));
+                }
                 Some(kind) if kind == "seal" || kind == "lock" => {}
                 _ if used + ABANDONED < SystemTime::now() => remove(&path),
                 _ => {}

@@ -1,4 +1,4 @@
-//! Turns a component into native code, in a child process that can be killed.
+//! Turns a component or a module into native code, in a child process that can be killed.
 
 use std::ffi::OsString;
 use std::io::{Read, Write};
@@ -54,9 +54,11 @@ fn compile_streams() -> Result<()> {
 fn precompile(layout: Layout, wasm: &[u8]) -> Result<Vec<u8>> {
     let engine = wasmtime::Engine::new(&config::base(layout))
         .host_context(|| "cannot start the compiler")?;
-    engine
-        .precompile_component(wasm)
-        .map_err(|cause| invalid(format!("the component is not valid: {cause:#}")))
+    let code = match wasmparser::Parser::is_core_wasm(wasm) {
+        true => engine.precompile_module(wasm),
+        false => engine.precompile_component(wasm),
+    };
+    code.map_err(|cause| invalid(format!("the component is not valid: {cause:#}")))
 }
 
 fn invalid(message: String) -> Error {

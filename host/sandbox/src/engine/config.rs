@@ -38,6 +38,10 @@ pub(super) fn base(layout: Layout) -> Config {
         .consume_fuel(true)
         .relaxed_simd_deterministic(true)
         .wasm_memory64(false)
+        // C++ in the data stack throws exceptions. They are all that the collector's heap holds,
+        // and that heap grows through the same limiter as any memory.
+        .wasm_exceptions(true)
+        .wasm_gc(false)
         .max_wasm_stack(GUEST_STACK_BYTES)
         .async_stack_size(GUEST_STACK_BYTES + HOST_STACK_BYTES)
         .wasm_backtrace_max_frames(BACKTRACE_FRAMES)
@@ -57,8 +61,9 @@ pub(super) fn base(layout: Layout) -> Config {
 
 /// The tuned settings, with room for `instances` at once.
 ///
-/// Compilers give a component one memory and two or three tables. Should components with more
-/// ever fill the pool, the call that finds it full is `overloaded`; nothing waits for a slot.
+/// Compilers give a component one memory and two or three tables, and exceptions take a second
+/// memory. Should components with more ever fill the pool, the call that finds it full is
+/// `overloaded`; nothing waits for a slot.
 pub(super) fn pooled(instances: u32) -> Config {
     // A scan finds the few pages that a call dirtied. Without it, all that is kept is wiped.
     let resident_bytes = match PoolingAllocationConfig::is_pagemap_scan_available() {
@@ -70,6 +75,7 @@ pub(super) fn pooled(instances: u32) -> Config {
         .total_stacks(instances)
         .total_core_instances(instances * MAX_CORE_INSTANCES)
         .total_memories(instances * 2)
+        .total_gc_heaps(instances)
         .total_tables(instances * 4)
         .max_core_instances_per_component(MAX_CORE_INSTANCES)
         .max_memories_per_component(MAX_MEMORIES)

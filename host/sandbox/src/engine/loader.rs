@@ -1,18 +1,12 @@
 //! From a component's bytes to code that is ready to instantiate.
 
-use std::fs::File;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use neuron_core::{Context, Error, Result};
+use neuron_core::{Error, Result};
 use wasmtime::component::Component;
 
 use super::config::{MAX_MEMORIES, MAX_TABLES};
-use super::{CacheEntry, Engine, Key};
+use super::{Engine, Key, Shelf};
 use crate::bindings::NeuronPre;
 use crate::quota::MAX_TABLE_ELEMENTS;
 use crate::state::State;
@@ -22,16 +16,6 @@ pub const MAX_COMPONENT_BYTES: usize = 64 << 20;
 
 /// Neurons whose code stays in memory. Each holds a descriptor for its memory image.
 pub(super) const MAX_RESIDENT: usize = 128;
-
-/// The interpreter is the host's own, and far larger than a neuron.
-const INTERPRETER_BUDGET: Duration = Duration::from_secs(900);
-
-/// Where a component's bytes are, should it need compiling.
-#[derive(Clone)]
-pub(crate) enum Origin {
-    Neuron(Arc<[u8]>),
-    Interpreter(PathBuf),
-}
 
 /// A neuron's component, which is loaded again if it had to make room for others.
 pub(crate) struct Code {
@@ -54,8 +38,9 @@ impl Code {
     }
 
     async fn link(&self) -> Result<Arc<NeuronPre<State>>> {
-        let origin = Origin::Neuron(self.wasm.clone());
-        let component = self.engine.component(self.identity, origin).await?;
+        let (engine, wasm) = (self.engine.clone(), self.wasm.clone());
+        let compile = async move { engine.compile(wasm, engine.0.compile_budget).await };
+        let component: Component = self.engine.obtain(Shelf::Code, self.identity, compile).await?;
         check_resources(&component)?;
         let linked = self.engine.0.linker.instantiate_pre(&component).and_then(NeuronPre::new);
         let linked = Arc::new(linked.map_err(|cause| {
@@ -74,91 +59,6 @@ impl Drop for Code {
         // Bound, so that the code is unmapped after the lock is released.
         let _linked = self.engine.0.resident.lock().remove(&self.identity);
     }
-}
-
-impl Engine {
-    /// The cache's name for the code that this engine would compile from a component.
-    pub(crate) fn code_key(&self, identity: Key) -> Key {
-        let mut settings = DefaultHasher::new();
-        self.0.wasmtime.precompile_compatibility_hash().hash(&mut settings);
-        Key::of([b"code", identity.bytes(), &settings.finish().to_le_bytes()])
-    }
-
-    pub(crate) async fn component(&self, identity: Key, origin: Origin) -> Result<Component> {
-        let key = self.code_key(identity);
-        if let Some(component) = self.cached(key) {
-            return Ok(component);
-        }
-        // A task of its own: a caller whose deadline is shorter than the compilation would
-        // otherwise start it afresh on every call, and never see it end.
-        let building = tokio::spawn(self.clone().build(key, origin));
-        building.await.host_context(|| "the compilation was interrupted")?
-    }
-
-    pub(crate) fn cached(&self, key: Key) -> Option<Component> {
-        self.deserialize(&self.0.cache.read(key)?).ok()
-    }
-
-    async fn build(self, key: Key, origin: Origin) -> Result<Component> {
-        let _lock = self.0.cache.lock(key).await;
-        if let Some(component) = self.cached(key) {
-            return Ok(component);
-        }
-        let _turn = self.0.compilations.acquire().await;
-        let (wasm, budget) = match origin {
-            Origin::Neuron(wasm) => (wasm, self.0.compile_budget),
-            Origin::Interpreter(path) => {
-                let wasm = tokio::fs::read(&path).await;
-                let wasm = wasm.host_context(|| format!("cannot read `{}`", path.display()))?;
-                (wasm.into(), INTERPRETER_BUDGET)
-            }
-        };
-        let code = self.0.compiler.compile(wasm, budget).await?;
-        let engine = self.clone();
-        let storing = tokio::task::spawn_blocking(move || engine.store(key, code));
-        storing.await.host_context(|| "the compilation was interrupted")?
-    }
-
-    fn store(&self, key: Key, code: Vec<u8>) -> Result<Component> {
-        if wasmtime::Engine::detect_precompiled(&code).is_none() {
-            return Err(Error::host("the compiler's output is not compiled code"));
-        }
-        self.0.cache.write(key, &code);
-        // A large entry is better mapped from its file, which processes share.
-        if let Some(component) = self.cached(key) {
-            return Ok(component);
-        }
-        self.deserialize(&CacheEntry::Read(code)).map_err(|cause| too_large(&format!("{cause:#}")))
-    }
-
-    #[allow(unsafe_code)]
-    fn deserialize(&self, code: &CacheEntry) -> wasmtime::Result<Component> {
-        let engine = &self.0.wasmtime;
-        // SAFETY: the bytes are this host's compiler's output, either fresh or from a file that
-        // only this user can write and whose checksum held. The cache replaces and removes its
-        // files but never writes into one, so a mapping stays as it was.
-        unsafe {
-            match code {
-                CacheEntry::Read(bytes) => Component::deserialize(engine, bytes),
-                // Wasmtime wants a path, and the entry's own could lead to another file by now.
-                CacheEntry::Large(file) => {
-                    Component::deserialize_file(engine, format!("/dev/fd/{}", file.as_raw_fd()))
-                        .or_else(|cause| Component::deserialize(engine, copy(file, &cause)?))
-                }
-            }
-        }
-    }
-}
-
-/// Reads an entry that cannot be mapped, as on a file system that is mounted `noexec`.
-fn copy(file: &File, cause: &wasmtime::Error) -> std::io::Result<Vec<u8>> {
-    tracing::warn!(
-        "cannot map compiled code from the cache, so each start copies it; \
-         is the cache directory mounted `noexec`? ({cause:#})"
-    );
-    let mut bytes = vec![0; file.metadata()?.len() as usize];
-    file.read_exact_at(&mut bytes, 0)?;
-    Ok(bytes)
 }
 
 /// Refuses at once what the compiler would only explain badly.
@@ -189,7 +89,7 @@ fn check_resources(component: &Component) -> Result<()> {
     }
 }
 
-fn too_large(cause: &str) -> Error {
+pub(super) fn too_large(cause: &str) -> Error {
     Error::manifest(format!("the component cannot be loaded: {cause}")).hint(format!(
         "use at most {MAX_MEMORIES} memories, and {MAX_TABLES} tables of {MAX_TABLE_ELEMENTS} elements"
     ))

@@ -1,5 +1,6 @@
 //! The engine: its settings, and where compiled code comes from.
 
+mod artifacts;
 mod cache;
 mod compiler;
 mod config;
@@ -20,29 +21,32 @@ use tokio::sync::Semaphore;
 use wasmtime::Config;
 use wasmtime::component::Linker;
 
+pub(crate) use self::artifacts::Shelf;
 use self::cache::Cache;
 pub(crate) use self::cache::{Entry as CacheEntry, Key};
 use self::compiler::Compiler;
 pub use self::compiler::compile_main;
 use self::config::Layout;
+pub(crate) use self::loader::Code;
 pub use self::loader::MAX_COMPONENT_BYTES;
-pub(crate) use self::loader::{Code, Origin};
 use self::teardown::Teardown;
 use crate::bindings::NeuronPre;
 use crate::quota::{MAX_DEPTH, MAX_OVERLAPPING_INSTANCES};
 use crate::state::State;
 
-/// Compilations at once, of components and of scripts each.
+/// Compilations at once, of components, of scripts and of snapshots each.
 const COMPILATIONS: u32 = 4;
+/// Instances that may stay alive between calls.
+pub(crate) const MAX_KEPT_INSTANCES: u32 = 16;
 /// The most that `max_calls` can be: its pool takes most of the address space.
 const MAX_CALLS: u32 = 1024;
 
 /// How to set up an [`Engine`].
 #[derive(Clone, Debug)]
 pub struct EngineOptions {
-    /// Compiled code is kept in `code/` beneath it.
+    /// Compiled code is kept in `code/` beneath it, and snapshots in `snapshots/`.
     pub cache_dir: PathBuf,
-    /// The size to which that directory is trimmed.
+    /// The size to which `code/` is trimmed. `snapshots/` may take twice as much.
     pub cache_bytes: u64,
     /// A command that calls [`compile_main`]. Without one, components are compiled in this
     /// process, where an endless compilation cannot be stopped.
@@ -75,6 +79,9 @@ pub(crate) struct Shared {
     pub(crate) wasmtime: wasmtime::Engine,
     pub(crate) linker: Linker<State>,
     pub(crate) cache: Cache,
+    snapshots: Cache,
+    /// Slots of the pool set aside for interpreters whose snapshot is being taken.
+    pub(crate) snapshots_in_progress: Semaphore,
     /// Slots of the pool set aside for interpreters that compile scripts.
     pub(crate) script_compilations: Semaphore,
     /// Slots beyond those that each root call is sure of, for callees that overlap.
@@ -92,7 +99,8 @@ impl Engine {
     pub fn new(options: EngineOptions) -> Result<Self> {
         let max_calls = options.max_calls.clamp(1, MAX_CALLS);
         let spare = MAX_OVERLAPPING_INSTANCES + max_calls - 1;
-        let instances = max_calls * (MAX_DEPTH + 1) + spare + COMPILATIONS + teardown::BACKLOG;
+        let outside_calls = 2 * COMPILATIONS + MAX_KEPT_INSTANCES + teardown::BACKLOG;
+        let instances = max_calls * (MAX_DEPTH + 1) + spare + outside_calls;
         let (wasmtime, layout) = signals::around_start(|| start(instances))?;
         let mut linker = Linker::new(&wasmtime);
         crate::ctx::link(&mut linker)
@@ -102,6 +110,11 @@ impl Engine {
             wasmtime,
             linker,
             cache: Cache::new(options.cache_dir.join("code"), options.cache_bytes),
+            snapshots: Cache::new(
+                options.cache_dir.join("snapshots"),
+                options.cache_bytes.saturating_mul(2),
+            ),
+            snapshots_in_progress: Semaphore::new(COMPILATIONS as usize),
             script_compilations: Semaphore::new(COMPILATIONS as usize),
             spare_instances: Arc::new(Semaphore::new(spare as usize)),
             teardown: Teardown::new(),

@@ -34,6 +34,11 @@ pub(crate) fn memory_unavailable(cause: &wasmtime::Error) -> Error {
         .hint("process data piece by piece")
 }
 
+pub(crate) fn exceptions() -> Error {
+    let message = "the exceptions that the call holds do not fit in its memory".to_owned();
+    quota(ErrorClass::Memory, message, "keep fewer of them", "ram_mb")
+}
+
 pub(crate) fn table() -> Error {
     let message = format!("a table grew past {MAX_TABLE_ELEMENTS} elements");
     Error::new(ErrorClass::Memory, message).hint("look for a loop that grows a table")

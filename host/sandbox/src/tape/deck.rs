@@ -50,6 +50,13 @@ impl Deck {
         matches!(self, Self::Recording(_))
     }
 
+    /// How many clock readings and requests have been recorded.
+    pub(crate) fn recorded_count(&self) -> usize {
+        let Self::Recording(recorder) = self else { return 0 };
+        let Tape { wall_clock, elapsed, exchanges, .. } = &recorder.tape;
+        wall_clock.len() + elapsed.len() + exchanges.len()
+    }
+
     /// The tape that is being played.
     pub(crate) fn playing(&self) -> Option<&Tape> {
         if let Self::Playing(player) = self { Some(&player.tape) } else { None }

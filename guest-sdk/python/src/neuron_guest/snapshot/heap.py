@@ -8,28 +8,30 @@ _SPARE_BYTES = 1024 * 1024
 _LARGEST_GAP_BYTES = 8 * _SPARE_BYTES
 _MOST_PLUGS = 400_000
 
-_plugs: list[object] = []
+# Those of each snapshot that this one was built on.
+_all_plugs: list[list[object]] = []
 
 
 def settle() -> None:
     """Hides today's objects from the collector, and makes new ones lie side by side."""
-    _plugs.extend([None] * _MOST_PLUGS)
+    plugs: list[object] = [None] * _MOST_PLUGS
+    _all_plugs.append(plugs)
     gc.collect()
     gc.freeze()
-    _plug_holes()
+    _plug_holes(plugs)
     spare = bytes(_SPARE_BYTES)
-    _plugs[-1] = bytes(_LARGEST_GAP_BYTES - _SPARE_BYTES)
+    plugs[-1] = bytes(_LARGEST_GAP_BYTES - _SPARE_BYTES)
     del spare
 
 
-def _plug_holes() -> None:
+def _plug_holes(plugs: list[object]) -> None:
     """The allocator prefers the gaps that importing left, which lie on thousands of pages."""
     # No gap is this large, so this block lies where the free end of the heap begins.
     end = id(bytes(_LARGEST_GAP_BYTES))
     used = 0
     for size in (65536, 4096, 512, 64, 2, 0):
         while used < _MOST_PLUGS - 1:
-            plug = _plugs[used] = bytes(size) if size else object()
+            plug = plugs[used] = bytes(size) if size else object()
             used += 1
             if id(plug) >= end:
                 break

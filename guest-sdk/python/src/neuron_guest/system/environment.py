@@ -93,6 +93,16 @@ def seal() -> None:
     replace(os, environ=received)
 
 
+def receive(variables: list[tuple[str, str]]) -> None:
+    """Takes a call's variables in place of a snapshot's. What its modules have set stays."""
+    if posix.environ:
+        for name in received:
+            posix.environ.pop(name.encode(), None)
+        posix.environ.update((name.encode(), value.encode()) for name, value in variables)
+    received.clear()
+    received.update(variables)
+
+
 def start_call() -> None:
     """Puts `os.environ` back, now that the bindings have filled `received`."""
     os.environ = _environ  # noqa: B003

@@ -40,6 +40,14 @@ _on_first_path = hook("__wasilibc_find_relpath_alloc")(_enter_working_directory)
 _on_first_getcwd = hook("getcwd")(_enter_working_directory)
 
 
+def forget_working_directory(is_needed_for_paths: bool = True) -> None:
+    """Has the next use of the directory ask the host for it again."""
+    global are_in_use, has_moved
+    are_in_use = has_moved = False
+    _on_first_path.enable(is_needed_for_paths)
+    _on_first_getcwd.enable()
+
+
 def of_descriptor(descriptor: int) -> str:
     """The path of an open file or directory."""
     path: str | None = system.path_of(_fstat(descriptor).st_ino)

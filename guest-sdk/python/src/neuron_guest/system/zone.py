@@ -102,6 +102,11 @@ def tzset() -> None:
     if _is_sealed:
         is_callers = name is None or name == environment.received.get("TZ")
         _rules = _callers_offset if is_callers else _rules_named(name or "UTC")
+    forget()
+
+
+def forget() -> None:
+    """Drops all that was worked out from the zone's rules."""
     _days.clear()
     for attribute in _NAMES:
         vars(time).pop(attribute, None)
