@@ -36,8 +36,8 @@ mod tool;
 
 pub use birth::{TestOutcome, TestReport};
 pub use caller::{
-    Caller, Description, Found, Idempotent, Reachable, ReachableNeuron, ScriptFields, Session,
-    ToolDefinition,
+    Caller, Description, Found, Idempotent, Prepare, Reachable, ReachableNeuron, ScriptFields,
+    Session, ToolDefinition,
 };
 pub use capacity::{FairPool, Share};
 pub use contract::{MAX_INPUT_BYTES, MAX_PATHS_IN_A_FIELD};
@@ -46,6 +46,7 @@ pub use host::Host;
 pub use observer::CallObserver;
 pub use options::{CallOptions, DEFAULT_SENDER, HostOptions, Notes};
 pub use pipeline::InstallReport;
+pub use programs::with_preparation_timeout;
 pub use prompt::prompt_text;
 pub use replay::Replay;
 pub use result::{CallResult, PendingProposal};

@@ -1,25 +1,32 @@
 //! Turns a neuron's body into something that the sandbox can run.
 
-use std::fmt;
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+mod interpreters;
+mod snapshots;
 
-use neuron_core::{BIRTH_PY, BODY_PY, BODY_WASM, Body, Bundle, Context, Error, Manifest, Result};
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use neuron_core::{
+    BIRTH_PY, BODY_PY, BODY_WASM, Body, Bundle, Context, Error, Lock, Manifest, Result,
+};
+use neuron_packages::{Packages, Progress};
 use neuron_policy::WritingRules;
 use neuron_registry::Neuron;
-use neuron_sandbox::{Engine, EngineOptions, Interpreter, Program};
+use neuron_sandbox::{Engine, Interpreter, Program};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use crate::HostOptions;
+use self::interpreters::Interpreters;
+pub use self::interpreters::with_preparation_timeout;
+use self::snapshots::Preload;
+use crate::{HostOptions, Prepare};
 
-/// The engine and the interpreter, each started on first need.
+/// All that code needs in order to run.
 pub(crate) struct Programs {
-    cache_dir: PathBuf,
-    options: HostOptions,
-    engine: OnceLock<Result<Engine>>,
-    interpreter: OnceCell<Interpreter>,
+    pub interpreters: Arc<Interpreters>,
+    pub packages: Packages,
 }
 
 /// A body that passed the writing rules.
@@ -49,6 +56,7 @@ struct Report {
     warnings: Vec<Finding>,
     tests: Vec<String>,
     derived: Value,
+    preload: Option<Preload>,
 }
 
 #[derive(Deserialize)]
@@ -67,28 +75,28 @@ impl fmt::Display for Finding {
 
 impl Programs {
     pub fn new(cache_dir: &Path, options: HostOptions) -> Self {
+        let tell = options.progress.clone();
+        let progress = move |progress: Progress<'_>| {
+            if let Progress::Step(step) = progress {
+                tell(step);
+            }
+        };
         Self {
-            cache_dir: cache_dir.to_owned(),
-            options,
-            engine: OnceLock::new(),
-            interpreter: OnceCell::new(),
+            packages: Packages::new(cache_dir, Arc::new(progress)),
+            interpreters: Interpreters::new(cache_dir, options),
         }
     }
 
     pub fn has_engine(&self) -> bool {
-        self.engine.get().is_some()
+        self.interpreters.has_engine()
     }
 
     pub fn engine(&self) -> Result<&Engine> {
-        let start = || {
-            Engine::new(EngineOptions {
-                compiler: self.options.compiler.clone(),
-                // Calls that wait for a person give up their slots, but keep their instances.
-                max_calls: self.options.max_calls.saturating_add(self.options.max_calls / 2),
-                ..EngineOptions::new(&self.cache_dir)
-            })
-        };
-        self.engine.get_or_init(start).as_ref().map_err(Error::clone)
+        self.interpreters.engine()
+    }
+
+    pub async fn prepare(&self, _what: Prepare) -> Result<()> {
+        self.interpreters.python().await.map(drop)
     }
 
     /// Whether [`Programs::of`] has the neuron's program at hand.
@@ -146,12 +154,15 @@ impl Programs {
         manifest: &Manifest,
         rules: Option<WritingRules>,
     ) -> Result<Compiled> {
-        let (interpreter, sources) = (self.interpreter().await?, Vec::from_iter(bundle.sources()));
+        let (lock, sources) = (bundle.lock()?, Vec::from_iter(bundle.sources()));
+        let interpreter =
+            self.with_packages(self.interpreters.python().await?, lock.as_ref()).await?;
         let rules = rules.map_or("none", WritingRules::as_str);
         let (program, report) = match bundle.script() {
             Some(script) => {
                 let request = json!({
                     "entry": null, "rules": rules, "file_name": script.file_name, "is_text": script.is_text,
+                    "packages": lock.is_some(),
                 });
                 interpreter.compile_uncached(&sources, &request.to_string()).await?
             }
@@ -161,6 +172,7 @@ impl Programs {
                     "rules": rules,
                     "input_schema": manifest.input_schema,
                     "derive": manifest.omitted,
+                    "packages": lock.is_some(),
                 });
                 interpreter.compile(&sources, &request.to_string()).await?
             }
@@ -174,6 +186,10 @@ impl Programs {
             hints.dedup();
             return Err(Error::manifest(messages.join("\n")).hint(hints.join("\n")));
         }
+        let program = match &report.preload {
+            Some(preload) => program.on(self.interpreters.after(interpreter, preload).await?),
+            None => program,
+        };
         let warnings = report.warnings.iter().map(|finding| match &finding.hint {
             Some(hint) => format!("{finding}; {hint}"),
             None => finding.to_string(),
@@ -183,25 +199,16 @@ impl Programs {
         Ok(Compiled { program, warnings: warnings.collect(), tests: report.tests, derived })
     }
 
-    pub async fn interpreter(&self) -> Result<&Interpreter> {
-        let load = || async {
-            let (cache_dir, options) = (self.cache_dir.clone(), self.options.clone());
-            let find = move || {
-                neuron_toolchain::python::component(
-                    &cache_dir,
-                    options.shipped_python.as_deref(),
-                    &*options.progress,
-                )
-            };
-            let component = tokio::task::spawn_blocking(find)
-                .await
-                .host_context(|| "cannot build the Python interpreter")??;
-            let engine = self.engine()?;
-            if !engine.has_interpreter(&component) {
-                (self.options.progress)("compiling the Python interpreter for this machine (once)");
-            }
-            engine.load_interpreter(&component, None).await
-        };
-        self.interpreter.get_or_try_init(load).await
+    /// `interpreter`, with the locked packages among its library files.
+    async fn with_packages(
+        &self,
+        interpreter: Interpreter,
+        lock: Option<&Lock>,
+    ) -> Result<Interpreter> {
+        let Some(lock) = lock else { return Ok(interpreter) };
+        let (packages, wanted) = (self.packages.clone(), lock.clone());
+        let mount = tokio::task::spawn_blocking(move || packages.library(&wanted));
+        let library = mount.await.host_context(|| "cannot mount the packages")??;
+        Ok(interpreter.with_library(&library, &lock.digest().to_string()))
     }
 }

@@ -88,6 +88,14 @@ impl Engine {
 }
 
 impl Program {
+    /// The same script, run by a snapshot of the interpreter that compiled it.
+    #[must_use]
+    pub fn on(self, interpreter: Interpreter) -> Self {
+        let Body::Script(script) = &self.0 else { return self };
+        let (identity, compiled) = (script.identity, script.compiled.clone());
+        Self(Body::Script(Arc::new(Script { interpreter, identity, compiled })))
+    }
+
     /// Runs one call in a fresh instance. Dropping the future stops the guest; `usage` is
     /// filled in either way.
     pub async fn run<S: Services>(&self, call: Call<'_, S>, usage: &mut Usage) -> Finished<S> {

@@ -27,6 +27,8 @@ _MOST_EXCEPTIONS = 4
 # SQLite reports a refused file as one of these, without saying why.
 _SQLITE_REFUSALS = (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
 
+_DATA_STACK = frozenset({"PIL", "lxml", "matplotlib", "numpy", "pandas", "scipy", "sklearn"})
+
 _RAISE = opcode.opmap["RAISE_VARARGS"]
 _RECURSION_HINT = "check that the recursion ends, or use a loop with a list as its stack"
 
@@ -75,6 +77,8 @@ def _hint(error: BaseException) -> str | None:
     if isinstance(error, FileNotFoundError):
         return _near_match_hint(error)
     if isinstance(error, ModuleNotFoundError) and isinstance(error.name, str):
+        if error.name in _DATA_STACK:
+            return f"write `import {error.name}` somewhere: the data stack is loaded only then"
         return _neighbour_hint(error.name)
     return None
 

@@ -54,6 +54,21 @@ class Finder:
         return spec
 
 
+class _PackageFinder:
+    """Finds the locked packages, whatever a program does to `sys.path`."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return None if path else PathFinder.find_spec(name, ["/dev/lib/site-packages"])
+
+
+def use_packages() -> None:
+    """Makes the locked packages importable."""
+    finder: Any = _PackageFinder
+    if finder not in sys.meta_path:
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
+
+
 def new_module(name: str, code: CodeType) -> dict[str, Any]:
     """Registers a module for `code`, and returns its namespace."""
     module = sys.modules[name] = ModuleType(name)

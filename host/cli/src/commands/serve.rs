@@ -5,7 +5,7 @@ use std::pin::pin;
 
 use clap::Args;
 use neuron_core::Context;
-use neuron_host::{Autonomy, ErrorClass, Host, Outcome, Result, Role, TokenSpec};
+use neuron_host::{Autonomy, ErrorClass, Host, Outcome, Prepare, Result, Role, TokenSpec};
 use neuron_server::{DEFAULT_LISTEN, ServeOptions, Server};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
@@ -49,6 +49,7 @@ impl Mcp {
         let agent = operator.delegate(spec)?.stopped_by(session.stop.clone());
         // A client's parallel calls would otherwise share one core, and each other's wall time.
         let workers = tokio::runtime::Runtime::new().host_context(|| "cannot start a runtime")?;
+        workers.block_on(async { agent.prepare_in_background(Prepare::Python) });
         let ended = session.interruptible(neuron_mcp::stdio(agent, workers.handle().clone()));
         workers.shutdown_timeout(GRACE);
         match ended {
@@ -79,7 +80,8 @@ impl Serve {
             telegram_token: std::env::var(neuron_server::TELEGRAM_TOKEN_VARIABLE).ok(),
             ..ServeOptions::default()
         };
-        let server = Server::bind(host, options).await?;
+        let server = Server::bind(host.clone(), options).await?;
+        host.operator("server").prepare_in_background(Prepare::Python);
         let (address, url) = (server.address(), server.url());
         #[cfg(feature = "console")]
         let link = Some(server.sign_in_link());

@@ -12,6 +12,7 @@ mod history;
 mod idempotency;
 mod lifecycle;
 mod policy;
+mod preparation;
 mod scripts;
 mod waiting;
 
@@ -24,6 +25,7 @@ use neuron_policy::{Autonomy, Provenance};
 pub use self::approvals::{Reachable, ReachableNeuron};
 pub use self::discovery::{Description, Found, ToolDefinition};
 pub use self::idempotency::Idempotent;
+pub use self::preparation::Prepare;
 pub use self::scripts::ScriptFields;
 use crate::options::check_label;
 use crate::pipeline::settle_abandoned;

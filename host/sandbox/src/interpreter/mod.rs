@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use hashlink::LruCache;
 use neuron_core::{Context, Error, ErrorClass, Quotas, Result};
+use neuron_files::Library;
 use parking_lot::Mutex;
 use wasmtime::component::{self, Component};
 use wasmtime::{Module, Store};
@@ -46,16 +47,17 @@ const IMAGE: &str = "image";
 /// Snapshots of one interpreter that stay mapped while no program uses them.
 const MAX_RESIDENT_SNAPSHOTS: usize = 16;
 
-/// A component of the `interpreter` world, and the memory that it starts from. Clones share both.
+/// A component of the `interpreter` world, the memory that it starts from, and its library files.
+/// Clones share them.
 #[derive(Clone)]
 pub struct Interpreter(Arc<Loaded>);
 
 struct Loaded {
     code: Arc<Code>,
-    /// Of the code and the memory together.
+    /// Of the code, the memory and the library together.
     identity: Key,
     linked: InterpreterPre<State>,
-    snapshots: Mutex<LruCache<Key, Interpreter>>,
+    library: Library,
 }
 
 /// What all the snapshots of an interpreter share.
@@ -64,6 +66,7 @@ struct Code {
     path: PathBuf,
     component: Component,
     image: Option<Module>,
+    snapshots: Mutex<LruCache<Key, InterpreterPre<State>>>,
 }
 
 impl PartialEq for Interpreter {
@@ -104,8 +107,11 @@ impl Engine {
                 Some(module.await.map_err(|error| blame(path, error))?)
             }
         };
-        let code = Code { engine: self.clone(), path: path.to_owned(), component, image };
-        Interpreter::link(Arc::new(code), identity, memory)
+        let snapshots = Mutex::new(LruCache::new(MAX_RESIDENT_SNAPSHOTS));
+        let path = path.to_owned();
+        let code = Arc::new(Code { engine: self.clone(), path, component, image, snapshots });
+        let linked = code.link(&memory)?;
+        Ok(Interpreter(Arc::new(Loaded { code, identity, linked, library: Library::default() })))
     }
 
     /// Whether [`Engine::load_interpreter`] finds this file compiled, and so takes milliseconds.
@@ -150,20 +156,33 @@ fn unusable(path: &Path, cause: String) -> Error {
         .hint("remove the file, so that it is built again")
 }
 
-impl Interpreter {
-    fn link(code: Arc<Code>, identity: Key, memory: Module) -> Result<Self> {
+impl Code {
+    fn link(&self, memory: &Module) -> Result<InterpreterPre<State>> {
         let link = || {
-            let mut linker = code.engine.0.linker.clone();
+            let mut linker = self.engine.0.linker.clone();
             snapshot::link(&mut linker)?;
-            linker.root().module(memory::SNAPSHOT, &memory)?;
-            if let Some(image) = &code.image {
+            linker.root().module(memory::SNAPSHOT, memory)?;
+            if let Some(image) = &self.image {
                 linker.root().module(IMAGE, image)?;
             }
-            InterpreterPre::new(linker.instantiate_pre(&code.component)?)
+            InterpreterPre::new(linker.instantiate_pre(&self.component)?)
         };
-        let linked = link().map_err(|cause| unusable(&code.path, format!("{cause:#}")))?;
-        let snapshots = Mutex::new(LruCache::new(MAX_RESIDENT_SNAPSHOTS));
-        Ok(Self(Arc::new(Loaded { code, identity, linked, snapshots })))
+        link().map_err(|cause| unusable(&self.path, format!("{cause:#}")))
+    }
+}
+
+impl Interpreter {
+    /// The same interpreter, whose guests can also read these files.
+    ///
+    /// `digest` must differ whenever the files do: it keeps apart all that is made from them.
+    #[must_use]
+    pub fn with_library(&self, library: &Library, digest: &str) -> Self {
+        Self(Arc::new(Loaded {
+            code: self.0.code.clone(),
+            identity: Key::of([b"library", self.0.identity.bytes(), digest.as_bytes()]),
+            linked: self.0.linked.clone(),
+            library: library.with(&self.0.library),
+        }))
     }
 
     /// Checks and compiles named sources inside the sandbox, without running them.
@@ -251,7 +270,7 @@ impl Interpreter {
         store: &mut Store<State>,
     ) -> wasmtime::Result<world::Interpreter> {
         let linked = &self.0.linked;
-        afresh(store, async |store| linked.instantiate_async(store).await).await
+        self.afresh(store, async |store| linked.instantiate_async(store).await).await
     }
 
     /// The same, with the exports that the world does not have.
@@ -260,15 +279,22 @@ impl Interpreter {
         store: &mut Store<State>,
     ) -> wasmtime::Result<component::Instance> {
         let linked = self.0.linked.instance_pre();
-        afresh(store, async |store| linked.instantiate_async(store).await).await
+        self.afresh(store, async |store| linked.instantiate_async(store).await).await
     }
-}
 
-async fn afresh<T>(
-    store: &mut Store<State>,
-    instantiate: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<T>,
-) -> wasmtime::Result<T> {
-    let fresh = free_of_charge(store, instantiate).await?;
-    store.data_mut().memory.hold(SPARE_HEAP_BYTES);
-    Ok(fresh)
+    async fn afresh<T>(
+        &self,
+        store: &mut Store<State>,
+        instantiate: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<T>,
+    ) -> wasmtime::Result<T> {
+        self.mount(store.data_mut());
+        let fresh = free_of_charge(store, instantiate).await?;
+        store.data_mut().memory.hold(SPARE_HEAP_BYTES);
+        Ok(fresh)
+    }
+
+    /// Gives a call this interpreter's library files.
+    pub(crate) fn mount(&self, state: &mut State) {
+        state.library = self.0.library.clone();
+    }
 }

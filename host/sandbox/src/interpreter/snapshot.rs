@@ -1,5 +1,6 @@
 //! Keeps an interpreter's memory after it has imported some modules, for calls to start from.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use neuron_core::{Context, Error, Quotas, Result};
@@ -7,7 +8,7 @@ use wasmtime::Module;
 use wasmtime::component::Linker;
 
 use super::memory::{self, READ_MEMORY};
-use super::{Interpreter, free_of_charge};
+use super::{Interpreter, Loaded, free_of_charge};
 use crate::bindings::interpreter as world;
 use crate::engine::{Key, Shelf};
 use crate::instance::Instance;
@@ -29,22 +30,25 @@ impl Interpreter {
     /// That runs only if the cache has no such snapshot. It has `quotas` and no capabilities, and
     /// it goes on if this future is dropped.
     pub async fn snapshot(&self, request: &str, quotas: &Quotas) -> Result<Self> {
-        let key = self.key_after(request);
-        if let Some(known) = self.0.snapshots.lock().get(&key).cloned() {
-            return Ok(known);
-        }
-        let taking = self.clone().take(request.to_owned(), *quotas);
-        let memory: Module = self.engine().obtain(Shelf::Snapshots, key, taking).await?;
-        let snapshot = Self::link(self.0.code.clone(), key, memory)?;
-        // Bound, so that what made room is unmapped after the lock is released.
-        let _replaced = self.0.snapshots.lock().insert(key, snapshot.clone());
-        Ok(snapshot)
+        let (identity, code) = (self.key_after(request), self.0.code.clone());
+        let resident = code.snapshots.lock().get(&identity).cloned();
+        let linked = match resident {
+            Some(linked) => linked,
+            None => {
+                let taking = self.clone().take(request.to_owned(), *quotas);
+                let memory: Module = code.engine.obtain(Shelf::Snapshots, identity, taking).await?;
+                let linked = code.link(&memory)?;
+                code.snapshots.lock().insert(identity, linked.clone());
+                linked
+            }
+        };
+        Ok(Self(Arc::new(Loaded { code, identity, linked, library: self.0.library.clone() })))
     }
 
     /// Whether [`Interpreter::snapshot`] will take milliseconds rather than seconds.
     pub fn has_snapshot(&self, request: &str) -> bool {
         let key = self.key_after(request);
-        self.0.snapshots.lock().contains_key(&key) || self.engine().has(Shelf::Snapshots, key)
+        self.0.code.snapshots.lock().contains_key(&key) || self.engine().has(Shelf::Snapshots, key)
     }
 
     /// A snapshot is a function of its parent, the library files and the request, and of no more.
@@ -63,7 +67,7 @@ impl Interpreter {
                 Attempt::Again(other) => request = other,
             }
         };
-        self.engine().precompile_memory(move || Ok(memory::module(&{ contents }))).await
+        self.engine().precompile_memory(move || Ok(memory::module(&contents))).await
     }
 
     async fn attempt(&self, request: &str, mut allowance: Allowance) -> Result<Attempt> {

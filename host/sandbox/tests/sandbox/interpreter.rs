@@ -10,12 +10,15 @@ use tempfile::TempDir;
 use crate::rig::{Rig, options};
 use crate::wat_guests::wat_guest;
 
+fn options_in(cache: &TempDir) -> EngineOptions {
+    EngineOptions { cache_dir: cache.path().into(), cache_bytes: 1 << 30, ..options() }
+}
+
 fn set_up() -> (TempDir, Engine, PathBuf) {
     let cache = tempfile::tempdir().unwrap();
     let path = cache.path().join("interpreter.wasm");
     std::fs::write(&path, wat::parse_str(include_str!("interpreter.wat")).unwrap()).unwrap();
-    let engine =
-        Engine::new(EngineOptions { cache_dir: cache.path().into(), ..options() }).unwrap();
+    let engine = Engine::new(options_in(&cache)).unwrap();
     (cache, engine, path)
 }
 
@@ -96,7 +99,7 @@ async fn snapshots_build_on_each_other_and_compile_no_code() {
     assert_eq!(warmed_with(&engine, &plain).await, "");
 
     let compiler = Some(vec!["false".into()]);
-    let options = EngineOptions { cache_dir: cache.path().into(), compiler, ..options() };
+    let options = EngineOptions { compiler, ..options_in(&cache) };
     let engine = Engine::new(options).unwrap();
     let plain = engine.load_interpreter(&path, None).await.unwrap();
     assert!(plain.has_snapshot("a") && !plain.has_snapshot("b"));

@@ -5,9 +5,9 @@ import marshal
 from types import CodeType
 from typing import Any, Literal, NotRequired, TypedDict
 
-from .. import assertions, program, values
+from .. import assertions, importer, program, values
 from ..arguments import Conversion
-from . import birth_tests, derive, entry, habits, imports, modules, parsing, strict
+from . import birth_tests, derive, entry, habits, imports, modules, outside, parsing, strict
 from .findings import Finding, Report, Source
 
 
@@ -25,12 +25,16 @@ class Request(TypedDict):
     file_name: NotRequired[str]
     # Whether the host encoded the script's text itself, so that a coding line means nothing.
     is_text: NotRequired[bool]
+    # Whether locked packages are mounted.
+    packages: NotRequired[bool]
 
 
 def compile_neuron(files: dict[str, bytes], request: str) -> tuple[bytes, str]:
     """The program, which is empty if a rule is broken, and the report as JSON."""
     wanted: Request = values.loads(request)
     report = Report()
+    if wanted.get("packages"):
+        importer.use_packages()
     name = wanted["entry"]
     compiled = _neuron(files, name, wanted, report) if name else _script(files, wanted, report)
     report.tidy()
@@ -57,6 +61,7 @@ def _neuron(
     takes_context = function is None or entry.takes_context(function, schema)
 
     used = [*own.values(), *modules.reached(own.values(), others)]
+    outside.report_imports(used, others, report)
     if rules != "none":
         for source in used:
             imports.check(source, {} if rules == "strict" else others, is_strict=rules == "strict")
@@ -89,6 +94,7 @@ def _script(files: dict[str, bytes], wanted: Request, report: Report) -> program
     name = wanted.get("file_name", program.SCRIPT)
     script = parsing.parse(name, files[program.SCRIPT], is_text=is_text)
     others = modules.parse(files, report, is_text=is_text)
+    outside.report_imports([script, *others.values()], others, report)
     script.report.errors.clear()
     if rules == "strict":
         imports.check(script, {}, is_strict=True)

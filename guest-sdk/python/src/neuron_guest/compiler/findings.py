@@ -19,6 +19,15 @@ class Finding:
 
 
 @dataclass
+class Preload:
+    """What a snapshot should import for a program."""
+
+    modules: list[str]
+    # Environment variables that the program sets.
+    variables: list[str]
+
+
+@dataclass
 class Report:
     """Errors stop an install; warnings do not."""
 
@@ -27,6 +36,9 @@ class Report:
     tests: list[str] = field(default_factory=list)
     # The fields that the manifest omits.
     derived: dict[str, Any] = field(default_factory=dict)
+    # The top-level names of the packages that it imports.
+    imports: list[str] = field(default_factory=list)
+    preload: Preload | None = None
 
     def include(self, other: Report) -> None:
         """Adds what was found in one file."""

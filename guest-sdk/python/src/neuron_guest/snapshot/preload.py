@@ -10,7 +10,7 @@ import tempfile
 import warnings
 from typing import NotRequired, TypedDict
 
-from .. import values
+from .. import importer, values
 from ..system import paths, zone
 from . import heap, refresh, stack, start
 from .watch import Watch, process_state
@@ -30,6 +30,8 @@ def warm(request: str) -> str | None:
     """Returns another request if a module must be left for each call to import."""
     wanted: Request = values.loads(request)
     modules = wanted.get("modules", [])
+    if modules:
+        importer.use_packages()
     watch = Watch(wanted.get("variables", []))
     # An installer would have compiled the sources, so no program would see these.
     warnings.simplefilter("ignore", SyntaxWarning)

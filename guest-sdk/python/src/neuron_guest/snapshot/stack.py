@@ -16,7 +16,7 @@ _MODULES = """
     matplotlib.backends.backend_pdf
     PIL.Image PIL.ImageDraw PIL.ImageFilter PIL.ImageFont PIL.ImageOps
     lxml.etree lxml.html
-""".split()
+"""
 
 # CPython specialises an instruction after a few runs, and each call would copy the page it is on.
 _TABLE_ROUNDS = 12
@@ -28,7 +28,7 @@ _CSV = "day,city,items,price\n2020-01-01,Rome,1,2.5\n2020-01-02,Oslo,2,\n2020-02
 def load() -> None:
     """Leaves the stack imported and warm, with no figure, file or setting of its own."""
     with patch("io.open", _keeping_fonts_in_memory(io.open)):
-        for name in _MODULES:
+        for name in _MODULES.split():
             importlib.import_module(name)
         numpy, pandas, pyplot = map(sys.modules.get, ("numpy", "pandas", "matplotlib.pyplot"))
         with warnings.catch_warnings(action="ignore"):
