@@ -183,7 +183,7 @@ paths:
               type: object
               required: [answer]
               additionalProperties: false
-              properties: { answer: { enum: [once, batch, always, reject, never] } }
+              properties: { answer: { enum: [once, batch, always, session_read_neuron, session_change_neuron, session_read_all, session_change_all, lasting_read_neuron, lasting_change_neuron, lasting_read_all, lasting_change_all, reject, never] } }
       responses:
         "200": { $ref: "#/components/responses/Progress" }
         default: { $ref: "#/components/responses/Failure" }
@@ -441,6 +441,7 @@ components:
         reversibility: { enum: [reversible, reversible_with_cost, irreversible] }
         risk: { enum: [low, medium, high] }
         requests_sent: { $ref: "#/components/schemas/Strings" }
+        first_call: { $ref: "#/components/schemas/Strings" }
         created_at: { type: string, format: date-time }
         expires_at: { type: string, format: date-time }
     Review:

@@ -2,7 +2,7 @@
 
 mod doors;
 mod input_hosts;
-mod mock;
+pub mod mock;
 mod overlap;
 mod python;
 

@@ -59,7 +59,7 @@ impl Session {
             progress: Arc::new(move |step| progress.announce(step)),
             ..self.options_in(locations)
         })?;
-        Ok(host.operator(CHANNEL).stopped_by(self.stop.clone()))
+        Ok(host.operator_of_commands(CHANNEL).stopped_by(self.stop.clone()))
     }
 
     /// Runs short work on this thread. A signal ends the process, which is safe at any moment.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use crate::{Capability, Error, HostPattern, Result, serde_as_text, text};
+use crate::{Capability, Error, Flow, HostPattern, Result, serde_as_text, text};
 
 /// A capability with its real target, or an act that no manifest declares.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,6 +25,8 @@ pub enum Effect {
     Install(String),
     /// Calling a tool of the embedding runtime.
     Tool(String),
+    /// Letting private data reach a host or a tool.
+    Flow(Box<Flow>),
 }
 
 /// An [`Effect`] without its target.
@@ -46,6 +48,8 @@ pub enum EffectClass {
     Install,
     /// `tool:NAME`
     Tool(String),
+    /// `flow`
+    Flow,
 }
 
 impl Effect {
@@ -60,6 +64,7 @@ impl Effect {
             Self::Kv => EffectClass::Kv,
             Self::Install(_) => EffectClass::Install,
             Self::Tool(name) => EffectClass::Tool(name.clone()),
+            Self::Flow(_) => EffectClass::Flow,
         }
     }
 
@@ -71,6 +76,9 @@ impl Effect {
             (Self::Http(outer), Self::Http(inner))
             | (Self::HttpWrite(outer), Self::Http(inner) | Self::HttpWrite(inner)) => {
                 outer.covers(inner)
+            }
+            (Self::Flow(outer), Self::Flow(inner)) => {
+                outer.source.covers(&inner.source) && outer.destination.covers(&inner.destination)
             }
             _ => self == other,
         }
@@ -84,11 +92,25 @@ impl Effect {
         }
     }
 
+    /// The hosts of an HTTP effect.
+    pub fn host(&self) -> Option<&HostPattern> {
+        match self {
+            Self::Http(host) | Self::HttpWrite(host) => Some(host),
+            _ => None,
+        }
+    }
+
     /// The same effect with its path, if it has one, put through `resolve`.
     pub fn resolved(self, resolve: impl FnOnce(&str) -> Result<PathBuf>) -> Result<Self> {
         Ok(match self {
             Self::FsRead(path) => Self::FsRead(resolve(&path.to_string_lossy())?),
             Self::FsWrite(path) => Self::FsWrite(resolve(&path.to_string_lossy())?),
+            Self::Flow(mut flow) => {
+                if let Self::FsRead(path) = &mut flow.source {
+                    *path = resolve(&path.to_string_lossy())?;
+                }
+                Self::Flow(flow)
+            }
             other => other,
         })
     }
@@ -104,6 +126,7 @@ impl FromStr for Effect {
             Some(("fs-write", path)) => Self::FsWrite(path.into()),
             Some(("install", name)) => Self::Install(name.to_owned()),
             Some(("tool", name)) => Self::Tool(name.to_owned()),
+            Some(("flow", pair)) => Flow::parse(pair)?,
             _ => match line.parse()? {
                 Capability::FsRead(path) => Self::FsRead(path.to_string().into()),
                 Capability::FsWrite(path) => Self::FsWrite(path.to_string().into()),
@@ -123,12 +146,13 @@ impl fmt::Display for Effect {
             Self::FsRead(path) | Self::FsWrite(path) => write!(f, "{class}:{}", path.display()),
             Self::Http(host) | Self::HttpWrite(host) => write!(f, "{class}:{host}"),
             Self::Secret(name) | Self::Install(name) => write!(f, "{class}:{name}"),
+            Self::Flow(flow) => write!(f, "{class}:{flow}"),
             Self::Kv | Self::Tool(_) => class.fmt(f),
         }
     }
 }
 
-const CLASSES: [(&str, EffectClass); 7] = [
+const CLASSES: [(&str, EffectClass); 8] = [
     ("fs-read", EffectClass::FsRead),
     ("fs-write", EffectClass::FsWrite),
     ("http", EffectClass::Http),
@@ -136,6 +160,7 @@ const CLASSES: [(&str, EffectClass); 7] = [
     ("secret", EffectClass::Secret),
     ("kv", EffectClass::Kv),
     ("install", EffectClass::Install),
+    ("flow", EffectClass::Flow),
 ];
 
 impl FromStr for EffectClass {

@@ -36,8 +36,8 @@ pub const MAX_DIFFED_FILE_BYTES: u64 = 4 << 20;
 /// The most diff text in one preview.
 pub const MAX_PREVIEW_DIFF_BYTES: usize = 1 << 20;
 
-/// How long a parked change waits for its approval.
-pub const PARKED_LIFETIME: Duration = Duration::from_hours(1);
+/// How long a parked change waits for its approval: longer than any proposal can.
+pub const PARKED_LIFETIME: Duration = Duration::from_hours(25);
 /// How long a commit can be undone.
 pub const UNDO_LIFETIME: Duration = Duration::from_hours(7 * 24);
 /// The most commits of one sender that can be undone.

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use neuron_core::{Error, ErrorClass, Result};
+use neuron_core::{Effect, Error, ErrorClass, Result};
 use neuron_policy::{
     Call, Decision, Explanation, Facts, Kind, MicroEuros, Raise, Spending, Stage, TrustScore,
     Verdict,
@@ -58,6 +58,8 @@ pub struct Pass {
     pub in_force: Arc<InForce>,
     /// The money set aside, if the target is a tool with a cost.
     pub reservation: Option<Reservation>,
+    /// What the approval of an install covers, if this is that neuron's first call.
+    pub first_call: Vec<Effect>,
 }
 
 impl Governance {
@@ -77,11 +79,20 @@ impl Governance {
         }
 
         let approved = approval.as_ref().map_or(call.approved, |yes| &yes.proposal.effects);
-        let mut call = Call { approved, ..*call };
+        let mut first_call = snapshot.first_call_grant(call).map_or(&[][..], |it| &it.effects);
+        let all_approved = [approved, first_call].concat();
+        let mut call = Call { approved: &all_approved, ..*call };
         let mut decision = self.decide_unlimited(&call, &snapshot).await?;
+        if decision.verdict == Verdict::Allow
+            && let Some(grant) = snapshot.first_call_grant(&call)
+            && !self.spend_first_call(grant).await?
+        {
+            (call.approved, first_call) = (approved, &[]);
+            decision = self.decide_unlimited(&call, &snapshot).await?;
+        }
         if approval.is_some() && decision.verdict == Verdict::Ask {
             // More is needed now. The next proposal must hold all of it, since this yes is spent.
-            call.approved = &[];
+            call.approved = first_call;
             decision = self.decide_unlimited(&call, &snapshot).await?;
         }
 
@@ -105,7 +116,8 @@ impl Governance {
                 let cost = MicroEuros(take.cost);
                 self.report_soft_cap(&in_force.policy, spending, cost, *now).await;
                 let reservation = (take.cost > 0).then(|| Reservation::new(*now, cost));
-                Ruling::Allowed(Pass { decision, in_force: snapshot.in_force, reservation })
+                let (in_force, first_call) = (in_force.clone(), first_call.to_vec());
+                Ruling::Allowed(Pass { decision, in_force, reservation, first_call })
             }
             Verdict::Ask if charged.fits => Ruling::Ask(decision),
             _ => Ruling::Denied(

@@ -9,6 +9,8 @@ mod governance;
 mod grants;
 mod idempotency;
 mod limits;
+mod marks;
+mod never;
 mod owned_call;
 mod policy_file;
 mod random;
@@ -20,11 +22,12 @@ mod tools;
 
 pub use admission::{Admission, Pass, Ruling};
 pub use approvals::{
-    Answer, Answered, Approval, Continuation, Progress, Proposal, ProposalKind, Review,
+    Allowance, Answer, Answered, Approval, Continuation, FirstCall, Grantable, Offer, Progress,
+    Proposal, ProposalKind, Review, Until,
 };
 pub use budget::{BudgetRaise, Reservation};
 pub use governance::{Governance, OwnPaths, Resolver, Setup, TrustLookup};
-pub use grants::GrantInfo;
+pub use grants::{GrantInfo, Revoked};
 pub use neuron_store::{
     Claim, DecisionFilter, DecisionRecord, KeyClaim, NeverEntry, ProposalStatus,
 };

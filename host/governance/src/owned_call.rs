@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use neuron_core::{Capability, Digest, Effect, Json, Quotas};
+use neuron_core::{Capability, Digest, Effect, Json, Quotas, Source};
 use neuron_policy::{Autonomy, Call, Kind, Need, Provenance, Reached, Selector, Stage, ToolTraits};
 
 pub(crate) struct OwnedCall {
@@ -19,6 +19,9 @@ pub(crate) struct OwnedCall {
     approved: Vec<Effect>,
     struck_in: Option<String>,
     unreviewed_quotas: Option<Quotas>,
+    session: Option<String>,
+    sources: Vec<Source>,
+    reviewed: Vec<Digest>,
 }
 
 impl OwnedCall {
@@ -37,6 +40,9 @@ impl OwnedCall {
             approved: call.approved.to_vec(),
             struck_in: call.struck_in.map(str::to_owned),
             unreviewed_quotas: call.unreviewed_quotas.copied(),
+            session: call.session.map(str::to_owned),
+            sources: call.sources.to_vec(),
+            reviewed: call.reviewed.to_vec(),
         }
     }
 
@@ -56,6 +62,9 @@ impl OwnedCall {
             approved: &self.approved,
             struck_in: self.struck_in.as_deref(),
             unreviewed_quotas: self.unreviewed_quotas.as_ref(),
+            session: self.session.as_deref(),
+            sources: &self.sources,
+            reviewed: &self.reviewed,
         })
     }
 }

@@ -21,6 +21,7 @@ pub(crate) struct Standing {
     token_ids: HashSet<String>,
     senders: HashMap<String, OfSender>,
     pub(crate) escalated: Vec<String>,
+    pub(crate) has_marks: bool,
 }
 
 #[derive(Default)]
@@ -41,18 +42,8 @@ impl Standing {
             senders.entry(sender).or_default().never.push(selector);
         }
         for terms in stored.grants {
-            let GrantInfo { id, sender, neuron: name, digests, effects, created_at, expires_at } =
-                read_stored(terms)?;
-            let consents = &mut senders.entry(sender.clone()).or_default().consents;
-            consents.push(Consent {
-                id,
-                sender,
-                name,
-                digests,
-                effects,
-                given_at: created_at,
-                expires_at,
-            });
+            let grant: GrantInfo = read_stored(terms)?;
+            senders.entry(grant.sender.clone()).or_default().consents.push(grant.into());
         }
         let tokens = stored.tokens.into_iter().map(|(hash, info)| Ok((hash, read_stored(info)?)));
         let tokens: HashMap<_, Arc<TokenInfo>> = tokens.collect::<Result<_>>()?;
@@ -63,6 +54,7 @@ impl Standing {
             token_ids,
             senders,
             escalated: stored.escalated,
+            has_marks: stored.has_marks,
         })
     }
 

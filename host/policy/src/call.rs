@@ -3,7 +3,7 @@
 use std::iter;
 use std::path::PathBuf;
 
-use neuron_core::{Capability, Digest, Effect, EffectClass, Json, Quotas};
+use neuron_core::{Capability, Digest, Effect, EffectClass, Json, Quotas, Source};
 use serde::{Deserialize, Serialize};
 
 use crate::{Autonomy, MicroEuros, Provenance, Reversibility, Selector};
@@ -37,6 +37,12 @@ pub struct Call<'a> {
     pub struck_in: Option<&'a str>,
     /// The quotas of code that an agent wrote for this one call. Any above its default is asked.
     pub unreviewed_quotas: Option<&'a Quotas>,
+    /// The id of the caller's session, for the grants that hold in it alone.
+    pub session: Option<&'a str>,
+    /// Where the private data came from that the session has read or that the call can read.
+    pub sources: &'a [Source],
+    /// The reachable neurons whose install a person approved.
+    pub reviewed: &'a [Digest],
 }
 
 impl<'a> Call<'a> {
@@ -56,6 +62,9 @@ impl<'a> Call<'a> {
             approved: &[],
             struck_in: None,
             unreviewed_quotas: None,
+            session: None,
+            sources: &[],
+            reviewed: &[],
         }
     }
 

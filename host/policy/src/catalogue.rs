@@ -15,6 +15,13 @@ pub static PROMPTS: Catalogue = Catalogue::new(
     include_str!("../messages/prompts/tr.yaml"),
 );
 
+/// The wording of answers and grants.
+pub static ANSWERS: Catalogue = Catalogue::new(
+    include_str!("../messages/answers/en.yaml"),
+    include_str!("../messages/answers/it.yaml"),
+    include_str!("../messages/answers/tr.yaml"),
+);
+
 type Messages = BTreeMap<String, String>;
 
 /// The messages of one area: a YAML file of `key: text` for each language, read on first use.

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use neuron_core::{Digest, Effect, ForbiddenPaths, Result, TrustScore};
+use neuron_core::{ForbiddenPaths, Result, TrustScore};
 
-use crate::{Call, Check, Selector, Spending};
+use crate::{Check, Consent, Selector, Spending};
 
 /// Gives the real path of a spelling: `~` is the home, and a relative path starts at `files/`.
 pub type Resolve<'a> = &'a dyn Fn(&str) -> Result<PathBuf>;
@@ -98,38 +98,5 @@ impl ToolCounts {
             others => limit / others.saturating_add(1),
         };
         self.all >= limit && self.own >= share
-    }
-}
-
-/// A person's yes that outlasts one call: a batch, or a standing grant.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Consent {
-    /// Reported as the deciding rule.
-    pub id: String,
-    /// Whose calls it covers.
-    pub sender: String,
-    /// The target that was shown.
-    pub name: String,
-    /// Every reachable digest at the time, in any order.
-    pub digests: Vec<Digest>,
-    /// The effects that were shown.
-    pub effects: Vec<Effect>,
-    /// When it was given.
-    pub given_at: Timestamp,
-    /// When a batch ends; a standing grant has no end.
-    pub expires_at: Option<Timestamp>,
-}
-
-impl Consent {
-    pub(crate) fn binds(&self, call: &Call<'_>, now: Timestamp) -> bool {
-        // A batch that was given under a clock far ahead must not last until then.
-        let is_running = |end: Timestamp| {
-            now < end && self.given_at.duration_since(now) <= end.duration_since(self.given_at)
-        };
-        self.sender == call.sender
-            && self.name == call.target.name
-            && self.expires_at.is_none_or(is_running)
-            && call.digests().all(|digest| self.digests.contains(&digest))
-            && self.digests.iter().all(|bound| call.digests().any(|digest| digest == *bound))
     }
 }

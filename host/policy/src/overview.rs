@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use crate::rules::{Rule, Standing};
 use crate::{
-    Autonomy, Caps, Language, Mode, Policy, Purpose, Rates, Selector, Telegram, Tier, Verdict,
-    WritingRules,
+    Autonomy, Caps, DataFlowView, Language, Mode, Policy, Purpose, Rates, Selector, Telegram, Tier,
+    Verdict, WritingRules,
 };
 
 /// Every setting in force.
@@ -35,6 +35,10 @@ pub struct Overview {
     pub green: Vec<Selector>,
     /// The real paths that the policy forbids.
     pub forbidden: Vec<String>,
+    /// Which tools are private, and what may receive private data.
+    pub data_flow: DataFlowView,
+    /// How long a proposal can be answered.
+    pub proposal_minutes: u32,
     /// The rate limits.
     pub rates: Rates,
     /// The spending caps, before any raise.
@@ -129,6 +133,8 @@ impl Policy {
             writing_rules: self.writing_rules,
             green: self.green.clone(),
             forbidden: self.forbidden.iter().map(|path| path.display().to_string()).collect(),
+            data_flow: self.data_flow.written.clone(),
+            proposal_minutes: self.proposal_minutes,
             rates: self.rates,
             budget: self.caps,
             quota_ceilings: self.quota_ceilings,

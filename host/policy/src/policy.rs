@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 use neuron_core::{Error, QuotaSpec};
 use serde::Serialize;
 
+use crate::data_flow::DataFlow;
 use crate::rules::{Scope, Standing};
 use crate::tools::PathArgs;
 use crate::{
@@ -26,6 +28,8 @@ pub struct Policy {
     pub(crate) writing_rules: WritingRules,
     pub(crate) green: Vec<Selector>,
     pub(crate) forbidden: Vec<PathBuf>,
+    pub(crate) data_flow: DataFlow,
+    pub(crate) proposal_minutes: u32,
     pub(crate) rates: Rates,
     pub(crate) caps: Caps,
     pub(crate) quota_ceilings: QuotaSpec,
@@ -80,6 +84,8 @@ impl Policy {
             writing_rules: WritingRules::Ordinary,
             green: Vec::new(),
             forbidden: Vec::new(),
+            data_flow: DataFlow::default(),
+            proposal_minutes: 10,
             rates: Rates::default(),
             caps: Caps::default(),
             quota_ceilings: QuotaSpec::CEILINGS,
@@ -106,6 +112,11 @@ impl Policy {
     /// The real paths that the policy forbids.
     pub fn forbidden(&self) -> &[PathBuf] {
         &self.forbidden
+    }
+
+    /// How long a proposal can be answered.
+    pub fn proposal_lifetime(&self) -> SignedDuration {
+        SignedDuration::from_mins(self.proposal_minutes.into())
     }
 
     /// The rate limits.

@@ -21,10 +21,13 @@ pub enum Selector {
 impl Selector {
     /// Reads a class, a capability, `tool:NAME` or `install:NAME`.
     pub fn parse(text: &str, resolve: Resolve<'_>) -> Result<Self> {
-        if !text.contains(':') {
-            return text.parse().map(Self::Class);
-        }
+        // A stray space would otherwise make a path or a name that matches nothing.
+        let Some((kind, target)) = text.split_once(':') else {
+            return text.trim().parse().map(Self::Class);
+        };
+        let text = &format!("{}:{}", kind.trim(), target.trim());
         let real = |spelling: &str| {
+            let spelling = spelling.trim();
             if spelling.starts_with('$') {
                 return Err(Error::usage(format!("`{text}` names an input field"))
                     .hint("write the path itself"));
@@ -62,6 +65,13 @@ impl Selector {
                 Self::Effect(Effect::Http(refused) | Effect::HttpWrite(refused)),
                 Effect::Http(host) | Effect::HttpWrite(host),
             ) => share_a_host(refused, host),
+            (Self::Effect(Effect::Flow(refused)), Effect::Flow(flow)) => {
+                // A GET carries data as well as a POST does.
+                let hosts = refused.destination.host().zip(flow.destination.host());
+                Self::Effect(refused.source.clone()).overlaps(&flow.source)
+                    && (refused.destination == flow.destination
+                        || hosts.is_some_and(|(refused, host)| share_a_host(refused, host)))
+            }
             (Self::Effect(selected), _) => selected.covers(effect) || effect.covers(selected),
         }
     }

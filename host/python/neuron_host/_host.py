@@ -23,7 +23,19 @@ if TYPE_CHECKING:
 
 StrPath = str | os.PathLike[str]
 Function = TypeVar("Function", bound=Callable[..., object])
-Scope = Literal["once", "batch", "always"]
+Scope = Literal[
+    "once",
+    "batch",
+    "always",
+    "session_read_neuron",
+    "session_change_neuron",
+    "session_read_all",
+    "session_change_all",
+    "lasting_read_neuron",
+    "lasting_change_neuron",
+    "lasting_read_all",
+    "lasting_change_all",
+]
 
 
 class Host:

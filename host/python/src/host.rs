@@ -231,13 +231,13 @@ impl Host {
     }
 
     fn approve(&self, id: String, sender: String, scope: &str) -> Job {
-        let answer = match scope {
-            "once" => Ok(Answer::Once),
-            "batch" => Ok(Answer::Batch),
-            "always" => Ok(Answer::Always),
-            _ => Err(Error::usage(format!("unknown scope `{scope}`"))
-                .hint("use one of: once, batch, always")),
-        };
+        let answer =
+            scope.parse().ok().filter(|answer: &Answer| answer.approves()).ok_or_else(|| {
+                let known =
+                    Answer::all().filter(|answer| answer.approves()).map(|it| it.to_string());
+                Error::usage(format!("unknown scope `{scope}`"))
+                    .hint(format!("use one of: {}", known.collect::<Vec<_>>().join(", ")))
+            });
         self.answer(id, sender, answer)
     }
 

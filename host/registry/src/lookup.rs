@@ -80,8 +80,13 @@ impl Registry {
         // A namesake that was installed after a removal shares nothing with the one before it.
         let held = cache.get(name).and_then(|cached| cached.neuron.clone());
         let held = held.filter(|held| held.kv_id() == kv_id && held.dir() == place.dir);
+        let was_approved = life.unasked.is_none();
         let neuron = match (&held, files.bundle, &files.manifest) {
-            (Some(held), ..) if callable && Some(held.digest()) == digest => {
+            (Some(held), ..)
+                if callable
+                    && Some(held.digest()) == digest
+                    && held.was_approved() == was_approved =>
+            {
                 held.set_state(life.state);
                 Some(Arc::clone(held))
             }
@@ -92,7 +97,7 @@ impl Registry {
                 };
                 let (manifest, dir) = (Arc::clone(manifest), place.dir.clone());
                 let neuron = Neuron::new(bundle, manifest, dir, journal, Some(life.state));
-                Some(Arc::new(neuron.with_kv_id(kv_id)))
+                Some(Arc::new(neuron.with_kv_id(kv_id).approved(was_approved)))
             }
             _ => None,
         };

@@ -20,6 +20,7 @@ pub struct Neuron {
     journal: Journal,
     storage: String,
     kv_id: String,
+    was_approved: bool,
     /// None if it is not installed.
     state: Mutex<Option<State>>,
     slot: OnceLock<Box<dyn Any + Send + Sync>>,
@@ -42,6 +43,7 @@ impl Neuron {
             journal,
             storage,
             kv_id: String::new(),
+            was_approved: false,
             state: Mutex::new(state),
             slot: OnceLock::new(),
         }
@@ -53,6 +55,15 @@ impl Neuron {
 
     pub(crate) fn with_kv_id(self, kv_id: String) -> Self {
         Self { kv_id, ..self }
+    }
+
+    pub(crate) fn approved(self, was_approved: bool) -> Self {
+        Self { was_approved, ..self }
+    }
+
+    /// Whether this version was installed by the operator, or with a person's approval.
+    pub fn was_approved(&self) -> bool {
+        self.was_approved
     }
 
     /// Its name.

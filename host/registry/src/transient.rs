@@ -41,6 +41,15 @@ impl Registry {
         Ok(Arc::new(Neuron::new(bundle, manifest, dir, journal, None).stored_in(storage)))
     }
 
+    /// The neuron that an approved install of `bundle` would give, for the policy to judge ahead.
+    /// It has no directory, so it must not run.
+    pub fn as_if_approved(&self, bundle: Bundle) -> Result<Arc<Neuron>> {
+        let manifest = Arc::new(bundle.manifest()?);
+        let dir = self.workspace.neurons().join(&*manifest.name);
+        let journal = self.new_journal(&manifest.name, &dir, None);
+        Ok(Arc::new(Neuron::new(bundle, manifest, dir, journal, None).approved(true)))
+    }
+
     /// The journal of the runs under `name`, if there were any.
     pub(crate) fn run_journal(&self, name: &str) -> Option<Journal> {
         if name != SCRIPT {

@@ -30,6 +30,7 @@ mod replay;
 mod request;
 mod result;
 mod script;
+mod session;
 mod shorthand;
 mod stop;
 mod tool;
@@ -37,7 +38,7 @@ mod tool;
 pub use birth::{TestOutcome, TestReport};
 pub use caller::{
     Caller, Description, Found, Idempotent, Prepare, Reachable, ReachableNeuron, ScriptFields,
-    Session, ToolDefinition,
+    ToolDefinition,
 };
 pub use capacity::{FairPool, Share};
 pub use contract::{MAX_INPUT_BYTES, MAX_PATHS_IN_A_FIELD};
@@ -50,6 +51,7 @@ pub use programs::with_preparation_timeout;
 pub use prompt::prompt_text;
 pub use replay::Replay;
 pub use result::{CallResult, PendingProposal};
+pub use session::Session;
 pub use stop::{Operation, Stop, run_until};
 pub use tool::{Tool, ToolCall, ToolReply};
 
@@ -59,6 +61,7 @@ pub use neuron_core::{
     QuotaSpec, Result, Role, SCRIPT, Script,
 };
 pub use neuron_files::{Action, Change, Preview};
+pub use neuron_governance::{Allowance, Offer, Revoked, Until};
 pub use neuron_governance::{
     Answer, BudgetRaise, DecisionFilter, DecisionRecord, GrantInfo, InForce, NeverEntry, NewToken,
     PolicyText, Progress, Proposal, ProposalKind, ProposalStatus, Review, TokenInfo, TokenSpec,
@@ -69,7 +72,7 @@ pub use neuron_net::SecretInfo;
 pub use neuron_policy::{self as policy, Autonomy};
 pub use neuron_registry::{Installed, Removed, Rotation, State, Status, Version};
 pub use neuron_sandbox::{Level, Log, Usage, compile_main};
-pub use neuron_store::{AuditEntry, AuditFilter, AuditReport};
+pub use neuron_store::{AuditEntry, AuditFilter, AuditReport, Holder, HolderKind, Mark};
 pub use neuron_toolchain as toolchain;
 pub use neuron_workspace::{Locations, Workspace};
 

@@ -93,6 +93,9 @@ pub struct CallOptions {
     /// A registered tool makes this call. It skips the queue, where it could wait for its caller.
     #[serde(skip)]
     pub from_tool: bool,
+    /// For an install: the input of the neuron's first call, as JSON. The approval of the install
+    /// then covers the paths and hosts that this input names too.
+    pub first_input: Option<String>,
     /// What the journal should know about the call.
     pub notes: Notes,
 }
@@ -117,6 +120,7 @@ impl CallOptions {
             dry_run: false,
             record: false,
             from_tool: false,
+            first_input: None,
             notes: Notes::default(),
         }
     }

@@ -11,13 +11,15 @@ use parking_lot::Mutex;
 
 use crate::capacity::{CommitTurn, Slot};
 use crate::pipeline::Questions;
-use crate::{CallOptions, Host};
+use crate::{CallOptions, Host, Session};
 
 /// A root call, an install or an undo, as its caller was authorised to ask for it.
 pub(crate) struct Request {
     pub host: Host,
     /// Who asked. For an approved continuation this is the requester, not the approver.
     pub actor: Arc<Actor>,
+    /// The requester's session.
+    pub session: Session,
     /// Its `trace` is always set.
     pub options: CallOptions,
     /// Whether the host made the trace for this request, so that no other call is counted in it.
@@ -33,11 +35,21 @@ pub(crate) struct Request {
 }
 
 impl Request {
-    pub fn new(host: Host, actor: Arc<Actor>, mut options: CallOptions) -> Self {
+    pub fn new(host: Host, actor: Arc<Actor>, session: Session, mut options: CallOptions) -> Self {
         let has_new_trace = options.trace.is_none();
         options.trace.get_or_insert_with(new_trace);
         let (is_resumed, account, questions, late_rows) = Default::default();
-        Self { host, actor, options, has_new_trace, is_resumed, account, questions, late_rows }
+        Self {
+            host,
+            actor,
+            session,
+            options,
+            has_new_trace,
+            is_resumed,
+            account,
+            questions,
+            late_rows,
+        }
     }
 
     /// Approved work has shares of its own, so that its agent's other calls cannot waste the approval.
@@ -84,6 +96,7 @@ impl Request {
             autonomy: self.options.autonomy,
             trace: self.options.trace.as_deref(),
             provenance: self.options.provenance,
+            session: Some(self.session.id()),
             ..Call::new(self.sender(), target, input)
         }
     }

@@ -28,7 +28,9 @@ struct ScriptValue<'a> {
 pub(crate) fn pack(mut script: Script, request: &Request) -> Result<Bundle> {
     for entry in &request.options.allow {
         let names_one_thing = match entry.split_once(':') {
-            Some((kind, target)) => kind != "install" && (kind, target) != ("tool", SCRIPT),
+            Some((kind, target)) => {
+                !matches!(kind, "install" | "flow") && (kind, target) != ("tool", SCRIPT)
+            }
             None => entry == "kv",
         };
         if names_one_thing {

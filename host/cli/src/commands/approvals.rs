@@ -1,8 +1,14 @@
-//! `approvals`: proposals, grants and the never-list.
+//! `approvals`: proposals, grants, the never-list and the marks on private data.
 
-use clap::{Args, Subcommand};
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand, ValueEnum};
 use console::Style;
-use neuron_host::{Answer, CallResult, Caller, GrantInfo, NeverEntry, Outcome, Proposal, Result};
+use neuron_host::policy::GrantKind;
+use neuron_host::{
+    Allowance, Answer, CallResult, Caller, ErrorClass, GrantInfo, Mark, NeverEntry, Outcome,
+    Proposal, Result, Revoked, Until,
+};
 use serde_json::json;
 
 use crate::arguments::Sender;
@@ -27,12 +33,8 @@ pub enum Command {
     Approve {
         #[command(flatten)]
         proposal: Own,
-        /// Also allow the same effects of the same versions for 10 minutes
-        #[arg(long)]
-        batch: bool,
-        /// Also allow them until the grant is revoked
-        #[arg(long, conflicts_with = "batch")]
-        always: bool,
+        #[command(flatten)]
+        grant: Grant,
     },
     /// Say no: nothing runs
     Reject {
@@ -62,15 +64,81 @@ pub enum Command {
         #[command(flatten)]
         who: Sender,
     },
-    /// List the batches and standing grants in force
+    /// Allow all of a sender's code these folders, hosts or pairs, until revoked
+    #[command(
+        after_help = "Examples:\n  neuron approvals allow fs-read:~/notes fs-write:~/notes\n  neuron approvals allow 'flow:fs-read:~/notes -> http:example.com'"
+    )]
+    Allow {
+        /// Such as `fs-read:~/notes` or `http:example.com`
+        #[arg(required = true)]
+        effects: Vec<String>,
+        #[command(flatten)]
+        who: Sender,
+    },
+    /// List the sessions, kv stores and files that hold private data
+    Marks(Whose),
+    /// Say that a sender's conversation is over, so that its requests are no longer asked about
+    Forget {
+        /// Also end the marks on its kv, kept variables and stored failures
+        #[arg(long)]
+        stored: bool,
+        /// Instead, end the marks on what calls wrote at or beneath this path
+        #[arg(long, value_name = "PATH", conflicts_with = "stored")]
+        files: Option<PathBuf>,
+        #[command(flatten)]
+        who: Sender,
+    },
+    /// List the batches and grants in force
     Grants(Whose),
-    /// End a batch or a standing grant
+    /// End a batch or a grant
     Revoke {
         /// The grant
         id: String,
         #[command(flatten)]
         whose: Whose,
     },
+}
+
+/// What a yes allows beyond its own call.
+#[derive(Args)]
+pub struct Grant {
+    /// Also allow the same effects of the same versions for 10 minutes
+    #[arg(long)]
+    batch: bool,
+    /// Also allow them until the grant is revoked
+    #[arg(long, conflicts_with = "batch")]
+    always: bool,
+    /// Also allow reading from the call's folders and hosts, until then
+    #[arg(long, value_name = "WHEN", conflicts_with_all = ["batch", "always"])]
+    until: Option<End>,
+    /// With --until: allow changes that can be undone too
+    #[arg(long, requires = "until")]
+    changes: bool,
+    /// With --until: allow it to all of the sender's code, scripts included
+    #[arg(long, requires = "until")]
+    all_code: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum End {
+    /// The session that made the call ends
+    SessionEnds,
+    /// The grant is revoked
+    Revoked,
+}
+
+impl Grant {
+    fn answer(&self) -> Answer {
+        let Self { batch, always, until, changes, all_code } = *self;
+        let allow = |until| Answer::Allow(Allowance { until, changes, all_code });
+        match until {
+            Some(End::SessionEnds) => allow(Until::Session),
+            Some(End::Revoked) => allow(Until::Revoked),
+            None if batch => Answer::Batch,
+            None if always => Answer::Always,
+            None => Answer::Once,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -100,13 +168,9 @@ impl Command {
                 let language = session.wait(operator.language())?;
                 output.report_styled(&review, &proposal::review(&review, language, &Style::new()))
             }
-            Self::Approve { proposal, batch: true, .. } => {
-                proposal.answer(session, &operator, Answer::Batch)
+            Self::Approve { proposal, grant } => {
+                proposal.answer(session, &operator, grant.answer())
             }
-            Self::Approve { proposal, always: true, .. } => {
-                proposal.answer(session, &operator, Answer::Always)
-            }
-            Self::Approve { proposal, .. } => proposal.answer(session, &operator, Answer::Once),
             Self::Reject { proposal, never: true } => {
                 proposal.answer(session, &operator, Answer::Never)
             }
@@ -115,6 +179,7 @@ impl Command {
                 output.list(&session.wait(operator.never_list(Some(&who.sender)))?)
             }
             Self::Never { effect: Some(effect), reason, who } => {
+                warn_if_unknown(session, &operator, &who.sender)?;
                 let entry = session.wait(
                     operator.acting_for(&who.sender)?.add_never(&effect, reason.as_deref()),
                 )?;
@@ -127,15 +192,51 @@ impl Command {
                 let details = json!({ "sender": who.sender, "effect": effect });
                 output.report(&details, || format!("{effect} is off the never-list"))
             }
+            Self::Allow { effects, who } => {
+                warn_if_unknown(session, &operator, &who.sender)?;
+                let grant = session.wait(operator.acting_for(&who.sender)?.grant(&effects))?;
+                let language = session.wait(operator.language())?;
+                output.report(&grant, || format!("{} ({})", grant.describe(language), grant.id))
+            }
+            Self::Marks(whose) => {
+                output.list(&session.wait(operator.marks(whose.sender.as_deref()))?)
+            }
+            Self::Forget { stored, files, who } => {
+                let ended = match files {
+                    Some(path) => session.wait(operator.forget_files(&path))?,
+                    None => session.wait(operator.acting_for(&who.sender)?.forget_reads(stored))?,
+                };
+                let text = if ended { "the marks have ended" } else { "there was no such mark" };
+                output.report(&json!({ "ended": ended }), || text.to_owned())
+            }
             Self::Grants(whose) => {
                 output.list(&session.wait(operator.grants(whose.sender.as_deref()))?)
             }
             Self::Revoke { id, whose } => {
-                session.wait(operator.revoke_grant(&id, whose.sender.as_deref()))?;
-                output.report(&json!({ "id": id }), || format!("revoked {id}"))
+                let revoked = session.wait(operator.revoke_grant(&id, whose.sender.as_deref()))?;
+                output.report(&revoked, || describe_revoked(&revoked))
             }
         }
     }
+}
+
+/// A script may set a sender up before its first call, so an unknown name is no error here.
+fn warn_if_unknown(session: &Session, operator: &Caller, sender: &str) -> Result<()> {
+    match session.wait(operator.check_known_sender(sender)) {
+        Err(error) if error.class == ErrorClass::NotFound => {
+            session.output.warn(format!("{error:#}"));
+            Ok(())
+        }
+        checked => checked,
+    }
+}
+
+fn describe_revoked(Revoked { id, also_ended, still_allowed_by }: &Revoked) -> String {
+    let twins = also_ended.iter().map(|twin| format!("revoked {twin}, which allowed the same"));
+    let others = (still_allowed_by.iter()).map(|other| {
+        format!("{} is still in force, and allows {}", other.id, joined(&other.effects))
+    });
+    [format!("revoked {id}")].into_iter().chain(twins).chain(others).collect::<Vec<_>>().join("\n")
 }
 
 impl Own {
@@ -184,18 +285,21 @@ impl Row for Proposal {
 }
 
 impl Row for GrantInfo {
-    const HEADER: &[&str] = &["ID", "SENDER", "NEURON", "UNTIL", "EFFECTS"];
+    const HEADER: &[&str] = &["ID", "SENDER", "FOR", "ENDS", "EFFECTS"];
     const NONE: &str = "no batch or grant is in force";
 
     fn cells(&self) -> Vec<String> {
-        let until = self.expires_at.map_or_else(|| "revoked".to_owned(), local_time);
-        vec![
-            self.id.clone(),
-            self.sender.clone(),
-            self.neuron.clone(),
-            until,
-            joined(&self.effects),
-        ]
+        let code = match self.kind {
+            GrantKind::AllCode => "all code".to_owned(),
+            GrantKind::FirstCall => format!("the first call of {}", self.neuron),
+            GrantKind::Shown | GrantKind::Neuron => self.neuron.clone(),
+        };
+        let ends = match (self.expires_at.map(local_time), &self.session) {
+            (Some(time), Some(_)) => format!("with its session, or {time}"),
+            (Some(time), None) => time,
+            (None, _) => "when you revoke it".to_owned(),
+        };
+        vec![self.id.clone(), self.sender.clone(), code, ends, joined(&self.effects)]
     }
 }
 
@@ -205,5 +309,16 @@ impl Row for NeverEntry {
 
     fn cells(&self) -> Vec<String> {
         vec![self.effect.clone(), local_time(self.created_at), or_blank(self.reason.as_ref())]
+    }
+}
+
+impl Row for Mark {
+    const HEADER: &[&str] = &["KIND", "SENDER", "NAME", "PRIVATE DATA FROM"];
+    const NONE: &str = "nothing holds private data";
+
+    fn cells(&self) -> Vec<String> {
+        let sources: Vec<_> = self.sources.iter().map(|source| source.effect.clone()).collect();
+        let holder = self.holder.clone();
+        vec![holder.kind.to_string(), holder.sender, holder.name, joined(&sources)]
     }
 }

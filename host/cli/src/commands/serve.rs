@@ -50,7 +50,11 @@ impl Mcp {
         // A client's parallel calls would otherwise share one core, and each other's wall time.
         let workers = tokio::runtime::Runtime::new().host_context(|| "cannot start a runtime")?;
         workers.block_on(async { agent.prepare_in_background(Prepare::Python) });
-        let ended = session.interruptible(neuron_mcp::stdio(agent, workers.handle().clone()));
+        let ended =
+            session.interruptible(neuron_mcp::stdio(agent.clone(), workers.handle().clone()));
+        if let Err(error) = workers.block_on(agent.end_session()) {
+            session.output.warn(format!("this session's grants stay listed for now: {error}"));
+        }
         workers.shutdown_timeout(GRACE);
         match ended {
             // A signal is how a client stops its server.

@@ -34,7 +34,7 @@ pub(super) struct Grant {
 }
 
 pub(super) async fn revoke_grant(caller: Caller, Grant { id }: Grant) -> Result<Value> {
-    caller.revoke_grant(&id, None).await.map(Value::from)
+    Ok(json!(caller.revoke_grant(&id, None).await?))
 }
 
 pub(super) async fn never_list(caller: Caller, Paging { offset }: Paging) -> Result<Value> {
@@ -51,6 +51,7 @@ pub(super) struct Never {
 }
 
 pub(super) async fn add_never(caller: Caller, never: Never) -> Result<Value> {
+    caller.check_known_sender(&never.sender).await?;
     let approver = caller.acting_for(&never.sender)?;
     Ok(json!(approver.add_never(&never.effect, never.reason.as_deref()).await?))
 }

@@ -51,6 +51,9 @@ pub(super) async fn invite(
     Arguments(invitation): Arguments<Invitation>,
 ) -> Reply<Json<Value>> {
     operator.require(Role::Operator)?;
+    if let Some(sender) = &invitation.sender {
+        operator.check_known_sender(sender).await?;
+    }
     let guest = match invitation.sender {
         Some(sender) => operator.delegate(TokenSpec {
             sender,

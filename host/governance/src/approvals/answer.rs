@@ -1,33 +1,13 @@
 //! A person's answer to a proposal.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use neuron_core::{Actor, Error, ErrorClass, Result, Role};
-use neuron_store::{Closing, NeverEntry, NewGrant, ProposalStatus};
-use serde::{Deserialize, Serialize};
+use neuron_store::{Closing, NeverEntry, ProposalStatus};
 use serde_json::{Value, json};
 
-use super::{Proposal, ensure_pending};
+use super::{Answer, Proposal, ensure_pending};
 use crate::report::{listed, traced};
-use crate::{Governance, GrantInfo, random};
-
-/// How long a batch lasts.
-const BATCH: SignedDuration = SignedDuration::from_mins(10);
-
-/// What a person can say to a proposal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Answer {
-    /// Yes, for this call alone.
-    Once,
-    /// Yes, and for ten minutes to the same effects of the same versions.
-    Batch,
-    /// Yes, and to the same effects of the same versions until revoked.
-    Always,
-    /// No.
-    Reject,
-    /// No, and put the effects on the never-list.
-    Never,
-}
+use crate::{Governance, GrantInfo};
 
 /// A proposal that this answer, and no other, closed.
 #[derive(Debug)]
@@ -82,8 +62,8 @@ impl Governance {
         let now = self.now();
         let closing = closing(&proposal, answer, now)?;
         let (name, status, grant) = match &closing {
-            Closing::Approve(grant) => {
-                ("approval.approved", ProposalStatus::Approved, grant.as_ref())
+            Closing::Approve(grants) => {
+                ("approval.approved", ProposalStatus::Approved, grants.first())
             }
             Closing::Reject(_) => ("approval.rejected", ProposalStatus::Rejected, None),
         };
@@ -94,6 +74,7 @@ impl Governance {
             "answer": answer,
             "channel": by.channel,
             "grant": grant.map(|grant| &grant.id),
+            "granted": grant.filter(|it| it.terms["kind"] != "shown").map(|it| &it.terms["effects"]),
             "effects": listed(&proposal.effects),
         }));
         let entry = traced(entry, proposal.trace.as_deref());
@@ -132,23 +113,6 @@ fn ensure_may_answer(proposal: &Proposal, sender: &str, by: &Actor) -> Result<()
 }
 
 fn closing(proposal: &Proposal, answer: Answer, now: Timestamp) -> Result<Closing> {
-    let with_grant = |expires_at| {
-        if !proposal.kind.offers_grant() {
-            return Err(Error::usage("an undo can be approved only once")
-                .hint("approve it without a batch or a grant"));
-        }
-        let terms = GrantInfo {
-            id: random::id()?,
-            sender: proposal.sender.clone(),
-            neuron: proposal.neuron.clone(),
-            digests: proposal.digests.clone(),
-            effects: proposal.effects.clone(),
-            created_at: now,
-            expires_at,
-        };
-        let (id, sender) = (terms.id.clone(), terms.sender.clone());
-        Ok(Closing::Approve(Some(NewGrant { id, sender, expires_at, terms: json!(terms) })))
-    };
     let never = proposal.effects.iter().map(|effect| NeverEntry {
         sender: proposal.sender.clone(),
         effect: effect.to_string(),
@@ -156,10 +120,12 @@ fn closing(proposal: &Proposal, answer: Answer, now: Timestamp) -> Result<Closin
         reason: Some(proposal.summary.clone()),
     });
     match answer {
-        Answer::Once => Ok(Closing::Approve(None)),
-        Answer::Batch => with_grant(Some(now + BATCH)),
-        Answer::Always => with_grant(None),
         Answer::Reject => Ok(Closing::Reject(Vec::new())),
         Answer::Never => Ok(Closing::Reject(never.collect())),
+        _ => {
+            let grants = proposal.grant_for(answer, now)?.into_iter();
+            let grants = grants.chain(proposal.first_call_grant(now)).map(GrantInfo::issue);
+            grants.collect::<Result<_>>().map(Closing::Approve)
+        }
     }
 }

@@ -2,16 +2,22 @@
 
 mod answer;
 mod binding;
+mod first_call;
+mod offers;
+mod places;
 mod waiting;
 
 use jiff::Timestamp;
 use neuron_core::{Context, Digest, Effect, Error, ErrorClass, Json, Result, text};
 use neuron_policy::{Autonomy, Call, Decision, Reversibility, Risk, Stage};
-use neuron_store::{NewProposal, PROPOSAL_LIFETIME, ProposalStatus};
+use neuron_store::{NewProposal, ProposalStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use self::answer::{Answer, Answered, Approval};
+pub use self::answer::{Answered, Approval};
+pub use self::first_call::FirstCall;
+pub use self::offers::{Allowance, Answer, Offer, Until};
+pub use self::places::Grantable;
 use crate::standing::read_stored;
 use crate::{Governance, random};
 
@@ -74,6 +80,12 @@ pub struct Proposal {
     pub created_at: Timestamp,
     /// When it can no longer be answered.
     pub expires_at: Timestamp,
+    /// For an install: what a yes also lets the neuron's first call do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub first_call: Vec<Effect>,
+    /// What the wider of its [offers](Proposal::offers) would allow.
+    #[serde(default, skip_serializing)]
+    pub grantable: Grantable,
 }
 
 /// What the runtime keeps with a proposal. All of it is erased when the proposal closes,
@@ -92,6 +104,8 @@ pub struct Continuation {
     pub staged: Option<String>,
     /// The size of those files, which counts toward what the sender may have pending.
     pub staged_bytes: u64,
+    /// For an install: what [`Governance::first_call`] found.
+    pub first_call: Option<FirstCall>,
 }
 
 /// A pending proposal, as an approver sees it.
@@ -119,7 +133,7 @@ pub struct Progress {
 }
 
 impl Governance {
-    /// Stores the ask that [`Governance::admit`] gave for `call`, for ten minutes.
+    /// Stores the ask that [`Governance::admit`] gave for `call`, for as long as the policy says.
     ///
     /// It supersedes a pending proposal for the same sender, trace and neuron.
     pub async fn propose(
@@ -130,9 +144,13 @@ impl Governance {
     ) -> Result<Proposal> {
         let not_an_ask = || Error::host("only an ask about a root call can be proposed");
         let draft = ask.approval_draft.as_deref().ok_or_else(not_an_ask)?;
-        let now = self.now();
+        let (policy, now) = (self.in_force().await?.policy.clone(), self.now());
+        let (first_call, grantable) = match continuation.first_call {
+            Some(FirstCall { effects, grantable }) => (effects, grantable),
+            None => (Vec::new(), self.grantable(call, &ask.asks).await?),
+        };
         let is_awaited = continuation.id.is_some();
-        let proposal = Proposal {
+        let mut proposal = Proposal {
             id: continuation.id.map_or_else(random::id, Ok)?,
             kind: match call.stage {
                 _ if is_awaited => ProposalKind::Use,
@@ -155,8 +173,15 @@ impl Governance {
             risk: draft.risk,
             requests_sent: continuation.requests_sent,
             created_at: now,
-            expires_at: now + PROPOSAL_LIFETIME,
+            expires_at: now + policy.proposal_lifetime(),
+            first_call,
+            grantable,
         };
+        if let Some(sentence) = proposal.first_call_sentence(policy.language()) {
+            proposal.summary += &format!(". {sentence}");
+        }
+        let mut shown = json!(proposal);
+        shown["grantable"] = json!(proposal.grantable);
         let mut review = json!({ "input": draft.args_preview });
         review["preview"] = continuation.preview;
         let new = NewProposal {
@@ -168,7 +193,8 @@ impl Governance {
             staged: continuation.staged,
             staged_bytes: continuation.staged_bytes,
             binding: self.binding_of(call).await?,
-            shown: json!(proposal),
+            lifetime: policy.proposal_lifetime(),
+            shown,
             review,
             payload: continuation.payload,
         };

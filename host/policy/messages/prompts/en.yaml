@@ -9,6 +9,7 @@ summary.disk: "{sender} has used up its disk space for installs without approval
 summary.nothing: "nothing"
 summary.more: "{shown} and {count} more"
 
+effect.flow: "send private data from {source} to {destination}"
 effect.fs-read: "read {target}"
 effect.fs-write: "change {target}"
 effect.http: "fetch from {target}"

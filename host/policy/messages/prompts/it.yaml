@@ -9,6 +9,7 @@ summary.disk: "{sender} ha esaurito lo spazio su disco per le installazioni senz
 summary.nothing: "nulla"
 summary.more: "{shown} e altri {count}"
 
+effect.flow: "inviare dati privati da {source} a {destination}"
 effect.fs-read: "leggere {target}"
 effect.fs-write: "modificare {target}"
 effect.http: "scaricare da {target}"

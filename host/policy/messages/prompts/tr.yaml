@@ -9,6 +9,7 @@ summary.disk: "{sender}, onaysız kurulumlar için ayrılan disk alanını doldu
 summary.nothing: "hiçbir şey"
 summary.more: "{shown} ve {count} tane daha"
 
+effect.flow: "{source} kaynağındaki özel verileri {destination} hedefine göndermek"
 effect.fs-read: "{target} yolunu okumak"
 effect.fs-write: "{target} yolunu değiştirmek"
 effect.http: "{target} adresinden veri almak"

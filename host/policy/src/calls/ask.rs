@@ -23,9 +23,12 @@ pub(super) fn decision(
     mut asks: Vec<Ask>,
 ) -> Decision {
     // The weightiest come first, so that a shortened list never hides them.
-    asks.sort_by_key(|ask| Reverse(ask.zone));
+    asks.sort_by_key(|ask| Reverse((ask.zone, matches!(ask.effect, Effect::Flow(_)))));
     let hit = asks.iter().find_map(|ask| ask.hit.clone());
-    let (reversibility, risk) = stakes(policy, call, &asks);
+    let (reversibility, risk) = match asks.iter().any(|ask| matches!(ask.effect, Effect::Flow(_))) {
+        true => (Reversibility::Irreversible, Risk::High),
+        false => stakes(policy, call, &asks),
+    };
     let mut seen = HashSet::new();
     let effects: Vec<_> = asks
         .into_iter()
@@ -81,7 +84,11 @@ pub(super) fn too_late(call: &Call<'_>, asks: &[Ask]) -> Refusal {
 fn allow_flags(call: &Call<'_>, effects: &[Effect]) -> String {
     let writable = Writable::of(call.reach());
     let mut seen = HashSet::new();
-    let flags = effects.iter().map(|effect| match effect {
+    let sides = effects.iter().flat_map(|effect| match effect {
+        Effect::Flow(flow) => vec![&flow.source, &flow.destination],
+        other => vec![other],
+    });
+    let flags = sides.map(|effect| match effect {
         Effect::FsWrite(path) => {
             Effect::FsWrite(writable.holding(path).unwrap_or(path).to_owned()).to_string()
         }

@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use neuron_core::{Digest, Effect, EffectClass};
 
+use super::flow;
 use super::weighing::Ask;
 use crate::selector::EffectSet;
 use crate::trail::Trail;
-use crate::{Autonomy, Call, Decision, Facts, Policy, Stage, TrustScore, Verdict, Via};
+use crate::{
+    Autonomy, Call, Consent, Decision, Facts, GrantKind, Policy, Stage, TrustScore, Verdict, Via,
+};
 
 /// The allow, credited to whatever lifted the last ask; or the asks that are left.
 pub(super) fn lift(
@@ -23,8 +26,8 @@ pub(super) fn lift(
         effect_class: effect_class.clone(),
         ..Decision::new(Verdict::Allow, via, reason)
     };
-    let mut settle = |reason: &str, covers: &dyn Fn(&Effect) -> bool| {
-        for ask in asks.extract_if(.., |ask| covers(&ask.effect)) {
+    let mut settle = |reason: &str, covers: &dyn Fn(&Ask) -> bool| {
+        for ask in asks.extract_if(.., |ask| covers(ask)) {
             trail.note("consent", Some(Verdict::Allow), || format!("`{}`: {reason}", ask.effect));
         }
         asks.is_empty()
@@ -32,24 +35,27 @@ pub(super) fn lift(
 
     let approved: EffectSet<'_> = call.approved.iter().collect();
     let reason = "a person approved it";
-    if settle(reason, &|effect| approved.covers(effect)) {
+    if settle(reason, &|ask| {
+        approved.covers(&ask.effect) || flow::both_shown(&approved, &ask.effect)
+    }) {
         return Ok(allow(Via::Approval, reason.to_owned()));
     }
     // A grant covers what a neuron does, and never the reversal of what a person approved.
     let consents = if matches!(call.stage, Stage::Undo(_)) { &[] } else { facts.consents };
-    for (via, noun) in [(Via::Batch, "batch"), (Via::Grant, "standing grant")] {
-        let of_kind =
-            consents.iter().filter(|consent| consent.expires_at.is_some() == (via == Via::Batch));
+    for (via, noun) in [(Via::Batch, "batch"), (Via::Grant, "grant")] {
+        let is_batch = |it: &Consent| it.kind == GrantKind::Shown && it.expires_at.is_some();
+        let of_kind = consents.iter().filter(|consent| is_batch(consent) == (via == Via::Batch));
         for consent in of_kind.filter(|consent| consent.binds(call, facts.now)) {
             let shown: EffectSet<'_> = consent.effects.iter().collect();
             let reason = format!("the {noun} `{}` covers it", consent.id);
-            if settle(&reason, &|effect| shown.covers(effect)) {
+            if settle(&reason, &|ask| grant_covers(consent.kind, &shown, call, ask)) {
                 return Ok(Decision { rule: Some(Arc::from(&*consent.id)), ..allow(via, reason) });
             }
         }
     }
     let reason = "`--allow` covers it";
-    if settle(reason, &|effect| call.allow.iter().any(|entry| entry.covers(effect))) {
+    let is_allowed = |effect: &Effect| call.allow.iter().any(|entry| entry.covers(effect));
+    if settle(reason, &|ask| is_allowed(&ask.effect) || flow::both_allowed(call, &ask.effect)) {
         return Ok(allow(Via::AllowFlag, reason.to_owned()));
     }
 
@@ -65,6 +71,22 @@ pub(super) fn lift(
         trust_snapshot: Some(Box::new(score.clone())),
         ..allow(Via::TrustPromoted, reason)
     })
+}
+
+fn grant_covers(kind: GrantKind, granted: &EffectSet<'_>, call: &Call<'_>, ask: &Ask) -> bool {
+    match (kind, &ask.effect) {
+        // It counts only once it has been used up, and then as an approval.
+        (GrantKind::FirstCall, _) => false,
+        (GrantKind::Shown, effect) => granted.covers(effect) || flow::both_shown(granted, effect),
+        _ if ask.hit.is_some() => false,
+        // The secret was allowed for fetching from these hosts, and joins no other yes.
+        (_, secret @ Effect::Secret(_)) => {
+            let needs = call.reach().flat_map(|party| party.needs);
+            let mut requests = needs.filter(|need| need.effect.host().is_some());
+            granted.covers(secret) && requests.all(|need| granted.covers(&need.effect))
+        }
+        (_, effect) => granted.covers(effect),
+    }
 }
 
 /// The lowest score that counts, if every ask is low risk and all who would see the data pass.

@@ -2,6 +2,7 @@
 
 mod ask;
 mod consent;
+mod flow;
 mod quotas;
 mod refusals;
 mod summary;
@@ -126,7 +127,8 @@ impl Policy {
         let mut weighing = Weighing::new(self, call, facts.ignores_case, autonomy, standing);
         weighing.weigh(inspection.as_ref(), trail);
         remarks.would_block = weighing.would_block.take();
-        let (allowed, asks) = weighing.finish()?;
+        let (allowed, mut asks) = weighing.finish()?;
+        asks.extend(flow::asks(self, call, facts, trail)?);
         if asks.is_empty() {
             return Ok(allowed);
         }

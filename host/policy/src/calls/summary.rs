@@ -52,6 +52,11 @@ pub(super) fn limits_passed(language: Language, call: &Call<'_>) -> String {
 
 /// An effect in a person's words, such as "read /home/me/logs".
 pub fn describe(language: Language, effect: &Effect) -> String {
+    if let Effect::Flow(flow) = effect {
+        let (source, destination) = (target_of(&flow.source), target_of(&flow.destination));
+        let values = [("source", &*source), ("destination", &destination)];
+        return PROMPTS.text(language, "effect.flow", &values);
+    }
     let text = effect.to_string();
     let class = text.split(':').next().unwrap_or(&text);
     PROMPTS.text(language, &format!("effect.{class}"), &[("target", &target_of(effect))])

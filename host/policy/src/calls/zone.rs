@@ -38,6 +38,7 @@ impl Zone {
 
 pub(super) fn of_effect(effect: &Effect, files: &Path) -> Zone {
     match effect {
+        Effect::Flow(_) => Zone::Grave,
         Effect::Kv => Zone::Pure,
         Effect::FsRead(path) if path.starts_with(files) => Zone::GreenRead,
         Effect::FsWrite(path) if path.starts_with(files) => Zone::GreenWrite,
@@ -53,6 +54,7 @@ pub(super) fn of_effect(effect: &Effect, files: &Path) -> Zone {
 pub(super) fn of_tool(tool: &ToolTraits) -> Zone {
     let by_class = match tool.class {
         None | Some(EffectClass::Kv | EffectClass::Tool(_)) => Zone::Pure,
+        Some(EffectClass::Flow) => Zone::Grave,
         Some(EffectClass::FsRead) => Zone::Read,
         Some(EffectClass::FsWrite | EffectClass::Http) => Zone::Change,
         Some(EffectClass::HttpWrite | EffectClass::Secret | EffectClass::Install) => Zone::Grave,

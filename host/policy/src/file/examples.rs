@@ -4,9 +4,10 @@ use neuron_core::{Error, text};
 
 use super::FILE;
 
-const EXAMPLES: [(&str, &str); 11] = [
+const EXAMPLES: [(&str, &str); 12] = [
     ("green", r#"["fs-read:~/logs", "http:example.com"]"#),
     ("forbidden", r#"["~/private"]"#),
+    ("data_flow", r#"{ private_tools: ["mail.*"], trusted: [api.example.com, "tool:notes.*"] }"#),
     ("rates", "{ sender_per_minute: 600, tool_per_minute: 300, per_trace: null }"),
     ("budget", "{ soft_eur: 2, hard_eur: 5, hourly_eur: 2 }"),
     ("quota_ceilings", "{ wall_time_s: 60, ram_mb: 512 }"),

@@ -14,13 +14,16 @@ use neuron_core::{EffectClass, Error, ErrorClass, Result};
 pub use self::scopes::MAX_SCOPE_DEPTH;
 use self::scopes::Tree;
 pub(crate) use self::shape::MatchFile;
-use self::shape::{BudgetFile, PolicyFile, ScopeFile, Words};
+use self::shape::{BudgetFile, DataFlowFile, PolicyFile, ScopeFile, Words};
+use crate::data_flow::{DataFlow, DataFlowView, Destination, tool_pattern};
 use crate::rules::pattern::Pattern;
 use crate::tools::{DEFAULT_PATH_ARGS, PathArgs};
 use crate::{Autonomy, Caps, MicroEuros, Policy, Resolve, Selector, Telegram};
 
 const FILE: &str = "policy.yaml";
 const VERSION: u32 = 1;
+/// A day. Staged changes wait on the disk for as long as their proposal does.
+const MAX_PROPOSAL_MINUTES: u32 = 24 * 60;
 
 impl Policy {
     /// Reads a policy. An empty file gives the defaults. Errors have the class `policy`.
@@ -53,7 +56,9 @@ fn build(file: PolicyFile, resolve: Resolve<'_>) -> Result<Policy> {
             Err(Error::usage(format!("`{spelling}` starts with a variable, which is not expanded"))
                 .hint("write `~` for the home, or the path in full"))
         }
-        _ => resolve(spelling),
+        // A space at either end is most likely a slip, but may be part of a name. Both are forbidden.
+        trimmed if trimmed != spelling => Ok(vec![resolve(trimmed)?, resolve(spelling)?]),
+        _ => Ok(vec![resolve(spelling)?]),
     };
     let base_url = file.telegram.unwrap_or_default().base_url;
 
@@ -67,7 +72,10 @@ fn build(file: PolicyFile, resolve: Resolve<'_>) -> Result<Policy> {
         time_zone: checked(file.time_zone, time_zone)?,
         writing_rules: file.writing_rules.unwrap_or(defaults.writing_rules),
         green: each(file.green, |entry| Selector::parse(entry, resolve))?,
-        forbidden: each(file.forbidden, place)?,
+        forbidden: each(file.forbidden, place)?.concat(),
+        data_flow: data_flow(file.data_flow.unwrap_or_default())?,
+        proposal_minutes: checked(file.proposal_minutes, proposal_minutes)?
+            .unwrap_or(defaults.proposal_minutes),
         rates: file.rates.unwrap_or_default(),
         caps: caps(file.budget.unwrap_or_default())?,
         quota_ceilings: checked(file.quota_ceilings, |ceilings| {
@@ -83,6 +91,26 @@ fn build(file: PolicyFile, resolve: Resolve<'_>) -> Result<Policy> {
         senders,
         broken: None,
     })
+}
+
+fn data_flow(DataFlowFile { private_tools, trusted }: DataFlowFile) -> Result<DataFlow> {
+    let texts = |list: &Option<Vec<Spanned<String>>>| {
+        list.iter().flatten().map(|entry| entry.value.clone()).collect()
+    };
+    Ok(DataFlow {
+        written: DataFlowView { private_tools: texts(&private_tools), trusted: texts(&trusted) },
+        private_tools: each(private_tools, tool_pattern)?,
+        trusted: each(trusted, Destination::parse)?,
+    })
+}
+
+fn proposal_minutes(minutes: u32) -> Result<u32> {
+    match minutes {
+        1..=MAX_PROPOSAL_MINUTES => Ok(minutes),
+        _ => Err(Error::usage(format!(
+            "a proposal lasts from 1 to {MAX_PROPOSAL_MINUTES} minutes, not {minutes}"
+        ))),
+    }
 }
 
 fn caps(written: BudgetFile) -> Result<Caps> {

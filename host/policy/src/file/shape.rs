@@ -24,6 +24,8 @@ pub(super) struct PolicyFile {
     pub writing_rules: Option<WritingRules>,
     pub green: Option<Vec<Spanned<String>>>,
     pub forbidden: Option<Vec<Spanned<String>>>,
+    pub data_flow: Option<DataFlowFile>,
+    pub proposal_minutes: Option<Spanned<u32>>,
     pub rates: Option<Rates>,
     pub budget: Option<BudgetFile>,
     pub quota_ceilings: Option<Spanned<QuotaSpec>>,
@@ -34,6 +36,13 @@ pub(super) struct PolicyFile {
     pub rules: Option<Vec<Spanned<RuleFile>>>,
     pub scopes: Option<BTreeMap<String, Spanned<Option<ScopeFile>>>>,
     pub senders: Option<BTreeMap<String, Option<SenderFile>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct DataFlowFile {
+    pub private_tools: Option<Vec<Spanned<String>>>,
+    pub trusted: Option<Vec<Spanned<String>>>,
 }
 
 #[derive(Default, Deserialize)]

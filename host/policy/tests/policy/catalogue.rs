@@ -8,6 +8,7 @@ use crate::support::*;
 #[test]
 fn every_prompt_is_translated() {
     assert_eq!(PROMPTS.faults(), [""; 0]);
+    assert_eq!(ANSWERS.faults(), [""; 0]);
     let all = [
         "fs-read:/a",
         "fs-write:/a",
@@ -17,6 +18,7 @@ fn every_prompt_is_translated() {
         "kv",
         "install:a",
         "tool:a",
+        "flow:fs-read:/a -> http:a",
     ];
     for effect in effects(&all) {
         assert!(!describe(Turkish, &effect).starts_with("effect."), "{effect}");

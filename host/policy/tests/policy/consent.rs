@@ -12,6 +12,8 @@ const TRUSTING: &str = "trust: { supervised: { fs-read: 0.9 } }";
 fn batch() -> Consent {
     Consent {
         id: "b1".into(),
+        kind: GrantKind::Shown,
+        session: None,
         sender: "owner".into(),
         name: "job".into(),
         digests: vec![digest("helper"), digest("job")],

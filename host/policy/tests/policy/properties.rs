@@ -56,6 +56,8 @@ fn random_case(rng: &mut Rng) -> Case {
     case.spending.today = MicroEuros(pick(rng, &[0, 4_999_999]));
     case.consents = some(rng, 2, |rng| Consent {
         id: "c".into(),
+        kind: GrantKind::Shown,
+        session: None,
         sender: pick(rng, &["owner", "guest"]).into(),
         name: case.target.name.clone(),
         digests: if rarely(rng) { vec![digest("old")] } else { digests(&case) },

@@ -51,6 +51,8 @@ fn what_denies_a_write_denies_even_a_persons_undo() {
 fn an_undo_takes_no_grant_and_no_account_of_other_capabilities() {
     let grant = Consent {
         id: "g".into(),
+        kind: GrantKind::Shown,
+        session: None,
         sender: "owner".into(),
         name: "job".into(),
         digests: vec![digest("job")],

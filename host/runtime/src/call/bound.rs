@@ -61,6 +61,12 @@ impl BoundCall {
             .await
     }
 
+    /// A root call whose input is not known yet. It can be judged, but not run.
+    pub fn without_input(tree: Arc<CallTree>, target: Target) -> Arc<Self> {
+        let input = serde_json::json!({}).into();
+        Arc::new(Self { tree, target, input, input_hash: [0; 32], withheld: None })
+    }
+
     /// Validates the input and resolves its paths and hosts.
     pub(super) fn new(
         tree: Arc<CallTree>,
@@ -114,6 +120,7 @@ impl BoundCall {
             .target
             .manifest()
             .filter(|it| it.is_script() && !self.tree.request.is_by_operator());
+        let exposure = self.tree.exposure.get();
         Call {
             // A neuron's quotas were judged at its install.
             unreviewed_quotas: unreviewed
@@ -122,6 +129,9 @@ impl BoundCall {
             // The root's decision covered all that a nested call can reach.
             callees: if matches!(stage, Stage::Nested) { &[] } else { callees },
             allow: &self.tree.allow,
+            approved: self.tree.first_call.get().map_or(&[], Vec::as_slice),
+            sources: exposure.map_or(&[], |it| &it.sources[..]),
+            reviewed: exposure.map_or(&[], |it| &it.reviewed[..]),
             struck_in: self.tree.struck_in.get().map(String::as_str),
             ..self.tree.request.question(stage, self.target.reached(), &self.input)
         }
@@ -142,6 +152,7 @@ impl BoundCall {
         let ruling = self.tree.request.admit(&question, self.hourly_limit(), approval).await?;
         if let Ruling::Allowed(pass) = &ruling {
             self.note_strike(pass.decision.strikes());
+            self.tree.first_call.get_or_init(|| pass.first_call.clone());
         }
         Ok(ruling)
     }

@@ -6,6 +6,7 @@
 mod activity;
 mod asking;
 mod bound;
+mod flow;
 mod nested;
 mod overlap;
 mod row;

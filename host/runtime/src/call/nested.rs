@@ -43,7 +43,9 @@ async fn decide(call: &BoundCall, activity: &Activity) -> Result<Pass> {
     }
     let may_ask = call.target.reached().is_server_tool();
     let versions = if may_ask { call.tree.versions() } else { Vec::new() };
-    let question = Call { callees: &versions, ..call.question(Stage::Nested, &[]) };
+    let sources = call.sources_at_use().await?;
+    let question =
+        Call { callees: &versions, sources: &sources, ..call.question(Stage::Nested, &[]) };
     let shown = || Continuation { requests_sent: activity.sent_so_far(), ..Default::default() };
     let pass = call.tree.admit_use(&question, call.hourly_limit(), shown).await?;
     call.note_strike(pass.decision.strikes());

@@ -9,7 +9,8 @@ use neuron_net::Permissions;
 use neuron_registry::Neuron;
 use neuron_registry::journal::{self, InvocationId};
 use neuron_sandbox::{
-    Callee, Fork, HttpRequest, Pending, Reply, Services, StreamedBody, StreamedResponse,
+    Callee, CtxError, ErrorKind, Fork, HttpRequest, Pending, Reply, Services, StreamedBody,
+    StreamedResponse,
 };
 use neuron_store::KvTransaction;
 
@@ -143,9 +144,12 @@ impl Services for GuestServices {
         request: HttpRequest,
         streamed: Option<StreamedBody>,
     ) -> Pending<'static, StreamedResponse> {
-        let (host, activity) = (self.tree.request.host.clone(), self.activity.clone());
+        let (tree, activity) = (self.tree.clone(), self.activity.clone());
         Box::pin(async move {
-            let sent = host.0.http.send(to_request(request, streamed), &activity.permissions);
+            let checked = tree.check_new_marks().await;
+            checked.map_err(|error| CtxError::new(ErrorKind::Refused, error))?;
+            let request = to_request(request, streamed.map(|body| tree.checked_body(body)));
+            let sent = tree.request.host.0.http.send(request, &activity.permissions);
             sent.await.map(from_response).map_err(http_failure)
         })
     }

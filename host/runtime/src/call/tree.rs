@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
-use neuron_core::{Capability, Error, Manifest, Result};
+use neuron_core::{Capability, Effect, Error, Manifest, Result};
 use neuron_files::{Anchors, Links};
 use neuron_policy::{Kind, Need, Reached, Selector};
 use neuron_registry::Neuron;
 use neuron_registry::journal::Annotation;
 
+use super::flow::Exposure;
 use crate::built_in::BuiltIn;
 use crate::request::Request;
 use crate::{Host, Tool, contract};
@@ -39,6 +40,10 @@ pub(crate) struct CallTree {
     pub anchors: Anchors,
     /// See [`Call::struck_in`](neuron_policy::Call::struck_in).
     pub struck_in: OnceLock<String>,
+    /// Set before the root call is decided, and only if it can send something.
+    pub exposure: OnceLock<Exposure>,
+    /// What the approval of its install covers, if the root call is its neuron's first.
+    pub first_call: OnceLock<Vec<Effect>>,
     /// All that `may_call` leads to. One that cannot be had fails only when it is called.
     callees: Vec<(String, Result<Target>)>,
 }
@@ -104,8 +109,19 @@ impl CallTree {
         };
         let allow = options.allow.iter().map(selector).collect::<Result<_>>()?;
         let annotation = options.notes.annotation(&host.0.input_key)?;
-        let (target, struck_in) = (Target::neuron(host, neuron.clone())?, OnceLock::new());
-        let tree = Self { request, root: neuron, annotation, allow, anchors, struck_in, callees };
+        let target = Target::neuron(host, neuron.clone())?;
+        let (struck_in, exposure, first_call) = Default::default();
+        let tree = Self {
+            request,
+            root: neuron,
+            annotation,
+            allow,
+            anchors,
+            struck_in,
+            exposure,
+            first_call,
+            callees,
+        };
         Ok((Arc::new(tree), target))
     }
 

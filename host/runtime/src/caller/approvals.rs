@@ -1,11 +1,9 @@
-//! Proposals and their answers, standing grants and the never-list.
+//! Proposals and their answers.
 
 use std::sync::Arc;
 
 use neuron_core::{Actor, Capability, Error, ErrorClass, Result, Role};
-use neuron_governance::{
-    Answer, Answered, GrantInfo, NeverEntry, Progress, Proposal, ProposalKind, Review,
-};
+use neuron_governance::{Answer, Answered, Progress, Proposal, ProposalKind, Review};
 use neuron_registry::Neuron;
 use serde::Serialize;
 
@@ -117,36 +115,6 @@ impl Caller {
     pub async fn answer_elicited(&self, id: &str, answer: Answer) -> Result<Option<CallResult>> {
         let result = self.elicited_person()?.answer(id, answer).await?;
         Ok(result.map(|result| self.redact(Ok(result))))
-    }
-
-    /// Approver: the batches and standing grants in force. The operator may list one sender's, or all.
-    pub async fn grants(&self, sender: Option<&str>) -> Result<Vec<GrantInfo>> {
-        self.authorize(Role::Approver).await?;
-        self.host.0.governance.grants(self.scope(sender)?).await
-    }
-
-    /// Approver: ends a batch or a standing grant.
-    pub async fn revoke_grant(&self, id: &str, sender: Option<&str>) -> Result<()> {
-        self.authorize(Role::Approver).await?;
-        self.host.0.governance.revoke_grant(id, self.scope(sender)?, self.actor()).await
-    }
-
-    /// Approver: the never-list. The operator may list one sender's, or all.
-    pub async fn never_list(&self, sender: Option<&str>) -> Result<Vec<NeverEntry>> {
-        self.authorize(Role::Approver).await?;
-        self.host.0.governance.never_list(self.scope(sender)?).await
-    }
-
-    /// Approver: denies this sender an effect class, such as `http`, or one effect.
-    pub async fn add_never(&self, effect: &str, reason: Option<&str>) -> Result<NeverEntry> {
-        self.authorize(Role::Approver).await?;
-        self.host.0.governance.add_never(self.sender(), effect, reason, self.actor()).await
-    }
-
-    /// Approver: takes an effect off this sender's never-list.
-    pub async fn revoke_never(&self, effect: &str) -> Result<()> {
-        self.authorize(Role::Approver).await?;
-        self.host.0.governance.revoke_never(self.sender(), effect, self.actor()).await
     }
 
     /// `transient` is the proposal's neuron, if that is not an installed one.

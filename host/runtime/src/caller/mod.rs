@@ -8,9 +8,11 @@ mod approvals;
 mod budget;
 mod calls;
 mod discovery;
+mod grants;
 mod history;
 mod idempotency;
 mod lifecycle;
+mod marks;
 mod policy;
 mod preparation;
 mod scripts;
@@ -30,7 +32,7 @@ pub use self::scripts::ScriptFields;
 use crate::options::check_label;
 use crate::pipeline::settle_abandoned;
 use crate::request::{Request, check_token};
-use crate::{CallOptions, CallResult, Host, Share, Stop};
+use crate::{CallOptions, CallResult, Host, Session, Share, Stop};
 
 /// Someone who acts on a host: the operator, an approver or an agent. It is cheap to clone.
 #[derive(Clone)]
@@ -52,21 +54,6 @@ pub(crate) struct Identity {
     session: Session,
 }
 
-/// One conversation with the host. The host issues it, so a caller cannot choose or shed it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Session(Arc<str>);
-
-impl Session {
-    fn new() -> Self {
-        Self(uuid::Uuid::new_v4().simple().to_string().into())
-    }
-
-    /// The host cannot tell a token's conversations apart, so all of a sender's are one session.
-    fn of_sender(sender: &str) -> Self {
-        Self(format!("sender:{sender}").into())
-    }
-}
-
 impl Identity {
     pub(crate) fn operator(channel: &str) -> Arc<Self> {
         Arc::new(Self {
@@ -74,7 +61,7 @@ impl Identity {
             sender: OPERATOR.to_owned(),
             autonomy: None,
             elicitation: false,
-            session: Session::new(),
+            session: Session::of_program(),
         })
     }
 
@@ -95,6 +82,13 @@ impl Host {
     /// The operator, in a new session. The audit log names `channel` as their interface.
     pub fn operator(&self, channel: &str) -> Caller {
         self.caller(Identity::operator(channel))
+    }
+
+    /// The operator, in the one session that all commands share. For a process that ends after one
+    /// act, whose caller goes on.
+    pub fn operator_of_commands(&self, channel: &str) -> Caller {
+        let operator = Arc::unwrap_or_clone(Identity::operator(channel));
+        self.caller(Arc::new(Identity { session: Session::of_commands(), ..operator }))
     }
 
     /// The holder of a bearer token, or none if the token is unknown or revoked.
@@ -158,7 +152,8 @@ impl Caller {
         if spec.role == Role::Operator {
             return Err(Error::usage("a delegate is an agent or an approver"));
         }
-        let identity = Identity::of_sender(spec, &self.actor().channel, None, Session::new());
+        let session = self.session().delegated();
+        let identity = Identity::of_sender(spec, &self.actor().channel, None, session);
         Ok(Self { identity, ..self.clone() })
     }
 
@@ -241,7 +236,8 @@ impl Caller {
             options.cwd = Some(self.host.0.workspace.files().to_owned());
         }
         options.check()?;
-        Ok(Arc::new(Request::new(self.host.clone(), self.identity.actor.clone(), options)))
+        let Identity { actor, session, .. } = &*self.identity;
+        Ok(Arc::new(Request::new(self.host.clone(), actor.clone(), session.clone(), options)))
     }
 
     /// A result without what this caller may not see.

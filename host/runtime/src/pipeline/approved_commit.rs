@@ -125,6 +125,7 @@ impl Job for ApprovedCommit {
 
     async fn apply(&mut self, ready: Self::Ready, records: &mut Records) -> Result<Ending> {
         let (call, changes, turn) = ready;
+        call.mark_changes(changes.paths()).await?;
         let (id, sender) = (self.parked.invocation.to_string(), self.request.sender().to_owned());
         let commit = move |receipt: &_| turn.lock().commit(changes, &id, &sender, receipt);
         records.apply(&self.value, commit).await?;

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::resumption::{Next, propose};
-use super::{Exit, Job, Records, Step, sources};
+use super::{Exit, Job, Records, Step, first_call, sources};
 use crate::birth::Until;
 use crate::capacity::Slot;
 use crate::recording::files_of;
@@ -128,7 +128,8 @@ impl InstallFacts {
         let bundle = self.bundle.clone();
         let describe = move |host: &Host| Ok((preview(host, &bundle)?, files_of(&bundle)));
         let (preview, files) = self.request.blocking(describe).await?;
-        let shown = Continuation { preview, ..Continuation::default() };
+        let first_call = Some(Box::pin(first_call::foresee(&self.request, &self.bundle)).await?);
+        let shown = Continuation { preview, first_call, ..Continuation::default() };
         propose(&self.request, &self.question(), &decision, Next::Install { files }, shown).await
     }
 }
@@ -224,6 +225,11 @@ impl Job for Install {
         let install = move |host: &Host| host.0.registry.install_with(&bundle, &by, options);
         let report =
             describe(&self.request.host, self.request.host.blocking(install).await?, tests);
+        if let Some(previous) = &report.installed.previous
+            && previous.digest != report.installed.digest
+        {
+            self.request.host.end_grants_of(previous.digest, &self.request.actor).await;
+        }
         let value = serde_json::to_value(&report).host_context(|| "cannot describe the install")?;
         if let Installer::Operator(operator) =
             std::mem::replace(&mut self.installer, Installer::Agent)

@@ -201,6 +201,7 @@ impl Job for Invocation {
         let call = BoundCall::of_root(tree, target, input).await?;
         let (approval, struck_in) = self.approval.take().unzip();
         call.note_strike(struck_in.flatten().as_deref());
+        call.find_exposure().await?;
         match call.decide(Stage::Run, approval).await? {
             Ruling::Allowed(pass) => Ok(AllowedCall { call, neuron, pass }),
             Ruling::Denied(error) => Err(error.into()),
@@ -213,6 +214,7 @@ impl Job for Invocation {
     async fn run(&mut self, allowed: AllowedCall, slot: &Slot) -> Step<StagedCall> {
         let AllowedCall { call, neuron, pass } = allowed;
         self.warn(&pass);
+        call.mark_private_reads(&pass.in_force.policy).await?;
         let Request { host, options, .. } = &*call.tree.request;
         self.noted_cost = options.notes.cost()?;
         let quotas =
@@ -229,7 +231,9 @@ impl Job for Invocation {
         self.request.questions.borrow_clock(&clock);
         let GuestEnd { value, finished, row } =
             run_guest(&call, &pass, guest, &mut self.usage).await?;
-        (self.row, self.logs) = (Some(row), finished.logs);
+        self.row = Some(row);
+        call.mark_stored_reads().await?;
+        self.logs = finished.logs;
         if let Some(tape) = finished.tape {
             self.keep_recording(&neuron, quotas, &value, tape).await;
         }
@@ -276,7 +280,8 @@ impl Job for Invocation {
         (staged, turn): Self::Ready,
         records: &mut Records,
     ) -> Result<Ending> {
-        let StagedCall { value, changes, .. } = staged;
+        let StagedCall { call, value, changes, .. } = staged;
+        call.mark_changes(changes.paths()).await?;
         let row = self.row.as_mut().expect("a call that has run has a row");
         // This is true until the commit stands, and the receipt corrects it from then on.
         row.write_ahead(Err(&Error::host("the commit has not ended"))).await?;

@@ -19,13 +19,15 @@ use crate::call::{BoundCall, Root};
 use crate::recording::{bundle_from, files_of};
 use crate::request::Request;
 use crate::result::Ending;
-use crate::{CallOptions, CallResult, Host, PendingProposal, Stop};
+use crate::{CallOptions, CallResult, Host, PendingProposal, Session, Stop};
 
 /// What a proposal stores of its job.
 #[derive(Serialize, Deserialize)]
 struct PausedJob {
     /// The first release did not store it.
     requester: Option<Arc<Actor>>,
+    /// Nor this.
+    session: Option<Session>,
     options: CallOptions,
     /// JSON, as text so that it stays exact.
     input: String,
@@ -85,6 +87,7 @@ async fn store(
     let Request { host, actor, options, .. } = request;
     let paused = PausedJob {
         requester: Some(actor.clone()),
+        session: Some(request.session.clone()),
         // The approver's process may be in another directory.
         options: CallOptions { cwd: options.absolute_cwd().ok(), ..options.clone() },
         input: question.input.text().to_owned(),
@@ -112,14 +115,15 @@ impl ApprovedJob {
     /// Takes the approved job through the pipeline, on its requester's authority.
     pub async fn resume(self, host: &Host, stop: &Stop) -> Result<CallResult> {
         let Self { mut approval, mut records, mut transient } = self;
-        let PausedJob { requester, options, input, next, script, struck_in } =
+        let PausedJob { requester, session, options, input, next, script, struck_in } =
             serde_json::from_value(approval.payload.take())
                 .host_context(|| "cannot read the proposal")?;
         let requester = requester.unwrap_or_else(|| {
             let name = options.sender.clone();
             Arc::new(Actor { name, role: Role::Agent, channel: "unknown".to_owned(), token: None })
         });
-        let request = Arc::new(Request::new(host.clone(), requester, options).resumed());
+        let session = session.unwrap_or_else(|| Session::of_sender(&options.sender));
+        let request = Arc::new(Request::new(host.clone(), requester, session, options).resumed());
         let is_script = script.is_some();
         if let Some(files) = script {
             let restore = move |host: &Host| host.0.registry.transient(bundle_from(&files)?);

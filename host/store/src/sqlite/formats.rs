@@ -16,7 +16,10 @@ const OUTBOX: &str =
 
 pub(super) const APPROVALS: Layout = Layout {
     file: "approvals.sqlite",
-    format: Format::new(&[PROPOSALS, IDENTITY, OUTBOX, TOKENS_AND_SIZES], Durability::PowerLoss),
+    format: Format::new(
+        &[PROPOSALS, IDENTITY, OUTBOX, TOKENS_AND_SIZES, MARKS_AND_LIFETIMES],
+        Durability::PowerLoss,
+    ),
     is_written_in_place: false,
     imports: &[Import { file: "tokens.sqlite", copy: standing::import_tokens }],
     obsolete: &["approvals.sqlite.signal", "tokens.sqlite.signal"],
@@ -60,6 +63,19 @@ const TOKENS_AND_SIZES: &str = "
         id TEXT PRIMARY KEY REFERENCES proposals ON DELETE CASCADE, staged_bytes INTEGER NOT NULL
     ) STRICT, WITHOUT ROWID;
     CREATE INDEX proposals_by_sender ON proposals (sender);
+";
+
+// Names ignore letter case, as some file systems do.
+const MARKS_AND_LIFETIMES: &str = "
+    CREATE TABLE marks (
+        kind TEXT NOT NULL, sender TEXT NOT NULL, name TEXT NOT NULL COLLATE NOCASE,
+        sources TEXT NOT NULL, expires_at INTEGER,
+        PRIMARY KEY (kind, sender, name)
+    ) STRICT, WITHOUT ROWID;
+    CREATE INDEX expiring_marks ON marks (expires_at) WHERE expires_at IS NOT NULL;
+    CREATE TABLE lifetimes (
+        id TEXT PRIMARY KEY REFERENCES proposals ON DELETE CASCADE, micros INTEGER NOT NULL
+    ) STRICT, WITHOUT ROWID;
 ";
 
 pub(super) const USAGE: Layout = Layout {

@@ -8,6 +8,7 @@ mod decisions;
 mod formats;
 mod handle;
 mod keys;
+mod marks;
 mod outbox;
 mod proposals;
 mod records;
@@ -29,6 +30,8 @@ pub struct SqliteStore {
     approvals: Database,
     /// The same file, on a connection that never queues behind a writer.
     standing: Database,
+    /// The same file again, since a search for marks may take long.
+    marks: Database,
     usage: Database,
     decisions: Database,
     keys: Database,
@@ -44,6 +47,7 @@ impl SqliteStore {
         Self {
             approvals: database(&formats::APPROVALS),
             standing: database(&formats::APPROVALS),
+            marks: database(&formats::APPROVALS),
             usage: database(&formats::USAGE),
             decisions: database(&formats::DECISIONS),
             keys: database(&formats::KEYS),

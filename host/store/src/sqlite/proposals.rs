@@ -12,7 +12,7 @@ use super::{SqliteStore, standing};
 use crate::lazy::{AsJson, At, aborted};
 use crate::{
     AuditEvent, Change, Closing, Consumed, MAX_PENDING_BYTES, MAX_PENDING_PROPOSALS, NewProposal,
-    PROPOSAL_LIFETIME, ProposalStatus, ProposalStore, StoredProposal,
+    ProposalStatus, ProposalStore, StoredProposal,
 };
 
 /// How long a closed proposal and its outcome are kept.
@@ -31,8 +31,9 @@ const CLOSE: &str =
 
 /// Whether a proposal can be answered at `?2`. One made while the clock ran ahead cannot.
 fn in_time() -> String {
-    let longest = 2 * PROPOSAL_LIFETIME.as_micros();
-    format!("expires_at - ?2 BETWEEN 1 AND {longest}")
+    // The proposals of the first release have no row, and last ten minutes.
+    let lifetime = "SELECT micros FROM lifetimes WHERE lifetimes.id = proposals.id";
+    format!("expires_at - ?2 BETWEEN 1 AND 2 * coalesce(({lifetime}), 600000000)")
 }
 
 #[async_trait]
@@ -207,7 +208,7 @@ fn insert(
             new.sender,
             new.trace,
             new.neuron,
-            At(now + PROPOSAL_LIFETIME),
+            At(now + new.lifetime),
             new.staged,
             new.binding,
             AsJson(&new.shown),
@@ -217,6 +218,8 @@ fn insert(
     )?;
     let staged_bytes = i64::try_from(new.staged_bytes).unwrap_or(i64::MAX);
     connection.execute("INSERT INTO staged_sizes VALUES (?, ?)", params![new.id, staged_bytes])?;
+    let lifetime = i64::try_from(new.lifetime.as_micros()).unwrap_or(i64::MAX);
+    connection.execute("INSERT INTO lifetimes VALUES (?, ?)", params![new.id, lifetime])?;
     let forgotten = connection.execute(
         "DELETE FROM proposals WHERE staged IS NULL AND rowid IN (
              SELECT rowid FROM (
@@ -245,8 +248,8 @@ fn close(
     });
     let Some(consumed) = pending.optional()? else { return Ok(None) };
     let status = match closing {
-        Closing::Approve(grant) => {
-            if let Some(grant) = grant {
+        Closing::Approve(grants) => {
+            for grant in grants {
                 standing::add_grant(connection, grant, now)?;
             }
             ProposalStatus::Approved

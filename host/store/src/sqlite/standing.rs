@@ -6,7 +6,7 @@ use neuron_core::Result;
 use rusqlite::{Connection, Row, params};
 
 use super::handle::Access;
-use super::{SqliteStore, decisions};
+use super::{SqliteStore, decisions, marks};
 use crate::lazy::{AsJson, At};
 use crate::{
     AuditEvent, Change, NeverEntry, NewGrant, Standing, StandingStore, TokenHash, Version,
@@ -65,6 +65,7 @@ fn load(connection: &Connection) -> rusqlite::Result<Standing> {
             })
         })?,
         escalated: all(connection, "scope FROM escalations", |row| row.get(0))?,
+        has_marks: marks::any(connection)?,
     })
 }
 
@@ -74,7 +75,12 @@ pub(super) fn apply(connection: &Connection, change: &Change) -> rusqlite::Resul
         Change::AddToken { id, hash, info } => connection
             .execute("INSERT INTO tokens VALUES (?, ?, ?)", params![id, hash.0, AsJson(info)]),
         Change::RemoveToken(id) => connection.execute("DELETE FROM tokens WHERE id = ?", [id]),
-        Change::RemoveGrant(id) => connection.execute("DELETE FROM grants WHERE id = ?", [id]),
+        Change::AddGrant(grant) => insert_grant(connection, grant),
+        Change::RemoveGrants(ids) => connection.execute(
+            "DELETE FROM grants WHERE id IN (SELECT value FROM json_each(?))",
+            [AsJson(ids)],
+        ),
+        Change::RemoveMarks(holders) => marks::remove(connection, holders),
         Change::AddNever(entry) => connection.execute(
             "INSERT OR IGNORE INTO never_list VALUES (?, ?, ?, ?)",
             params![entry.sender, entry.effect, At(entry.created_at), entry.reason],
@@ -100,9 +106,13 @@ pub(super) fn add_grant(
     now: Timestamp,
 ) -> rusqlite::Result<()> {
     connection.execute("DELETE FROM grants WHERE expires_at <= ?", [At(now)])?;
-    let values = params![grant.id, grant.sender, grant.expires_at.map(At), AsJson(&grant.terms)];
-    connection.execute("INSERT INTO grants VALUES (?, ?, ?, ?)", values)?;
+    insert_grant(connection, grant)?;
     announce(connection)
+}
+
+fn insert_grant(connection: &Connection, grant: &NewGrant) -> rusqlite::Result<usize> {
+    let values = params![grant.id, grant.sender, grant.expires_at.map(At), AsJson(&grant.terms)];
+    connection.execute("INSERT INTO grants VALUES (?, ?, ?, ?)", values)
 }
 
 pub(super) fn import_tokens(old: &Connection, new: &Connection) -> rusqlite::Result<()> {
@@ -116,6 +126,6 @@ pub(super) fn import_tokens(old: &Connection, new: &Connection) -> rusqlite::Res
 }
 
 /// Tells running hosts that their copies are out of date.
-fn announce(connection: &Connection) -> rusqlite::Result<()> {
+pub(super) fn announce(connection: &Connection) -> rusqlite::Result<()> {
     connection.execute("UPDATE version SET number = number + 1, nonce = random()", []).map(drop)
 }

@@ -4,18 +4,26 @@
 //! method waits for a lock or a disk on an async worker, and each wait ends in time with an error.
 
 mod keys;
+mod marks;
 mod proposals;
 mod records;
 mod standing;
 mod usage;
 
 pub use keys::*;
+pub use marks::*;
 pub use proposals::*;
 pub use records::*;
 pub use standing::*;
 pub use usage::*;
 
 /// All of a workspace's shared state.
-pub trait Store: StandingStore + ProposalStore + UsageStore + KeyStore + RecordStore {}
+pub trait Store:
+    StandingStore + ProposalStore + UsageStore + KeyStore + RecordStore + MarkStore
+{
+}
 
-impl<T: StandingStore + ProposalStore + UsageStore + KeyStore + RecordStore> Store for T {}
+impl<T: StandingStore + ProposalStore + UsageStore + KeyStore + RecordStore + MarkStore> Store
+    for T
+{
+}

@@ -8,8 +8,6 @@ use serde_json::Value;
 use super::NeverEntry;
 use crate::AuditEvent;
 
-/// How long a proposal can be answered.
-pub const PROPOSAL_LIFETIME: SignedDuration = SignedDuration::from_mins(10);
 /// A sender with this many pending proposals gets `overloaded` for the next.
 pub const MAX_PENDING_PROPOSALS: u32 = 100;
 /// So does a sender whose pending proposals, with their staged files, take this many bytes.
@@ -83,6 +81,8 @@ pub struct NewProposal {
     pub trace: Option<String>,
     /// What is called.
     pub neuron: String,
+    /// How long it can be answered.
+    pub lifetime: SignedDuration,
     /// The name of files that are kept for it.
     pub staged: Option<String>,
     /// The size of those files.
@@ -109,13 +109,14 @@ pub struct StoredProposal {
 
 /// How a pending proposal is closed.
 pub enum Closing {
-    /// Yes, perhaps with a grant.
-    Approve(Option<NewGrant>),
+    /// Yes, perhaps with grants.
+    Approve(Vec<NewGrant>),
     /// No, perhaps for good.
     Reject(Vec<NeverEntry>),
 }
 
 /// A batch or a standing grant to be stored.
+#[derive(Debug)]
 pub struct NewGrant {
     /// Names it for revocation.
     pub id: String,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::AuditEvent;
+use crate::{AuditEvent, Holder, NewGrant};
 
 /// Keeps the [`Standing`].
 #[async_trait]
@@ -42,6 +42,8 @@ pub struct Standing {
     pub never: Vec<NeverEntry>,
     /// The scopes that were escalated to `enforce`.
     pub escalated: Vec<String>,
+    /// Whether anything holds private data. While nothing does, no call needs to look for marks.
+    pub has_marks: bool,
 }
 
 /// A change to the [`Standing`].
@@ -58,8 +60,12 @@ pub enum Change {
     },
     /// Removes the token with this id.
     RemoveToken(String),
-    /// Removes the grant with this id.
-    RemoveGrant(String),
+    /// Adds a grant.
+    AddGrant(NewGrant),
+    /// Removes the grants with these ids.
+    RemoveGrants(Vec<String>),
+    /// Removes the marks of these holders, and those beneath a folder.
+    RemoveMarks(Vec<Holder>),
     /// Adds to a never-list. An entry that is there already stays as it is.
     AddNever(NeverEntry),
     /// Removes the entry with this sender and effect from the never-list.

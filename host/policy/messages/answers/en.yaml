@@ -1,0 +1,20 @@
+label.session_read: "Allow reading for this session"
+label.session_change: "Allow reading and changes for this session"
+label.lasting_read: "Allow reading until revoked"
+label.lasting_change: "Allow reading and changes until revoked"
+label.send: "{what}, and sending private data"
+label.neuron: "{what}, to {name}"
+label.all: "{what}, to all code"
+
+grant.neuron: "This version of {name}, when {sender} calls it, may do this {until}: {effects}"
+grant.all: "All code that {sender} runs, scripts included, may do this {until}: {effects}"
+grant.first_call: "The first call of {name} by {sender} may do this {until}: {effects}"
+grant.change: "change {target}, which can be undone"
+
+until.session: "for this session, and for {hours} hours at most"
+until.revoked: "until you revoke it"
+until.time: "until {time}"
+until.minutes: "for {minutes} minutes"
+
+never: "{sender} is denied this until you lift it: {effects}"
+first_call: "A yes also covers its first call within {minutes} minutes, which may do this without asking again: {effects}"

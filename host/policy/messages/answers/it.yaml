@@ -1,0 +1,20 @@
+label.session_read: "Consenti la lettura per questa sessione"
+label.session_change: "Consenti lettura e modifiche per questa sessione"
+label.lasting_read: "Consenti la lettura fino alla revoca"
+label.lasting_change: "Consenti lettura e modifiche fino alla revoca"
+label.send: "{what}, e l'invio di dati privati"
+label.neuron: "{what}, a {name}"
+label.all: "{what}, a tutto il codice"
+
+grant.neuron: "Questa versione di {name}, quando la chiama {sender}, può fare questo {until}: {effects}"
+grant.all: "Tutto il codice eseguito da {sender}, script compresi, può fare questo {until}: {effects}"
+grant.first_call: "La prima chiamata di {name} da parte di {sender} può fare questo {until}: {effects}"
+grant.change: "modificare {target}, in modo annullabile"
+
+until.session: "per questa sessione, e al massimo per {hours} ore"
+until.revoked: "finché non lo revochi"
+until.time: "fino a {time}"
+until.minutes: "per {minutes} minuti"
+
+never: "A {sender} viene negato questo finché non togli il divieto: {effects}"
+first_call: "Un sì vale anche per la sua prima chiamata entro {minutes} minuti, che può fare questo senza chiedere di nuovo: {effects}"

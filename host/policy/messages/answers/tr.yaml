@@ -1,0 +1,20 @@
+label.session_read: "Bu oturum için okumaya izin ver"
+label.session_change: "Bu oturum için okumaya ve değişikliklere izin ver"
+label.lasting_read: "Geri alınana kadar okumaya izin ver"
+label.lasting_change: "Geri alınana kadar okumaya ve değişikliklere izin ver"
+label.send: "{what}; özel veri gönderimi dahil"
+label.neuron: "{what} (yalnızca {name})"
+label.all: "{what} (tüm kodlar)"
+
+grant.neuron: "{name} nöronunun bu sürümü, {sender} çağırdığında {until} şunları yapabilir: {effects}"
+grant.all: "{sender} tarafından çalıştırılan tüm kodlar, betikler dahil, {until} şunları yapabilir: {effects}"
+grant.first_call: "{name} için {sender} tarafından yapılan ilk çağrı {until} şunları yapabilir: {effects}"
+grant.change: "{target} üzerinde geri alınabilir değişiklik yapmak"
+
+until.session: "bu oturum boyunca ve en fazla {hours} saat"
+until.revoked: "siz geri alana kadar"
+until.time: "{time} tarihine kadar"
+until.minutes: "{minutes} dakika boyunca"
+
+never: "Siz yasağı kaldırana kadar {sender} için şunlar reddedilir: {effects}"
+first_call: "Onay, {minutes} dakika içindeki ilk çağrıyı da kapsar; bu çağrı yeniden sormadan şunları yapabilir: {effects}"

@@ -1,0 +1,223 @@
+//! Following private data into a call and out of it.
+//!
+//! A call counts as reading all that its capabilities reach. That covers names in a listing, error
+//! texts and timing, which no record of the bytes that were read could.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+
+use neuron_core::{Digest, Effect, Error, ErrorClass, Result, Source, Sources};
+use neuron_policy::{Call, Policy, Stage};
+use neuron_registry::Neuron;
+use neuron_sandbox::StreamedBody;
+use neuron_store::{Holder, HolderKind, Mark};
+
+use super::{BoundCall, CallTree, Target};
+
+/// A change to more paths than this marks their folders instead.
+const MAX_MARKED_PATHS: usize = 2048;
+
+/// What the policy is told about the private data that a root call could send.
+pub(crate) struct Exposure {
+    pub sources: Sources,
+    /// The reachable neurons whose install a person approved.
+    pub reviewed: Vec<Digest>,
+    root: Weak<BoundCall>,
+}
+
+impl BoundCall {
+    /// Finds the private data that this root call could send, for the policy to ask about.
+    pub async fn find_exposure(self: &Arc<Self>) -> Result<()> {
+        if !self.reach().any(|party| party.reached().can_send()) {
+            return Ok(());
+        }
+        let neurons = self.reach().filter_map(Target::as_neuron);
+        let reviewed = neurons.filter(|it| it.was_approved()).map(|it| it.digest()).collect();
+        let (sources, root) = (self.all_sources().await?, Arc::downgrade(self));
+        self.tree.exposure.get_or_init(|| Exposure { sources, reviewed, root });
+        Ok(())
+    }
+
+    /// Before the run: marks the session with what the call can read of private paths and tools.
+    /// However the call ends, nothing that it saw can leave before the mark is on the disk.
+    pub async fn mark_private_reads(&self, policy: &Policy) -> Result<()> {
+        self.mark_session(self.own_sources(policy)).await
+    }
+
+    /// After the run: marks the session with what the call could read of marked files and kv.
+    /// Other calls may have marked those while it ran.
+    pub async fn mark_stored_reads(&self) -> Result<()> {
+        let governance = &self.tree.request.host.0.governance;
+        self.mark_session(governance.sources_in(self.stores()).await?).await
+    }
+
+    /// Before a commit: marks the paths that it changes, and the kv that it may change.
+    ///
+    /// The session's own marks count too, since its agent can put what it has read into an input.
+    pub async fn mark_changes(&self, paths: Vec<PathBuf>) -> Result<()> {
+        let sources = self.all_sources().await?;
+        if sources.is_empty() {
+            return Ok(());
+        }
+        let mark = |holder, path: Option<&Path>| {
+            // Whoever reads a path inside a source is marked with that path anyway.
+            let is_news = |source: &&Source| {
+                source
+                    .effect
+                    .path()
+                    .zip(path)
+                    .is_none_or(|(source, path)| !path.starts_with(source))
+            };
+            let sources = sources.iter().filter(is_news).map(|it| Source::from(it.effect.clone()));
+            let sources: Sources = sources.collect();
+            (!sources.is_empty()).then_some(Mark { holder, sources, expires_at: None })
+        };
+        let files =
+            few(paths).into_iter().filter_map(|path| mark(Holder::file(&path), Some(&path)));
+        let marks = files.chain(self.kv_stores().filter_map(|kv| mark(kv, None))).collect();
+        self.tree.request.host.0.governance.mark(marks).await
+    }
+
+    /// Before a nested call: the sources to ask about now, which only another server's tool has.
+    /// For a registered tool they were asked about before the run.
+    pub async fn sources_at_use(&self) -> Result<Vec<Source>> {
+        let target = self.target.reached();
+        if target.is_server_tool() {
+            let known = self.tree.exposure.get().map_or(&[][..], |it| &it.sources[..]);
+            return Ok([known, &self.tree.new_sources().await?].concat());
+        }
+        if target.is_outward_tool() {
+            self.tree.check_new_marks().await?;
+        }
+        Ok(Vec::new())
+    }
+
+    /// All the private data that the call can see, in its input or by reading.
+    async fn all_sources(&self) -> Result<Sources> {
+        let request = &self.tree.request;
+        let governance = &request.host.0.governance;
+        let holders = [self.stores(), request.session.memories(request.sender())].concat();
+        let mut sources = governance.sources_in(holders).await?;
+        sources.extend(self.own_sources(&governance.in_force().await?.policy).iter().cloned());
+        Ok(sources)
+    }
+
+    fn own_sources(&self, policy: &Policy) -> Sources {
+        let effects = self.reach().flat_map(|party| policy.private_sources(&party.reached()));
+        effects.map(|effect| self.source(effect)).collect()
+    }
+
+    fn source(&self, effect: Effect) -> Source {
+        Source { was_allowed: self.tree.allow.iter().any(|entry| entry.covers(&effect)), effect }
+    }
+
+    async fn mark_session(&self, sources: Sources) -> Result<()> {
+        if sources.is_empty() {
+            return Ok(());
+        }
+        let request = &self.tree.request;
+        let (holder, until) = request.session.memory(request.sender(), request.host.clock().now());
+        request.host.0.governance.remember(holder, sources, until).await
+    }
+
+    /// The files and kv that the call can read.
+    fn stores(&self) -> Vec<Holder> {
+        let needs = self.reach().flat_map(|party| &party.needs);
+        let files = needs.filter_map(|need| match &need.effect {
+            Effect::FsRead(path) => Some(Holder::file(path)),
+            _ => None,
+        });
+        files.chain(self.kv_stores()).collect()
+    }
+
+    fn kv_stores(&self) -> impl Iterator<Item = Holder> {
+        let has_kv = |party: &&Target| party.needs.iter().any(|need| need.effect == Effect::Kv);
+        let neurons = self.reach().filter(has_kv).filter_map(Target::as_neuron);
+        neurons.map(|neuron| kv_of(neuron, self.tree.request.sender()))
+    }
+
+    fn reach(&self) -> impl Iterator<Item = &Target> {
+        [&self.target].into_iter().chain(self.tree.callees())
+    }
+}
+
+impl CallTree {
+    /// Before each request or outward tool use: refuses it if the call can read a file or kv that
+    /// was marked after the call was decided, and nothing allows that pair.
+    pub async fn check_new_marks(&self) -> Result<()> {
+        let sources = self.new_sources().await?;
+        let Some(root) = self.sending_root()?.filter(|_| !sources.is_empty()) else {
+            return Ok(());
+        };
+        let callees = root.callees();
+        let question = Call { sources: &sources, ..root.question(Stage::Run, &callees) };
+        let decision = self.request.host.0.governance.decide_again(&question).await?;
+        decision.error().map_or(Ok(()), Err)?;
+        if !decision.asks.iter().any(|effect| matches!(effect, Effect::Flow(_))) {
+            return Ok(());
+        }
+        let message = "another call has put private data where this call can read it";
+        Err(Error::new(ErrorClass::Approval, message).hint("make the call again, and it will ask"))
+    }
+
+    /// The same body, which is cut off as soon as [`CallTree::check_new_marks`] refuses a piece.
+    pub fn checked_body(self: &Arc<Self>, mut body: StreamedBody) -> StreamedBody {
+        if matches!(self.sending_root(), Ok(Some(root)) if root.stores().is_empty()) {
+            return body;
+        }
+        let (checked, pieces) = tokio::sync::mpsc::channel(1);
+        let (tree, mut unchecked) = (self.clone(), std::mem::replace(&mut body.pieces, pieces));
+        tokio::spawn(async move {
+            while let Some(piece) = unchecked.recv().await {
+                if tree.check_new_marks().await.is_err() || checked.send(piece).await.is_err() {
+                    break;
+                }
+            }
+        });
+        body
+    }
+
+    /// The sources that the files and kv within the call's reach have gained since it was decided.
+    async fn new_sources(&self) -> Result<Vec<Source>> {
+        let Some((root, exposure)) = self.sending_root()?.zip(self.exposure.get()) else {
+            return Ok(Vec::new());
+        };
+        let marked = self.request.host.0.governance.sources_in(root.stores()).await?;
+        let is_new =
+            |new: &&Source| !exposure.sources.iter().any(|known| known.effect.covers(&new.effect));
+        Ok(marked.iter().filter(is_new).cloned().collect())
+    }
+
+    /// The root call, if it can send anything.
+    fn sending_root(&self) -> Result<Option<Arc<BoundCall>>> {
+        let root = self.exposure.get().map(|exposure| exposure.root.upgrade());
+        root.map(|root| root.ok_or_else(|| Error::host("the call has ended"))).transpose()
+    }
+}
+
+/// Scripts share one store, in which each has its own keys.
+fn kv_of(neuron: &Neuron, sender: &str) -> Holder {
+    let name = match neuron.manifest().is_script() {
+        true => format!("{}/{}", neuron.storage(), neuron.digest()),
+        false => neuron.storage().to_owned(),
+    };
+    Holder::new(HolderKind::Kv, sender, &name)
+}
+
+/// The same paths, or as few levels of folders above them as keeps the list short.
+fn few(paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
+    let mut paths = BTreeSet::from_iter(paths);
+    while paths.len() > MAX_MARKED_PATHS {
+        let depth = |path: &Path| path.components().count();
+        let deepest = paths.iter().map(|path| depth(path)).max().unwrap_or_default();
+        let lift = |mut path: PathBuf| {
+            if depth(&path) == deepest {
+                path.pop();
+            }
+            path
+        };
+        paths = paths.into_iter().map(lift).collect();
+    }
+    paths
+}
