@@ -80,6 +80,11 @@ impl Json {
         scan::members(self.text(), each);
     }
 
+    /// As [`Json::members`], if `text` is a field's text and holds an object.
+    pub fn members_in<'a>(text: &'a str, each: impl FnMut(&str, &'a str)) {
+        scan::members(text, each);
+    }
+
     /// Gives `each` the text of every item, if `text` is a field's text and holds an array.
     pub fn items_in<'a>(text: &'a str, each: impl FnMut(&'a str)) {
         scan::elements(text, each);

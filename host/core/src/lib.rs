@@ -45,7 +45,7 @@ pub use lock::{LOCK, Lock, Wheel};
 pub use manifest::{AGENT_TOOLS, BUILT_INS, Manifest, check_name};
 pub use quotas::{QuotaSpec, Quotas};
 pub use requirement::{Requirement, normalized_name};
-pub use schema::Schema;
+pub use schema::{ListedInput, Schema};
 pub use script::{SCRIPT, Script, ScriptSpec};
 pub use signature::{Digest, Key};
 pub use trust::TrustScore;

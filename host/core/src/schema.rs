@@ -1,8 +1,12 @@
 //! A neuron's input or output schema.
 
+mod aliases;
+mod arguments;
 mod defaults;
 mod faults;
+mod listing;
 pub(crate) mod numbers;
+mod references;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -12,8 +16,11 @@ use jsonschema::{Draft, PatternOptions, Retrieve, ValidationError, ValidationOpt
 use serde::Serialize;
 use serde_json::Value;
 
+use self::aliases::Aliases;
+use self::arguments::{Repair, repair};
 use self::defaults::Defaults;
 use self::faults::FaultFinder;
+pub use self::listing::ListedInput;
 use crate::json::scan;
 use crate::{Error, ErrorClass, Json, Result, text};
 
@@ -40,6 +47,7 @@ struct Compiled {
     finder: OnceLock<Option<FaultFinder>>,
     /// Found when first needed, so that a listing does not pay for them.
     defaults: OnceLock<Defaults>,
+    aliases: OnceLock<Aliases>,
 }
 
 impl Schema {
@@ -55,8 +63,10 @@ impl Schema {
                 Err(_) => return Err(fault),
             },
         };
-        let (finder, defaults) = Default::default();
-        Ok(Self(Arc::new(Compiled { source, draft, validator, dialect_fault, finder, defaults })))
+        let (finder, defaults, aliases) = Default::default();
+        let compiled =
+            Compiled { source, draft, validator, dialect_fault, finder, defaults, aliases };
+        Ok(Self(Arc::new(compiled)))
     }
 
     /// Refuses a schema whose `$schema` is unknown, or that is not valid in that dialect.
@@ -98,9 +108,12 @@ impl Schema {
     }
 
     /// Checks a call's input, and returns it with the defaults of the fields that it leaves out.
-    /// With them it may be `max_bytes` long.
-    pub fn accept(&self, input: Json, max_bytes: usize) -> Result<Json> {
+    /// With them it may be `max_bytes` long. A field may come under the name that it is listed by.
+    pub fn accept(&self, mut input: Json, max_bytes: usize) -> Result<Json> {
         let class = ErrorClass::InputSchema;
+        if !self.aliases().is_empty() {
+            input = repair(self.source(), &input, Repair::Names(self.aliases())).unwrap_or(input);
+        }
         let filled = self.defaults().fill(&input, max_bytes);
         let Some(filled) = filled.map_err(|error| error.with_class(class))? else {
             return self.check(&input, class).map(|()| input);
@@ -112,9 +125,35 @@ impl Schema {
         }
     }
 
+    /// As [`Schema::accept`], for a model's arguments: an input that does not fit as it was sent
+    /// is [converted](Schema::convert) first.
+    pub fn accept_from_model(&self, input: Json, max_bytes: usize) -> Result<Json> {
+        self.accept(input.clone(), max_bytes).or_else(|misfit| {
+            let named = || Repair::Names(self.aliases());
+            // Converting can reveal fields that go by an alias, and those may need converting too.
+            let steps = [named(), Repair::Types, named(), Repair::Types];
+            let repaired = steps.into_iter().fold(None, |repaired: Option<Json>, step| {
+                repair(self.source(), repaired.as_ref().unwrap_or(&input), step).or(repaired)
+            });
+            self.accept(repaired.ok_or(misfit)?, max_bytes)
+        })
+    }
+
+    /// Converts the parts of a model's arguments that `schema` does not take as they are.
+    ///
+    /// A string becomes the JSON that it spells, if that is of a kind that is taken there. A `null`
+    /// for an optional field is dropped. Nothing is validated.
+    pub fn convert(schema: &Value, arguments: Json) -> Json {
+        repair(schema, &arguments, Repair::Types).unwrap_or(arguments)
+    }
+
     /// Says which defaults [`Schema::accept`] leaves out, and why.
     pub fn ignored_defaults(&self) -> &[String] {
         &self.defaults().ignored
+    }
+
+    fn aliases(&self) -> &Aliases {
+        self.0.aliases.get_or_init(|| Aliases::of(&self.0.source))
     }
 
     fn defaults(&self) -> &Defaults {

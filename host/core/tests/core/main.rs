@@ -4,6 +4,7 @@ mod bundles;
 mod capabilities;
 mod defaults;
 mod json;
+mod listing;
 mod manifests;
 mod schemas;
 mod scripts;
