@@ -32,6 +32,8 @@ class World:
             "NEURON_WORKSPACE": str(self.workspace),
             "XDG_CONFIG_HOME": str(root / "config"),
             "XDG_CACHE_HOME": str(CACHE),
+            # On a busy machine, no call should end early as "still preparing".
+            "NEURON_MCP_TIMEOUT_S": "600",
         }
         self.run("init")
 
@@ -84,6 +86,17 @@ def built_binary():
     assert NEURON.is_file(), f"{NEURON} is missing: run `cargo build`, or set NEURON_BIN"
 
 
+@pytest.fixture(scope="session")
+def node_packages():
+    """The directory in which the pinned npm packages are installed. It needs Node.js 20 and npm."""
+    directory = Path(__file__).parent / "conformance"
+    lock, installed = directory / "package-lock.json", directory / "node_modules/.package-lock.json"
+    if not installed.exists() or installed.stat().st_mtime < lock.stat().st_mtime:
+        command = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"]
+        subprocess.run(command, cwd=directory, check=True)
+    return directory
+
+
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
@@ -123,8 +136,8 @@ def connect(request, world, serve):
 
 
 @pytest.fixture
-def raw(world):
+def raw(request, world):
     """An MCP client that writes what it likes."""
-    client = RawClient(world)
+    client = RawClient(world, on_sockets=getattr(request, "param", "pipes") == "sockets")
     yield client
     assert client.close() == 0

@@ -2,6 +2,7 @@
 
 import json
 import queue
+import socket
 import subprocess
 import threading
 import time
@@ -12,7 +13,15 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 CURRENT = "2026-07-28"
-FIXED = ["search_neurons", "describe_neuron", "invoke_neuron", "create_neuron", "proposal_outcome"]
+FIXED = [
+    "run_code",
+    "search_neurons",
+    "describe_neuron",
+    "invoke_neuron",
+    "create_neuron",
+    "proposal_outcome",
+    "read_result",
+]
 TIMEOUT_S = 30
 
 ECHO = "async def run(ctx, value=None):\n    return value\n"
@@ -105,11 +114,23 @@ def meta(**capabilities):
     }
 
 
+def spawn_on_sockets(world, *arguments):
+    """Starts a command as Node does, with a pair of sockets for each stream."""
+    (writes, stdin), (reads, stdout) = socket.socketpair(), socket.socketpair()
+    with writes, stdin, reads, stdout:
+        process = world.spawn(*arguments, stdin=stdin, stdout=stdout)
+        process.stdin, process.stdout = writes.makefile("wb"), reads.makefile("rb")
+    return process
+
+
 class RawClient:
     """`neuron mcp`, a line at a time. Whatever it prints must be JSON-RPC."""
 
-    def __init__(self, world, *flags):
-        self.process = world.spawn("mcp", *flags, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    def __init__(self, world, *flags, on_sockets=False):
+        if on_sockets:
+            self.process = spawn_on_sockets(world, "mcp", *flags)
+        else:
+            self.process = world.spawn("mcp", *flags, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.lines = queue.Queue()
         self.reader = threading.Thread(target=lambda: [*map(self.lines.put, self.process.stdout)])
         self.reader.start()

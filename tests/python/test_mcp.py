@@ -4,7 +4,6 @@ import re
 
 import anyio
 import pytest
-from mcp import MCPError
 from mcp_support import CURRENT, ECHO, FIXED, READ, SPIN, eventually, shape, takes
 
 pytestmark = pytest.mark.anyio
@@ -37,7 +36,8 @@ async def test_neurons_are_tools(world, connect):
         assert (client.protocol_version == CURRENT) == is_current
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
         assert list(tools) == [*FIXED, "post", "read", "tree"]
-        assert (tools["read"].input_schema, tools["read"].output_schema) == (schema, text)
+        assert tools["read"].input_schema == schema
+        assert tools["read"].output_schema["anyOf"][0] == text
         hints = [tools[name].annotations for name in ("read", "post")]
         assert [(h.read_only_hint, h.destructive_hint, h.open_world_hint) for h in hints] == [
             (True, False, False),
@@ -73,7 +73,7 @@ async def test_an_agent_creates_repairs_finds_and_calls(connect):
         async def call(tool, **arguments):
             reply = await client.call_tool(tool, arguments)
             assert reply.structured_content == shape(reply)
-            assert reply.is_error != shape(reply)["ok"]
+            assert reply.is_error == ("error" in shape(reply))
             return shape(reply)
 
         for part, old, new, expected, mentioned in [
@@ -198,18 +198,3 @@ async def test_changes_by_another_process_are_announced(world, connect):
         else:
             async with client.listen(tools_list_changed=True) as subscription:
                 await follow(client, aiter(subscription))
-
-
-@pytest.mark.parametrize("connect", ["http-legacy"], indirect=True)
-async def test_a_long_list_comes_in_pages(world, connect):
-    for name in ("aaa", "bbb", "ccc"):
-        world.install(name, ECHO, input_schema={"description": "x" * 200_000})
-    async with connect() as client:
-        first = await client.list_tools()
-        assert [tool.name for tool in first.tools] == [*FIXED, "aaa", "bbb"]
-        world.run("remove", "aaa")
-        await client.list_tools()
-        second = await client.list_tools(cursor=first.next_cursor)
-        assert ([tool.name for tool in second.tools], second.next_cursor) == (["ccc"], None)
-        with pytest.raises(MCPError, match="cursor"):
-            await client.list_tools(cursor="nonsense")

@@ -2,12 +2,12 @@
 
 import pytest
 from mcp.types import ElicitResult
-from mcp_support import COPY, READ, cancellation, http_client, meta, shape, takes
+from mcp_support import COPY, READ, RawClient, cancellation, eventually, http_client, meta, shape, takes
 
 pytestmark = pytest.mark.anyio
 
 PATHS = {"source": "~/in.txt", "target": "~/out.txt"}
-YES = {"approval": {"action": "accept", "content": {}}}
+YES = {"approval": {"action": "accept", "content": {"answer": "once"}}}
 
 
 class Person:
@@ -43,26 +43,29 @@ async def test_the_person_decides(world, copier, connect):
             person.answers = list(answers)
             reply = await client.call_tool("copy", PATHS)
             assert not person.answers
+            assert reply.is_error == ("error" in shape(reply))
             assert "old secret" not in reply.model_dump_json()
             return shape(reply)
 
-        for answers in [("decline",), ("accept", "decline"), ("accept:reject",)]:
+        for answers in [("accept:reject",), ("accept:once", "accept:reject")]:
             assert (await copy(*answers))["error"]["class"] == "approval"
             assert world.run("approvals", "list") == []
-        for answers in [("cancel",), ("accept:perhaps",), ("accept", "cancel")]:
+        # A client can give any of these without its person.
+        undecided = ["cancel", "decline", "accept", "accept:perhaps", "decline:once"]
+        for answers in [*zip(undecided), ("accept:once", "cancel")]:
             pending = await copy(*answers)
             assert pending["outcome"] == "approval_required"
             world.run("approvals", "reject", pending["proposal"]["id"])
         assert copier.read_text() == "old secret\n"
 
-        assert await copy("accept:always", "accept") == {"copied": True}
+        assert await copy("accept:always", "accept:once") == {"copied": True}
         assert copier.read_text() == "new\u202e\n"
         before, after = (question.message for question in person.questions[-2:])
         assert str(world.home / "in.txt") in before
         assert "-old secret" in after and "+new" in after and "\u202e" not in after
 
         copier.write_text("old secret\n")
-        assert await copy("accept") == {"copied": True}
+        assert await copy("accept:once") == {"copied": True}
 
 
 async def test_an_install_shows_its_source_in_the_instance_language(world, connect):
@@ -146,6 +149,24 @@ def test_a_client_that_leaves_mid_question_decides_nothing(world, copier, raw):
     assert raw.call("copy", PATHS)["method"] == "elicitation/create"
     assert raw.close() == 0
     assert len(world.run("approvals", "list")) == 1
+
+
+def test_a_slow_person_leaves_the_call_pending_and_can_still_answer(world):
+    world.install("read", READ, capabilities=["fs-read:$path"], input_schema=takes("path"))
+    (world.home / "a").write_text("text")
+    world.env["NEURON_MCP_TIMEOUT_S"] = "1"
+    client = RawClient(world)
+    client.open(elicitation={})
+    question = client.call("read", {"path": "~/a"})
+    wanted = {"id": client.receive()["result"]["structuredContent"]["proposal"]["id"]}
+    client.send({"jsonrpc": "2.0", "id": question["id"], "result": YES["approval"]})
+
+    def outcome():
+        reply = client.call("proposal_outcome", wanted)["result"]
+        return reply["structuredContent"]["value"]["outcome"]
+
+    assert eventually(outcome)["value"] == {"text": "text"}
+    assert client.close() == 0
 
 
 def test_cancelling_a_call_withdraws_its_question(world, copier, raw):

@@ -7,12 +7,9 @@ import json
 import re
 import subprocess
 from fnmatch import fnmatch
-from pathlib import Path
 
 import pytest
 from mcp_support import CURRENT
-
-SUITE = Path(__file__).parent / "conformance"
 
 EVERY_REVISION = [
     "tools-list",
@@ -77,6 +74,9 @@ DOES_NOT_APPLY = {
     "it wants a tool that changes the list at each call": [
         "server-stateless/sep-2575-server-sends-tools-list-changed-on-subscription"
     ],
+    "model APIs refuse a whole request for an `allOf` at the top of one tool's schema": [
+        "json-schema-2020-12/sep-2106-composition-keywords-preserved"
+    ],
     "arguments are never mirrored in headers": ["http-custom-header-server-validation"],
 }
 
@@ -98,14 +98,6 @@ RICH_SCHEMA = {
     "else": {"required": ["email"]},
     "additionalProperties": False,
 }
-
-
-@pytest.fixture(scope="module", autouse=True)
-def installed_suite():
-    lock, installed = SUITE / "package-lock.json", SUITE / "node_modules/.package-lock.json"
-    if not installed.exists() or installed.stat().st_mtime < lock.stat().st_mtime:
-        command = ["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"]
-        subprocess.run(command, cwd=SUITE, check=True)
 
 
 @pytest.fixture
@@ -133,7 +125,7 @@ def applies(name):
         ("next", CURRENT, STATELESS),
     ],
 )
-def test_conformance(world, subjects, serve, package, revision, scenarios):
+def test_conformance(world, subjects, serve, node_packages, package, revision, scenarios):
     results = world.root / "results"
     command = [
         "node",
@@ -145,7 +137,7 @@ def test_conformance(world, subjects, serve, package, revision, scenarios):
     command += ["--spec-version", revision, "--output-dir", results]
     env = world.env | {"NEURON_TOKEN": world.token("owner", "agent", "--elicitation")}
     # Its exit status counts the scenarios that do not apply.
-    done = subprocess.run(command, cwd=SUITE, env=env, capture_output=True, text=True, timeout=300)
+    done = subprocess.run(command, cwd=node_packages, env=env, capture_output=True, text=True, timeout=300)
     passed, failed = set(), []
     for report in results.glob("*/checks.json"):
         scenario = re.fullmatch(r"server-(.*)-\d{4}-\d\d-\d\dT.*", report.parent.name)[1]

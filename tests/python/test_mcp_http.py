@@ -62,7 +62,7 @@ def test_a_state_belongs_to_its_token(world, http):
     asked = world.token("ada", "agent", "--elicitation")
     state = http.post("/mcp", **current(asked, "tools/call", **call)).json()["result"]
     call |= {"requestState": state["requestState"]}
-    call |= {"inputResponses": {"approval": {"action": "accept"}}}
+    call |= {"inputResponses": {"approval": {"action": "accept", "content": {"answer": "once"}}}}
     for other in (world.token("ada"), world.token("bob", "agent", "--elicitation")):
         reply = http.post("/mcp", **current(other, "tools/call", **call)).json()
         assert reply["error"]["code"] == -32602

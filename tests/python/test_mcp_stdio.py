@@ -2,6 +2,8 @@
 
 import fcntl
 import json
+import os
+import socket
 import sqlite3
 import subprocess
 import time
@@ -163,6 +165,7 @@ def test_a_client_that_dies_leaves_no_guest_running(world):
     assert [row["error_class"] for row in world.run("journal", "spin")] == ["cancelled"]
 
 
+@pytest.mark.parametrize("raw", ["pipes", "sockets"], indirect=True)
 def test_a_commit_that_has_begun_is_answered_after_a_signal(world, raw):
     schema = takes("source", "target")
     world.install("copy", COPY, capabilities=["fs-read:.", "fs-write:."], input_schema=schema)
@@ -179,6 +182,20 @@ def test_a_commit_that_has_begun_is_answered_after_a_signal(world, raw):
         time.sleep(0.2)
     assert raw.receive()["result"]["structuredContent"] == {"copied": True}
     assert (world.files / "c").read_text() == "text"
+
+
+@pytest.mark.parametrize("streams", [os.pipe, socket.socketpair, os.openpty])
+def test_a_signal_ends_the_server_although_its_input_stays_open(world, streams):
+    ends = [end if isinstance(end, int) else end.detach() for end in streams()]
+    theirs, ours = reversed(ends) if streams is os.openpty else ends
+    with world.spawn("mcp", stdin=theirs, stdout=subprocess.PIPE) as process:
+        os.write(ours, json.dumps(initialize("2025-11-25")).encode() + b"\n")
+        assert json.loads(process.stdout.readline())["id"] == 0
+        process.terminate()
+        # A read that cannot be cancelled would hold it for all of its 10 seconds of grace.
+        assert process.wait(8) == 0
+    for end in ends:
+        os.close(end)
 
 
 def is_locked(path):
@@ -200,6 +217,7 @@ def test_only_an_unknown_tool_is_a_protocol_error(world, raw):
     for name in ["ecoh", "gone", "../echo", ""]:
         error = raw.call(name, {})["error"]
         assert (error["code"], error["data"]["error"]["class"]) == (-32602, "not_found")
+    assert raw.ask(request("tools/list", cursor="nonsense"))["error"]["code"] == -32602
     assert "did you mean `echo`" in raw.call("ecoh", {})["error"]["message"]
     assert raw.call("caller", {})["result"]["isError"]
 

@@ -7,12 +7,14 @@ use neuron_http::Tasks;
 use tokio_util::sync::CancellationToken;
 
 use crate::catalog::Catalog;
+use crate::unreported::Unreported;
 
 pub(crate) struct Agent {
     pub caller: Caller,
     pub catalog: Arc<Catalog>,
     /// Its requests that have no answer yet.
     pub requests: Tasks,
+    pub unreported: Unreported,
     /// Ends subscriptions and open questions. Running calls go on.
     pub closing: CancellationToken,
 }
@@ -21,6 +23,7 @@ impl Agent {
     pub fn new(caller: Caller, closing: CancellationToken) -> Arc<Self> {
         let catalog = Arc::new(Catalog::new(caller.clone()));
         tokio::spawn(closing.clone().run_until_cancelled_owned(catalog.clone().watch()));
-        Arc::new(Self { caller, catalog, requests: Tasks::default(), closing })
+        let (requests, unreported) = Default::default();
+        Arc::new(Self { caller, catalog, requests, unreported, closing })
     }
 }

@@ -3,6 +3,7 @@
 //! Up to 2025-11-25 the server sends a request and waits. From 2026-07-28 it answers with the
 //! question, and the client repeats the call with the answer and the `requestState`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Bytes;
@@ -22,23 +23,25 @@ use serde::Deserialize;
 use serde_json::json;
 use subtle::ConstantTimeEq;
 use tokio::runtime::Handle;
-use tokio_util::sync::CancellationToken;
 
-use crate::fixed::OUTCOME;
+use crate::agent::Agent;
 use crate::reply::protocol_error;
+use crate::timeouts;
 
 const QUESTION_KEY: &str = "approval";
 const ANSWER_FIELD: &str = "answer";
 /// A longer question stays pending: cutting it would have a person approve what they never saw.
 const MAX_QUESTION_BYTES: usize = 256 << 10;
+const DECLINED: &str = "the question was declined, by the person or by the client on its own; \
+                        nothing was approved, so ask the user before you try anything like it";
 /// How soon an open question is withdrawn once another channel has answered it.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// One tool call that may have to ask.
 pub(crate) struct Elicitation<'a> {
+    /// The agent's caller, stopped when this call is cancelled.
     pub caller: &'a Caller,
-    /// Withdraws an open question.
-    pub closing: &'a CancellationToken,
+    pub agent: &'a Arc<Agent>,
     pub context: &'a RequestContext<RoleServer>,
     pub tool: &'a str,
     pub arguments: &'a Bytes,
@@ -60,11 +63,14 @@ impl Elicitation<'_> {
                 let Ok(state) = self.state_for(&proposal.id).await else { break };
                 let requests = [(QUESTION_KEY.to_owned(), InputRequest::Elicitation(question))];
                 let question = InputRequiredResult::new(Some(requests.into()), Some(state));
+                // The client may give up before it repeats the call.
+                self.agent.unreported.add(&proposal.id, self.tool);
                 return Step::AwaitsRetry(question);
             }
-            match self.wait_for(question, proposal).await.as_ref().and_then(answer_in) {
+            let response = self.wait_for(question, proposal).await;
+            match response.as_ref().and_then(answer_in) {
                 Some(answer) => result = self.decide(&proposal.id, answer).await,
-                None => return Step::Ended(Box::new(self.current_result(&proposal.id).await)),
+                None => return self.undecided(&proposal.id, response.as_ref()).await,
             }
         }
         Step::Ended(Box::new(result))
@@ -83,12 +89,13 @@ impl Elicitation<'_> {
                 .hint("repeat the call unchanged, with the state that it was given");
             return Err(protocol_error(ErrorCode::INVALID_PARAMS, error));
         }
+        self.agent.unreported.remove(id);
         let response = responses.and_then(|mut responses| responses.remove(QUESTION_KEY));
         let result = match response.and_then(|given| ElicitResult::deserialize(given).ok()) {
-            None => self.current_result(id).await,
+            None => current_result(self.caller, id).await,
             Some(response) => match answer_in(&response) {
                 Some(answer) => self.decide(id, answer).await,
-                None => return Ok(Step::Ended(Box::new(self.current_result(id).await))),
+                None => return Ok(self.undecided(id, Some(&response)).await),
             },
         };
         Ok(self.settle(result).await)
@@ -108,41 +115,25 @@ impl Elicitation<'_> {
         (message.len() <= MAX_QUESTION_BYTES).then(|| form(message, proposal.kind, language))
     }
 
+    /// If the person takes so long that the client might give up, the call ends as pending. The
+    /// question then stays open, and a later answer still counts.
     async fn wait_for(&self, question: ElicitRequest, proposal: &Proposal) -> Option<ElicitResult> {
-        let left = proposal.expires_at.duration_since(self.caller.now());
-        let options = PeerRequestOptions::with_timeout(Duration::try_from(left).ok()?);
-        let response = async {
-            let sent = self.context.peer.send_request_with_option(question.into(), options).await;
-            let sent = sent.ok()?;
-            let mut open = OpenQuestion(Some((sent.peer.clone(), sent.id.clone())));
-            let response = sent.await_response().await;
-            open.0 = None;
-            response.ok()
-        };
-        let response = tokio::select! {
-            response = response => response?,
-            () = self.closed_elsewhere(&proposal.id) => return None,
-            () = self.closing.cancelled() => return None,
+        let (agent, peer) = (self.agent.clone(), self.context.peer.clone());
+        let mut response = Box::pin(ask(agent.clone(), peer, question, proposal.clone()));
+        tokio::select! {
+            response = &mut response => return response,
             () = self.caller.stop().requested() => return None,
-        };
-        match response {
-            ClientResult::ElicitResult(response) => Some(response),
-            _ => None,
+            () = tokio::time::sleep(timeouts::question()) => {}
         }
-    }
-
-    async fn closed_elsewhere(&self, id: &str) {
-        loop {
-            tokio::time::sleep(POLL_INTERVAL).await;
-            if self
-                .current_result(id)
-                .await
-                .error
-                .is_some_and(|error| error.class != ErrorClass::Host)
-            {
-                return;
+        let id = proposal.id.clone();
+        tokio::spawn(async move {
+            let Some(answer) = response.await.as_ref().and_then(answer_in) else { return };
+            let _running = agent.requests.begin();
+            if let Err(error) = agent.caller.answer_elicited(&id, answer).await {
+                tracing::warn!(%error, "cannot apply a late answer");
             }
-        }
+        });
+        None
     }
 
     async fn decide(&self, id: &str, answer: Answer) -> CallResult {
@@ -150,34 +141,33 @@ impl Elicitation<'_> {
             Ok(Some(result)) => result,
             // Rejected now, or closed on another channel while the question was open.
             Ok(None) | Err(Error { class: ErrorClass::Approval, .. }) => {
-                self.current_result(id).await
+                self.after_closing(id).await
             }
             Err(error) => error.into(),
         }
     }
 
-    /// Where a proposal stands, as the result of its call.
-    async fn current_result(&self, id: &str) -> CallResult {
-        let proposal = match self.caller.progress(id).await {
-            Ok(progress) => progress.proposal,
-            Err(error) => return error.into(),
-        };
-        let fetch = format!("do not repeat the call: `{OUTCOME}` gives its result");
-        let (what, hint) = match proposal.status {
-            ProposalStatus::Pending => {
-                return PendingProposal {
-                    proposal,
-                    hint: format!("a person must decide; {fetch}"),
-                }
-                .into();
-            }
-            ProposalStatus::Approved => ("was approved already", &*fetch),
-            ProposalStatus::Rejected => ("was rejected", "ask the user what they would allow"),
-            ProposalStatus::Superseded => ("was superseded by a newer one", "follow the newer one"),
-            ProposalStatus::Expired => ("has expired", "make the call again"),
-        };
-        let message = format!("the proposal `{}` {what}", proposal.id);
-        Error::new(ErrorClass::Approval, message).hint(hint).into()
+    /// Code that asked at the moment of use goes on whatever the answer, so its result is awaited.
+    async fn after_closing(&self, id: &str) -> CallResult {
+        match self.caller.follow(id).await {
+            Ok(Some(result)) => result,
+            Ok(None) => current_result(self.caller, id).await,
+            Err(error) => error.into(),
+        }
+    }
+
+    /// Ends a call whose question got no answer, and so may still get one on another channel.
+    async fn undecided(&self, id: &str, response: Option<&ElicitResult>) -> Step {
+        // This call's own caller may have been stopped, and could then read nothing.
+        let mut result = current_result(&self.agent.caller, id).await;
+        let is_declined =
+            response.is_some_and(|it| matches!(it.action, ElicitationAction::Decline));
+        if result.proposal.is_none() {
+            result = self.after_closing(id).await;
+        } else if is_declined {
+            result.warnings.push(DECLINED.to_owned());
+        }
+        Step::Ended(Box::new(result))
     }
 
     /// Binds a proposal to the credential and the call that were shown its question.
@@ -192,6 +182,63 @@ impl Elicitation<'_> {
     }
 }
 
+/// Sends the question, and waits until it is answered, expires or is no longer needed.
+async fn ask(
+    agent: Arc<Agent>,
+    peer: Peer<RoleServer>,
+    question: ElicitRequest,
+    proposal: Proposal,
+) -> Option<ElicitResult> {
+    let left = proposal.expires_at.duration_since(agent.caller.now());
+    let options = PeerRequestOptions::with_timeout(Duration::try_from(left).ok()?);
+    let response = async {
+        let sent = peer.send_request_with_option(question.into(), options).await.ok()?;
+        let mut open = OpenQuestion(Some((sent.peer.clone(), sent.id.clone())));
+        let response = sent.await_response().await;
+        open.0 = None;
+        response.ok()
+    };
+    let response = tokio::select! {
+        response = response => response?,
+        () = closed_elsewhere(&agent.caller, &proposal.id) => return None,
+        () = agent.closing.cancelled() => return None,
+    };
+    match response {
+        ClientResult::ElicitResult(response) => Some(response),
+        _ => None,
+    }
+}
+
+async fn closed_elsewhere(caller: &Caller, id: &str) {
+    loop {
+        tokio::time::sleep(POLL_INTERVAL).await;
+        let error = current_result(caller, id).await.error;
+        if error.is_some_and(|error| error.class != ErrorClass::Host) {
+            return;
+        }
+    }
+}
+
+/// Where a proposal stands, as the result of its call.
+async fn current_result(caller: &Caller, id: &str) -> CallResult {
+    let proposal = match caller.progress(id).await {
+        Ok(progress) => progress.proposal,
+        Err(error) => return error.into(),
+    };
+    let fetch = "do not repeat the call: `proposal_outcome` gives its result";
+    let (what, hint) = match proposal.status {
+        ProposalStatus::Pending => {
+            return PendingProposal { proposal, hint: fetch.to_owned() }.into();
+        }
+        ProposalStatus::Approved => ("was approved already", fetch),
+        ProposalStatus::Rejected => ("was rejected", "ask the user what they would allow"),
+        ProposalStatus::Superseded => ("was superseded by a newer one", "follow the newer one"),
+        ProposalStatus::Expired => ("has expired", "make the call again"),
+    };
+    let message = format!("the proposal `{}` {what}", proposal.id);
+    Error::new(ErrorClass::Approval, message).hint(hint).into()
+}
+
 /// Has the client close its form if the call is dropped before the answer.
 struct OpenQuestion(Option<(Peer<RoleServer>, RequestId)>);
 
@@ -204,7 +251,7 @@ impl Drop for OpenQuestion {
     }
 }
 
-/// Accepting the form as it is approves this call alone.
+/// The form has no default, since a client could accept that without its person.
 fn form(message: String, kind: ProposalKind, language: Language) -> ElicitRequest {
     let choices = [
         (Answer::Once, "choice.approve"),
@@ -228,8 +275,8 @@ fn form(message: String, kind: ProposalKind, language: Language) -> ElicitReques
             "title": PROMPTS.text(language, "prompt.title", &[]),
             "enum": answers,
             "enumNames": names,
-            "default": Answer::Once,
         } },
+        "required": [ANSWER_FIELD],
     });
     let requested_schema = serde_json::from_value(schema).expect("a valid form");
     let meta = None;
@@ -240,15 +287,10 @@ fn form(message: String, kind: ProposalKind, language: Language) -> ElicitReques
     })
 }
 
-/// None if the person did not decide, or if the answer is none of the form's.
+/// The answer that was chosen in the form. Nothing else decides a proposal, since some clients
+/// accept or decline a question without showing it.
 fn answer_in(response: &ElicitResult) -> Option<Answer> {
-    match response.action {
-        ElicitationAction::Accept => {
-            let chosen = response.content.as_ref().and_then(|content| content.get(ANSWER_FIELD));
-            let chosen = chosen.filter(|chosen| !chosen.is_null());
-            chosen.map_or(Some(Answer::Once), |chosen| Answer::deserialize(chosen).ok())
-        }
-        ElicitationAction::Decline => Some(Answer::Reject),
-        _ => None,
-    }
+    let is_accepted = matches!(response.action, ElicitationAction::Accept);
+    let content = response.content.as_ref().filter(|_| is_accepted)?;
+    Answer::deserialize(content.get(ANSWER_FIELD)?).ok()
 }

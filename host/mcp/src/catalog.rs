@@ -1,20 +1,13 @@
-//! The tool list of one agent: its pages, and when it changes.
+//! The tool list of one agent, and when it changes.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use neuron_host::{CallOptions, Caller, Error, Result, ToolDefinition};
+use neuron_host::{CallOptions, Caller, Result, ToolDefinition};
 use rmcp::model::{ListToolsResult, Tool, ToolAnnotations};
 use tokio::sync::watch;
 
-use crate::fixed;
 use crate::schema::{self, Structured};
-
-/// The most neurons that are listed. `search_neurons` finds the rest.
-const MAX_LISTED: usize = 500;
-/// Pages are large, as some clients read only the first, yet fit a client's limit on one event.
-const PAGE_BYTES: usize = 512 << 10;
-const CURSOR_PREFIX: &str = "from:";
 
 /// How soon a change to the neurons or the policy is noticed, whichever process made it.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -34,33 +27,10 @@ impl Catalog {
         Self { caller, latest: watch::Sender::new(None) }
     }
 
-    /// The cursor names a neuron, so that a change between two pages hides no other.
-    pub async fn page(&self, cursor: Option<&str>, output: Structured) -> Result<ListToolsResult> {
-        let (mut page, first, known) = match cursor {
-            None => (ListToolsResult::with_all_items(fixed::tools()), "", None),
-            Some(cursor) => {
-                let first = cursor.strip_prefix(CURSOR_PREFIX).ok_or_else(|| {
-                    Error::usage("this server did not give that cursor")
-                        .hint("list again without a cursor")
-                })?;
-                (ListToolsResult::default(), first, self.latest.borrow().clone())
-            }
-        };
-        let offered = match known {
-            Some(offered) => offered,
-            None => self.refresh().await?,
-        };
-        let mut bytes = 0;
-        for definition in offered.iter().filter(|definition| *definition.name >= *first) {
-            let tool = tool(definition, output);
-            bytes += serde_json::to_vec(&tool).map_or(0, |json| json.len());
-            if bytes > PAGE_BYTES && !page.tools.is_empty() {
-                page.next_cursor = Some(format!("{CURSOR_PREFIX}{}", definition.name));
-                break;
-            }
-            page.tools.push(tool);
-        }
-        Ok(page)
+    /// The list is bounded, so it is one page.
+    pub async fn list(&self, output: Structured) -> Result<ListToolsResult> {
+        let offered = self.refresh().await?;
+        Ok(ListToolsResult::with_all_items(offered.iter().map(|it| tool(it, output)).collect()))
     }
 
     /// Calls `announce` after each change, for as long as it returns true.
@@ -103,7 +73,7 @@ impl Catalog {
     }
 
     async fn refresh(&self) -> Result<Offered> {
-        let offered = Arc::new(self.caller.offered(MAX_LISTED, CallOptions::default()).await?);
+        let offered = Arc::new(self.caller.tools(CallOptions::default()).await?);
         self.latest.send_if_modified(|latest| {
             latest.replace(offered.clone()).is_some_and(|earlier| earlier != offered)
         });
@@ -112,7 +82,7 @@ impl Catalog {
 }
 
 fn tool(definition: &ToolDefinition, output: Structured) -> Tool {
-    let input = schema::input(&definition.input_schema);
+    let input = definition.input_schema.as_object().cloned().unwrap_or_default();
     let mut tool = Tool::new(definition.name.clone(), definition.description.clone(), input);
     tool.output_schema = schema::output(&definition.output_schema, output).map(Arc::new);
     tool.with_annotations(

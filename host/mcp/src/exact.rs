@@ -6,9 +6,10 @@
 
 use std::collections::BTreeMap;
 
+use rmcp::model::{JsonRpcMessage, ServerJsonRpcMessage, ServerResult};
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Value, json};
 
 const RESULT: &str = "result";
 const STRUCTURED_CONTENT: &str = "structuredContent";
@@ -24,10 +25,30 @@ struct AsText {
 
 /// The structured content that stands for this JSON until a transport writes it.
 pub(crate) fn structured_content(json: String) -> Value {
-    json!({ "json": json })
+    Value::from_iter([("json", json)])
 }
 
-/// A JSON-RPC message as the client is to get it. None if it has no structured content.
+/// A message as the client is to get it. Its structured content is taken out of it.
+pub(crate) fn encode(message: &mut ServerJsonRpcMessage) -> Vec<u8> {
+    let mut structured = None;
+    if let JsonRpcMessage::Response(response) = message
+        && let ServerResult::CallToolResult(result) = &mut response.result
+    {
+        structured = result.structured_content.take();
+    }
+    let mut line = Vec::with_capacity(512);
+    serde_json::to_writer(&mut line, message).expect("a message is plain JSON");
+    if let Some(json) = structured.as_ref().and_then(|structured| structured["json"].as_str()) {
+        // The result is the last member of a response, so the line ends with two closing braces.
+        line.truncate(line.len() - 2);
+        for part in [",\"", STRUCTURED_CONTENT, "\":", json, "}}"] {
+            line.extend_from_slice(part.as_bytes());
+        }
+    }
+    line
+}
+
+/// As [`encode`], for a message that rmcp has written already. None if it has no structured content.
 pub(crate) fn expand_structured_content(message: &str) -> Option<String> {
     let mut message: Members<'_> = serde_json::from_str(message).ok()?;
     let mut result: Members<'_> = serde_json::from_str(message.get(RESULT)?.get()).ok()?;

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use axum::body::Bytes;
 use axum::http::request::Parts;
 use futures_util::FutureExt;
-use neuron_host::{CallOptions, CallResult, Caller, ErrorClass, Json, Stop};
+use neuron_host::{
+    CallOptions, Caller, Error, ErrorClass, Json, Stop, fixed_tool, with_preparation_timeout,
+};
 use neuron_http::{body, trace};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, ErrorCode, ErrorData, Implementation, ListToolsResult,
@@ -20,10 +21,12 @@ use crate::agent::Agent;
 use crate::ask::{Elicitation, Step};
 use crate::message::OpenRequest;
 use crate::schema::Structured;
-use crate::{fixed, reply};
+use crate::{reply, timeouts};
 
 /// How often a session that only listens checks that its client is still there.
 const LIVENESS_INTERVAL: Duration = Duration::from_secs(10);
+/// The fixed tools that change the list of tools.
+const CHANGING_THE_LIST: [&str; 3] = ["create_neuron", "save_neuron", "remove_neuron"];
 
 pub(crate) struct Handler {
     agent: Arc<Agent>,
@@ -49,8 +52,7 @@ impl Handler {
         let open =
             open.ok_or_else(|| ErrorData::internal_error("the arguments were lost", None))?;
         let (tool, arguments) = (&*request.name, &open.arguments);
-        let elicitation =
-            Elicitation { caller, closing: &self.agent.closing, context, tool, arguments };
+        let elicitation = Elicitation { caller, agent: &self.agent, context, tool, arguments };
         let step = match request.request_state {
             Some(state) => elicitation.resume(&state, request.input_responses).await?,
             None => {
@@ -58,43 +60,41 @@ impl Handler {
                     (context.meta.get_traceparent().and_then(trace::parse).map(str::to_owned))
                         .or_else(|| trace::from_headers(&parts?.headers));
                 let options = CallOptions { trace, ..CallOptions::default() };
-                let called = dispatch(caller, tool, arguments, options).await;
-                elicitation.settle(called.unwrap_or_else(CallResult::from)).await
+                let result = match body::parse(caller, arguments, |it| Json::from_bytes(it)).await {
+                    Ok(arguments) => {
+                        let call = caller.call_tool(tool, arguments, options);
+                        with_preparation_timeout(timeouts::preparation(), call).await
+                    }
+                    Err(error) => error.into(),
+                };
+                elicitation.settle(result).await
             }
         };
-        let result = match step {
+        let mut result = match step {
             Step::Ended(result) => *result,
             Step::AwaitsRetry(question) => return Ok(question.into()),
         };
-        if fixed::has(tool) {
-            if tool == fixed::CREATE && result.ok {
-                // So that the model has the new tool on its next turn.
-                self.agent.catalog.announce_change();
-            }
-            return Ok(reply::whole(&result).into());
+        if result.ok && CHANGING_THE_LIST.contains(&tool) {
+            // So that the model has the new list on its next turn.
+            self.agent.catalog.announce_change();
         }
         // A call also ends in `not_found` when the neuron is there and a callee is not.
         if let Some(error) = &result.error
             && error.class == ErrorClass::NotFound
+            && fixed_tool(tool).is_none()
             && caller.is_installed(tool).await == Ok(false)
         {
             return Err(reply::protocol_error(ErrorCode::INVALID_PARAMS, error.clone()));
         }
-        Ok(reply::value(result, Structured::of(context.protocol_version().as_ref())).into())
+        // A cancelled request gets no reply, so it could tell the model nothing.
+        if !context.ct.is_cancelled() {
+            result.warnings.extend(self.agent.unreported.take_warnings());
+        } else if let Some(pending) = &result.proposal {
+            self.agent.unreported.add(&pending.proposal.id, tool);
+        }
+        let allowed = Structured::of(context.protocol_version().as_ref());
+        Ok(reply::of(caller, tool, result, allowed).into())
     }
-}
-
-async fn dispatch(
-    caller: &Caller,
-    tool: &str,
-    arguments: &Bytes,
-    options: CallOptions,
-) -> neuron_host::Result<CallResult> {
-    if fixed::has(tool) {
-        return fixed::call(caller, tool, arguments, options).await;
-    }
-    let input = body::parse(caller, arguments, |arguments| Json::from_bytes(arguments)).await?;
-    Ok(caller.invoke(tool, input, options).await)
 }
 
 impl ServerHandler for Handler {
@@ -110,14 +110,13 @@ impl ServerHandler for Handler {
         request: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let cursor = request.and_then(|request| request.cursor);
-        let output = Structured::of(context.protocol_version().as_ref());
-        self.agent.catalog.page(cursor.as_deref(), output).await.map_err(|error| {
-            let is_theirs = error.class == ErrorClass::Usage;
-            let code =
-                if is_theirs { ErrorCode::INVALID_PARAMS } else { ErrorCode::INTERNAL_ERROR };
-            reply::protocol_error(code, error)
-        })
+        if request.and_then(|request| request.cursor).is_some_and(|cursor| !cursor.is_empty()) {
+            let error = Error::usage("this server did not give that cursor")
+                .hint("list again without a cursor");
+            return Err(reply::protocol_error(ErrorCode::INVALID_PARAMS, error));
+        }
+        let listed = self.agent.catalog.list(Structured::of(context.protocol_version().as_ref()));
+        listed.await.map_err(|error| reply::protocol_error(ErrorCode::INTERNAL_ERROR, error))
     }
 
     async fn call_tool(

@@ -8,13 +8,15 @@ mod ask;
 mod batch;
 mod catalog;
 mod exact;
-mod fixed;
 mod handler;
 mod http;
 mod message;
 mod reply;
 mod schema;
 mod stdio;
+mod streams;
+mod timeouts;
+mod unreported;
 
 pub use self::http::router;
 pub use self::stdio::stdio;

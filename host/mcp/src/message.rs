@@ -163,7 +163,7 @@ impl ToolCall<'_> {
     fn is_well_formed(&self) -> bool {
         self.jsonrpc == "2.0"
             && self.method == "tools/call"
-            && self.params.arguments.is_none_or(|arguments| arguments.get().starts_with('{'))
+            && self.params.arguments.is_none_or(|arguments| arguments.get().starts_with(['{', '"']))
     }
 
     fn into_message(self) -> serde_json::Result<ClientJsonRpcMessage> {

@@ -1,33 +1,34 @@
 //! The one result shape, as MCP results and errors.
 
-use neuron_host::{CallResult, Error};
+use neuron_host::{CallResult, Caller, Error, Json, ModelReply, fixed_tool};
 use rmcp::model::{CallToolResult, ContentBlock, ErrorCode, ErrorData, MetaObject};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::exact;
-use crate::fixed::OUTCOME;
-use crate::schema::{Structured, WRAPPER_FIELD};
+use crate::schema::{Structured, WARNINGS_FIELD, WRAPPER_FIELD};
 
-/// For a neuron's own tool: the value alone, which is what its output schema describes.
-///
-/// A failure is text only, because clients hold even that to the output schema.
-pub(crate) fn value(mut result: CallResult, allowed: Structured) -> CallToolResult {
-    let Some(value) = result.value.take() else { return as_text(&result).0 };
-    let texts = [value.text().to_owned()].into_iter().chain(result.warnings);
-    let mut reply = CallToolResult::success(texts.map(ContentBlock::text).collect());
-    let is_wrapped = allowed == Structured::Objects && !value.is_object();
-    let text =
-        if is_wrapped { format!(r#"{{"{WRAPPER_FIELD}":{value}}}"#) } else { value.into_text() };
-    reply.structured_content = Some(exact::structured_content(text));
-    let mut meta = MetaObject::new();
-    meta.insert("invocation_id".to_owned(), result.invocation_id.into());
-    reply.with_meta(Some(meta))
-}
-
-/// For a fixed tool: the whole result, with its logs and usage.
-pub(crate) fn whole(result: &CallResult) -> CallToolResult {
-    let (mut reply, text) = as_text(result);
-    reply.structured_content = Some(exact::structured_content(text));
+/// The reply to a call of `tool`.
+pub(crate) fn of(
+    caller: &Caller,
+    tool: &str,
+    result: CallResult,
+    allowed: Structured,
+) -> CallToolResult {
+    let invocation_id = result.invocation_id.clone();
+    let ModelReply { json, is_value, warnings, is_error } = caller.reply_to_model(tool, result);
+    let structured = match is_value {
+        true => Some(structured_value(&json, &warnings, allowed)),
+        // A neuron's failure is text only, because clients hold even that to the output schema.
+        false => (!is_error || fixed_tool(tool).is_some()).then(|| json.clone()),
+    };
+    let content = [json].into_iter().chain(warnings).map(ContentBlock::text).collect();
+    let mut reply =
+        if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
+    reply.structured_content = structured.map(exact::structured_content);
+    if is_value {
+        let meta = reply.meta.insert(MetaObject::new());
+        meta.insert("invocation_id".to_owned(), invocation_id.into());
+    }
     reply
 }
 
@@ -38,16 +39,21 @@ pub(crate) fn protocol_error(code: ErrorCode, error: Error) -> ErrorData {
     ErrorData::new(code, format!("{error:#}"), Some(json!(CallResult::from(error))))
 }
 
-fn as_text(result: &CallResult) -> (CallToolResult, String) {
-    let text = serde_json::to_string(result).expect("a result is plain JSON");
-    let mut content = vec![ContentBlock::text(text.clone())];
-    content.extend(result.proposal.as_ref().map(|pending| {
-        ContentBlock::text(format!(
-            "A person must approve this first; tell the user. Do not repeat the call: it goes on \
-             once approved, and `{OUTCOME}` with the id `{}` then gives its result.",
-            pending.proposal.id
-        ))
-    }));
-    let reply = if result.ok { CallToolResult::success } else { CallToolResult::error };
-    (reply(content), text)
+/// The value, wrapped if the revision or its warnings call for an object of ours.
+fn structured_value(value: &str, warnings: &[String], allowed: Structured) -> String {
+    let members = value.trim().strip_prefix('{').map(str::trim_start);
+    if warnings.is_empty() {
+        return match members.is_some() || allowed == Structured::Anything {
+            true => value.to_owned(),
+            false => format!(r#"{{"{WRAPPER_FIELD}":{value}}}"#),
+        };
+    }
+    let mut is_taken = false;
+    Json::members_in(value, |name, _| is_taken |= name == WARNINGS_FIELD);
+    let warnings = format!(r#""{WARNINGS_FIELD}":{}"#, Value::from(warnings));
+    match members.filter(|_| !is_taken) {
+        Some("}") => format!("{{{warnings}}}"),
+        Some(members) => format!("{{{warnings},{members}"),
+        None => format!(r#"{{{warnings},"{WRAPPER_FIELD}":{value}}}"#),
+    }
 }

@@ -1,10 +1,12 @@
-//! A neuron's schemas, in the forms that each protocol revision takes.
+//! What a neuron's tool says of its structured content, in the form that each revision takes.
 
 use rmcp::model::{JsonObject, ProtocolVersion};
 use serde_json::{Value, json};
 
 /// The field that holds a value which is not an object, for a client that takes only objects.
 pub(crate) const WRAPPER_FIELD: &str = "result";
+/// The field that carries warnings, for a client that shows only structured content.
+pub(crate) const WARNINGS_FIELD: &str = "_warnings";
 
 /// What a revision allows as structured output.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,89 +25,27 @@ impl Structured {
     }
 }
 
-pub(crate) fn input(source: &Value) -> JsonObject {
-    let mut schema = source.clone();
-    // It would have clients copy arguments into headers, which nothing here checks.
-    each_subschema(&mut schema, &|schema| {
-        schema.shift_remove("x-mcp-header");
-        true
-    });
-    for_listing(schema)
-}
-
+/// Clients hold every reply that is no error to this schema. So beside the `listed` schema of the
+/// value, it has a branch for a pending or shortened result, and one for a value with warnings.
+///
 /// None if the schema says nothing, or if only the value can tell whether it will be wrapped.
-pub(crate) fn output(source: &Value, allowed: Structured) -> Option<JsonObject> {
-    let schema = source.as_object().filter(|schema| !schema.is_empty())?;
-    if allowed == Structured::Anything || source["type"] == "object" {
-        return Some(for_listing(source.clone()));
-    }
-    let is_never_an_object = match schema.get("type")? {
-        Value::Array(types) => types.iter().all(|name| name != "object"),
-        _ => true,
-    };
-    is_never_an_object.then(|| for_listing(wrapped(source.clone())))
-}
-
-fn wrapped(mut inner: Value) -> Value {
-    let dialect = inner.as_object_mut().and_then(|schema| schema.shift_remove("$schema"));
-    each_subschema(&mut inner, &|schema| {
-        // Beneath an `$id`, pointers start there, wherever it is moved.
-        if schema.contains_key("$id") {
-            return false;
+pub(crate) fn output(listed: &Value, allowed: Structured) -> Option<JsonObject> {
+    let mut value = listed.as_object().filter(|schema| !schema.is_empty())?.clone();
+    let definitions = value.shift_remove("$defs");
+    let (mut value, is_object) = (Value::from(value), listed["type"] == "object");
+    if allowed == Structured::Objects && !is_object {
+        if listed.get("type")?.as_array().is_some_and(|types| types.contains(&"object".into())) {
+            return None;
         }
-        for keyword in ["$ref", "$dynamicRef"] {
-            if let Some(Value::String(target)) = schema.get_mut(keyword)
-                && (target == "#" || target.starts_with("#/"))
-            {
-                target.insert_str(1, &format!("/properties/{WRAPPER_FIELD}"));
-            }
-        }
-        true
-    });
-    let mut wrapper = json!({
-        "type": "object",
-        "properties": { WRAPPER_FIELD: inner },
-        "required": [WRAPPER_FIELD],
-    });
-    if let Some(dialect) = dialect {
-        wrapper["$schema"] = dialect;
+        value = json!({ "properties": { WRAPPER_FIELD: value }, "required": [WRAPPER_FIELD] });
     }
-    wrapper
-}
-
-/// Clients refuse the whole list if one property's schema is `true` or `false`.
-fn for_listing(schema: Value) -> JsonObject {
-    let Value::Object(mut schema) = schema else { return JsonObject::new() };
-    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-        for property in properties.values_mut() {
-            if let Value::Bool(accepts) = *property {
-                *property = if accepts { json!({}) } else { json!({ "not": {} }) };
-            }
-        }
+    let mut schema = JsonObject::new();
+    if allowed == Structured::Objects || is_object {
+        schema.insert("type".to_owned(), "object".into());
     }
-    schema
-}
-
-/// Visits schemas, not data or names that look like them. `visit` says whether to go deeper.
-fn each_subschema(node: &mut Value, visit: &impl Fn(&mut JsonObject) -> bool) {
-    match node {
-        Value::Array(schemas) => schemas.iter_mut().for_each(|each| each_subschema(each, visit)),
-        Value::Object(schema) => {
-            if !visit(schema) {
-                return;
-            }
-            for (keyword, value) in schema {
-                match (keyword.as_str(), value) {
-                    ("const" | "default" | "enum" | "examples" | "dependentRequired", _) => {}
-                    (
-                        "properties" | "patternProperties" | "dependentSchemas" | "$defs"
-                        | "definitions",
-                        Value::Object(named),
-                    ) => named.values_mut().for_each(|each| each_subschema(each, visit)),
-                    (_, value) => each_subschema(value, visit),
-                }
-            }
-        }
-        _ => {}
-    }
+    let having = |fields: &[&str]| json!({ "type": "object", "required": fields });
+    let branches = vec![value, having(&["ok", "outcome"]), having(&[WARNINGS_FIELD])];
+    schema.insert("anyOf".to_owned(), branches.into());
+    schema.extend(definitions.map(|definitions| ("$defs".to_owned(), definitions)));
+    Some(schema)
 }

@@ -11,7 +11,6 @@ use neuron_host::{Caller, Error, Result, Stop};
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage, ServerResult};
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::Transport;
-use rmcp::transport::io::{StdioReader, StdioWriter, stdio_pipes};
 use rmcp::{RoleServer, ServiceExt};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::runtime::Handle;
@@ -20,9 +19,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agent;
 use crate::batch::{self, Batches};
-use crate::exact::expand_structured_content;
+use crate::exact;
 use crate::handler::Handler;
 use crate::message::{self, ID_SEARCH_BYTES, MAX_MESSAGE_BYTES, OpenRequest, Refusal};
+use crate::streams::{self, Input, Output};
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// While a client leaves this much unread, nothing more is read from it.
@@ -55,7 +55,8 @@ pub async fn stdio(agent: Caller, workers: Handle) -> Result<()> {
 
 async fn serve(caller: Caller, closing: CancellationToken) -> Result<()> {
     let agent = Agent::new(caller, closing.clone());
-    let (input, output) = stdio_pipes();
+    let (input, output) =
+        streams::open().host_context(|| "cannot use standard input and output")?;
     let (outbox, outgoing) = mpsc::unbounded_channel();
     let unsent = watch::Sender::new(0);
     let writer = tokio::spawn(write(output, outgoing, unsent.clone(), closing));
@@ -80,7 +81,7 @@ async fn serve(caller: Caller, closing: CancellationToken) -> Result<()> {
 }
 
 async fn write(
-    mut output: StdioWriter,
+    mut output: Output,
     mut outgoing: mpsc::UnboundedReceiver<Vec<u8>>,
     unsent: watch::Sender<usize>,
     closing: CancellationToken,
@@ -96,7 +97,7 @@ async fn write(
 /// Unlike rmcp's own transport, it answers what it cannot read, and its memory is bounded.
 struct Lines {
     agent: Arc<Agent>,
-    input: BufReader<StdioReader>,
+    input: BufReader<Input>,
     /// Kept here because rmcp drops `receive` whenever it has something to send.
     line: Vec<u8>,
     is_too_large: bool,
@@ -190,7 +191,7 @@ impl Transport<RoleServer> for Lines {
 
     fn send(
         &mut self,
-        message: ServerJsonRpcMessage,
+        mut message: ServerJsonRpcMessage,
     ) -> impl Future<Output = Result<(), Infallible>> + Send + 'static {
         self.has_asked |= matches!(message, JsonRpcMessage::Request(_));
         if let JsonRpcMessage::Response(response) = &message
@@ -199,8 +200,7 @@ impl Transport<RoleServer> for Lines {
         {
             self.batches.get_or_insert_default();
         }
-        let line = serde_json::to_string(&message).expect("a message is plain JSON");
-        let line = expand_structured_content(&line).unwrap_or(line).into_bytes();
+        let line = exact::encode(&mut message);
         let alone = match &mut self.batches {
             Some(batches) => batches.hold(&message, line),
             None => Some(line),

@@ -43,6 +43,12 @@ pub(crate) fn accept_input(manifest: &Manifest, input: Json) -> Result<Json> {
     manifest.input_schema.accept(input, MAX_INPUT_BYTES)
 }
 
+/// As [`accept_input`], for arguments that a model wrote.
+pub(crate) fn accept_from_model(manifest: &Manifest, input: Json) -> Result<Json> {
+    check_shape(&input)?;
+    manifest.input_schema.accept_from_model(input, MAX_INPUT_BYTES)
+}
+
 /// Checks an input that must stay as it is, because it was approved or recorded.
 pub(crate) fn check_input(manifest: &Manifest, input: &Json) -> Result<()> {
     check_shape(input)?;

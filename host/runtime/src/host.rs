@@ -20,6 +20,7 @@ use crate::caller::Identity;
 use crate::capacity::{Capacity, Share};
 use crate::pipeline::{ParkedChange, WaitingCalls, settle_abandoned};
 use crate::programs::Programs;
+use crate::reply::LongResults;
 use crate::{CallObserver, HostOptions, Tool};
 
 /// The neurons, policy and state of one workspace. Clones share everything.
@@ -45,6 +46,7 @@ pub(crate) struct Parts {
     /// Relative paths start at `files/`.
     pub anchors: Anchors,
     pub input_key: Key,
+    pub long_results: LongResults,
     pub clock: Clock,
     pub max_birth_time: Duration,
     /// Who acts in [`Host::invoke`] and its kin.
@@ -78,6 +80,7 @@ impl Host {
             tools: RwLock::default(),
             observers: RwLock::default(),
             input_key: workspace.input_key()?,
+            long_results: LongResults::default(),
             workspace,
             registry,
             ledger,

@@ -90,6 +90,9 @@ pub struct CallOptions {
     pub dry_run: bool,
     /// Keeps the input and every reply, for [`Host::replay`](crate::Host::replay).
     pub record: bool,
+    /// A model wrote the input, so it is converted where it does not fit as it was sent.
+    #[serde(skip)]
+    pub from_model: bool,
     /// A registered tool makes this call. It skips the queue, where it could wait for its caller.
     #[serde(skip)]
     pub from_tool: bool,
@@ -119,6 +122,7 @@ impl CallOptions {
             cwd: None,
             dry_run: false,
             record: false,
+            from_model: false,
             from_tool: false,
             first_input: None,
             notes: Notes::default(),

@@ -80,6 +80,8 @@ impl BoundCall {
             Some(manifest) => {
                 if caller.is_none() && tree.request.is_resumed {
                     contract::check_input(manifest, &input)?;
+                } else if caller.is_none() && tree.request.options.from_model {
+                    input = contract::accept_from_model(manifest, input)?;
                 } else {
                     input = contract::accept_input(manifest, input)?;
                 }

@@ -3,7 +3,9 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use neuron_core::{Capability, Effect, Error, ErrorClass, Json, Manifest, Result, Role};
+use neuron_core::{
+    Capability, Effect, Error, ErrorClass, Json, ListedInput, Manifest, Result, Role, text,
+};
 use neuron_policy::{Call, Need, Stage};
 use neuron_registry::journal::Totals;
 use neuron_registry::{Neuron, Status};
@@ -17,17 +19,18 @@ use crate::{CallOptions, Host, contract};
 
 /// A search passes over at most this many matches that the sender may not call.
 const MAX_DENIED_MATCHES: usize = 256;
+const MAX_PURPOSE_CHARS: usize = 2000;
 
 /// A neuron as a model's tool. The flags cover all that it can reach through `may_call`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ToolDefinition {
     /// The neuron's name.
     pub name: String,
-    /// Its purpose.
+    /// Its purpose, and what the input schema cannot say.
     pub description: String,
-    /// Always of `"type": "object"`.
+    /// In the form that every client accepts. Always of `"type": "object"`.
     pub input_schema: Value,
-    /// As the manifest has it.
+    /// In the form that every client accepts.
     pub output_schema: Value,
     /// It changes nothing, not even its own store.
     pub read_only: bool,
@@ -59,10 +62,19 @@ impl Caller {
     /// Anyone: at most `limit` neurons to offer to this sender, by name. They are awake, and not
     /// always denied at its level. Where there are more, those that are used most are chosen.
     pub async fn offered(&self, limit: usize, options: CallOptions) -> Result<Vec<ToolDefinition>> {
-        let awake = |host: &Host, count| host.0.registry.awake(count);
-        let mut offered = self.first_callable(limit, options, awake).await?.neurons;
+        let mut offered = self.most_used(limit, options).await?;
         offered.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(offered)
+    }
+
+    /// As [`Caller::offered`], with the most used first.
+    pub(super) async fn most_used(
+        &self,
+        limit: usize,
+        options: CallOptions,
+    ) -> Result<Vec<ToolDefinition>> {
+        let awake = |host: &Host, count| host.0.registry.awake(count);
+        Ok(self.first_callable(limit, options, awake).await?.neurons)
     }
 
     /// Anyone: the `limit` neurons that best fit `words`, of those that this sender can call.
@@ -201,13 +213,14 @@ fn define(tree: &CallTree, root: &Target) -> Option<ToolDefinition> {
     let destructive = declares(|capability| {
         matches!(capability, Capability::FsWrite(_) | Capability::HttpWrite(_))
     }) || tools().any(|tool| !tool.only_reads());
-    let mut input_schema = manifest.input_schema.source().as_object().cloned().unwrap_or_default();
-    input_schema.insert("type".to_owned(), "object".into());
+    let ListedInput { schema: input_schema, note } = manifest.input_schema.listed_input();
+    let purpose = text::excerpt(manifest.purpose.trim(), MAX_PURPOSE_CHARS);
     Some(ToolDefinition {
         name: manifest.name.to_string(),
-        description: manifest.purpose.clone(),
-        input_schema: input_schema.into(),
-        output_schema: manifest.output_schema.source().clone(),
+        description: note
+            .map_or_else(|| purpose.to_string(), |note| format!("{purpose}\n\n{note}")),
+        input_schema,
+        output_schema: manifest.output_schema.listed_output(),
         read_only: !destructive
             && !reach.iter().flat_map(|target| &target.needs).any(|need| need.effect == Effect::Kv),
         destructive,

@@ -13,6 +13,7 @@ mod history;
 mod idempotency;
 mod lifecycle;
 mod marks;
+mod model;
 mod policy;
 mod preparation;
 mod scripts;

@@ -12,6 +12,7 @@ pub(super) const SEARCH: &str = "search_neurons";
 pub(super) const DESCRIBE: &str = "describe_neuron";
 pub(super) const INVOKE: &str = "invoke_neuron";
 pub(super) const CREATE: &str = "create_neuron";
+pub(super) const READ_RESULT: &str = "read_result";
 pub(super) const OUTCOME: &str = "proposal_outcome";
 
 pub(super) const DEFAULT_MATCHES: usize = 20;
@@ -99,6 +100,22 @@ fn define_all() -> Vec<ToolDefinition> {
             "See what became of a call that ended in `approval_required`: the proposal's status \
              and, once a person has approved it, the call's result. It decides nothing.",
             json!({ "id": text("The proposal's id.") }),
+            &["id"],
+            Reach::Reads,
+        ),
+        define(
+            READ_RESULT,
+            "Read a result that came back `truncated`, a page at a time. The `text` of the pages, \
+             joined, is the whole result as JSON.",
+            json!({
+                "id": text("The `id` under `truncated`."),
+                "offset": {
+                    "type": "integer",
+                    "minimum": 0,
+                    "default": 0,
+                    "description": "Where to start, in bytes: the last page's `next_offset`.",
+                },
+            }),
             &["id"],
             Reach::Reads,
         ),

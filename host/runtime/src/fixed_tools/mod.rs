@@ -54,6 +54,9 @@ async fn dispatch(
             let create: Create = read(caller, tool, arguments).await?;
             Ok(caller.create(caller.offload(|| create.into_bundle()).await?, options).await)
         }
+        definitions::READ_RESULT => {
+            Ok(caller.read_long_result(read(caller, tool, arguments).await?).await?.into())
+        }
         OUTCOME => {
             let Outcome { id } = read(caller, tool, arguments).await?;
             reply(caller.progress(&id).await?)

@@ -33,7 +33,7 @@ pub(super) async fn detached<T: Send + 'static>(
     let ended = match PREPARATION_TIMEOUT.try_with(|timeout| *timeout) {
         Err(_) => task.await,
         Ok(timeout) => tokio::time::timeout(timeout, task).await.map_err(|_| {
-            Error::new(ErrorClass::Overloaded, format!("{what} is still being prepared"))
+            Error::new(ErrorClass::Overloaded, format!("still preparing {what}"))
                 .hint("nothing ran; repeat this call in a few seconds")
         })?,
     };
