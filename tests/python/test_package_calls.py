@@ -212,12 +212,13 @@ def test_tool_definitions(host):
     install(host, "either", input_schema={"anyOf": [{"required": ["a"]}, {"required": ["b"]}]})
     install(host, "fetcher", capabilities=["http:example.com"])
     named = {"name": "doer", "description": "Does as it is told."}
-    doer, either = host.tool_definitions("anthropic", autonomy="read_only")
+    doer, either = host.tool_definitions("anthropic", fixed=False, autonomy="read_only")
     assert doer == {**named, "input_schema": schema}
     assert either["input_schema"] == {"type": "object", "properties": {}}
     assert '"anyOf"' in either["description"]
     jsonschema.Draft202012Validator.check_schema(either["input_schema"])
-    chat, responses = host.tool_definitions("openai"), host.tool_definitions("openai-responses")
+    chat = host.tool_definitions("openai", fixed=False)
+    responses = host.tool_definitions("openai-responses", fixed=False)
     assert len(chat) == 3
     assert chat[0] == {"type": "function", "function": {**named, "parameters": schema}}
     assert responses[0] == {"type": "function", **named, "parameters": schema, "strict": False}

@@ -25,10 +25,12 @@ from ._policy import ApprovalRequestDraft, BudgetStatus, Policy, PolicyDecision
 from ._records import ErrorInfo, InstallReport, Log, Proposal, Record, Usage
 from ._result import CallResult
 from ._scripts import ExecOptions
+from ._session import AgentSession, ModelReply, SessionOptions
 from ._tools import ToolCall, ToolReply, current_call
 
 __version__ = _native.VERSION
 __all__ = [
+    "AgentSession",
     "ApprovalRequestDraft",
     "ApprovalRequiredError",
     "BirthTestError",
@@ -44,6 +46,7 @@ __all__ = [
     "InstallReport",
     "Log",
     "ManifestError",
+    "ModelReply",
     "NeuronContext",
     "NeuronError",
     "NeuronHandle",
@@ -59,6 +62,7 @@ __all__ = [
     "Proposal",
     "QuotaExceededError",
     "Record",
+    "SessionOptions",
     "SignatureError",
     "ToolCall",
     "ToolReply",

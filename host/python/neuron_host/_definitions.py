@@ -1,16 +1,13 @@
-"""Neurons as tools, in the JSON forms that model APIs take."""
+"""Tools and their calls, in the JSON forms that model APIs use."""
 
-import json
 from collections.abc import Mapping
 from typing import Any, Literal
 
 from ._errors import UsageError
+from ._options import field_of
 
 Format = Literal["anthropic", "openai", "openai-responses"]
 _FORMATS = ("anthropic", "openai", "openai-responses")
-
-# The APIs refuse a whole request for one of these at the top of one schema.
-_NOT_AT_THE_TOP = ("allOf", "anyOf", "oneOf", "not", "enum", "const")
 
 
 def check_format(format: str) -> None:
@@ -18,15 +15,20 @@ def check_format(format: str) -> None:
         raise UsageError(f"unknown format `{format}`", f"use one of: {', '.join(_FORMATS)}")
 
 
-def define(offered: Mapping[str, Any], format: Format) -> dict[str, Any]:
-    schema = {"properties": {}} | offered["input_schema"]
-    description = offered["description"].strip()
-    if moved := {key: schema.pop(key) for key in _NOT_AT_THE_TOP if key in schema}:
-        description += f"\n\nThe input must also fit this JSON Schema: {json.dumps(moved)}"
-    named = {"name": offered["name"], "description": description}
+def define(tool: Mapping[str, Any], format: Format) -> dict[str, Any]:
+    named, schema = {"name": tool["name"], "description": tool["description"]}, tool["input_schema"]
     if format == "anthropic":
         return {**named, "input_schema": schema}
     if format == "openai":
         return {"type": "function", "function": {**named, "parameters": schema}}
     # Strict mode would make every optional field required.
     return {"type": "function", **named, "parameters": schema, "strict": False}
+
+
+def name_and_arguments(tool_call: object) -> tuple[str, object]:
+    """Reads a tool call as either model API returns it. The arguments may be JSON text."""
+    call = field_of(tool_call, "function") or tool_call
+    name = field_of(call, "name", "tool", "tool_name")
+    if not isinstance(name, str):
+        raise UsageError("the tool call names no tool", 'write `{"name": NAME, "args": {...}}`')
+    return name, field_of(call, "args", "arguments", "input")

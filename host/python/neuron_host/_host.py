@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import weakref
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -11,11 +12,12 @@ from . import _definitions, _native, _scripts, _shipped, _tools
 from ._jobs import Jobs
 from ._loader import NeuronHandle, NeuronLoader, NeuronState, handle
 from ._native import DEFAULT_SENDER
-from ._options import Caller, CallOptions, Notes, Reversibility
+from ._options import Autonomy, Caller, CallOptions, Notes, Reversibility
 from ._policy import Policy
 from ._records import InstallReport, Proposal, Record
 from ._result import CallResult, Outcome
 from ._scripts import Code, ExecOptions
+from ._session import AgentSession, ModelReply, SessionOptions
 from ._sources import Manifest, Tests, Text, neuron_files
 
 if TYPE_CHECKING:
@@ -53,9 +55,13 @@ class Host:
         self.workspace: Path = self._native.workspace()
         self.loader = NeuronLoader(self._native, self._jobs)
         self.policy = Policy(self._native, self._jobs)
+        self._sessions: weakref.WeakSet[AgentSession] = weakref.WeakSet()
+        self._default_sessions: dict[tuple[object, object], AgentSession] = {}
 
     def close(self) -> None:
         """Lets go of the workspace's files. Calls in flight finish."""
+        for session in list(self._sessions):
+            session.close()
         self._native.close()
 
     def __enter__(self) -> Self:
@@ -87,13 +93,48 @@ class Host:
         """Runs a script once. Cancelling the task stops it."""
         return await self._jobs.arun(self._script(code, options))
 
+    # For a model
+
+    def session(self, **options: Unpack[SessionOptions]) -> AgentSession:
+        """A new conversation of a model with this host, which has only an agent's authority."""
+        session = AgentSession(self._native, self._jobs, options)
+        self._sessions.add(session)
+        return session
+
     def tool_definitions(
-        self, format: _definitions.Format = "anthropic", **caller: Unpack[Caller]
+        self,
+        format: _definitions.Format = "anthropic",
+        *,
+        fixed: bool = True,
+        **caller: Unpack[Caller],
     ) -> list[dict[str, Any]]:
-        """The neurons to offer to this sender, as the `tools` of a request to a model."""
+        """The fixed tools and this sender's neurons, as the `tools` of a request to a model."""
         _definitions.check_format(format)
-        offered = self._value(self._native.offered(_tools.inherit(caller)))
-        return [_definitions.define(neuron, format) for neuron in offered]
+        tools = self._value(self._native.tools(_tools.inherit(caller), fixed))
+        return [_definitions.define(tool, format) for tool in tools]
+
+    def call_tool(
+        self,
+        call: object,
+        arguments: object = None,
+        *,
+        sender: str | None = None,
+        autonomy: Autonomy | None = None,
+        trace: str | None = None,
+    ) -> ModelReply:
+        """Makes a model's tool call as an agent, in the one session of this sender and level."""
+        return self._session_of(sender, autonomy).call_tool(call, arguments, trace=trace)
+
+    async def acall_tool(
+        self,
+        call: object,
+        arguments: object = None,
+        *,
+        sender: str | None = None,
+        autonomy: Autonomy | None = None,
+        trace: str | None = None,
+    ) -> ModelReply:
+        return await self._session_of(sender, autonomy).acall_tool(call, arguments, trace=trace)
 
     # Tools
 
@@ -288,6 +329,14 @@ class Host:
     def replay(self, invocation_id: str, *, sender: str = DEFAULT_SENDER) -> Record:
         """Runs a call that was made with `record=True` again, touching nothing."""
         return Record(self._value(self._native.replay(invocation_id, sender)))
+
+    def _session_of(self, sender: str | None, autonomy: Autonomy | None) -> AgentSession:
+        who: Any = _tools.inherit({"sender": sender, "autonomy": autonomy})
+        key = (who["sender"] or DEFAULT_SENDER, who["autonomy"])
+        if key not in self._default_sessions:
+            session = self.session(sender=who["sender"], autonomy=who["autonomy"])
+            self._default_sessions.setdefault(key, session)
+        return self._default_sessions[key]
 
     def _call(self, name: str, input: object, options: Mapping[str, object]) -> _native.Job:
         from_tool = _tools.running.get() is not None

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from . import _native
+from ._definitions import name_and_arguments
 from ._errors import UsageError
 from ._jobs import Jobs
 from ._options import Autonomy, Reversibility, field_of, trace_id
@@ -123,11 +124,7 @@ class Policy:
 
 
 def _name_and_args(tool_call: object) -> tuple[str, object]:
-    call = field_of(tool_call, "function") or tool_call
-    name = field_of(call, "name", "tool", "tool_name")
-    if not isinstance(name, str):
-        raise UsageError("the tool call names no tool", 'write `{"name": NAME, "args": {...}}`')
-    args = field_of(call, "args", "arguments", "input")
+    name, args = name_and_arguments(tool_call)
     if isinstance(args, str):
         try:
             args = json.loads(args or "{}")

@@ -8,8 +8,8 @@ use futures_util::FutureExt;
 use neuron_host::journal::Filter;
 use neuron_host::policy::{MicroEuros, ToolRequest};
 use neuron_host::{
-    Answer, Bundle, CallOptions, CallResult, Caller, Error, HostOptions, Language, Result, Script,
-    ScriptFields, Status, Stop, Tool,
+    Answer, Bundle, CallOptions, CallResult, Caller, Error, ErrorClass, HostOptions, Language,
+    ModelReply, Result, Role, Script, ScriptFields, Status, Stop, TokenSpec, Tool,
 };
 use parking_lot::Mutex;
 use pyo3::prelude::*;
@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use crate::job::Job;
 use crate::json::Encoded;
 use crate::options::{call_options, notes};
-use crate::result::{exception, reporting};
+use crate::result::{RawResult, exception, reporting};
 use crate::runtime;
 use crate::tool::use_tool;
 
@@ -37,8 +37,16 @@ pub struct Host(Mutex<Option<Open>>);
 #[derive(Clone)]
 struct Open {
     host: neuron_host::Host,
-    /// One Python object is one session.
+    /// One Python object is one session. After `delegate`, this is an agent.
     operator: Caller,
+}
+
+impl Open {
+    async fn close(self) {
+        if self.operator.actor().role == Role::Operator {
+            self.host.close().await;
+        }
+    }
 }
 
 #[pymethods]
@@ -67,8 +75,15 @@ impl Host {
     /// Calls in flight finish, and the last of them closes the files.
     fn close(&self, py: Python<'_>) {
         if !runtime::is_inherited() {
-            let host = self.0.lock().take();
-            py.detach(|| drop(host));
+            let open = self.0.lock().take();
+            py.detach(|| {
+                if let (Some(open), Ok(runtime)) = (open, runtime::handle()) {
+                    // On a thread of its own, since a tool may close the host from inside a call.
+                    std::thread::scope(|scope| {
+                        drop(scope.spawn(|| runtime.block_on(open.close())))
+                    });
+                }
+            });
         }
     }
 
@@ -179,9 +194,54 @@ impl Host {
         )
     }
 
-    fn offered(&self, options: &Keywords<'_>) -> PyResult<Job> {
+    /// The same host for an agent, in a new session.
+    fn delegate(&self, py: Python<'_>, options: &Keywords<'_>) -> PyResult<Self> {
         let options = call_options(options)?;
-        Ok(self.report(|operator| async move { operator.offered(usize::MAX, options?).await }))
+        let delegate = || {
+            let (Open { host, operator }, CallOptions { sender, autonomy, .. }) =
+                (self.open()?, options?);
+            let spec = TokenSpec { sender, role: Role::Agent, autonomy, elicitation: false };
+            Ok(Self(Mutex::new(Some(Open { host, operator: operator.delegate(spec)? }))))
+        };
+        delegate().map_err(|error| exception(py, error))
+    }
+
+    fn tools(&self, options: &Keywords<'_>, fixed: bool) -> PyResult<Job> {
+        let options = call_options(options)?;
+        Ok(self.report(move |caller| async move {
+            let mut tools = caller.tools(options?).await?;
+            tools.retain(|tool| fixed || neuron_host::fixed_tool(&tool.name).is_none());
+            Ok(tools)
+        }))
+    }
+
+    fn call_tool(
+        &self,
+        name: String,
+        arguments: &Bound<'_, PyAny>,
+        options: &Keywords<'_>,
+        from_tool: bool,
+    ) -> PyResult<Job> {
+        let (arguments, options) =
+            (Encoded::new(arguments, "the arguments")?, call_options(options)?);
+        Ok(self.job(move |caller| async move {
+            let options = CallOptions { from_tool, ..options? };
+            Ok(caller.call_tool(&name, arguments.parse()?, options).await)
+        }))
+    }
+
+    /// The texts to give the model, and whether they tell of an error.
+    fn reply(
+        &self,
+        py: Python<'_>,
+        tool: &str,
+        result: &Bound<'_, RawResult>,
+    ) -> PyResult<(String, Vec<String>, bool)> {
+        let caller = self.open().map_err(|error| exception(py, error))?.operator;
+        let result = CallResult::clone(&result.get().0);
+        let ModelReply { json, warnings, is_error, .. } =
+            py.detach(|| caller.reply_to_model(tool, result));
+        Ok((json, warnings, is_error))
     }
 
     fn explain(
@@ -243,6 +303,21 @@ impl Host {
 
     fn reject(&self, id: String, sender: String, never: bool) -> Job {
         self.answer(id, sender, Ok(if never { Answer::Never } else { Answer::Reject }))
+    }
+
+    /// Approves once or rejects, and ends in what the call comes to either way.
+    fn settle(&self, id: String, sender: String, approves: bool) -> Job {
+        self.job(move |operator| async move {
+            let person = operator.acting_for(&sender)?;
+            let answer = if approves { Answer::Once } else { Answer::Reject };
+            if let Some(result) = person.answer(&id, answer).await? {
+                return Ok(result);
+            }
+            person.follow(&id).await?.ok_or_else(|| {
+                Error::new(ErrorClass::Approval, format!("the proposal `{id}` was rejected"))
+                    .hint("ask the user what they would allow")
+            })
+        })
     }
 
     fn undo(&self, invocation: String, sender: String) -> Job {

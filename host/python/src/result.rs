@@ -12,7 +12,7 @@ use serde::Serialize;
 /// Every job ends in the one result shape, whether or not it called a neuron.
 #[pyclass(frozen, module = "neuron_host._native")]
 #[derive(Clone)]
-pub struct RawResult(Arc<CallResult>);
+pub struct RawResult(pub Arc<CallResult>);
 
 #[pymethods]
 impl RawResult {
