@@ -14,11 +14,13 @@ use neuron_packages::{Packages, Progress};
 use neuron_policy::WritingRules;
 use neuron_registry::Neuron;
 use neuron_sandbox::{Engine, Interpreter, Program};
+use neuron_toolchain::python::data_stack::MODULES;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use self::interpreters::Interpreters;
+use self::interpreters::data_stack::DataStack;
 pub use self::interpreters::with_preparation_timeout;
 use self::snapshots::Preload;
 use crate::{HostOptions, Prepare};
@@ -26,6 +28,7 @@ use crate::{HostOptions, Prepare};
 /// All that code needs in order to run.
 pub(crate) struct Programs {
     pub interpreters: Arc<Interpreters>,
+    pub data_stack: DataStack,
     pub packages: Packages,
 }
 
@@ -56,6 +59,8 @@ struct Report {
     warnings: Vec<Finding>,
     tests: Vec<String>,
     derived: Value,
+    #[serde(default)]
+    imports: Vec<String>,
     preload: Option<Preload>,
 }
 
@@ -81,10 +86,10 @@ impl Programs {
                 tell(step);
             }
         };
-        Self {
-            packages: Packages::new(cache_dir, Arc::new(progress)),
-            interpreters: Interpreters::new(cache_dir, options),
-        }
+        let packages = Packages::new(cache_dir, Arc::new(progress));
+        let interpreters = Interpreters::new(cache_dir, options);
+        let data_stack = DataStack::new(interpreters.clone(), packages.clone());
+        Self { interpreters, data_stack, packages }
     }
 
     pub fn has_engine(&self) -> bool {
@@ -95,8 +100,12 @@ impl Programs {
         self.interpreters.engine()
     }
 
-    pub async fn prepare(&self, _what: Prepare) -> Result<()> {
-        self.interpreters.python().await.map(drop)
+    pub async fn prepare(&self, what: Prepare) -> Result<()> {
+        self.interpreters.python().await?;
+        if what == Prepare::DataStack {
+            self.data_stack.interpreter().await?;
+        }
+        Ok(())
     }
 
     /// Whether [`Programs::of`] has the neuron's program at hand.
@@ -155,30 +164,40 @@ impl Programs {
         rules: Option<WritingRules>,
     ) -> Result<Compiled> {
         let (lock, sources) = (bundle.lock()?, Vec::from_iter(bundle.sources()));
-        let interpreter =
-            self.with_packages(self.interpreters.python().await?, lock.as_ref()).await?;
         let rules = rules.map_or("none", WritingRules::as_str);
-        let (program, report) = match bundle.script() {
-            Some(script) => {
-                let request = json!({
-                    "entry": null, "rules": rules, "file_name": script.file_name, "is_text": script.is_text,
-                    "packages": lock.is_some(),
-                });
-                interpreter.compile_uncached(&sources, &request.to_string()).await?
-            }
-            None => {
-                let request = json!({
-                    "entry": manifest.entry_function(),
-                    "rules": rules,
-                    "input_schema": manifest.input_schema,
-                    "derive": manifest.omitted,
-                    "packages": lock.is_some(),
-                });
-                interpreter.compile(&sources, &request.to_string()).await?
-            }
+        let request = match bundle.script() {
+            Some(script) => json!({
+                "entry": null, "rules": rules, "file_name": script.file_name, "is_text": script.is_text,
+                "packages": lock.is_some(),
+            }),
+            None => json!({
+                "entry": manifest.entry_function(),
+                "rules": rules,
+                "input_schema": manifest.input_schema,
+                "derive": manifest.omitted,
+                "packages": lock.is_some(),
+            }),
         };
-        let report: Report = serde_json::from_str(&report)
-            .host_context(|| "cannot read the interpreter's report")?;
+        let request = request.to_string();
+        let mut on_data_stack = lock.as_ref().is_some_and(|lock| !lock.built_in.is_empty());
+        let (interpreter, program, report) = loop {
+            let interpreter = match on_data_stack {
+                true => self.data_stack.interpreter().await?,
+                false => self.interpreters.python().await?,
+            };
+            let interpreter = self.with_packages(interpreter, lock.as_ref()).await?;
+            let (program, report) = match bundle.script() {
+                Some(_) => interpreter.compile_uncached(&sources, &request).await?,
+                None => interpreter.compile(&sources, &request).await?,
+            };
+            let report: Report = serde_json::from_str(&report)
+                .host_context(|| "cannot read the interpreter's report")?;
+            let is_in_the_stack = |module: &String| MODULES.contains(&module.as_str());
+            if on_data_stack || !report.imports.iter().any(is_in_the_stack) {
+                break (interpreter, program, report);
+            }
+            on_data_stack = true;
+        };
         if !report.errors.is_empty() {
             let messages: Vec<_> = report.errors.iter().map(Finding::to_string).collect();
             let mut hints: Vec<_> =

@@ -2,7 +2,8 @@
 
 Each `Hook` leaves a record in the heap. The linker finds it in the snapshot, and puts a wrapper in
 front of the C function that it names (`link/hooks.rs` in the toolchain, which has the same
-offsets). So no hook runs while the snapshot is being made.
+offsets). So no hook runs while the snapshot is being made. The data stack's code is compiled
+before that, with a wrapper for each name in `data_stack/layout.rs`, and the records move to those.
 """
 
 import posix
@@ -49,15 +50,24 @@ class Hook:
     """
 
     def __init__(self, function: str, handler: Handler, enabled: bool) -> None:
+        self.function = function
         self._handler = handler
         self._arguments = struct.Struct(f"<{cast(Any, handler).__code__.co_argcount}q")
         self._entry = self._call
-        self._record = record = bytearray(_RECORD_BYTES)
+        record = bytearray(_RECORD_BYTES)
+        self._record: bytearray | memoryview = record
         record[_NAME : _NAME + len(function)] = function.encode()
         # In two parts, so that the linker finds the whole marker nowhere but in a record.
         record[:8] = b"\xf7neuron\xf8"
         record[8:16] = b"\xf9 hook \xfa"
         self.enable(enabled)
+        hooks.append(self)
+
+    def move_to(self, address: int) -> None:
+        """Puts the record where a wrapper already looks for it."""
+        record = memory(address, _RECORD_BYTES)
+        record[:] = self._record
+        self._record = record
 
     def enable(self, enabled: bool = True) -> None:
         """Turns the hook on or off."""
@@ -81,6 +91,9 @@ class Hook:
             self._arguments.pack_into(record, _ARGUMENTS, *answer)
         else:
             _ANSWER.pack_into(record, _OUTCOME, _RETURN_RESULT, errno, answer)
+
+
+hooks: list[Hook] = []
 
 
 def hook(function: str, enabled: bool = True) -> Callable[[Handler], Hook]:

@@ -8,14 +8,15 @@ import sys
 import warnings
 import zlib
 from collections.abc import Iterator
-from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any, cast
 
 from .patching import replace
 
-# Where the sources lie while the snapshot is made, and only then.
-DIRECTORY = "/python/"
+# Where its files lie while the snapshot is made. The data stack's packages are there too.
+DIRECTORY = pkgutil.__file__.rpartition("/")[0] + "/"
+# One interpreter has the sources, and the other only their bytecode.
+_Loader: Any = type(pkgutil.__loader__)
 
 # These need a screen, a terminal, a second interpreter or an installation of Python.
 _LEFT_OUT = frozenset(
@@ -26,6 +27,7 @@ _LEFT_OUT = frozenset(
         "concurrent.futures.interpreter",
         "ensurepip",
         "idlelib",
+        "profiling.sampling",
         "pydoc_data",
         "tkinter",
         "turtle",
@@ -37,7 +39,7 @@ _ON_DEMAND = ("_pydatetime", "_pyio", "this")
 
 # Whether each module is a package, and its compressed code, for `importlib.reload` and its kin.
 _code: dict[str, tuple[bool, bytes]] = {}
-_get_code = SourceFileLoader.get_code
+_get_code = _Loader.get_code
 
 
 class _Listing:
@@ -56,7 +58,7 @@ class _Listing:
                 yield prefix + child, _code[name][0]
 
 
-def _keep_code(loader: SourceFileLoader, name: str) -> CodeType:
+def _keep_code(loader: Any, name: str) -> CodeType:
     code = cast(CodeType, _get_code(loader, name))
     if loader.path.startswith(DIRECTORY):
         _code[name] = loader.is_package(name), zlib.compress(marshal.dumps(code), 1)
@@ -65,7 +67,7 @@ def _keep_code(loader: SourceFileLoader, name: str) -> CodeType:
 
 def install() -> None:
     """From now on, keeps the code of each module that is imported."""
-    replace(SourceFileLoader, get_code=_keep_code)
+    replace(_Loader, get_code=_keep_code)
 
 
 def import_all() -> None:
@@ -82,10 +84,10 @@ def seal() -> None:
         module = sys.modules.get(name)
         spec = getattr(module, "__spec__", None) if module else importlib.util.find_spec(name)
         loader: Any = spec and spec.loader
-        is_standard = type(loader) is SourceFileLoader and loader.path.startswith(DIRECTORY)
+        is_standard = type(loader) is _Loader and loader.path.startswith(DIRECTORY)
         if is_standard and loader.name not in _code:
             _keep_code(loader, loader.name)
-    del SourceFileLoader.get_code
+    replace(_Loader, get_code=_get_code)
     sys.path.clear()
     sys.path_importer_cache.clear()
     for name in filter(lambda name: _code[name][0], _code):

@@ -1,5 +1,7 @@
 //! The engine and the interpreters, each made ready on first need or ahead of it.
 
+pub(super) mod data_stack;
+
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;

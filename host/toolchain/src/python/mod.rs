@@ -1,5 +1,6 @@
 //! The CPython component that every Python neuron shares, built on first need and cached.
 
+pub mod data_stack;
 mod link;
 mod sources;
 mod tools;
@@ -102,10 +103,13 @@ fn build(dir: &Path, path: &Path, progress: &dyn Fn(&str)) -> Result<()> {
 /// Best effort. A release that still wants its component builds it again.
 fn remove_old_components(dir: &Path) {
     for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
-        let age = entry.metadata().and_then(|about| about.modified()).map(|at| at.elapsed());
-        let is_old = matches!(age, Ok(Ok(age)) if age > KEEP_OTHER_COMPONENTS);
-        if is_old && entry.path().extension().is_some_and(|extension| extension == "wasm") {
+        if is_old(&entry) && entry.path().extension().is_some_and(|extension| extension == "wasm") {
             let _ = fs::remove_file(entry.path());
         }
     }
+}
+
+fn is_old(entry: &fs::DirEntry) -> bool {
+    let age = entry.metadata().and_then(|about| about.modified()).map(|at| at.elapsed());
+    matches!(age, Ok(Ok(age)) if age > KEEP_OTHER_COMPONENTS)
 }

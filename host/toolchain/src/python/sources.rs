@@ -17,24 +17,32 @@ pub(super) const WIT_DIR: &str = "wit";
 static GUEST: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../guest-sdk/python/src");
 static WIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../wit");
 
+/// The part of the guest runtime that only the data stack's interpreter loads.
+pub(super) const DATA_STACK_DIR: &str = "neuron_guest/data_stack";
+
 /// Names the component: it changes with the guest runtime, the worlds, the tools and the linker.
 pub fn key() -> &'static str {
     static KEY: LazyLock<String> = LazyLock::new(|| {
-        let mut hash = Sha256::new();
-        let mut add = |bytes: &[u8]| {
-            hash.update((bytes.len() as u64).to_le_bytes());
-            hash.update(bytes);
-        };
-        for (_, file) in files() {
-            add(file.path().as_os_str().as_encoded_bytes());
-            add(file.contents());
-        }
-        for text in tools::PINS.iter().chain(link::SOURCE) {
-            add(text.as_bytes());
-        }
-        hex::encode(&hash.finalize()[..12])
+        key_of(|path| !path.starts_with(DATA_STACK_DIR), &[tools::PINS, link::SOURCE].concat())
     });
     &KEY
+}
+
+/// A name that changes with any of the sources that `counts`, and with any of `texts`.
+pub(super) fn key_of(counts: fn(&Path) -> bool, texts: &[&str]) -> String {
+    let mut hash = Sha256::new();
+    let mut add = |bytes: &[u8]| {
+        hash.update((bytes.len() as u64).to_le_bytes());
+        hash.update(bytes);
+    };
+    for (_, file) in files().into_iter().filter(|(_, file)| counts(file.path())) {
+        add(file.path().as_os_str().as_encoded_bytes());
+        add(file.contents());
+    }
+    for text in texts {
+        add(text.as_bytes());
+    }
+    hex::encode(&hash.finalize()[..12])
 }
 
 pub(super) fn write_to(root: &Path) -> io::Result<()> {

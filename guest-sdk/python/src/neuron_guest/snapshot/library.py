@@ -17,6 +17,7 @@ import shutil
 import sys
 import threading
 import urllib.request
+from contextlib import suppress
 from typing import Any, cast
 
 from wit_world.imports import system
@@ -51,8 +52,9 @@ def adapt() -> None:
 
 
 def _use_our_event_loop() -> None:
-    # The bindings import this later; it claims asyncio for a loop that needs an async host.
-    importlib.import_module("componentize_py_async_support")
+    # componentize-py imports this later; it claims asyncio for a loop that needs an async host.
+    with suppress(ModuleNotFoundError):
+        importlib.import_module("componentize_py_async_support")
     asyncio.events._set_running_loop(None)
     policy = cast(Any, asyncio.events._get_event_loop_policy())
     replace(policy, _loop_factory=loop.Loop, _local=type(policy._local)())

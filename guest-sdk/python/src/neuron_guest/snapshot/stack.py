@@ -47,7 +47,9 @@ def _keeping_fonts_in_memory(open_file: Callable[..., Any]) -> Callable[..., Any
         if not str(file).endswith(".ttf"):
             return opened
         with opened:
-            return io.BytesIO(opened.read())
+            loaded = io.BytesIO(opened.read())
+        loaded.name = opened.name
+        return loaded
 
     return open_or_load
 

@@ -84,9 +84,12 @@ def add_the_rest() -> None:
     replace(signal, ITIMER_REAL=0)
 
     no_libraries = "the sandbox cannot load native libraries"
-    _unavailable_module("ctypes.util", no_libraries)
-    _unavailable_module("ctypes", no_libraries, __path__=[], util=sys.modules["ctypes.util"])
-    _unavailable_module("mmap", "the sandbox cannot map files into memory", error=OSError)
+    # The data stack has a `ctypes` of its own, with the types that numpy and scipy need.
+    if "ctypes" not in sys.modules:
+        _unavailable_module("ctypes.util", no_libraries)
+        _unavailable_module("ctypes", no_libraries, __path__=[], util=sys.modules["ctypes.util"])
+    modes = {"ACCESS_READ": 1, "ACCESS_WRITE": 2, "ACCESS_COPY": 3, "ALLOCATIONGRANULARITY": 4096}
+    _unavailable_module("mmap", "the sandbox cannot map files into memory", error=OSError, **modes)
     _unavailable_module("resource", "the sandbox has quotas, not resource limits", error=OSError)
     _unavailable_module("syslog", "the sandbox has no system log")
     no_terminal = "the sandbox has no terminal"

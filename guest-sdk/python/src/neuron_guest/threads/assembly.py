@@ -1,4 +1,4 @@
-"""Takes CPython 3.14's bytecode apart into instructions, and puts it together again."""
+"""Takes the bytecode of CPython 3.14 or 3.15 apart into instructions, and puts it together."""
 
 import dis
 import itertools

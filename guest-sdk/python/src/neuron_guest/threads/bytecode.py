@@ -5,6 +5,7 @@ Each call `f(x)` becomes `yield from g(x) if (g := pausable(f)) else f(x)`.
 
 import dataclasses
 import itertools
+import sys
 from collections.abc import Callable, Generator
 from types import CodeType
 from typing import Any, NamedTuple
@@ -14,7 +15,9 @@ from .assembly import Handler, Instruction, assemble, disassemble
 type Steps[T = Any] = Generator[None, None, T]
 
 _CO_GENERATOR = 0x20
-_EXTRA_STACK = 4
+# From CPython 3.15 on, an iterator lies on the stack with an index, or a null, above it.
+_ITERATOR_SLOTS = 2 if sys.version_info >= (3, 15) else 1
+_EXTRA_STACK = 3 + _ITERATOR_SLOTS
 _AFTER_YIELD, _AFTER_YIELD_FROM = 1, 2
 
 # A `while` loop gives way after this many turns, since it may be waiting for another thread.
@@ -88,7 +91,7 @@ class Rewriter:
         if old.name == "JUMP_BACKWARD" and self._gives_way and old.target not in for_loops:
             return self._give_way(dataclasses.replace(old))
         if old.name == "FOR_ITER" and self._prefetch:
-            arguments = [self._load(self._prefetch), Instruction("COPY", 2)]
+            arguments = [self._load(self._prefetch), Instruction("COPY", 1 + _ITERATOR_SLOTS)]
             call = self._call(Instruction("CALL"))
             return [*arguments, *call, Instruction("POP_TOP"), dataclasses.replace(old)]
         return []
@@ -108,6 +111,7 @@ class Rewriter:
             Instruction("SWAP", depth + 1),
             Instruction("POP_TOP"),
             dataclasses.replace(call),
+            *(Instruction("PUSH_NULL") for _ in range(1, _ITERATOR_SLOTS)),
             self._load(None),
             send,
             Instruction("YIELD_VALUE", 1),

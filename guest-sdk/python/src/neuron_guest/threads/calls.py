@@ -59,7 +59,7 @@ def allow_pauses(*owners: Any) -> None:
         elif isinstance(owner, (staticmethod, classmethod)):
             allow_pauses(owner.__func__)
         else:
-            _pausable_files.add(getattr(owner, "__file__", ""))
+            _pausable_files.add(getattr(owner, "__file__", "").removesuffix("c"))
             module = owner.__module__ if isinstance(owner, type) else owner.__name__
             kinds = (FunctionType, staticmethod, classmethod, type)
             members = [it for it in vars(owner).values() if isinstance(it, kinds)]

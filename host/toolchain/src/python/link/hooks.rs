@@ -20,6 +20,9 @@ const RESULT: u32 = 80;
 /// Each argument has eight bytes.
 const ARGUMENTS: u32 = 88;
 
+/// The size of a record.
+pub(in crate::python) const RECORD_BYTES: i32 = 160;
+
 const RETURN_RESULT: i32 = 1;
 const CALL_WITH_NEW_ARGUMENTS: i32 = 2;
 
@@ -35,11 +38,16 @@ pub(super) fn declared(graph: &Graph) -> Result<Vec<(String, Writer)>> {
                 let name = segment.data[start + MARKER.len()..].split(|byte| *byte == 0).next();
                 let name = String::from_utf8(name.unwrap_or_default().to_vec())?;
                 let record = graph.evaluate(offset_expr, &instance.scope)? + i32::try_from(start)?;
-                hooks.push((name, Box::new(move |it: &Wrapped| wrapper(it, record)) as Writer));
+                hooks.push((name, with_record(record)));
             }
         }
     }
     Ok(hooks)
+}
+
+/// Writes the wrapper of a hook whose record lies at this address.
+pub(in crate::python) fn with_record(record: i32) -> Writer {
+    Box::new(move |wrapped| wrapper(wrapped, record))
 }
 
 fn wrapper(wrapped: &Wrapped, record: i32) -> Result<Function> {

@@ -12,13 +12,13 @@
 mod code;
 mod component;
 mod graph;
-mod hooks;
+pub(super) mod hooks;
 mod merge;
-mod module;
-mod repairs;
-mod wrap;
+pub(super) mod module;
+pub(super) mod repairs;
+pub(super) mod wrap;
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+pub(super) type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// The linker's own text: a change to it is a change to the component.
 pub(super) const SOURCE: &[&str] = &[
@@ -37,6 +37,6 @@ pub(super) fn statically(snapshot: &[u8]) -> Result<Vec<u8>> {
     component::encode(&graph::Graph::read(snapshot)?)
 }
 
-fn unsupported<T>(what: impl std::fmt::Debug) -> Result<T> {
+pub(super) fn unsupported<T>(what: impl std::fmt::Debug) -> Result<T> {
     Err(format!("unsupported: {what:?}").into())
 }

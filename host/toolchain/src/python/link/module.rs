@@ -10,7 +10,7 @@ use wasmparser::{
 use super::{Result, unsupported};
 
 #[derive(Default)]
-pub(super) struct Module<'a> {
+pub(in crate::python) struct Module<'a> {
     pub bytes: &'a [u8],
     pub types: Vec<FuncType>,
     pub imports: Vec<Import<'a>>,
@@ -53,6 +53,7 @@ impl<'a> Module<'a> {
                 }
                 Payload::Version { .. }
                 | Payload::CodeSectionStart { .. }
+                | Payload::TagSection(_)
                 | Payload::DataCountSection { .. }
                 | Payload::End(_) => {}
                 other => return unsupported(other),

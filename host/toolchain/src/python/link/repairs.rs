@@ -19,12 +19,15 @@ const SEEK_END: i32 = 2;
 
 type Repair = fn(&Wrapped) -> Result<Function>;
 
-const REPAIRS: &[(&str, Repair)] = &[
+const FOR_COMPONENTIZE_PY: &[(&str, Repair)] = &[
     ("wit_dylib_pop_list", free_sent_bytes),
-    ("__wasilibc_find_relpath_alloc", refuse_empty_path),
     ("file_get_read_stream", read_at_the_position),
     ("file_get_write_stream", write_at_the_position),
     ("file_seek", seek),
+];
+
+const FOR_ANY_CPYTHON: &[(&str, Repair)] = &[
+    ("__wasilibc_find_relpath_alloc", refuse_empty_path),
     ("read", transfer_all),
     ("write", transfer_all),
     ("pread", transfer_all),
@@ -36,7 +39,16 @@ const REPAIRS: &[(&str, Repair)] = &[
 ];
 
 pub(super) fn all() -> impl Iterator<Item = (String, Writer)> {
-    REPAIRS.iter().map(|&(name, repair)| (name.to_owned(), Box::new(repair) as Writer))
+    writers(FOR_COMPONENTIZE_PY).chain(for_any_cpython())
+}
+
+/// The repairs that the data stack's interpreter needs too.
+pub(in crate::python) fn for_any_cpython() -> impl Iterator<Item = (String, Writer)> {
+    writers(FOR_ANY_CPYTHON)
+}
+
+fn writers(repairs: &'static [(&str, Repair)]) -> impl Iterator<Item = (String, Writer)> {
+    repairs.iter().map(|&(name, repair)| (name.to_owned(), Box::new(repair) as Writer))
 }
 
 /// The bindings copy each `bytes` that goes to the host, and never free the copy.

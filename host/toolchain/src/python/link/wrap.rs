@@ -13,10 +13,10 @@ use super::merge::Layout;
 use super::{Result, hooks, repairs};
 
 /// Writes the body of a wrapper.
-pub(super) type Writer = Box<dyn Fn(&Wrapped) -> Result<Function>>;
+pub(in crate::python) type Writer = Box<dyn Fn(&Wrapped) -> Result<Function>>;
 
 /// What a [`Writer`] knows of the function that it wraps, and of the module.
-pub(super) struct Wrapped<'a> {
+pub(in crate::python) struct Wrapped<'a> {
     pub ty: &'a FuncType,
     /// The index to which the function has moved.
     pub original: u32,
@@ -30,14 +30,14 @@ impl Wrapped<'_> {
     }
 }
 
-pub(super) struct Wrappers<'g> {
+pub(in crate::python) struct Wrappers<'g> {
     /// The merged index of each function that has this name.
     indices: HashMap<&'g str, Vec<u32>>,
     writers: HashMap<u32, Vec<Writer>>,
 }
 
 impl<'g> Wrappers<'g> {
-    pub fn new(graph: &Graph<'g>, layout: &Layout) -> Result<Self> {
+    pub(super) fn new(graph: &Graph<'g>, layout: &Layout) -> Result<Self> {
         let mut indices = HashMap::<_, Vec<_>>::new();
         for instance in &graph.instances {
             let defined = instance.scope.functions.iter().enumerate().rev();
@@ -47,8 +47,16 @@ impl<'g> Wrappers<'g> {
                 }
             }
         }
+        Self::with(indices, repairs::all().chain(hooks::declared(graph)?))
+    }
+
+    /// Wraps each named function with its writer, the first one innermost.
+    pub fn with(
+        indices: HashMap<&'g str, Vec<u32>>,
+        writers: impl Iterator<Item = (String, Writer)>,
+    ) -> Result<Self> {
         let mut wrappers = Self { indices, writers: HashMap::new() };
-        for (name, writer) in repairs::all().chain(hooks::declared(graph)?) {
+        for (name, writer) in writers {
             let index = wrappers.index_of(&name)?;
             wrappers.writers.entry(index).or_default().push(writer);
         }
@@ -81,6 +89,6 @@ impl<'g> Wrappers<'g> {
 }
 
 /// A memory access at `offset` from the address on the stack.
-pub(super) fn at(offset: u32) -> MemArg {
+pub(in crate::python) fn at(offset: u32) -> MemArg {
     MemArg { offset: offset.into(), align: 0, memory_index: 0 }
 }

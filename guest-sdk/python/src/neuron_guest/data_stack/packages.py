@@ -1,0 +1,59 @@
+"""Finds the image's packages, and fits each to the sandbox as it is imported."""
+
+import sys
+from collections.abc import Callable, Collection, Iterable
+from contextlib import AbstractContextManager
+from importlib.machinery import ModuleSpec, PathFinder, SourcelessFileLoader
+from importlib.metadata import DistributionFinder, MetadataPathFinder
+from types import ModuleType
+from typing import Any
+
+from .. import stdlib
+from . import integers, plots
+
+type Fitting = Callable[[Any], AbstractContextManager[None]]
+
+# By a module's name, what is entered before its code runs and left after.
+_FITTINGS: dict[str, Fitting] = {
+    "matplotlib": plots.fit_matplotlib,
+    "matplotlib.font_manager": plots.fit_fonts,
+    "matplotlib.pyplot": plots.fit_pyplot,
+    "numpy._core._type_aliases": integers.fit_names,
+    "numpy.random": integers.fit_random,
+}
+_PATH = [stdlib.DIRECTORY.rstrip("/")]
+
+
+class _FittingLoader(SourcelessFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        with _FITTINGS[self.name](module):
+            super().exec_module(module)
+
+
+class _Finder:
+    """Does not depend on `sys.path`, which a script may replace."""
+
+    def __init__(self, modules: Collection[str]) -> None:
+        self._modules = frozenset(modules)
+
+    def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
+        if name not in self._modules and name not in _FITTINGS:
+            return None
+        # As with any installed package, a module in the program's own directories comes first.
+        spec = PathFinder.find_spec(name, path or [*sys.path, *_PATH])
+        if spec and name in _FITTINGS and type(spec.loader) is SourcelessFileLoader:
+            spec.loader = _FittingLoader(name, spec.loader.path)
+        return spec
+
+    def find_distributions(self, context: Any = None) -> Iterable[Any]:
+        """For `importlib.metadata`."""
+        if context and "path" in vars(context):
+            return ()
+        ours = DistributionFinder.Context(name=context and context.name, path=_PATH)
+        return MetadataPathFinder.find_distributions(ours)
+
+
+def install(modules: Collection[str]) -> None:
+    """Makes the packages with these top-level modules importable."""
+    finder: Any = _Finder(modules)
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)

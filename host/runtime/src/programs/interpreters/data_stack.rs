@@ -1,0 +1,79 @@
+//! The second interpreter, which has numpy, pandas and the rest of the data stack.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use neuron_core::{Quotas, Result, Wheel};
+use neuron_packages::Packages;
+use neuron_sandbox::Interpreter;
+use neuron_toolchain::python::data_stack;
+use tokio::sync::OnceCell;
+
+use super::{Interpreters, detached};
+
+/// What starting the image and importing the stack may take. No call is charged for it.
+const START_QUOTAS: Quotas = Quotas {
+    wall_time: Duration::from_secs(900),
+    cpu_time: Duration::from_secs(180),
+    fuel: None,
+    ram_bytes: 1 << 30,
+    output_bytes: 1 << 20,
+    write_bytes: 0,
+    max_invocations_per_hour: None,
+};
+
+/// The request for the snapshot in which the stack is imported.
+const IMPORT_THE_STACK: &str = r#"{"stack":true}"#;
+
+/// The data stack's interpreter, once something has needed it.
+#[derive(Clone)]
+pub(crate) struct DataStack {
+    interpreters: Arc<Interpreters>,
+    packages: Packages,
+    ready: Arc<OnceCell<Interpreter>>,
+}
+
+impl DataStack {
+    pub fn new(interpreters: Arc<Interpreters>, packages: Packages) -> Self {
+        Self { interpreters, packages, ready: Arc::default() }
+    }
+
+    /// The interpreter, with the stack's common packages imported.
+    pub async fn interpreter(&self) -> Result<Interpreter> {
+        if let Some(ready) = self.ready.get() {
+            return Ok(ready.clone());
+        }
+        let Self { interpreters, packages, ready } = self.clone();
+        // Its type is erased, which the compiler would otherwise follow from every call's future.
+        let load: Pin<Box<dyn Future<Output = _> + Send>> = Box::pin(async move {
+            ready.get_or_try_init(|| interpreters.load_data_stack(packages)).await.cloned()
+        });
+        detached("the data stack", load).await
+    }
+}
+
+impl Interpreters {
+    async fn load_data_stack(self: &Arc<Self>, packages: Packages) -> Result<Interpreter> {
+        let (stack, library) = self
+            .blocking(move |this, progress| {
+                let (name, version, sha256) = data_stack::WHEEL;
+                let wheel =
+                    Wheel { name: name.into(), version: version.into(), sha256: sha256.into() };
+                let fetch = || packages.fetch(&wheel);
+                let stack = data_stack::install(&this.cache_dir, &fetch, progress)?;
+                stack.library().map(|library| (stack, library))
+            })
+            .await?;
+        let engine = self.engine()?;
+        let compiling = (!engine.has_interpreter(&stack.code))
+            .then(|| self.begin("compiling the data stack for this machine (once; a few minutes)"));
+        let image = engine.load_interpreter(&stack.component, Some(&stack.code)).await?;
+        drop(compiling);
+
+        let image = image.with_library(&library, data_stack::key());
+        let _step = (!image.has_snapshot(IMPORT_THE_STACK))
+            .then(|| self.begin("importing the data stack (once)"));
+        image.snapshot(IMPORT_THE_STACK, &START_QUOTAS).await
+    }
+}
