@@ -132,6 +132,8 @@ paths:
                 language: { type: string, enum: [python], default: python }
                 args: { type: array, items: { type: string } }
                 stdin: { type: string }
+                keep: { type: boolean, default: false, description: "Shares variables with this sender's other scripts that have `keep`." }
+                restart: { type: boolean, default: false, description: Forgets the kept variables first. }
                 capabilities: { type: array, items: { type: string }, description: "As in a manifest, or `tool:NAME`. The policy judges them." }
                 quotas: { type: object, additionalProperties: { type: number }, description: "As in a manifest. More memory, output or writes than the default is asked about." }
                 modules: { type: object, additionalProperties: { type: string }, description: "Sources that it may import, by paths such as `util.py`." }

@@ -4,6 +4,7 @@
 
 mod harness;
 
+mod agent;
 mod approvals;
 mod authority;
 mod birth;

@@ -15,10 +15,14 @@ from mcp.client.streamable_http import streamable_http_client
 CURRENT = "2026-07-28"
 FIXED = [
     "run_code",
+    "save_neuron",
     "search_neurons",
     "describe_neuron",
     "invoke_neuron",
     "create_neuron",
+    "read_neuron",
+    "remove_neuron",
+    "undo_call",
     "proposal_outcome",
     "read_result",
 ]

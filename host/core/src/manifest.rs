@@ -33,7 +33,7 @@ pub struct Manifest {
     pub version: Version,
     /// What it is for, as an agent is told.
     pub purpose: String,
-    /// `body:FUNCTION`.
+    /// `body:FUNCTION`, or `body.py` for a body that runs as a script.
     pub entry: String,
     /// What a call must give.
     pub input_schema: Schema,
@@ -151,6 +151,11 @@ impl Manifest {
     /// Whether it stands for a script, not a neuron.
     pub fn is_script(&self) -> bool {
         *self.name == *SCRIPT
+    }
+
+    /// Whether its code runs from top to bottom, and gives `{"stdout", "stderr", "result"}`.
+    pub fn runs_as_script(&self) -> bool {
+        self.is_script() || self.entry == crate::BODY_PY
     }
 
     /// The function that `entry` names.
@@ -282,7 +287,7 @@ fn purpose(text: String) -> Result<String> {
 }
 
 fn entry(text: String) -> Result<String> {
-    if text.strip_prefix("body:").is_some_and(is_identifier) {
+    if text == crate::BODY_PY || text.strip_prefix("body:").is_some_and(is_identifier) {
         return Ok(text);
     }
     Err(Error::manifest(format!("`entry: {text}` does not name a function of the body"))

@@ -40,6 +40,10 @@ pub struct Script {
     pub quotas: QuotaSpec,
     /// Modules that it may import, by paths such as `util.py`.
     pub modules: BTreeMap<String, Vec<u8>>,
+    /// Whether it starts with its session's variables, and keeps them for the next such script.
+    pub keep: bool,
+    /// Whether its session's variables are forgotten first.
+    pub restart: bool,
     source: Vec<u8>,
     is_text: bool,
 }
@@ -76,6 +80,8 @@ impl Script {
             capabilities: Vec::new(),
             quotas: QuotaSpec::default(),
             modules: BTreeMap::new(),
+            keep: false,
+            restart: false,
             source,
             is_text: false,
         }
@@ -133,6 +139,9 @@ impl Script {
         }
         if self.stdin.as_deref() != Some("") {
             input["stdin"] = json!(self.stdin);
+        }
+        if self.keep {
+            input["keep"] = true.into();
         }
         input.into()
     }

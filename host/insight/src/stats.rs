@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use neuron_core::{Capability, Outcome, Quotas, Result, TrustScore};
+use neuron_core::{Capability, ErrorClass, Outcome, Quotas, Result, TrustScore};
 use neuron_store::journal::{Filter, Sample, Usage};
 use serde::Serialize;
 
@@ -21,6 +21,8 @@ const MICROS: i64 = 1_000_000;
 pub struct Stats {
     /// All calls but dry runs.
     pub calls: u64,
+    /// Those that were refused before they ran. They have no journal row, and are not in `series`.
+    pub refused: u64,
     /// Those that succeeded.
     pub successes: u64,
     /// Their share, if there are any calls.
@@ -114,7 +116,11 @@ impl Insight<'_> {
         let capabilities = manifest.as_ref().map_or(&[][..], |manifest| &manifest.capabilities);
         let mut unused = Unused::new(capabilities, self.registry.workspace());
         let (mut stats, mut peak, mut points) = (Stats::default(), Usage::default(), Vec::new());
-        self.registry.journal(name)?.scan(&Filter { since, ..Filter::default() }, |sample| {
+        let journal = self.registry.journal(name)?;
+        for (class, calls) in journal.refusals(since)? {
+            stats.count_refused(class, calls);
+        }
+        journal.scan(&Filter { since, ..Filter::default() }, |sample| {
             // The money that a dry run spends is real, and nothing else about it is.
             stats.cost_cents += sample.cost_cents;
             if sample.dry_run {
@@ -149,6 +155,13 @@ impl Insight<'_> {
 }
 
 impl Stats {
+    fn count_refused(&mut self, class: ErrorClass, calls: u64) {
+        self.calls += calls;
+        self.refused += calls;
+        *self.outcomes.entry(class.outcome().to_string()).or_default() += calls;
+        *self.error_classes.entry(class.to_string()).or_default() += calls;
+    }
+
     fn count(&mut self, sample: &Sample<'_>) {
         self.calls += 1;
         tally(&mut self.outcomes, sample.outcome);

@@ -18,6 +18,8 @@ class ExecOptions(CallOptions, total=False):
     capabilities: str | Iterable[str] | None
     quotas: Mapping[str, float] | None
     modules: Mapping[str, str] | None
+    keep: bool
+    restart: bool
 
 
 def split(
@@ -27,7 +29,8 @@ def split(
     path = None if isinstance(code, str) else os.path.expanduser(code)
     rest = dict(options)
     fields = {"code": code if path is None else ""}
-    fields |= {name: rest.pop(name, None) for name in ("language", "stdin", "quotas", "modules")}
+    names = ("language", "stdin", "quotas", "modules", "keep", "restart")
+    fields |= {name: rest.pop(name, None) for name in names}
     lists = {name: rest.pop(name, None) or () for name in ("args", "capabilities")}
     listed = {name: [it] if isinstance(it, str) else list(it) for name, it in lists.items()}
     return path, fields | listed, rest

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use neuron_core::{
     Actor, BUILT_INS, Bundle, Capability, Context, Digest, Error, ErrorClass, Manifest, Result,
-    check_name,
+    Role, check_name,
 };
 use neuron_store::journal::Journal;
 use neuron_store::kv;
@@ -83,7 +83,10 @@ impl Registry {
         let current = self.find(name).map(|_| self.load_locked(name, &lock)).transpose()?;
         let (life, fate) = self.plan(&manifest, bundle, current.as_ref())?;
         let unasked = || Unasked { sender: by.name.clone(), bytes: versions::disk_bytes(bundle) };
-        let life = Life { unasked: options.unasked.then(unasked), ..life }.for_new_change()?;
+        let is_own = current.as_ref().is_none_or(|it| it.life.creator.as_ref() == Some(&by.name));
+        let creator = (is_own && by.role != Role::Operator).then(|| by.name.clone());
+        let life = Life { unasked: options.unasked.then(unasked), creator, ..life };
+        let life = life.for_new_change()?;
         let signature = bundle.sign(&self.workspace.signing_key()?);
         self.mark_taken(manifest.may_call.iter().map(String::as_str))?;
 

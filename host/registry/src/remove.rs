@@ -2,13 +2,19 @@
 
 use std::path::Path;
 
-use neuron_core::{Actor, Result};
+use neuron_core::{Actor, Error, ErrorClass, Result};
 use neuron_workspace::{Lock, disk};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::change::Proof;
+use crate::load::Loaded;
 use crate::{Registry, layout, versions};
+
+/// In a directory that is kept aside: the sender who removed it, if that was not the operator.
+const REMOVED_BY: &str = "removed-by";
+/// How many of the neurons that one sender removed are kept aside.
+const MAX_KEPT_REMOVALS: usize = 16;
 
 /// What became of a removed neuron.
 #[derive(Clone, Debug, Serialize)]
@@ -22,7 +28,56 @@ pub struct Removed {
 impl Registry {
     /// Uninstalls a neuron in any state. Its directory, with journal and kv, is kept unless `purge`.
     pub fn remove(&self, name: &str, purge: bool, by: &Actor) -> Result<Removed> {
+        self.remove_locked(name, purge, by, &self.lock()?)
+    }
+
+    /// Uninstalls a neuron that `sender` created, unless the operator holds it or another needs it.
+    pub fn remove_own(&self, name: &str, sender: &str, by: &Actor) -> Result<()> {
+        self.locate(name)?;
+        // The index is asked before the lock is taken, as for an install.
+        let is_callee = self.with_index(|index| index.is_callee(name))?;
         let lock = self.lock()?;
+        let Loaded { life, files, .. } = self.load_locked(name, &lock)?;
+        let calls_itself = files.manifest.is_some_and(|it| it.may_call.iter().any(|it| it == name));
+        let (class, reason) = match life.creator.as_deref() == Some(sender) {
+            false => (ErrorClass::Policy, format!("`{sender}` is not its only author")),
+            true if !life.state.is_callable() => {
+                (ErrorClass::State, format!("it is {}", life.state))
+            }
+            true if is_callee && !calls_itself => {
+                (ErrorClass::Conflict, "another neuron lists it in `may_call`".to_owned())
+            }
+            true => {
+                let kept_at = self.remove_locked(name, false, by, &lock)?.kept_at;
+                let mark = Path::new(&kept_at.unwrap_or_default()).join(REMOVED_BY);
+                disk::write(&mark, sender.as_bytes())?;
+                return self.purge_older_removals(sender, &lock);
+            }
+        };
+        Err(Error::new(class, format!("cannot remove `{name}`: {reason}"))
+            .hint(format!("the operator can run `neuron remove {name}`")))
+    }
+
+    /// Removing frees a sender's share of the disk, so what is kept aside needs a bound of its own.
+    fn purge_older_removals(&self, sender: &str, _: &Lock) -> Result<()> {
+        let (shelves, mut own) = (layout::removed(&self.workspace), Vec::new());
+        for name in disk::names_in(&shelves)? {
+            for (_, dir) in versions::numbered(&shelves.join(name))? {
+                if let Ok(remover) = std::fs::read(dir.join(REMOVED_BY))
+                    && remover == sender.as_bytes()
+                {
+                    own.push((
+                        dir.join(REMOVED_BY).metadata().and_then(|it| it.modified()).ok(),
+                        dir,
+                    ));
+                }
+            }
+        }
+        own.sort_unstable();
+        own.iter().rev().skip(MAX_KEPT_REMOVALS).try_for_each(|(_, dir)| disk::remove_dir(dir))
+    }
+
+    fn remove_locked(&self, name: &str, purge: bool, by: &Actor, lock: &Lock) -> Result<Removed> {
         let dir = self.locate(name)?.dir;
         let target = versions::next_numbered(&layout::removed(&self.workspace).join(name))?;
         let kept_at = (!purge).then(|| target.display().to_string());
@@ -31,7 +86,7 @@ impl Registry {
         let proof = Proof::Removed { kept_at: Path::new(name).join(number), purge };
         let event = ("neuron.removed", json!({ "kept_at": kept_at }));
         let change = self.change(name, Some(by), event, proof);
-        self.commit(&change, &lock, || self.move_out(name, &dir, &target))?;
+        self.commit(&change, lock, || self.move_out(name, &dir, &target))?;
         Ok(Removed { name: name.to_owned(), kept_at })
     }
 

@@ -105,6 +105,9 @@ pub(crate) struct Life {
     /// Set if this version was installed without anybody being asked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) unasked: Option<Unasked>,
+    /// The sender whose agent created this version and every one before it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) creator: Option<String>,
 }
 
 /// Whose share of the disk a version takes, and how much of it.
@@ -127,6 +130,7 @@ impl Life {
             last_call: None,
             change_id: None,
             unasked: None,
+            creator: None,
         }
     }
 

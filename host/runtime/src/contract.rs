@@ -11,7 +11,9 @@ use neuron_core::{
 use neuron_files::{Access, Anchors, Grant, Links};
 use neuron_policy::Need;
 use neuron_registry::Neuron;
-use neuron_sandbox::{CtxError, ErrorKind, Reply};
+use neuron_sandbox::{CtxError, ErrorKind, Finished, Reply};
+
+use crate::script;
 
 /// The largest input of a call.
 pub const MAX_INPUT_BYTES: usize = 32 << 20;
@@ -55,9 +57,16 @@ pub(crate) fn check_input(manifest: &Manifest, input: &Json) -> Result<()> {
     manifest.input_schema.check(input, ErrorClass::InputSchema)
 }
 
-pub(crate) fn check_output(manifest: &Manifest, output: String) -> Result<Json> {
-    let value = Json::parse(output)
-        .map_err(|error| error.with_class(ErrorClass::OutputSchema).at("the result"))?;
+/// Takes a guest's value out of what it left, and checks it against the output schema.
+pub(crate) fn value_of<S>(manifest: &Manifest, finished: &mut Finished<S>) -> Result<Json> {
+    let mut value = std::mem::replace(&mut finished.result, Ok(String::new())).and_then(|text| {
+        Json::parse(text)
+            .map_err(|error| error.with_class(ErrorClass::OutputSchema).at("the result"))
+    });
+    if manifest.runs_as_script() {
+        value = script::value(value, finished);
+    }
+    let value = value?;
     manifest.output_schema.check(&value, ErrorClass::OutputSchema)?;
     Ok(value)
 }

@@ -11,13 +11,14 @@ use neuron_governance::{Governance, Setup};
 use neuron_insight::Insight;
 use neuron_net::{Client, Secrets};
 use neuron_registry::{Neuron, Registry};
-use neuron_store::{Kv, KvTransaction, SqliteStore};
+use neuron_store::{FailureStore, Kv, KvTransaction, SqliteStore};
 use neuron_workspace::Workspace;
 use parking_lot::RwLock;
 
 use crate::call::{BoundCall, Root};
 use crate::caller::Identity;
 use crate::capacity::{Capacity, Share};
+use crate::kept::KeptSessions;
 use crate::pipeline::{ParkedChange, WaitingCalls, settle_abandoned};
 use crate::programs::Programs;
 use crate::reply::LongResults;
@@ -49,6 +50,9 @@ pub(crate) struct Parts {
     pub long_results: LongResults,
     pub clock: Clock,
     pub max_birth_time: Duration,
+    pub record_calls: bool,
+    pub kept: Arc<KeptSessions>,
+    pub failures: Arc<dyn FailureStore>,
     /// Who acts in [`Host::invoke`] and its kin.
     pub library_operator: Arc<Identity>,
 }
@@ -69,8 +73,12 @@ impl Host {
         }
         let secrets =
             Arc::new(Secrets::new(workspace.state().join("secrets"), workspace.secrets_key()?));
+        let store = Arc::new(SqliteStore::new(workspace.state(), workspace.audit()?));
         Ok(Self(Arc::new(Parts {
-            governance: governance(&workspace, &registry, &anchors, &clock)?,
+            governance: governance(&workspace, &registry, &anchors, &clock, store.clone())?,
+            failures: store,
+            kept: KeptSessions::new(clock.clone(), Capacity::kept_memory(&options)),
+            record_calls: options.record_calls,
             max_birth_time: options.max_birth_time,
             capacity: Capacity::new(&options),
             programs: Programs::new(workspace.cache(), options),
@@ -176,6 +184,14 @@ impl Host {
         }
         settle_abandoned(self).await;
         self.sweep().await;
+        let runs = self.blocking(|host| {
+            crate::recent_runs::prune(host).host_context(|| "cannot delete old runs")
+        });
+        if let Err(error) =
+            runs.await.and(self.0.failures.expire_failures(self.0.clock.now()).await)
+        {
+            tracing::warn!("{error:#}");
+        }
     }
 
     /// Drops the staged changes of proposals that expired, were superseded or were refused.
@@ -235,13 +251,14 @@ fn governance(
     registry: &Arc<Registry>,
     anchors: &Anchors,
     clock: &Clock,
+    store: Arc<SqliteStore>,
 ) -> Result<Governance> {
     let (known, registry, anchors) = (workspace.clone(), registry.clone(), anchors.clone());
     Ok(Governance::new(Setup {
         policy_file: workspace.policy_file().to_owned(),
         state_dir: workspace.state().to_owned(),
         home: workspace.home().to_owned(),
-        store: Arc::new(SqliteStore::new(workspace.state(), workspace.audit()?)),
+        store,
         key: workspace.input_key()?,
         clock: clock.clone(),
         time_zone: None,

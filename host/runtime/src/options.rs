@@ -37,6 +37,8 @@ pub struct HostOptions {
     pub max_guest_memory: Option<u64>,
     /// How long a neuron's birth tests may take together, unless one call of it may take longer.
     pub max_birth_time: Duration,
+    /// Whether every root call is recorded, as with [`CallOptions::record`].
+    pub record_calls: bool,
     /// A directory that holds the CPython component ready-made.
     pub shipped_python: Option<PathBuf>,
     /// Told about steps that take seconds.
@@ -54,6 +56,7 @@ impl HostOptions {
             max_queued: 4096,
             max_guest_memory: None,
             max_birth_time: MAX_BIRTH_TIME,
+            record_calls: false,
             shipped_python: None,
             progress: Arc::new(|step| tracing::info!("{step}")),
         }
@@ -93,6 +96,8 @@ pub struct CallOptions {
     /// A model wrote the input, so it is converted where it does not fit as it was sent.
     #[serde(skip)]
     pub from_model: bool,
+    /// Keeps the run of a script that succeeds for a day, for [`Caller::save`](crate::Caller::save).
+    pub savable: bool,
     /// A registered tool makes this call. It skips the queue, where it could wait for its caller.
     #[serde(skip)]
     pub from_tool: bool,
@@ -123,6 +128,7 @@ impl CallOptions {
             dry_run: false,
             record: false,
             from_model: false,
+            savable: false,
             from_tool: false,
             first_input: None,
             notes: Notes::default(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use neuron_core::birth::Content;
 use neuron_core::disk::AtomicWrite;
@@ -13,7 +13,7 @@ use neuron_registry::journal::InvocationId;
 use neuron_sandbox::Tape;
 use serde::{Deserialize, Serialize};
 
-use crate::Host;
+use crate::{Host, recent_runs};
 
 const FORMAT: u32 = 1;
 /// Older recordings are deleted.
@@ -65,9 +65,7 @@ impl Recording {
         }
         let dir = directory(host);
         let save = || -> std::io::Result<()> {
-            fs::create_dir_all(&dir)?;
-            WRITE.write(&dir.join(format!("{id}.tape")), &tape.to_bytes())?;
-            WRITE.write(&dir.join(format!("{id}.json")), &serde_json::to_vec(self)?)?;
+            self.write(&dir.join(id.to_string()), tape)?;
             // Ids sort by time, and each recording is two files.
             let mut kept: Vec<_> = fs::read_dir(&dir)?
                 .filter_map(|entry| Some(entry.ok()?.path()))
@@ -79,12 +77,31 @@ impl Recording {
         save().host_context(|| "cannot save the recording")
     }
 
+    /// Keeps it among its sender's [recent runs](recent_runs), unless it was too large.
+    pub fn save_as_recent(&self, host: &Host, id: InvocationId, tape: &Tape) -> Result<()> {
+        if !tape.is_complete() {
+            return Ok(());
+        }
+        let written = self.write(&recent_runs::stem(host, id, &self.sender), tape);
+        written.and_then(|()| recent_runs::prune(host)).host_context(|| "cannot keep the run")
+    }
+
+    fn write(&self, stem: &Path, tape: &Tape) -> std::io::Result<()> {
+        stem.parent().map_or(Ok(()), fs::create_dir_all)?;
+        WRITE.write(&stem.with_extension("tape"), &tape.to_bytes())?;
+        WRITE.write(&stem.with_extension("json"), &serde_json::to_vec(self)?)
+    }
+
     pub fn load(host: &Host, id: InvocationId, sender: &str) -> Result<(Self, Tape)> {
         let absent = || {
             Error::not_found(format!("`{sender}` has no recording of `{id}`"))
                 .hint("record a call with `neuron invoke --record`")
         };
-        let read = |extension| match fs::read(directory(host).join(format!("{id}.{extension}"))) {
+        let recent = recent_runs::stem(host, id, sender);
+        let is_recent =
+            recent.with_extension("json").exists() && !recent_runs::has_expired(host, id);
+        let stem = if is_recent { recent } else { directory(host).join(id.to_string()) };
+        let read = |extension| match fs::read(stem.with_extension(extension)) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => Err(absent()),
             bytes => bytes.host_context(|| format!("cannot read the recording of `{id}`")),
         };

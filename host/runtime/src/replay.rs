@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::recording::Recording;
 use crate::result::Ending;
-use crate::{CallResult, Host, contract, script};
+use crate::{CallResult, Host, contract};
 
 /// A replayed call, beside the recorded one.
 #[derive(Clone, Debug, Serialize)]
@@ -70,13 +70,9 @@ impl Host {
             tape: taping(Arc::new(tape)),
         };
         let mut usage = Usage::default();
-        let process = Process { is_script: manifest.is_script(), ..Process::default() };
+        let process = Process { is_script: manifest.runs_as_script(), ..Process::default() };
         let mut ran = compiled.program.run_as(&process, call, &mut usage).await;
-        let mut value = std::mem::replace(&mut ran.result, Ok(String::new()))
-            .and_then(|text| contract::check_output(&manifest, text));
-        if process.is_script {
-            value = script::value(value, &mut ran);
-        }
+        let value = contract::value_of(&manifest, &mut ran);
 
         let before = recording.ending.and_then(Json::parse);
         let same_result = value.as_ref().map_err(|error| error.class)

@@ -1,5 +1,7 @@
 //! One store, from arming its limits to taking it apart.
 
+pub(crate) mod kept;
+
 use std::pin::pin;
 
 use neuron_core::{Context, Result};

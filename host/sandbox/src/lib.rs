@@ -26,6 +26,7 @@ pub use bindings::neuron::host::types::ErrorKind;
 pub use clock::CallClock;
 pub use engine::{Engine, EngineOptions, MAX_COMPONENT_BYTES, compile_main};
 pub use files::{step, until_done};
+pub use instance::kept::{KeptInterpreter, MAX_KEPT_INTERPRETERS};
 pub use interpreter::Interpreter;
 pub use process::{Process, check_time_zone};
 pub use program::{Call, Entry, Finished, Program};

@@ -18,6 +18,8 @@ pub struct Process {
     pub time_zone: Option<Arc<str>>,
     /// A script's prints are kept exactly, apart from its logs, and it may end with `exit(0)`.
     pub is_script: bool,
+    /// Where a script finds the variables of earlier ones, and leaves its own.
+    pub kept: Option<crate::KeptInterpreter>,
 }
 
 /// What differs from one call's variables to another's. Nothing else of the host's is inherited.

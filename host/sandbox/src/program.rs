@@ -117,7 +117,12 @@ impl Program {
         let deck = Deck::new(tape, identity, input, &mut allowance);
         let mut state = State::new(allowance, Some(files), Box::new(services), deck);
         state.become_process(process);
-        let (result, mut state) = self.execute(engine, state, entry, input, usage).await;
+        let (result, mut state) = match (&process.kept, &self.0) {
+            (Some(kept), Body::Script(script)) => {
+                Box::pin(kept.run(script, state, input, usage)).await
+            }
+            _ => self.execute(engine, state, entry, input, usage).await,
+        };
         let failed_in_time =
             result.as_ref().is_err_and(|error| error.class != ErrorClass::WallTime);
         if let Some(view) =

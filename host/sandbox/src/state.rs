@@ -39,6 +39,8 @@ pub(crate) struct State {
     pub(crate) deck: Deck,
     pub(crate) filesystem: Filesystem,
     pub(crate) zone: Zone,
+    /// How long the earlier scripts of a kept interpreter ran, so that its clock never goes back.
+    pub(crate) clock_offset: std::time::Duration,
     /// The status that the guest exited with.
     pub(crate) exit_status: Option<u8>,
     pub(crate) closed_wasi: Option<Box<ClosedWasi>>,
@@ -75,6 +77,7 @@ impl State {
             deck,
             filesystem: Filesystem::default(),
             zone: Zone::new(None),
+            clock_offset: std::time::Duration::ZERO,
             exit_status: None,
             closed_wasi: None,
         }

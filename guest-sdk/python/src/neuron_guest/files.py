@@ -156,6 +156,18 @@ def flush_writers() -> None:
         raise _lost_writes[0]
 
 
+def close_all() -> None:
+    """As `flush_writers`, for an interpreter that goes on. It forgets what was lost."""
+    while _open_streams:
+        try:
+            _open_streams.popitem()[1].close()
+        except Exception as error:
+            _lost_writes.append(error)
+    lost, _lost_writes[:] = _lost_writes[:1], []
+    if lost:
+        raise lost[0]
+
+
 def _check_text_options(encoding: str | None, newline: str | None) -> None:
     if encoding is not None:
         codecs.lookup(encoding)

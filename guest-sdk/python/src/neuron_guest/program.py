@@ -9,6 +9,8 @@ TESTS = "test_birth.py"
 SCRIPT = "__main__.py"
 # The global in which a script leaves the value of its last expression.
 RESULT = "__result__"
+# The global that holds a script's input, from which its constants may take their values.
+INPUT = "__input__"
 
 
 class Program(NamedTuple):

@@ -5,17 +5,19 @@ import io
 import sys
 from contextlib import suppress
 from os.path import abspath, dirname
-from types import TracebackType
+from types import CodeType, TracebackType
 from typing import Any
 
 from wit_world.imports.types import FailureKind
 
-from . import failure, importer, loop, program, shutdown, values
+from . import failure, importer, loop, program, shutdown, step, values
 from .context import NeuronContext
 from .threads.calls import is_the_programs
 
 _LONGEST_REPR = 10_000
 _MOST_CHAINED = 64
+
+_main: dict[str, Any] | None = None
 
 
 class _WithheldInput(io.RawIOBase):
@@ -33,12 +35,15 @@ def run(script: program.Program, input: str, context: NeuronContext) -> str:
     request, code = values.loads(input), script.code
     sys.argv[:] = [code.co_filename, *request.get("args", ())]
     sys.path[:] = [dirname(abspath(code.co_filename))]
+    is_step = request.get("keep") is True
     if "stdin" in request:
         text = request["stdin"]
         source = io.BufferedReader(_WithheldInput() if text is None else io.BytesIO(text.encode()))
         sys.stdin = io.TextIOWrapper(source, "utf-8")
-    namespace = importer.new_module("__main__", code)
+    namespace = _namespace(code)
     namespace.update(ctx=context, __builtins__=sys.modules["builtins"], __cached__=None)
+    if program.INPUT in code.co_names:
+        namespace[program.INPUT] = request
 
     failed = None
     try:
@@ -51,12 +56,25 @@ def run(script: program.Program, input: str, context: NeuronContext) -> str:
         failed = _from_exception(error)
     result = _as_json(namespace.pop(program.RESULT, None))
     try:
-        shutdown.finish(namespace, is_script=True)
+        if is_step:
+            sys.stdin = sys.__stdin__
+            step.finish()
+        else:
+            shutdown.finish(namespace, is_script=True)
     except BaseException as error:
         failed = failed or _from_exception(error)
     if failed:
         raise failed
     return result
+
+
+def _namespace(code: CodeType) -> dict[str, Any]:
+    """The globals of `__main__`, as an earlier step left them if there was one."""
+    global _main
+    if _main is None:
+        _main = importer.new_module("__main__", code)
+    _main.update(__file__=code.co_filename, __loader__=importer.Loader(code))
+    return _main
 
 
 def _from_exit(exit: SystemExit) -> Exception | None:

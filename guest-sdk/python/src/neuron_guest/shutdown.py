@@ -51,7 +51,7 @@ def finish(namespace: dict[str, Any], is_script: bool = False) -> None:
         atexit._run_exitfuncs()
     flush_logs()
     if sys.stdout is not sys.__stdout__ or sys.stderr is not sys.__stderr__:
-        _flush_standard_streams()
+        flush_standard_streams()
     if is_script or paths.are_in_use:
         # In a cycle, the collector may close a file before it flushes what wraps it.
         gc.disable()
@@ -70,7 +70,8 @@ def flush_logs() -> None:
             traceback.print_exc()
 
 
-def _flush_standard_streams() -> None:
+def flush_standard_streams() -> None:
+    """Flushes what the program may have put in their place."""
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError, ValueError):
             stream.flush()
@@ -91,7 +92,7 @@ def _has_finalizer(value: object) -> bool:
 
 def _flush_writers() -> None:
     # An instance refers to its class, and the collector does not see the snapshot's objects.
-    objects = gc.get_referrers(*(it for kind, _ in _WRITERS for it in _family(kind)))
+    objects = gc.get_referrers(*(it for kind, _ in _WRITERS for it in family(kind)))
     for kind, method in _WRITERS:
         for writer in objects:
             if issubclass(type(writer), kind):
@@ -100,7 +101,8 @@ def _flush_writers() -> None:
                     getattr(writer, method)()
 
 
-def _family(kind: Any) -> Iterator[type]:
+def family(kind: Any) -> Iterator[type]:
+    """A class and all its subclasses."""
     yield kind
     for child in kind.__subclasses__():
-        yield from _family(child)
+        yield from family(child)

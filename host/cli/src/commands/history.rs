@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use jiff::Timestamp;
+use neuron_core::text;
 use neuron_host::journal::{DRY_RUN, Entry, Filter};
-use neuron_host::{Caller, JournalRow, Outcome, Result};
+use neuron_host::{Caller, Failure, FailureFilter, JournalRow, Outcome, Result};
 use serde_json::json;
 
 use super::authoring::built;
@@ -15,6 +16,8 @@ use crate::output::{Continues, Row};
 use crate::session::Session;
 
 const JOURNAL_EXAMPLES: &str = "Examples:
+  neuron journal --since 24h
+  neuron journal log-parser --failures
   neuron journal log-parser --outcome error --since 24h
   neuron journal log-parser --prune-before 90d";
 
@@ -25,7 +28,7 @@ const REPLAY_EXAMPLES: &str = "Examples:
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// List a neuron's calls, or prune them
+    /// List a neuron's calls or prune them, or list the failures of all neurons
     #[command(after_help = JOURNAL_EXAMPLES)]
     Journal(Journal),
     /// List the calls of one trace across all neurons, oldest first
@@ -70,8 +73,11 @@ pub struct Past {
 
 #[derive(Args)]
 pub struct Journal {
-    /// The neuron
-    name: String,
+    /// The neuron. Without one, the recent failures of all are listed
+    name: Option<String>,
+    /// List its recent failures, with their messages; --json has the tracebacks
+    #[arg(long)]
+    failures: bool,
     /// Only this trace
     #[arg(long, value_name = "T")]
     trace: Option<String>,
@@ -88,6 +94,7 @@ pub struct Journal {
     /// Delete every call that started before then
     #[arg(long, value_name = "TIME", value_parser = time)]
     #[arg(conflicts_with_all = ["trace", "outcome", "sender", "since", "until", "limit"])]
+    #[arg(requires = "name", conflicts_with = "failures")]
     prune_before: Option<Timestamp>,
 }
 
@@ -134,6 +141,26 @@ impl Command {
 impl Journal {
     fn run(self, session: &Session, operator: &Caller) -> Result<Outcome> {
         let Self { name, trace, outcome, sender, period: Period { since, until }, .. } = self;
+        let name = match name {
+            Some(name) if !self.failures => name,
+            neuron => {
+                let filter = FailureFilter {
+                    neuron,
+                    sender,
+                    trace,
+                    outcome,
+                    since,
+                    until,
+                    ..Default::default()
+                };
+                let failures = session.wait(operator.failures(filter))?;
+                return session.output.history(self.rows.limit, |last: Option<&Failure>, count| {
+                    let start =
+                        failures.iter().position(|it| Some(it) == last).map_or(0, |at| at + 1);
+                    Ok(failures[start..].iter().take(count as usize).cloned().collect())
+                });
+            }
+        };
         if let Some(time) = self.prune_before {
             let pruned = session.wait(operator.prune_journal(&name, time))?;
             return session.output.report(&json!({ "name": name, "pruned": pruned }), || {
@@ -201,6 +228,23 @@ impl Row for Entry {
             self.sender.clone(),
             self.invocation_id.clone(),
             self.trace_id.clone(),
+        ]
+    }
+}
+
+impl Row for Failure {
+    const HEADER: &[&str] = &["STARTED", "NEURON", "OUTCOME", "SENDER", "INVOCATION", "MESSAGE"];
+    const NONE: &str = "no recent failures";
+
+    fn cells(&self) -> Vec<String> {
+        let headline = self.error.message.lines().next().unwrap_or_default();
+        vec![
+            local_time(self.started_at),
+            self.neuron.clone(),
+            format!("{} ({})", self.outcome, self.error.class),
+            self.sender.clone(),
+            self.invocation_id.clone(),
+            text::excerpt(headline, 200).into_owned(),
         ]
     }
 }

@@ -5,7 +5,9 @@ use std::pin::pin;
 
 use clap::Args;
 use neuron_core::Context;
-use neuron_host::{Autonomy, ErrorClass, Host, Outcome, Prepare, Result, Role, TokenSpec};
+use neuron_host::{
+    Autonomy, ErrorClass, Host, HostOptions, Outcome, Prepare, Result, Role, TokenSpec,
+};
 use neuron_server::{DEFAULT_LISTEN, ServeOptions, Server};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
@@ -26,6 +28,8 @@ pub struct Mcp {
     /// Use this level instead of the policy's: read_only, supervised or full
     #[arg(long, value_name = "LEVEL", value_parser = parsed::<Autonomy>)]
     autonomy: Option<Autonomy>,
+    #[command(flatten)]
+    recording: Recording,
 }
 
 #[derive(Args)]
@@ -36,6 +40,21 @@ pub struct Serve {
     /// Also answer to this name, as behind a proxy (repeatable)
     #[arg(long, value_name = "HOST[:PORT]")]
     allow_host: Vec<String>,
+    #[command(flatten)]
+    recording: Recording,
+}
+
+#[derive(Args)]
+struct Recording {
+    /// Record every call, with all that it reads, for `neuron replay`
+    #[arg(long)]
+    record: bool,
+}
+
+impl Recording {
+    fn open_host(&self, session: &Session) -> Result<Host> {
+        Host::open(HostOptions { record_calls: self.record, ..session.host_options()? })
+    }
 }
 
 impl Mcp {
@@ -45,7 +64,7 @@ impl Mcp {
         // The client is the user's own program, so it is trusted to put asks to them.
         let (sender, autonomy) = (self.who.sender, self.autonomy);
         let spec = TokenSpec { sender, role: Role::Agent, autonomy, elicitation: true };
-        let operator = Host::open(session.host_options()?)?.operator("mcp");
+        let operator = self.recording.open_host(session)?.operator("mcp");
         let agent = operator.delegate(spec)?.stopped_by(session.stop.clone());
         // A client's parallel calls would otherwise share one core, and each other's wall time.
         let workers = tokio::runtime::Runtime::new().host_context(|| "cannot start a runtime")?;
@@ -69,7 +88,7 @@ impl Serve {
         logging::start(LOG_FILTER);
         allow_many_files();
         let runtime = tokio::runtime::Runtime::new().host_context(|| "cannot start a runtime")?;
-        let host = Host::open(session.host_options()?)?;
+        let host = self.recording.open_host(session)?;
         let ended = runtime.block_on(self.serve(host, session));
         runtime.shutdown_timeout(GRACE);
         ended

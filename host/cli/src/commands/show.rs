@@ -81,7 +81,7 @@ impl Portrait<'_> {
     }
 }
 
-fn track_record(stats: &Stats) -> [(&'static str, String); 7] {
+fn track_record(stats: &Stats) -> [(&'static str, String); 8] {
     let calls = match stats.success_rate {
         Some(rate) => format!("{}, of which {:.1}% succeeded", stats.calls, rate * 100.0),
         None => "none yet".to_owned(),
@@ -101,6 +101,10 @@ fn track_record(stats: &Stats) -> [(&'static str, String); 7] {
     [
         ("never used", joined(stats.unused_capabilities.iter().filter(|_| stats.calls > 0))),
         ("calls", calls),
+        (
+            "refused",
+            joined((stats.refused > 0).then(|| format!("{} before they ran", stats.refused))),
+        ),
         ("failures", joined(failures)),
         ("latency", joined(latency)),
         ("utility", or_blank(utility)),

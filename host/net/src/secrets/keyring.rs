@@ -27,6 +27,10 @@ impl Secret {
     pub(super) fn new(value: &str, hosts: &[HostPattern]) -> Self {
         Self { value: value.to_owned(), hosts: hosts.to_vec(), spellings: OnceLock::new() }
     }
+
+    pub(super) fn spellings(&self) -> Arc<Spellings> {
+        self.spellings.get_or_init(|| Spellings::of(&self.value)).clone()
+    }
 }
 
 /// All secrets at one moment.
@@ -43,9 +47,7 @@ impl Keyring {
             .filter(|(name, secret)| {
                 permissions.declares(name) || secret.hosts.iter().any(|host| hop.goes_to(host))
             })
-            .map(|(_, secret)| {
-                secret.spellings.get_or_init(|| Spellings::of(&secret.value)).clone()
-            })
+            .map(|(_, secret)| secret.spellings())
             .collect()
     }
 

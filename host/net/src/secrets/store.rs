@@ -98,6 +98,13 @@ impl Secrets {
         Ok(Some(secret.value.clone()))
     }
 
+    /// The text with a mark in place of each secret, in any of its usual spellings.
+    pub fn scrub(&self, text: &str) -> Result<String> {
+        let mut scrubber = super::Scrubber::default();
+        scrubber.watch(self.keyring()?.secrets.values().map(Secret::spellings));
+        Ok(scrubber.text(text.as_bytes()))
+    }
+
     /// Forgets a secret; `not_found` if there is none of that name.
     pub fn remove(&self, name: &str) -> Result<()> {
         self.update(|keyring| match keyring.secrets.remove(name) {

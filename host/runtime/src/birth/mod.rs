@@ -5,6 +5,7 @@ mod expect;
 mod manifest;
 mod placing;
 mod recorded;
+mod saved;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -262,10 +263,11 @@ impl Bench<'_> {
         };
         let mut services = canned()?;
         services.admit_hosts(&input)?;
-        let ran = self.call(Entry::Run, input.text(), files, services, tape).await;
+        let mut ran = self.call(Entry::Run, input.text(), files, services, tape).await;
+        let ending = contract::value_of(&self.manifest, &mut ran);
         *logs = ran.logs;
         let Finished { files, services, tape, .. } = ran;
-        match ran.result.and_then(|text| contract::check_output(&self.manifest, text)) {
+        match ending {
             Ok(value) => Ok(Aftermath { ending: Ok(value), files, services, tape }),
             Err(error) => failed(error, tape),
         }
@@ -303,7 +305,11 @@ impl Bench<'_> {
         let call =
             Call { input, entry, allowance: Allowance::new(&self.quotas), files, services, tape };
         // A test must give the same result on every machine.
-        let process = Process { time_zone: Some("UTC".into()), ..Process::default() };
+        let process = Process {
+            time_zone: Some("UTC".into()),
+            is_script: self.manifest.runs_as_script(),
+            kept: None,
+        };
         let deadline = Instant::now() + self.quotas.wall_time;
         let mut finished =
             Box::pin(self.program.run_as(&process, call, &mut Usage::default())).await;

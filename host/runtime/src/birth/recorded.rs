@@ -6,13 +6,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use neuron_core::birth::{BirthTest, CallReply, Content, Expect, HttpReplies, HttpReply};
-use neuron_core::{BIRTH_YAML, Error, ErrorClass, Json, Result, text, yaml};
+use neuron_core::{BIRTH_YAML, Bundle, Error, ErrorClass, Json, Result, text, yaml};
 use neuron_files::Scratch;
 use neuron_sandbox::{Tape, Taping};
 
 use super::{Aftermath, Bench, expect, placing};
 use crate::Host;
 use crate::built_in::BuiltIn;
+use crate::capacity::Slot;
 
 /// How many files a remark names.
 const NAMED_FILES: usize = 10;
@@ -38,18 +39,7 @@ impl Host {
         let mut test = test_of(format!("recorded call {id}"), &tape, &recording.ending)?;
         write(&test).map_err(unfit)?;
 
-        let manifest = Arc::new(bundle.manifest()?);
-        let in_force = self.0.governance.in_force().await?;
-        let quotas = manifest.quotas.capped(in_force.policy.quota_ceilings());
-        let slot = self.0.capacity.slot(sender, quotas.ram_bytes).await?;
-        let bench = Bench {
-            host: self,
-            bundle: &bundle,
-            program: self.0.programs.compile(&bundle, &manifest, None).await?.program,
-            forbidden: in_force.forbidden.clone(),
-            quotas: slot.limit(quotas),
-            manifest,
-        };
+        let (bench, _slot) = self.bench(&bundle, sender).await?;
         placing::place_files(&bench, &mut test, &tape).await.map_err(unfit)?;
         let scratch = Scratch::new(&self.0.anchors)?;
         let mut logs = Vec::new();
@@ -75,10 +65,31 @@ impl Host {
         let comment = |remark: &String| format!("# {}\n", remark.escape_debug());
         Ok(remarks.iter().map(comment).chain([write(&test).map_err(unfit)?]).collect())
     }
+
+    /// What a test of `bundle` runs on, and the slot to hold meanwhile.
+    pub(super) async fn bench<'a>(
+        &'a self,
+        bundle: &'a Bundle,
+        sender: &str,
+    ) -> Result<(Bench<'a>, Slot)> {
+        let manifest = Arc::new(bundle.manifest()?);
+        let in_force = self.0.governance.in_force().await?;
+        let quotas = manifest.quotas.capped(in_force.policy.quota_ceilings());
+        let slot = self.0.capacity.slot(sender, quotas.ram_bytes).await?;
+        let bench = Bench {
+            host: self,
+            bundle,
+            program: self.0.programs.compile(bundle, &manifest, None).await?.program,
+            forbidden: in_force.forbidden.clone(),
+            quotas: slot.limit(quotas),
+            manifest,
+        };
+        Ok((bench, slot))
+    }
 }
 
 /// The world that the call found, and how it ended.
-fn test_of(name: String, tape: &Tape, ending: &Result<String>) -> Result<BirthTest> {
+pub(super) fn test_of(name: String, tape: &Tape, ending: &Result<String>) -> Result<BirthTest> {
     let value = |json: &str| Json::parse(json).map(Json::into_value);
     let expect = match ending {
         Ok(json) => Expect { value: Some(value(json)?), ..Expect::default() },
@@ -108,7 +119,7 @@ fn test_of(name: String, tape: &Tape, ending: &Result<String>) -> Result<BirthTe
     })
 }
 
-fn expect_writes(
+pub(super) fn expect_writes(
     test: &mut BirthTest,
     tape: &Tape,
     scratch: &Scratch,
@@ -138,7 +149,7 @@ fn expect_writes(
     Ok(())
 }
 
-fn first_change_unlike(recorded: &Tape, again: &Tape) -> Option<String> {
+pub(super) fn first_change_unlike(recorded: &Tape, again: &Tape) -> Option<String> {
     let inputs = |tape| built_in_calls(tape).map(|(input, _)| input);
     let is_canned = built_in_writes(recorded).is_none();
     recorded.first_change_unlike(again).or_else(|| {
@@ -176,7 +187,7 @@ fn unread_bytes(tape: &Tape) -> Option<String> {
         .then(|| format!("bytes that the call never read are zeros or left out, in {list}"))
 }
 
-fn write(test: &BirthTest) -> Result<String> {
+pub(super) fn write(test: &BirthTest) -> Result<String> {
     let text = yaml::write(&[test])?;
     if text.len() > yaml::MAX_BYTES { Err(too_large()) } else { Ok(text) }
 }

@@ -22,7 +22,9 @@ use neuron_files::View;
 use neuron_governance::Pass;
 use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;
-use neuron_sandbox::{Allowance, Entry, Finished, Process, Taping, Usage, until_done};
+use neuron_sandbox::{
+    Allowance, Entry, Finished, KeptInterpreter, Process, Taping, Usage, until_done,
+};
 
 pub(crate) use self::bound::BoundCall;
 use self::row::RunningRow;
@@ -31,7 +33,7 @@ pub(crate) use self::services::GuestServices;
 pub(crate) use self::tree::{CallTree, Callable, Target, pin_callees};
 pub(crate) use self::wire::{http_failure, to_request};
 use crate::request::Request;
-use crate::{Host, contract, script};
+use crate::{Host, contract, failures, script};
 
 /// The neuron of a root call.
 #[derive(Clone)]
@@ -64,6 +66,7 @@ pub(crate) struct Guest {
     pub files: View,
     pub allowance: Allowance,
     pub taping: Taping,
+    pub kept: Option<KeptInterpreter>,
 }
 
 /// What a guest left behind.
@@ -84,7 +87,7 @@ pub(crate) async fn run_guest(
     let neuron = guest.services.neuron.clone();
     let program = call.tree.request.host.0.programs.of(&neuron).await?;
     let mut row = RunningRow::begin(call, &pass.decision, &guest, usage);
-    let Guest { services, files, allowance, taping } = guest;
+    let Guest { services, files, allowance, taping, kept } = guest;
     let clock = allowance.clock().clone();
     let run = neuron_sandbox::Call {
         input: call.input.text(),
@@ -95,19 +98,21 @@ pub(crate) async fn run_guest(
         tape: taping,
     };
     let time_zone = call.tree.request.time_zone(&pass.in_force.policy);
-    let process = Process { is_script: neuron.manifest().is_script(), time_zone };
+    let process = Process { is_script: neuron.manifest().runs_as_script(), time_zone, kept };
     let quotas = neuron.manifest().quotas.capped(pass.in_force.policy.quota_ceilings());
     let deadline = Instant::now() + quotas.wall_time - clock.paused_for();
     let mut finished = program.run_as(&process, run, row.usage()).await;
     check_links(&mut finished, deadline + clock.paused_for()).await;
-    let mut value = std::mem::replace(&mut finished.result, Ok(String::new()))
-        .map_err(|error| explain_withheld(call, error))
-        .and_then(|text| contract::check_output(neuron.manifest(), text));
-    if process.is_script {
-        value = script::value(value, &mut finished)
-            .map_err(|error| script::explain(error, &call.tree.request, neuron.manifest()));
+    let mut value = contract::value_of(neuron.manifest(), &mut finished)
+        .map_err(|error| explain_withheld(call, error));
+    if neuron.manifest().is_script() {
+        value = value.map_err(|it| script::explain(it, &call.tree.request, neuron.manifest()));
     }
-    Ok(GuestEnd { value, row: row.close(&finished.files), finished })
+    let mut row = row.close(&finished.files);
+    if value.is_err() {
+        row.stderr = failures::stderr_of(&finished.logs);
+    }
+    Ok(GuestEnd { value, row, finished })
 }
 
 /// Fails a call that has left a link where it could not have made one.

@@ -74,6 +74,7 @@ async fn run(
         files: files.nested(contract::grants(&call.target.needs)),
         allowance: allowance.narrow(&quotas),
         taping: Taping::Off,
+        kept: None,
     };
     let GuestEnd { value, finished, row } = run_guest(call, &pass, guest, usage).await?;
     logs.extend(finished.logs);

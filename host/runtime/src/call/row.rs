@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::activity::{Activity, add_once};
 use super::{BoundCall, Guest};
 use crate::Host;
+use crate::failures::FailedCall;
 use crate::request::Request;
 
 /// The row of a call whose guest is running. If it is dropped, it takes what the guest had used.
@@ -35,6 +36,8 @@ pub(crate) struct Row {
     callers_deadline: Option<Instant>,
     dry_run: bool,
     is_written: bool,
+    /// What a guest that failed had printed to standard error.
+    pub(super) stderr: String,
 }
 
 /// Names a row that has been written, in any process.
@@ -81,6 +84,7 @@ impl<'a> RunningRow<'a> {
             callers_deadline: guest.allowance.deadline(),
             dry_run,
             is_written: false,
+            stderr: String::new(),
         };
         let files = (is_root && may_touch).then(|| guest.files.watch());
         Self { row: Some(row), activity: services.activity.clone(), usage, files }
@@ -146,6 +150,11 @@ impl Row {
         written.map_err(|error| {
             error.at(format_args!("the call `{id}` ended as `{outcome}`, but cannot be journalled"))
         })?;
+        if let Some(error) = ending.err().filter(|error| error.class != ErrorClass::Cancelled) {
+            let failed = FailedCall { request: &self.request, neuron: &self.neuron, id, error };
+            // Boxed, so that the future of every call does not carry room for this one.
+            Box::pin(failed.keep(std::mem::take(&mut self.stderr))).await;
+        }
         if !self.dry_run {
             self.request.host.note_call(&self.neuron, outcome).await;
         }

@@ -114,7 +114,10 @@ impl Caller {
     }
 
     pub(super) async fn call(&self, request: Arc<Request>, root: Root, input: Json) -> CallResult {
-        let job = Invocation::new(request, root, input);
+        self.execute(Invocation::new(request, root, input)).await
+    }
+
+    pub(super) async fn execute(&self, job: Invocation) -> CallResult {
         execute_call(job, &self.stop, Records::new(&self.host)).await
     }
 

@@ -34,13 +34,14 @@ impl Caller {
         self.host.0.governance.forget(vec![Holder::file(&real)], self.actor()).await
     }
 
-    /// Anyone: ends the grants that were given for this session, once its connection has closed.
+    /// Anyone: ends this session's grants and kept variables, once its connection has closed.
     /// What its agent has read stays marked. A token's session never ends in this way.
     pub async fn end_session(&self) -> Result<()> {
         let (session, governance) = (self.session(), &self.host.0.governance);
         if !session.can_end() {
             return Ok(());
         }
+        self.forget_variables();
         let grants = governance.grants(None).await?.into_iter();
         let own = grants.filter(|grant| grant.session.as_deref() == Some(session.id()));
         let ids = own.map(|grant| grant.id).collect();

@@ -16,6 +16,8 @@ mod marks;
 mod model;
 mod policy;
 mod preparation;
+mod repair;
+mod saving;
 mod scripts;
 mod waiting;
 

@@ -71,6 +71,11 @@ impl Capacity {
         }
     }
 
+    /// What the interpreters that wait between steps may hold together, beside the running calls.
+    pub fn kept_memory(options: &HostOptions) -> u64 {
+        options.max_guest_memory.unwrap_or_else(|| machine::memory_bytes() / 2) / 2
+    }
+
     /// Waits for a slot with `memory_bytes`, or with a sender's whole share if that is less.
     pub async fn slot(&self, sender: &str, memory_bytes: u64) -> Result<Slot> {
         let memory_bytes = memory_bytes.min(self.guest_memory.largest_share());

@@ -18,6 +18,8 @@ pub(super) struct RunCode {
     code: String,
     language: Option<String>,
     capabilities: Option<Vec<String>>,
+    keep: Option<bool>,
+    restart: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -46,12 +48,19 @@ pub(super) struct Create {
     manifest: Json,
     source: String,
     tests: Json,
+    pub first_call: Option<Json>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Outcome {
     pub id: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Undo {
+    pub invocation_id: String,
 }
 
 /// Parses a tool's arguments. The hint of an error lists those that the tool takes.
@@ -82,6 +91,7 @@ impl RunCode {
             script.language = Language::named(name)?;
         }
         script.capabilities = self.capabilities.unwrap_or_default();
+        (script.keep, script.restart) = (self.keep == Some(true), self.restart == Some(true));
         Ok(script)
     }
 }

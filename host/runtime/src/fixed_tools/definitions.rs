@@ -8,11 +8,15 @@ use serde_json::{Value, json};
 use crate::ToolDefinition;
 
 pub(super) const RUN_CODE: &str = "run_code";
+pub(super) const SAVE: &str = "save_neuron";
 pub(super) const SEARCH: &str = "search_neurons";
 pub(super) const DESCRIBE: &str = "describe_neuron";
 pub(super) const INVOKE: &str = "invoke_neuron";
 pub(super) const CREATE: &str = "create_neuron";
 pub(super) const READ_RESULT: &str = "read_result";
+pub(super) const READ: &str = "read_neuron";
+pub(super) const REMOVE: &str = "remove_neuron";
+pub(super) const UNDO: &str = "undo_call";
 pub(super) const OUTCOME: &str = "proposal_outcome";
 
 pub(super) const DEFAULT_MATCHES: usize = 20;
@@ -50,9 +54,31 @@ fn define_all() -> Vec<ToolDefinition> {
                 "code": text("The script."),
                 "language": { "type": "string", "enum": languages, "default": languages[0] },
                 "capabilities": texts("All that it may touch, such as [\"fs-read:logs\"]."),
+                "keep": flag(
+                    "Share variables and imports with this session's other calls that have `keep`, \
+                     as in a notebook. Each call declares its own capabilities, and closes its files."
+                ),
+                "restart": flag("Forget the kept variables first."),
             }),
             &["code"],
             Reach::ChangesAnything,
+        ),
+        define(
+            SAVE,
+            "Save a successful run_code as a neuron: a tool that runs the same script again. The \
+             run becomes its test, and it gets the capabilities that the run used. To fix it later, \
+             run the corrected script and save that under the same name. It may need approval.",
+            json!({
+                "invocation_id": text("From the result of run_code."),
+                "name": text("3 to 32 of a-z, 0-9, - and _, starting with a letter."),
+                "purpose": text("One sentence that says what it does."),
+                "inputs": texts(
+                    "Top-level constants that a call may replace, such as [\"FOLDER\"] for the line \
+                     FOLDER = \"logs\". Each becomes an optional input field."
+                ),
+            }),
+            &["invocation_id", "name", "purpose"],
+            Reach::ChangesTheWorkspace,
         ),
         define(
             SEARCH,
@@ -91,8 +117,36 @@ fn define_all() -> Vec<ToolDefinition> {
                 "manifest": text(include_str!("../../texts/manifest.md")),
                 "source": text(include_str!("../../texts/source.md")),
                 "tests": text(include_str!("../../texts/tests.md")),
+                "first_call": {
+                    "type": "object",
+                    "description": "The input that you will call it with first, so that one \
+                                    approval can cover that call too.",
+                },
             }),
             &["manifest", "source", "tests"],
+            Reach::ChangesTheWorkspace,
+        ),
+        define(
+            READ,
+            "Read a neuron's source files, and why your recent calls of it failed, with their \
+             tracebacks. Do this before you repair it.",
+            json!({ "name": name }),
+            &["name"],
+            Reach::Reads,
+        ),
+        define(
+            REMOVE,
+            "Uninstall a neuron that you created.",
+            json!({ "name": name }),
+            &["name"],
+            Reach::ChangesTheWorkspace,
+        ),
+        define(
+            UNDO,
+            "Restore the files that one of your calls changed, unless they have changed again \
+             since. It may need a person's approval.",
+            json!({ "invocation_id": text("From the result of that call.") }),
+            &["invocation_id"],
             Reach::ChangesTheWorkspace,
         ),
         define(
@@ -147,6 +201,10 @@ fn define(
 
 fn text(description: &str) -> Value {
     json!({ "type": "string", "description": description })
+}
+
+fn flag(description: &str) -> Value {
+    json!({ "type": "boolean", "default": false, "description": description })
 }
 
 fn texts(description: &str) -> Value {

@@ -3,16 +3,20 @@
 mod arguments;
 mod definitions;
 
-use neuron_core::{Context, Error, Json, Result, text};
+use neuron_core::{Context, Error, Json, Result, Role, text};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use self::arguments::{Create, Invoke, Named, Outcome, RunCode, Search, read};
-use self::definitions::{CREATE, DEFAULT_MATCHES, DESCRIBE, INVOKE, OUTCOME, RUN_CODE, SEARCH};
+use self::arguments::{Create, Invoke, Named, Outcome, RunCode, Search, Undo, read};
+use self::definitions::{
+    CREATE, DEFAULT_MATCHES, DESCRIBE, INVOKE, OUTCOME, READ, REMOVE, RUN_CODE, SAVE, SEARCH, UNDO,
+};
 pub use self::definitions::{fixed_tool, fixed_tools};
-use crate::{CallOptions, CallResult, Caller, Found};
+use crate::{CallOptions, CallResult, Caller, FailureFilter, Found};
 
 const MAX_MATCHES: usize = 500;
+/// How many failures a model is shown with a neuron's source.
+const SHOWN_FAILURES: u32 = 5;
 
 impl Caller {
     /// Anyone: calls one of the [`fixed_tools`], with arguments that fit its schema as they are.
@@ -38,8 +42,9 @@ async fn dispatch(
     match name {
         RUN_CODE => {
             let run: RunCode = read(caller, tool, arguments).await?;
-            Ok(caller.exec(run.into_script()?, options).await)
+            Ok(caller.exec(run.into_script()?, CallOptions { savable: true, ..options }).await)
         }
+        SAVE => Ok(caller.save(read(caller, tool, arguments).await?, options).await),
         SEARCH => reply(search(caller, read(caller, tool, arguments).await?, options).await?),
         DESCRIBE => {
             let Named { name } = read(caller, tool, arguments).await?;
@@ -51,11 +56,33 @@ async fn dispatch(
             Ok(caller.invoke(&name, input, options).await)
         }
         CREATE => {
-            let create: Create = read(caller, tool, arguments).await?;
+            let mut create: Create = read(caller, tool, arguments).await?;
+            let first_input = create.first_call.take().map(Json::into_text);
+            let options = CallOptions { first_input, ..options };
             Ok(caller.create(caller.offload(|| create.into_bundle()).await?, options).await)
         }
         definitions::READ_RESULT => {
             Ok(caller.read_long_result(read(caller, tool, arguments).await?).await?.into())
+        }
+        READ => {
+            let Named { name } = read(caller, tool, arguments).await?;
+            let filter = FailureFilter {
+                sender: Some(sender_of(caller, &options).to_owned()),
+                neuron: Some(name.clone()),
+                limit: Some(SHOWN_FAILURES),
+                ..FailureFilter::default()
+            };
+            let files = caller.code(&name, options).await?;
+            reply(json!({ "failures": caller.failures(filter).await?, "files": files }))
+        }
+        REMOVE => {
+            let Named { name } = read(caller, tool, arguments).await?;
+            caller.remove_own(&name, options).await?;
+            reply(json!({ "removed": name }))
+        }
+        UNDO => {
+            let Undo { invocation_id } = read(caller, tool, arguments).await?;
+            Ok(caller.undo_as_agent(&invocation_id, options).await)
         }
         OUTCOME => {
             let Outcome { id } = read(caller, tool, arguments).await?;
@@ -63,6 +90,11 @@ async fn dispatch(
         }
         _ => Err(unknown()),
     }
+}
+
+/// The operator of a library names the sender of its model in the options.
+fn sender_of<'a>(caller: &'a Caller, options: &'a CallOptions) -> &'a str {
+    if caller.actor().role == Role::Operator { &options.sender } else { caller.sender() }
 }
 
 /// By way of text, which keeps large integers exact.

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{COMMIT_WAIT, Job, Records, Step};
 use crate::call::{BoundCall, CallTree, Root, RowId};
 use crate::capacity::{CommitTurn, Slot};
+use crate::failures::FailedCall;
 use crate::request::Request;
 use crate::result::Ending;
 use crate::{CallResult, Host};
@@ -135,6 +136,12 @@ impl Job for ApprovedCommit {
 
     async fn record(self, ending: Result<Ending>, _: &mut Records) -> CallResult {
         let invocation_id = self.parked.invocation.to_string();
+        if let Err(error) = &ending
+            && let Ok(neuron) = self.root.load(&self.request.host).await
+        {
+            let (request, id) = (&*self.request, self.parked.invocation);
+            FailedCall { request, neuron: &neuron, id, error }.keep(String::new()).await;
+        }
         let logs = match ending {
             Ok(_) => self.logs,
             Err(_) => {

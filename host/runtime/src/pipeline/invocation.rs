@@ -16,17 +16,22 @@ use super::resumption::{Next, propose_call};
 use super::{Exit, Job, ParkedChange, Records, Step};
 use crate::call::{BoundCall, CallTree, Guest, GuestEnd, GuestServices, Root, Row, run_guest};
 use crate::capacity::{CommitTurn, Slot};
+use crate::failures::FailedCall;
+use crate::kept::KeptStep;
 use crate::recording::Recording;
 use crate::request::Request;
 use crate::result::Ending;
-use crate::{CallResult, contract, script};
+use crate::{CallOptions, CallResult, contract, recent_runs, script};
 
 pub(crate) struct Invocation {
     request: Arc<Request>,
     root: Root,
     id: InvocationId,
-    /// As it was before the wait for a slot.
+    /// As it was last looked up.
     neuron: Option<Arc<Neuron>>,
+    /// For a script with `keep`.
+    step: Option<Box<KeptStep>>,
+    was_allowed: bool,
     /// Until it is bound to the neuron.
     input: Option<Json>,
     /// The spent approval that lets it run, and the scope that its first attempt was counted in.
@@ -66,6 +71,8 @@ impl Invocation {
             root,
             id,
             neuron,
+            step: None,
+            was_allowed: false,
             input: Some(input),
             approval,
             row,
@@ -74,6 +81,10 @@ impl Invocation {
             logs,
             warnings,
         }
+    }
+
+    pub fn with_step(self, step: Option<KeptStep>) -> Self {
+        Self { step: step.map(Box::new), ..self }
     }
 
     pub(super) fn approved(self, approval: Approval, struck_in: Option<String>) -> Self {
@@ -91,7 +102,7 @@ impl Invocation {
     /// The neuron is looked up again after each wait: for the slot, and for its code to load.
     async fn load_with_code(&mut self, slot: &Slot) -> Result<Arc<Neuron>> {
         let host = &self.request.host;
-        let neuron = match self.neuron.take().filter(|_| !slot.was_waited_for) {
+        let neuron = match self.neuron.clone().filter(|_| !slot.was_waited_for) {
             Some(neuron) => neuron,
             None => self.root.load(host).await?,
         };
@@ -120,6 +131,23 @@ impl Invocation {
         }
     }
 
+    /// Whether the call is recorded for a replay, which a step could not have without those before it.
+    fn is_recorded(&self) -> bool {
+        let is_wanted = self.request.options.record || self.request.host.0.record_calls;
+        is_wanted && !self.step.as_ref().is_some_and(|step| step.is_continuation())
+    }
+
+    fn taping(&mut self) -> Taping {
+        let CallOptions { record, savable, .. } = self.request.options;
+        if self.is_recorded() {
+            return Taping::Record;
+        }
+        if record {
+            self.warnings.push("a step that has earlier steps' variables is not recorded".into());
+        }
+        if savable { Taping::RecordUpTo(recent_runs::MAX_TAPE_BYTES) } else { Taping::Off }
+    }
+
     async fn keep_recording(
         &mut self,
         neuron: &Neuron,
@@ -129,9 +157,13 @@ impl Invocation {
     ) {
         let recording =
             Recording::new(neuron, self.request.sender(), quotas, value, self.usage.fuel);
-        let id = self.id;
-        let saved = self.request.host.blocking(move |host| recording.save(host, id, &tape)).await;
-        self.warnings.extend(saved.err().map(|error| error.message));
+        let (id, is_recorded, has_succeeded) = (self.id, self.is_recorded(), value.is_ok());
+        let saved = self.request.host.blocking(move |host| match is_recorded {
+            true => recording.save(host, id, &tape),
+            false if has_succeeded => recording.save_as_recent(host, id, &tape),
+            false => Ok(()),
+        });
+        self.warnings.extend(saved.await.err().map(|error| error.message));
     }
 
     /// Keeps the change on the disk, and asks a person about it.
@@ -202,6 +234,15 @@ impl Job for Invocation {
         let (approval, struck_in) = self.approval.take().unzip();
         call.note_strike(struck_in.flatten().as_deref());
         call.find_exposure().await?;
+        if self.step.is_some() {
+            // Only this process has the step's interpreter, so the step waits here for its answer.
+            let callees = call.callees();
+            let question = call.question(Stage::Run, &callees);
+            let pass = call.tree.admit_use(&question, call.hourly_limit(), Continuation::default);
+            let pass = Box::pin(pass).await?;
+            call.note_strike(pass.decision.strikes());
+            return Ok(AllowedCall { call: call.clone(), neuron, pass });
+        }
         match call.decide(Stage::Run, approval).await? {
             Ruling::Allowed(pass) => Ok(AllowedCall { call, neuron, pass }),
             Ruling::Denied(error) => Err(error.into()),
@@ -213,6 +254,7 @@ impl Job for Invocation {
 
     async fn run(&mut self, allowed: AllowedCall, slot: &Slot) -> Step<StagedCall> {
         let AllowedCall { call, neuron, pass } = allowed;
+        self.was_allowed = true;
         self.warn(&pass);
         call.mark_private_reads(&pass.in_force.policy).await?;
         let Request { host, options, .. } = &*call.tree.request;
@@ -224,7 +266,12 @@ impl Job for Invocation {
             services: GuestServices::root(&call, &neuron, self.id),
             files: View::new(anchors, pass.in_force.forbidden.clone(), grants, &host.0.ledger),
             allowance: Allowance::new(&quotas),
-            taping: if options.record { Taping::Record } else { Taping::Off },
+            taping: self.taping(),
+            kept: self
+                .step
+                .as_mut()
+                .map(|step| step.start(neuron.bundle(), quotas.ram_bytes))
+                .transpose()?,
         };
         let (deadline, clock) =
             (Instant::now() + quotas.wall_time, guest.allowance.clock().clone());
@@ -295,7 +342,10 @@ impl Job for Invocation {
     }
 
     async fn record(self, mut ending: Result<Ending>, records: &mut Records) -> CallResult {
-        let Self { request, id, row, noted_cost, usage, logs, mut warnings, .. } = self;
+        let Self { request, id, row, noted_cost, usage, logs, mut warnings, step, .. } = self;
+        if let (Err(error), Some(neuron), false) = (&ending, &self.neuron, self.was_allowed) {
+            Box::pin(FailedCall { request: &request, neuron, id, error }.keep_refusal()).await;
+        }
         if let Some(cost) = noted_cost
             && let Err(error) = request.report_cost(cost).await
         {
@@ -310,12 +360,12 @@ impl Job for Invocation {
                 Err(error) => ending = Err(error),
             }
         }
-        CallResult {
-            invocation_id: id.to_string(),
-            usage,
-            logs,
-            warnings,
-            ..CallResult::new(ending)
+        let invocation_id = id.to_string();
+        let mut result =
+            CallResult { invocation_id, usage, logs, warnings, ..CallResult::new(ending) };
+        if let Some(step) = step {
+            step.report(&mut result);
         }
+        result
     }
 }

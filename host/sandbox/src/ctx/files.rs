@@ -21,7 +21,7 @@ const MAX_SKIP_BYTES: usize = 64 << 10;
 /// A walk that the guest has begun.
 pub struct OpenWalk {
     /// None in a replay.
-    live: Option<Walker>,
+    pub(crate) live: Option<Walker>,
     root: String,
     skip_dirs: Vec<String>,
     batches: u64,

@@ -25,6 +25,7 @@ pub(crate) enum Deck {
 pub(crate) struct Recorder {
     tape: Tape,
     bytes: usize,
+    max_bytes: usize,
 }
 
 impl Deck {
@@ -37,6 +38,9 @@ impl Deck {
         match taping {
             Taping::Off => Self::Off,
             Taping::Record => Self::Recording(Box::new(Recorder::new(program, input))),
+            Taping::RecordUpTo(max_bytes) => {
+                Self::Recording(Box::new(Recorder { max_bytes, ..Recorder::new(program, input) }))
+            }
             Taping::Replay(tape) => {
                 Self::Playing(Box::new(Player::new(tape, program, input, false, allowance)))
             }
@@ -236,7 +240,7 @@ impl Recorder {
             exchanges: Vec::new(),
             cut_short: None,
         };
-        Self { tape, bytes: input.len() }
+        Self { tape, bytes: input.len(), max_bytes: MAX_TAPE_BYTES }
     }
 
     /// Part of a recording would replay wrongly, so one that overflows is given up.
@@ -253,7 +257,7 @@ impl Recorder {
     fn count(&mut self, item: &impl Serialize) -> bool {
         let counted = self.tape.complete && serde_json::to_writer(&mut *self, item).is_ok();
         self.bytes += ",".len();
-        counted && self.bytes <= MAX_TAPE_BYTES
+        counted && self.bytes <= self.max_bytes
     }
 }
 

@@ -35,6 +35,8 @@ pub enum Taping {
     Off,
     /// It makes one.
     Record,
+    /// It makes one, and gives that up past so many bytes.
+    RecordUpTo(usize),
     /// It is answered from this one, and touches neither its files nor its services.
     ///
     /// Requests are matched by content, so the program need not be the one that was recorded.

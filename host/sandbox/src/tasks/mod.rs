@@ -34,7 +34,7 @@ pub(crate) type TaskId = u32;
 /// The tasks of one instance.
 pub(crate) struct Tasks {
     open: BTreeMap<TaskId, Task>,
-    last_id: TaskId,
+    pub(crate) last_id: TaskId,
     pub(crate) jobs: Jobs,
     pub(crate) in_flight: InFlight,
     /// The engine's slots for callees that overlap.

@@ -58,7 +58,11 @@ pub(super) fn datetime(nanoseconds: u64) -> Datetime {
 
 impl State {
     fn now(&mut self) -> u64 {
-        ORIGIN_NS + self.deck.elapsed(|| self.meter.elapsed())
+        self.origin() + self.deck.elapsed(|| self.meter.elapsed())
+    }
+
+    fn origin(&self) -> u64 {
+        ORIGIN_NS + self.clock_offset.as_nanos() as u64
     }
 
     /// A pollable that is ready from `at` on.
@@ -76,7 +80,7 @@ impl State {
             pollables.iter().map(|pollable| self.due(pollable)).collect::<Result<Vec<_>>>()?;
         let first =
             *due.iter().min().ok_or_else(|| format_err!("`poll` was given nothing to wait for"))?;
-        let until = Duration::from_nanos(first.saturating_sub(ORIGIN_NS));
+        let until = Duration::from_nanos(first.saturating_sub(self.origin()));
         if !self.deck.skip_to(until)? {
             self.meter.clock.timer_after(until.saturating_sub(self.meter.elapsed())).await;
         }

@@ -8,7 +8,7 @@ use rusqlite::{Connection, ToSql, params};
 
 use super::insert::text_of;
 use super::query::{position_of, time_in};
-use super::{Annotation, InvocationId, Journal, file, retention};
+use super::{Annotation, InvocationId, Journal, file, refusals, retention};
 
 /// Rows deleted in one transaction: few enough that a call never waits long for the lock.
 pub(super) const DELETE_BATCH: usize = 2000;
@@ -62,6 +62,7 @@ impl Journal {
             file::checkpoint_on_close(connection, true);
             let pruned = delete(connection, "invocations", "started_at", time)?;
             delete(connection, "co_activations", "observed_at", time)?;
+            refusals::prune(connection, time)?;
             retention::reset(connection)?;
             if is_worth_shrinking(connection)? {
                 connection.execute_batch("VACUUM")?;

@@ -7,6 +7,7 @@ mod insert;
 mod pool;
 mod query;
 mod record;
+mod refusals;
 mod retention;
 mod scan;
 mod writer;

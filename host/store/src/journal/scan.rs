@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::query::{DURATION_US, list, select, time, time_in, usage};
-use super::{DRY_RUN, Filter, Journal, Usage};
+use super::{DRY_RUN, Filter, Journal, Usage, refusals};
 
 /// A summary names the calls and traces of a journal with at most this many rows.
 const MAX_SUMMARISED_ROWS: usize = 256;
@@ -55,7 +55,7 @@ impl Sample<'_> {
 /// A journal in three figures.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Totals {
-    /// All calls but dry runs.
+    /// All calls but dry runs, with those that were refused before they ran.
     pub calls: u64,
     /// Those that succeeded.
     pub successes: u64,
@@ -166,9 +166,11 @@ fn totals(connection: &Connection, sender: Option<&str>) -> rusqlite::Result<Tot
          FROM invocations WHERE ?2 IS NULL OR sender = ?2)",
         time_in("latest")
     );
+    let refused = refusals::by_class(connection, sender, None)?;
+    let refused: u64 = refused.iter().map(|(_, calls)| calls).sum();
     connection.query_row(&count, (DRY_RUN, sender), |row| {
         Ok(Totals {
-            calls: row.get(0).map(i64::unsigned_abs)?,
+            calls: row.get(0).map(i64::unsigned_abs)? + refused,
             successes: row.get(1).map(i64::unsigned_abs)?,
             last_invocation: time(row, 2)?,
         })

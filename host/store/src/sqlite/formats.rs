@@ -5,7 +5,7 @@ use super::{spending, standing, usage};
 use crate::db::{Durability, Format};
 
 /// Tells a copy of a database from another that took its name.
-const IDENTITY: &str = "
+pub(super) const IDENTITY: &str = "
     CREATE TABLE identity (id INTEGER NOT NULL, log_starts INTEGER NOT NULL) STRICT;
     INSERT INTO identity VALUES (random(), 0);
 ";

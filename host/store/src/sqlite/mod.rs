@@ -5,6 +5,7 @@
 
 mod database;
 mod decisions;
+mod failures;
 mod formats;
 mod handle;
 mod keys;
@@ -35,6 +36,7 @@ pub struct SqliteStore {
     usage: Database,
     decisions: Database,
     keys: Database,
+    failures: Database,
     audit: Arc<Audit>,
     /// Writers of the audit log queue here, and not on a thread each.
     audit_queue: Arc<Mutex<()>>,
@@ -51,6 +53,7 @@ impl SqliteStore {
             usage: database(&formats::USAGE),
             decisions: database(&formats::DECISIONS),
             keys: database(&formats::KEYS),
+            failures: database(&failures::LAYOUT),
             audit,
             audit_queue: Arc::default(),
         }

@@ -3,6 +3,7 @@
 //! Each method is one whole transaction: it takes effect with its audit entry, or not at all. No
 //! method waits for a lock or a disk on an async worker, and each wait ends in time with an error.
 
+mod failures;
 mod keys;
 mod marks;
 mod proposals;
@@ -10,6 +11,7 @@ mod records;
 mod standing;
 mod usage;
 
+pub use failures::*;
 pub use keys::*;
 pub use marks::*;
 pub use proposals::*;

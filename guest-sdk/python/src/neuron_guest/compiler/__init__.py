@@ -7,14 +7,14 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from .. import assertions, importer, program, values
 from ..arguments import Conversion
-from . import birth_tests, derive, entry, habits, imports, modules, outside, parsing, strict
+from . import birth_tests, derive, entry, habits, imports, inputs, modules, outside, parsing, strict
 from .findings import Finding, Report, Source
 
 
 class Request(TypedDict):
     """What the host asks for."""
 
-    # The entry function, or None for a script.
+    # The entry function, `body.py` for a body that runs as a script, or None for a script.
     entry: str | None
     # An installed neuron is held to none, so that a new rule cannot stop it.
     rules: NotRequired[Literal["ordinary", "strict", "none"]]
@@ -36,7 +36,10 @@ def compile_neuron(files: dict[str, bytes], request: str) -> tuple[bytes, str]:
     if wanted.get("packages"):
         importer.use_packages()
     name = wanted["entry"]
-    compiled = _neuron(files, name, wanted, report) if name else _script(files, wanted, report)
+    if name is None or name == program.BODY:
+        compiled: program.Program | None = _script(files, wanted, report)
+    else:
+        compiled = _neuron(files, name, wanted, report)
     report.tidy()
     packed = program.pack(compiled) if compiled and not report.errors else b""
     return packed, values.dumps(report, "report")
@@ -91,11 +94,16 @@ def _script(files: dict[str, bytes], wanted: Request, report: Report) -> program
     """As in Python itself, a syntax error or a missing module is raised when the script runs."""
     rules = wanted.get("rules", "ordinary")
     is_text = wanted.get("is_text", False)
-    name = wanted.get("file_name", program.SCRIPT)
-    script = parsing.parse(name, files[program.SCRIPT], is_text=is_text)
+    main = wanted["entry"] or program.SCRIPT
+    script = parsing.parse(wanted.get("file_name", main), files[main], is_text=is_text)
     others = modules.parse(files, report, is_text=is_text)
     outside.report_imports([script, *others.values()], others, report)
-    script.report.errors.clear()
+    if main == program.SCRIPT:
+        script.report.errors.clear()
+    elif not script.syntax_error:
+        report.derived = inputs.bind(script, wanted.get("input_schema"), wanted.get("derive", []))
+    if main == program.BODY and program.TESTS in files:
+        script.error(1, f"a script has no function for `{program.TESTS}`", "use `birth.yaml`")
     if rules == "strict":
         imports.check(script, {}, is_strict=True)
         strict.check_files(script)

@@ -145,7 +145,8 @@ def _run(function: Callable[[], object], handle: Handle) -> Steps[None]:
         handle._set_done()
 
 
-def _join_all() -> None:
+def join_all() -> None:
+    """Waits for every thread that is not a daemon."""
     while _not_daemons:
         next(iter(_not_daemons)).join()
 
@@ -163,7 +164,7 @@ def install() -> None:
         _get_main_thread_ident=lambda: scheduler.main.ident,
         _make_thread_handle=Handle,
         _count=lambda: len(scheduler.others),
-        _shutdown=_join_all,
+        _shutdown=join_all,
     )
     replace_builtins(time, sleep=scheduler.sleep)
     allow_pauses(Lock.acquire, Handle.join, scheduler.sleep)

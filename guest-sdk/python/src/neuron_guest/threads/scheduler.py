@@ -92,6 +92,7 @@ _on_host: dict[Waiter, None] = {}
 # The waits of the threads that are on the stack, outermost first.
 _stacked: list[Waiter] = []
 _has_given_up = False
+_abandoned: list[Thread] = []
 
 
 def start(steps: Steps) -> Thread:
@@ -249,6 +250,19 @@ def check_outcome() -> None:
     """Raises if a thread was stopped that CPython might have run, since its error only prints."""
     if _has_given_up:
         raise Deadlock(_CANNOT_PAUSE)
+
+
+def abandon_others() -> None:
+    """Ends the other threads where they are, as CPython ends its daemon threads."""
+    global _has_given_up
+    for thread in others.values():
+        # Nothing that it waits for can make it runnable now.
+        thread.is_paused = False
+        _abandoned.append(thread)
+    for waiting in (others, _runnable, _timers, _on_host):
+        waiting.clear()
+    sys.monitoring.set_events(_MONITOR, 0)
+    _has_given_up = False
 
 
 def _on_jump(code: CodeType, source: int, target: int) -> object:

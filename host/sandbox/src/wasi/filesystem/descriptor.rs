@@ -36,9 +36,9 @@ pub(super) enum Node {
     Device(Device),
 }
 
-pub(super) struct OpenDir {
+pub(crate) struct OpenDir {
     /// None in a replay, and in the library.
-    pub(super) live: Option<Arc<Dir>>,
+    pub(crate) live: Option<Arc<Dir>>,
     /// How a tape knows this directory.
     pub(super) path: String,
 }

@@ -18,7 +18,7 @@ use wasmtime::Result;
 use wasmtime::component::{Linker, Resource, ResourceType};
 
 pub(crate) use self::contents::{read_at, write_at};
-pub(crate) use self::descriptor::{Descriptor, Device, Fd};
+pub(crate) use self::descriptor::{Descriptor, Device, Fd, OpenDir};
 pub(crate) use self::error::{Outcome, for_wasi};
 use self::listing::Listing;
 pub(crate) use self::location::Location;

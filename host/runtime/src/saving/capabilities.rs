@@ -1,0 +1,96 @@
+//! The capabilities that a run really used.
+
+use std::path::{Path, PathBuf};
+
+use neuron_core::{Capability, Effect, HostSpec, PathSpec, Result};
+use neuron_files::Anchors;
+use neuron_registry::journal::Entry;
+use serde_json::{Map, Value};
+
+/// What a run's journal row says that it touched.
+pub(super) struct Usage<'a> {
+    touched: Vec<Effect>,
+    /// False if the row lists only a part, so that nothing can be ruled out about files.
+    is_complete: bool,
+    anchors: &'a Anchors,
+    /// The neuron's input schema for each of its inputs, with the run's value as its `default`.
+    inputs: &'a Map<String, Value>,
+}
+
+impl<'a> Usage<'a> {
+    pub fn new(row: &Entry, anchors: &'a Anchors, inputs: &'a Map<String, Value>) -> Self {
+        let touched = row.touched.iter().filter_map(|effect| effect.parse().ok()).collect();
+        Self { touched, is_complete: row.touched_omitted == 0, anchors, inputs }
+    }
+
+    /// The part of a declared capability that the run needed, if it needed any. It reads the disk.
+    pub fn narrow(&self, declared: &Capability) -> Result<Option<Capability>> {
+        let has = |effect: Effect| self.touched.iter().any(|used| effect.covers(used));
+        Ok(match declared {
+            Capability::FsRead(PathSpec::Fixed(path)) => {
+                self.place(path, Effect::FsRead)?.map(Capability::FsRead)
+            }
+            Capability::FsWrite(PathSpec::Fixed(path)) => {
+                self.place(path, Effect::FsWrite)?.map(Capability::FsWrite)
+            }
+            Capability::HttpWrite(HostSpec::Fixed(host))
+                if self.touched.iter().any(
+                    |used| matches!(used, Effect::HttpWrite(contacted) if host.covers(contacted)),
+                ) =>
+            {
+                Some(declared.clone())
+            }
+            Capability::Http(HostSpec::Fixed(host))
+            | Capability::HttpWrite(HostSpec::Fixed(host)) => has(Effect::Http(host.clone()))
+                .then(|| Capability::Http(HostSpec::Fixed(host.clone()))),
+            Capability::Secret(name) => has(Effect::Secret(name.clone())).then(|| declared.clone()),
+            Capability::Kv => has(Effect::Kv).then_some(Capability::Kv),
+            // A script has no `$FIELD`.
+            _ => None,
+        })
+    }
+
+    /// The deepest directory that holds all that was used of a declared path. A capability for
+    /// the very files would refuse tomorrow's.
+    fn place(&self, declared: &str, access: fn(PathBuf) -> Effect) -> Result<Option<PathSpec>> {
+        let whole = self.anchors.resolve_declared(declared)?;
+        let reach = access(whole.clone());
+        let is_read = matches!(reach, Effect::FsRead(_));
+        let used = self.touched.iter().filter(|used| reach.covers(used)).filter_map(Effect::path);
+        let directories = used.map(|path| match path.parent() {
+            Some(parent) if !(is_read && path.is_dir()) && parent.starts_with(&whole) => parent,
+            _ => path,
+        });
+        let place = match directories.reduce(common_ancestor) {
+            _ if !self.is_complete => &whole,
+            Some(directory) => directory,
+            None => return Ok(None),
+        };
+        let field = self.input_naming(place).or_else(|| self.input_naming(&whole));
+        Ok(Some(field.map_or_else(|| PathSpec::Fixed(self.spell(place)), PathSpec::Field)))
+    }
+
+    /// The input whose value in the run was this path.
+    fn input_naming(&self, path: &Path) -> Option<String> {
+        let names_it = |schema: &Value| {
+            let given = schema["default"].as_str().filter(|given| !given.is_empty());
+            given.is_some_and(|given| self.anchors.resolve_given(given).is_ok_and(|it| it == path))
+        };
+        self.inputs.iter().find(|(_, schema)| names_it(schema)).map(|(name, _)| name.clone())
+    }
+
+    /// From `files/` or the home directory where it can be, so that the neuron can move.
+    fn spell(&self, path: &Path) -> String {
+        let beneath = |base: &str| path.strip_prefix(base).ok().and_then(Path::to_str);
+        match (beneath(self.anchors.cwd()), beneath(self.anchors.home())) {
+            (Some(rest), _) if rest.starts_with(char::is_alphanumeric) => rest.to_owned(),
+            (Some(rest), _) => format!("./{rest}"),
+            (None, Some(rest)) => format!("~/{rest}"),
+            (None, None) => path.display().to_string(),
+        }
+    }
+}
+
+fn common_ancestor<'a>(one: &'a Path, other: &'a Path) -> &'a Path {
+    one.ancestors().find(|ancestor| other.starts_with(ancestor)).unwrap_or(one)
+}
