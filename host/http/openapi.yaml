@@ -166,7 +166,9 @@ paths:
       operationId: reviewProposal
       summary: A pending proposal with its input and diff
       security: [{ bearer: [approver] }]
-      parameters: [{ $ref: "#/components/parameters/Id" }]
+      parameters:
+        - $ref: "#/components/parameters/Id"
+        - { name: whole, in: query, description: "Mask nothing, and widen the limits on diffs.", schema: { type: boolean, default: false } }
       responses:
         "200": { description: The review., content: { application/json: { schema: { $ref: "#/components/schemas/Review" } } } }
         default: { $ref: "#/components/responses/Failure" }
@@ -185,7 +187,10 @@ paths:
               type: object
               required: [answer]
               additionalProperties: false
-              properties: { answer: { enum: [once, batch, always, session_read_neuron, session_change_neuron, session_read_all, session_change_all, lasting_read_neuron, lasting_change_neuron, lasting_read_all, lasting_change_all, reject, never] } }
+              properties:
+                answer: { enum: [once, batch, always, session_read_neuron, session_change_neuron, session_read_all, session_change_all, lasting_read_neuron, lasting_change_neuron, lasting_read_all, lasting_change_all, reject, never] }
+                version: { type: string, description: "That of the review that was shown. If it has changed, the status is 409." }
+                unseen: { type: boolean, description: "Needed for a yes to a review whose `hidden` is not empty." }
       responses:
         "200": { $ref: "#/components/responses/Progress" }
         default: { $ref: "#/components/responses/Failure" }
@@ -407,7 +412,9 @@ components:
       type: object
       required: [changes, omitted]
       properties:
+        summary: { type: object, required: [root, groups], description: Counts of all changes by kind and folder. }
         omitted: { type: integer }
+        omitted_writes: { type: integer }
         changes:
           type: array
           items:
@@ -420,6 +427,10 @@ components:
               old_size: { type: [integer, "null"] }
               new_size: { type: [integer, "null"] }
               diff: { type: [string, "null"] }
+              lines: { type: object, required: [added, removed] }
+              gap: { enum: [cut, too_large, unreadable, binary, old_content, encoding] }
+              executable: { type: boolean }
+              images: { type: object, required: [before, after] }
               old_mode: { type: integer }
               new_mode: { type: integer }
               modified: { type: string, format: date-time }
@@ -440,6 +451,7 @@ components:
         autonomy: { enum: [read_only, supervised, full, null] }
         summary: { type: string }
         effects: { $ref: "#/components/schemas/Strings" }
+        effects_omitted: { type: integer, description: An agent is told the first 20 effects. }
         reversibility: { enum: [reversible, reversible_with_cost, irreversible] }
         risk: { enum: [low, medium, high] }
         requests_sent: { $ref: "#/components/schemas/Strings" }
@@ -448,14 +460,21 @@ components:
         expires_at: { type: string, format: date-time }
     Review:
       $ref: "#/components/schemas/Proposal"
-      required: [input, preview]
+      required: [version, whole, has_more, hidden, offers, display, input, preview]
       properties:
-        input: { description: "The call's input, redacted and shortened." }
+        version: { type: string }
+        whole: { type: boolean }
+        has_more: { type: boolean, description: Whether the whole review shows more. }
+        hidden: { $ref: "#/components/schemas/Strings" }
+        offers: { type: array, items: { type: object, required: [answer, label, detail, is_primary] } }
+        display: { type: object, required: [title, stakes, summary, sections], description: The review in the instance's language. }
+        input: { description: "The call's input, with its secrets masked unless the review is whole." }
         preview:
           description: The changes of a commit, the sources of an install or a script, or null for a neuron's run.
           anyOf:
             - $ref: "#/components/schemas/Changes"
             - { type: object, required: [sources] }
+            - { type: object, required: [called_by] }
             - type: "null"
     Tool:
       type: object

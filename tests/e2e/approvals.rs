@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_host::ProposalStatus;
 use neuron_host::{Answer, Autonomy, CallOptions, CallResult, Clock, ErrorClass, Host, Outcome};
+use neuron_host::{ProposalStatus, Seen};
 use serde_json::json;
 
 use crate::harness::{World, class, probe_bundle, proposal_id, value};
@@ -219,7 +219,7 @@ async fn an_uninstalled_neuron_is_asked_about_twice_and_leaves_nothing_pending()
     let mut asks = 0;
     let yes = async |_: &_| {
         asks += 1;
-        Some(Answer::Once)
+        Some((Answer::Once, Default::default()))
     };
     value(world.operator().run(bundle, input(), CallOptions::default(), yes).await.unwrap());
     assert_eq!((asks, world.read("home/notes/a").unwrap().as_str()), (2, "ab"));
@@ -237,7 +237,10 @@ async fn an_agent_installs_only_an_inert_new_neuron_without_asking() {
 
     let id = proposal_id(create("caller", "may_call: [wanted]").await);
     assert_eq!(class(&world.steps("caller", json!([])).await), ErrorClass::NotFound);
-    assert_eq!(value(approve(world.host(), &id).await)["name"], "caller");
+    // Nobody can read a component, so a plain yes does not do.
+    assert_eq!(class(&approve(world.host(), &id).await), ErrorClass::Approval);
+    let approved = world.operator().having_seen(Seen::UNSEEN).answer(&id, Answer::Once).await;
+    assert_eq!(value(approved.unwrap().unwrap())["name"], "caller");
     assert_eq!(create("wanted", "").await.outcome, Outcome::ApprovalRequired);
 
     let read_only = CallOptions { autonomy: Some(Autonomy::ReadOnly), ..CallOptions::default() };
@@ -254,7 +257,7 @@ async fn a_run_keeps_its_approved_change_apart_from_an_installed_namesake() {
     world.probe("writer", "").await;
     let bundle = probe_bundle("writer", "capabilities: ['fs-write:~/notes']");
     let input = json!({"steps": [{"op": "write", "path": "~/notes/a", "text": "new"}]});
-    let yes = async |_: &_| Some(Answer::Once);
+    let yes = async |_: &_| Some((Answer::Once, Default::default()));
     value(world.operator().run(bundle, input.into(), CallOptions::default(), yes).await.unwrap());
     let outcomes = world.journal::<String>(".runs/writer", "SELECT outcome FROM invocations");
     assert_eq!(outcomes, ["success"]);

@@ -1,6 +1,6 @@
 //! A call that `dry_run` let through is not denied by the escalation that it brought about.
 
-use neuron_host::{Answer, CallOptions, CallResult, ErrorClass};
+use neuron_host::{Answer, CallOptions, CallResult, ErrorClass, Seen};
 use serde_json::json;
 
 use crate::harness::{World, class, probe_bundle, proposal_id, value};
@@ -16,7 +16,8 @@ fn trial_of_denying(tool: &str) -> World {
 async fn approving_all(world: &World, mut result: CallResult) -> CallResult {
     while result.proposal.is_some() {
         let id = proposal_id(result);
-        result = world.host().answer(&id, "owner", Answer::Once, "test").await.unwrap().unwrap();
+        let person = world.operator().having_seen(Seen::UNSEEN);
+        result = person.answer(&id, Answer::Once).await.unwrap().unwrap();
     }
     result
 }

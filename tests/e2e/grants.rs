@@ -44,7 +44,12 @@ async fn write(agent: &Caller, name: &str, folder: &str, text: &str) -> CallResu
 
 async fn answer(world: &World, asked: CallResult, word: &str) -> CallResult {
     let (person, id) = (world.operator().acting_for("ada").unwrap(), proposal_id(asked));
-    person.answer(&id, word.parse().unwrap()).await.unwrap().unwrap()
+    person
+        .having_seen(neuron_host::Seen::UNSEEN)
+        .answer(&id, word.parse().unwrap())
+        .await
+        .unwrap()
+        .unwrap()
 }
 
 fn proposal(result: &CallResult) -> &Proposal {

@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use neuron_host::{Answer, Clock, Host, HostOptions, Locations};
+use neuron_host::{Answer, Clock, Extent, Host, HostOptions, Locations};
 use serde_json::{Value, json};
 
 use crate::harness::{World, value};
@@ -134,6 +134,9 @@ async fn a_released_workspaces_proposals_undo_and_spending_carry_over() {
     let approve = async |id: &str| {
         value(host.answer(&read(id), "owner", Answer::Once, "test").await.unwrap().unwrap())
     };
+    let review = host.operator("test").review(&read("ids/pending-commit"), None).await.unwrap();
+    let shown = review.text(Extent::Screen);
+    assert!(shown.contains(": 1 ") && shown.contains("│ +new"), "{shown}");
     assert_eq!(approve("ids/pending-run").await, "pending");
     approve("ids/pending-commit").await;
     assert_eq!(read("home/inbox/staged"), "new");

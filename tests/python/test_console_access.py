@@ -114,6 +114,7 @@ def test_markup_is_shown_and_hidden_characters_are_escaped(console, world):
 
     main = console.page.locator("main")
     check(main, "purpose", "sender", "trace", "/path", "+text")
+    console.press("More answers")
     console.confirm("Always for this version")
     check(main.locator("section", has_text="Log"), "text")
     check(console.open("/grants"), "sender", "/path")

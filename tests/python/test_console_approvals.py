@@ -60,7 +60,7 @@ def test_an_agents_undo_shows_its_diff_and_cannot_become_a_grant(console, world,
     assert asked.status == 202
 
     console.page.goto("/")
-    expect(page.get_by_role("heading", name="owner wants to undo what append")).to_be_visible()
+    expect(page.get_by_role("heading", name="agent wants to undo what append")).to_be_visible()
     expect(page.locator(".line.removed code")).to_have_text(["-new line"])
     expect(page.locator(".answers button")).to_have_text(["Approve", "Reject", "Never"])
     console.press("Approve")
@@ -71,11 +71,13 @@ def test_an_agents_undo_shows_its_diff_and_cannot_become_a_grant(console, world,
 def test_lasting_answers_hold_until_they_are_revoked(console, notes):
     given = {"path": str(notes)}
     for answer, status, listed in [
+        ("Allow reading and changes until revoked, to append", 0, "append"),
         ("Approve for 10 minutes", 0, "append"),
         ("Always for this version", 0, "When revoked"),
         ("Never", 3, "May never"),
     ]:
         console.open(f"/?proposal={console.propose(notes)}")
+        console.press("More answers")
         console.confirm(answer)
         expect(console.page.get_by_role("link", name="at any time")).to_be_visible()
         console.invoke("append", given, status=status)
@@ -85,7 +87,7 @@ def test_lasting_answers_hold_until_they_are_revoked(console, notes):
     console.open(f"/?proposal={console.propose(notes)}")
     console.press("Reject")
     expect(console.page.get_by_text("Rejected")).to_be_visible()
-    assert notes.read_text() == "old line\n" + "new line\n" * 4
+    assert notes.read_text() == "old line\n" + "new line\n" * 6
 
 
 def test_a_yes_before_the_run_leads_to_the_diff_and_what_was_sent(console, world, other_site):
@@ -129,7 +131,7 @@ def test_an_install_shows_its_source(console, world):
     assert created.status == 202, created.text()
 
     article = console.page.locator("article")
-    for fact in ["assistant wants to install fetcher", "fetch from example.com", "from the agent'"]:
+    for fact in ["agent wants to install fetcher", "http:example.com", "from the agent'"]:
         expect(article).to_contain_text(fact)
     console.press("Approve")
     expect(article).to_contain_text("Success")

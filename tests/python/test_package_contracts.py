@@ -129,3 +129,15 @@ def test_an_approver_sees_a_whole_source(host):
 
     assert shown(300_000).endswith("return 7\n")
     assert shown(3_000_000).endswith("return 7\n")
+
+
+def test_a_masked_input_is_opened_before_it_is_approved(host):
+    def ask():
+        return host.exec("7", args=["--password=hunter2"], capabilities=["fs-read:/usr/share"])
+
+    id = ask().proposal.id
+    assert "hunter2" not in host.review(id).text
+    assert host.approve(id).error.error_class == "approval"
+    whole = host.review(id, whole=True)
+    assert "hunter2" in whole.text and host.approve(id, version=whole.version).ok
+    assert host.approve(ask().proposal.id, unseen=True).ok

@@ -44,6 +44,6 @@ pub fn main(arguments: Vec<OsString>, setup: HostSetup) -> u8 {
         Err(refusal) => return usage::report(&refusal, &arguments).exit_code(),
     };
     logging::start_if_asked();
-    let session = Session::new(cli.workspace, setup, Output::new(cli.json));
+    let session = Session::new(cli.workspace, setup, Output::new(cli.json).full(cli.full));
     cli.command.run(&session).unwrap_or_else(|error| session.output.fail(error)).exit_code()
 }

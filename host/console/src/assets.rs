@@ -6,6 +6,7 @@ use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{Html, IntoResponse, Response};
 use include_dir::{Dir, include_dir};
+use neuron_host::REVIEW_MESSAGES;
 use neuron_host::policy::PROMPTS;
 use neuron_http::Reply;
 use serde_json::{Value, json};
@@ -38,6 +39,7 @@ pub(crate) async fn file(Path(path): Path<String>) -> Response {
 pub(crate) async fn messages(State(console): State<Console>) -> Reply<Json<Value>> {
     let language = console.operator.language().await?;
     let mut messages = PROMPTS.templates(language);
+    messages.extend(REVIEW_MESSAGES.templates(language));
     messages.extend(MESSAGES.templates(language));
     Ok(Json(json!({ "language": language, "messages": messages })))
 }

@@ -17,7 +17,7 @@ const MAX_BODY_BYTES: usize = 4 << 20;
 
 /// With Trusted Types required and none allowed, the browser itself refuses to parse text as markup.
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
-    img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
+    img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
 pub(crate) async fn harden(mut response: Response) -> Response {

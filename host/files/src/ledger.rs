@@ -27,6 +27,7 @@ mod stored;
 mod sync;
 mod transaction;
 mod undo;
+mod waiting;
 
 use std::fs;
 use std::io;
@@ -39,6 +40,7 @@ use self::history::History;
 pub use self::lock::LedgerLock;
 pub use self::receipt::Receipt;
 use self::sync::Syncer;
+pub use self::waiting::Waiting;
 use crate::changes::{Changes, Placed};
 use crate::limits::PARKED_LIFETIME;
 use crate::staging::{self, Staging};
@@ -180,11 +182,15 @@ impl Ledger {
         }
     }
 
+    /// None if no ticket is spelled so.
+    fn parked_dir(&self, ticket: &str) -> Option<PathBuf> {
+        (!ticket.is_empty() && ticket.bytes().all(|c| c.is_ascii_hexdigit() || c == b'-'))
+            .then(|| self.dir.join("parked").join(ticket))
+    }
+
     fn claim_parked(&self, ticket: &str) -> Result<Option<Staging>> {
-        if ticket.is_empty() || !ticket.bytes().all(|c| c.is_ascii_hexdigit() || c == b'-') {
-            return Ok(None);
-        }
-        match Staging::adopt(self.staging_area(), &self.dir.join("parked").join(ticket)) {
+        let Some(dir) = self.parked_dir(ticket) else { return Ok(None) };
+        match Staging::adopt(self.staging_area(), &dir) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
             claimed => claimed.map(Some).host_context(|| "cannot take up the proposed change"),
         }

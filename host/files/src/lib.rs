@@ -31,10 +31,12 @@ pub use anchors::{Anchors, Links};
 pub use changes::Changes;
 pub use error::{ErrorCode, FileError, FileErrorKind, FileResult};
 pub use grant::{Access, Grant};
-pub use ledger::{Attachments, Ledger, LedgerLock, Progress, Receipt};
+pub use ledger::{Attachments, Ledger, LedgerLock, Progress, Receipt, Waiting};
 pub use library::{LIBRARY_DIR, Library, LibraryBuilder, LibraryFile};
 pub use metadata::{Attributes, DirEntry, FileKind, Metadata};
-pub use preview::{Action, Change, Preview};
+pub use preview::{
+    Action, Change, ChangeKind, Gap, Group, Image, Images, LineCounts, Preview, Summary, is_text,
+};
 pub use scratch::Scratch;
 pub use temp::TEMP_DIR;
 pub use touched::Touched;

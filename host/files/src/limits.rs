@@ -29,12 +29,34 @@ pub const MAX_FORBIDDEN_ENTRIES: usize = 1_000_000;
 /// Staging leaves this much of its disk free, or a twentieth of the disk if that is less.
 pub const RESERVED_DISK_BYTES: u64 = 1 << 30;
 
-/// The most changes that a preview lists.
-pub const MAX_PREVIEW_CHANGES: usize = 1000;
-/// The largest file that a preview shows as a diff.
-pub const MAX_DIFFED_FILE_BYTES: u64 = 4 << 20;
-/// The most diff text in one preview.
-pub const MAX_PREVIEW_DIFF_BYTES: usize = 1 << 20;
+/// The largest image that a preview shows.
+pub const MAX_IMAGE_BYTES: u64 = 16 << 20;
+
+/// How much a preview holds.
+#[derive(Clone, Copy, Debug)]
+pub struct PreviewLimits {
+    /// The most changes that it lists.
+    pub changes: usize,
+    /// The largest file that it shows as a diff.
+    pub file_bytes: u64,
+    /// The most diff text for what is written, and again for what is deleted.
+    pub diff_bytes: usize,
+    /// The most that it reads to make that text.
+    pub read_bytes: u64,
+}
+
+impl PreviewLimits {
+    /// For a dry run, and for what a proposal stores.
+    pub const FIRST: Self =
+        Self { changes: 5000, file_bytes: 4 << 20, diff_bytes: 4 << 20, read_bytes: 128 << 20 };
+    /// For an approver who asks to see everything.
+    pub const WHOLE: Self = Self {
+        changes: usize::MAX,
+        file_bytes: 32 << 20,
+        diff_bytes: 96 << 20,
+        read_bytes: 1 << 30,
+    };
+}
 
 /// How long a parked change waits for its approval: longer than any proposal can.
 pub const PARKED_LIFETIME: Duration = Duration::from_hours(25);

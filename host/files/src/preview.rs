@@ -1,7 +1,10 @@
 //! Showing a change to the person who decides on it.
 
-pub(crate) mod diff;
+mod content;
+mod diff;
+pub(crate) mod row;
 mod staged;
+mod summary;
 
 use std::fmt;
 
@@ -9,15 +12,23 @@ use jiff::Timestamp;
 use neuron_core::text;
 use serde::{Deserialize, Serialize};
 
+pub use self::content::is_text;
+pub use self::summary::{ChangeKind, Group, Summary};
 use crate::metadata::Attributes;
 
 /// A change as people read it. It holds file contents, so it is for approvers alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Preview {
-    /// By path. When not all fit, those that destroy content are the ones listed.
+    /// Counts by kind and folder. The first release stored none.
+    #[serde(default)]
+    pub summary: Option<Summary>,
+    /// By path. When not all fit, the [weightiest](Change::weight) are the ones listed.
     pub changes: Vec<Change>,
     /// How many more there are.
     pub omitted: usize,
+    /// How many of those write content.
+    #[serde(default)]
+    pub omitted_writes: usize,
 }
 
 /// What happens at one path.
@@ -35,6 +46,19 @@ pub struct Change {
     pub new_size: Option<u64>,
     /// A unified diff, unescaped; none for binary and very large files, and for plain moves.
     pub diff: Option<String>,
+    /// How many lines the whole diff adds and removes, even if it is cut. Both are 0 only if the
+    /// content stays the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lines: Option<LineCounts>,
+    /// Why the diff does not show all that changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gap: Option<Gap>,
+    /// Whether it writes a program, a script or a start-up file, or makes a file one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub executable: bool,
+    /// Which of its two sides are images.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub images: Option<Images>,
     /// The permissions before, if they change.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub old_mode: Option<u32>,
@@ -55,7 +79,52 @@ pub struct Change {
     pub warning: Option<String>,
 }
 
-/// The kinds of [`Change`].
+/// The size of a diff.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LineCounts {
+    /// The lines that come.
+    pub added: usize,
+    /// The lines that go.
+    pub removed: usize,
+}
+
+neuron_core::words! {
+    /// Why a diff does not show all of a change.
+    Gap, "gap" {
+        /// The diff ends early.
+        Cut = "cut",
+        /// The new text is too large for a diff.
+        TooLarge = "too_large",
+        /// It is a program that is not text, or it cannot be opened.
+        Unreadable = "unreadable",
+        /// It is an image, a document or other data that is not text.
+        Binary = "binary",
+        /// The old content is binary, too large, unreadable or has changed. The new is shown whole.
+        OldContent = "old_content",
+        /// The text stays the same, in other bytes.
+        Encoding = "encoding",
+    }
+}
+
+/// Which sides of a change [`Ledger::image`](crate::Ledger::image) can give.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Images {
+    /// The file as it is.
+    pub before: bool,
+    /// The file as it would be.
+    pub after: bool,
+}
+
+/// A PNG, JPEG, GIF or WebP image.
+#[derive(Clone, Debug)]
+pub struct Image {
+    /// What its first bytes say that it is, whatever its name says.
+    pub media_type: &'static str,
+    /// The file's content.
+    pub bytes: Vec<u8>,
+}
+
+/// What is done at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
@@ -77,7 +146,27 @@ pub enum Action {
     Attributes,
 }
 
+impl Preview {
+    /// Removes all that comes from the files' content, sizes and permissions.
+    pub fn forget_content(&mut self) {
+        for change in &mut self.changes {
+            (change.diff, change.old_size, change.new_size, change.old_mode) = Default::default();
+            (change.lines, change.gap, change.executable, change.images) = Default::default();
+        }
+        if let Some(Summary { groups, .. }) = &mut self.summary {
+            groups.retain(|group| group.kind != ChangeKind::Executable);
+            groups.iter_mut().for_each(|group| group.lost_bytes = 0);
+        }
+    }
+}
+
 impl Change {
+    /// Whether it writes text or a program that the diff does not show.
+    pub fn hides_content(&self) -> bool {
+        self.action != Action::Remove
+            && matches!(self.gap, Some(Gap::Cut | Gap::TooLarge | Gap::Unreadable))
+    }
+
     pub(crate) fn new(action: Action, path: &str) -> Self {
         Self {
             action,
@@ -86,6 +175,10 @@ impl Change {
             old_size: None,
             new_size: None,
             diff: None,
+            lines: None,
+            gap: None,
+            executable: false,
+            images: None,
             old_mode: None,
             new_mode: None,
             modified: None,

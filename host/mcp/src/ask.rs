@@ -7,16 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Bytes;
-use neuron_host::policy::{Language, PROMPTS};
 use neuron_host::{
-    Answer, CallResult, Caller, Error, ErrorClass, Json, PendingProposal, Proposal, ProposalKind,
-    ProposalStatus, Result,
+    CallResult, Caller, Error, ErrorClass, Json, PendingProposal, Proposal, ProposalStatus, Result,
 };
 use rmcp::RoleServer;
 use rmcp::model::{
-    CancelledNotificationParam, ClientResult, ElicitRequest, ElicitRequestParams, ElicitResult,
-    ElicitationAction, ErrorCode, ErrorData, InputRequest, InputRequiredResult, InputResponses,
-    RequestId,
+    CancelledNotificationParam, ClientResult, ElicitRequest, ElicitResult, ElicitationAction,
+    ErrorCode, ErrorData, InputRequest, InputRequiredResult, InputResponses, RequestId,
 };
 use rmcp::service::{Peer, PeerRequestOptions, RequestContext};
 use serde::Deserialize;
@@ -25,13 +22,11 @@ use subtle::ConstantTimeEq;
 use tokio::runtime::Handle;
 
 use crate::agent::Agent;
+use crate::form::{Reply, Shown, form};
 use crate::reply::protocol_error;
 use crate::timeouts;
 
 const QUESTION_KEY: &str = "approval";
-const ANSWER_FIELD: &str = "answer";
-/// A longer question stays pending: cutting it would have a person approve what they never saw.
-const MAX_QUESTION_BYTES: usize = 256 << 10;
 const DECLINED: &str = "the question was declined, by the person or by the client on its own; \
                         nothing was approved, so ask the user before you try anything like it";
 /// How soon an open question is withdrawn once another channel has answered it.
@@ -55,21 +50,29 @@ pub(crate) enum Step {
 
 impl Elicitation<'_> {
     /// Asks about each proposal that the call leads to, until it ends or an answer is missing.
-    pub async fn settle(&self, mut result: CallResult) -> Step {
+    pub async fn settle(&self, result: CallResult) -> Step {
+        self.settle_from(result, 0).await
+    }
+
+    /// `page` is the part of the first proposal that is shown first: see [`form`].
+    async fn settle_from(&self, mut result: CallResult, mut page: usize) -> Step {
         while let Some(pending) = &result.proposal {
             let proposal = &pending.proposal;
-            let Some(question) = self.question(proposal).await else { break };
+            let Some((question, shown)) = self.question(proposal, page).await else { break };
             if self.context.protocol_version().is_some_and(|version| !version.has_initialize()) {
-                let Ok(state) = self.state_for(&proposal.id).await else { break };
+                let Ok(state) = self.state_for(&format!("{}.{shown}", proposal.id)).await else {
+                    break;
+                };
                 let requests = [(QUESTION_KEY.to_owned(), InputRequest::Elicitation(question))];
                 let question = InputRequiredResult::new(Some(requests.into()), Some(state));
                 // The client may give up before it repeats the call.
                 self.agent.unreported.add(&proposal.id, self.tool);
                 return Step::AwaitsRetry(question);
             }
-            let response = self.wait_for(question, proposal).await;
-            match response.as_ref().and_then(answer_in) {
-                Some(answer) => result = self.decide(&proposal.id, answer).await,
+            let response = self.wait_for(question, &shown, proposal).await;
+            match self.act_on(&proposal.id, response.as_ref().and_then(|it| shown.reply(it))).await
+            {
+                Some(next) => (result, page) = next,
                 None => return self.undecided(&proposal.id, response.as_ref()).await,
             }
         }
@@ -82,8 +85,9 @@ impl Elicitation<'_> {
         state: &str,
         responses: Option<InputResponses>,
     ) -> Result<Step, ErrorData> {
-        let id = state.split('.').next().unwrap_or_default();
-        let expected = self.state_for(id).await;
+        let subject = state.rsplit_once('.').unwrap_or_default().0;
+        let (id, shown) = subject.split_once('.').unwrap_or_default();
+        let expected = self.state_for(subject).await;
         if !expected.is_ok_and(|expected| expected.as_bytes().ct_eq(state.as_bytes()).into()) {
             let error = Error::new(ErrorClass::Approval, "`requestState` is not that of this call")
                 .hint("repeat the call unchanged, with the state that it was given");
@@ -91,33 +95,37 @@ impl Elicitation<'_> {
         }
         self.agent.unreported.remove(id);
         let response = responses.and_then(|mut responses| responses.remove(QUESTION_KEY));
-        let result = match response.and_then(|given| ElicitResult::deserialize(given).ok()) {
-            None => current_result(self.caller, id).await,
-            Some(response) => match answer_in(&response) {
-                Some(answer) => self.decide(id, answer).await,
-                None => return Ok(self.undecided(id, Some(&response)).await),
-            },
+        let Some(response) = response.and_then(|given| ElicitResult::deserialize(given).ok())
+        else {
+            return Ok(self.settle(current_result(self.caller, id).await).await);
         };
-        Ok(self.settle(result).await)
+        Ok(match self.act_on(id, Shown::parse(shown).and_then(|it| it.reply(&response))).await {
+            Some((result, page)) => self.settle_from(result, page).await,
+            None => self.undecided(id, Some(&response)).await,
+        })
     }
 
     /// None if the person cannot be asked here.
-    async fn question(&self, proposal: &Proposal) -> Option<ElicitRequest> {
+    async fn question(&self, proposal: &Proposal, page: usize) -> Option<(ElicitRequest, Shown)> {
         let modes = self.context.client_capabilities()?.elicitation?;
         // A client that names no mode has forms.
         if modes.form.is_none() && modes.url.is_some() {
             return None;
         }
-        let message = (self.caller.elicitation_prompt(&proposal.id).await)
+        let review = (self.caller.elicitation_review(&proposal.id, page > 0).await)
             .inspect_err(|error| tracing::warn!(%error, "cannot put a proposal to the person"))
             .ok()??;
-        let language = self.caller.language().await.ok()?;
-        (message.len() <= MAX_QUESTION_BYTES).then(|| form(message, proposal.kind, language))
+        self.caller.offload(move || Ok(form(&review, page))).await.ok()
     }
 
     /// If the person takes so long that the client might give up, the call ends as pending. The
     /// question then stays open, and a later answer still counts.
-    async fn wait_for(&self, question: ElicitRequest, proposal: &Proposal) -> Option<ElicitResult> {
+    async fn wait_for(
+        &self,
+        question: ElicitRequest,
+        shown: &Shown,
+        proposal: &Proposal,
+    ) -> Option<ElicitResult> {
         let (agent, peer) = (self.agent.clone(), self.context.peer.clone());
         let mut response = Box::pin(ask(agent.clone(), peer, question, proposal.clone()));
         tokio::select! {
@@ -125,26 +133,40 @@ impl Elicitation<'_> {
             () = self.caller.stop().requested() => return None,
             () = tokio::time::sleep(timeouts::question()) => {}
         }
-        let id = proposal.id.clone();
+        let (id, shown) = (proposal.id.clone(), shown.clone());
         tokio::spawn(async move {
-            let Some(answer) = response.await.as_ref().and_then(answer_in) else { return };
+            let reply = response.await.and_then(|response| shown.reply(&response));
+            let Some(Reply::Decide(answer, seen)) = reply else { return };
             let _running = agent.requests.begin();
-            if let Err(error) = agent.caller.answer_elicited(&id, answer).await {
+            if let Err(error) = agent.caller.having_seen(seen).answer_elicited(&id, answer).await {
                 tracing::warn!(%error, "cannot apply a late answer");
             }
         });
         None
     }
 
-    async fn decide(&self, id: &str, answer: Answer) -> CallResult {
-        match self.caller.answer_elicited(id, answer).await {
+    /// Gives the call's result after a reply, with the page to show if that is a proposal. None if
+    /// there is nothing more to ask.
+    async fn act_on(&self, id: &str, reply: Option<Reply>) -> Option<(CallResult, usize)> {
+        let (answer, seen) = match reply? {
+            Reply::Show(page) => return Some((current_result(self.caller, id).await, page)),
+            Reply::Decide(answer, seen) => (answer, seen),
+        };
+        let result = match self.caller.having_seen(seen).answer_elicited(id, answer).await {
             Ok(Some(result)) => result,
-            // Rejected now, or closed on another channel while the question was open.
-            Ok(None) | Err(Error { class: ErrorClass::Approval, .. }) => {
-                self.after_closing(id).await
+            Ok(None) => self.after_closing(id).await,
+            // It has changed since it was shown, so it is shown again.
+            Err(Error { class: ErrorClass::Conflict, .. }) => current_result(self.caller, id).await,
+            Err(Error { class: ErrorClass::Approval, .. }) => {
+                match current_result(self.caller, id).await.proposal {
+                    // A yes to something unseen leaves the proposal pending.
+                    Some(_) => return None,
+                    None => self.after_closing(id).await,
+                }
             }
             Err(error) => error.into(),
-        }
+        };
+        Some((result, 0))
     }
 
     /// Code that asked at the moment of use goes on whatever the answer, so its result is awaited.
@@ -170,15 +192,15 @@ impl Elicitation<'_> {
         Step::Ended(Box::new(result))
     }
 
-    /// Binds a proposal to the credential and the call that were shown its question.
-    async fn state_for(&self, id: &str) -> Result<String> {
+    /// Binds a proposal and the form of it to the credential and the call that were shown it.
+    async fn state_for(&self, subject: &str) -> Result<String> {
         let (caller, mut call) =
-            (self.caller.clone(), json!([id, self.tool]).to_string().into_bytes());
+            (self.caller.clone(), json!([subject, self.tool]).to_string().into_bytes());
         let seal = neuron_http::body::parse(self.caller, self.arguments, move |arguments| {
             Json::from_bytes(arguments)?.write_canonical(&mut call);
             Ok(caller.seal(&call))
         });
-        Ok(format!("{id}.{}", hex::encode(seal.await?)))
+        Ok(format!("{subject}.{}", hex::encode(seal.await?)))
     }
 }
 
@@ -249,48 +271,4 @@ impl Drop for OpenQuestion {
             runtime.spawn(async move { peer.notify_cancelled(withdrawal).await });
         }
     }
-}
-
-/// The form has no default, since a client could accept that without its person.
-fn form(message: String, kind: ProposalKind, language: Language) -> ElicitRequest {
-    let choices = [
-        (Answer::Once, "choice.approve"),
-        (Answer::Batch, "choice.batch"),
-        (Answer::Always, "choice.always"),
-        (Answer::Reject, "choice.reject"),
-        (Answer::Never, "choice.never"),
-    ];
-    // A version is installed only once, so a grant for that would cover nothing.
-    let offers_grant = kind.offers_grant() && kind != ProposalKind::Install;
-    let fits = |answer| offers_grant || !matches!(answer, Answer::Batch | Answer::Always);
-    let (answers, names): (Vec<_>, Vec<_>) = (choices.into_iter())
-        .filter(|(answer, _)| fits(*answer))
-        .map(|(answer, key)| (answer, PROMPTS.text(language, key, &[])))
-        .unzip();
-    // `enumNames` is the one way to label choices that every revision has.
-    let schema = json!({
-        "type": "object",
-        "properties": { ANSWER_FIELD: {
-            "type": "string",
-            "title": PROMPTS.text(language, "prompt.title", &[]),
-            "enum": answers,
-            "enumNames": names,
-        } },
-        "required": [ANSWER_FIELD],
-    });
-    let requested_schema = serde_json::from_value(schema).expect("a valid form");
-    let meta = None;
-    ElicitRequest::new(ElicitRequestParams::FormElicitationParams {
-        meta,
-        message,
-        requested_schema,
-    })
-}
-
-/// The answer that was chosen in the form. Nothing else decides a proposal, since some clients
-/// accept or decline a question without showing it.
-fn answer_in(response: &ElicitResult) -> Option<Answer> {
-    let is_accepted = matches!(response.action, ElicitationAction::Accept);
-    let content = response.content.as_ref().filter(|_| is_accepted)?;
-    Answer::deserialize(content.get(ANSWER_FIELD)?).ok()
 }

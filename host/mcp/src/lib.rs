@@ -8,6 +8,7 @@ mod ask;
 mod batch;
 mod catalog;
 mod exact;
+mod form;
 mod handler;
 mod http;
 mod message;

@@ -40,7 +40,7 @@ pub use money::{MAX_EUR, MicroEuros};
 pub use neuron_core::TrustScore;
 pub use overview::{Overview, RuleView, ScopeView, SenderView};
 pub use policy::{Policy, Telegram};
-pub use redact::preview;
+pub use redact::{display_input, preview};
 pub use rules::pattern::MAX_GLOB_BYTES;
 pub use rules::{COMPANY, ESCALATION_DENIALS, ESCALATION_WINDOW};
 pub use selector::Selector;

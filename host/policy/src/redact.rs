@@ -1,7 +1,7 @@
-//! An input as an approver may see it: no secrets, nothing invisible, and of bounded size.
+//! Masking the secrets in an input, and shortening one for a log.
 
 use neuron_core::Json;
-use neuron_core::text::visible;
+use neuron_core::text::{visible, visible_lines};
 use serde_json::{Map, Value};
 
 use crate::tokens::{Scalar, Token, Tokens};
@@ -59,7 +59,50 @@ const TOKEN_PREFIXES: &[&str] = &[
 ];
 const MIN_TOKEN_LENGTH: usize = 20;
 
-/// A copy of `input` that is safe to show and to log.
+/// All of `input` as JSON text, with its invisible characters escaped, and how many of its values
+/// were masked. Unless `masks`, none is.
+pub fn display_input(input: &str, masks: bool) -> (String, usize) {
+    let (mut shown, mut masked) = (String::with_capacity(input.len()), 0);
+    // For each open object or array: its closing bracket, and how many keys and values it has had.
+    let mut open: Vec<(char, usize)> = Vec::new();
+    let (mut tokens, mut follows_secret_name) = (Tokens(input), false);
+    while let Some(token) = tokens.next() {
+        let is_secret = std::mem::take(&mut follows_secret_name);
+        let mut is_key = false;
+        if let Some((bracket, seen)) = open.last_mut().filter(|_| token != Token::Close) {
+            is_key = *bracket == '}' && *seen % 2 == 0;
+            shown.extend((*seen > 0).then_some(if is_key || *bracket == ']' { ',' } else { ':' }));
+            *seen += 1;
+        }
+        match token {
+            Token::Close => shown.extend(open.pop().map(|(bracket, _)| bracket)),
+            Token::Scalar(Scalar(plain @ ("null" | "true" | "false" | "\"\""))) => shown += plain,
+            _ if is_secret => {
+                tokens.skip_value(token);
+                shown += &Value::from(REDACTED).to_string();
+                masked += 1;
+            }
+            Token::OpenObject | Token::OpenArray => {
+                let is_object = token == Token::OpenObject;
+                shown.push(if is_object { '{' } else { '[' });
+                open.push((if is_object { '}' } else { ']' }, 0));
+            }
+            Token::Scalar(scalar) => match scalar.as_str() {
+                None => shown += scalar.0,
+                Some(text) => {
+                    // Masking a key could make two keys alike.
+                    let safe = if masks && !is_key { mask(&text) } else { text.to_string() };
+                    masked += usize::from(safe != text);
+                    follows_secret_name = masks && is_key && names_secret(&text);
+                    shown += &Value::from(visible_lines(&safe)).to_string();
+                }
+            },
+        }
+    }
+    (shown, masked)
+}
+
+/// A short copy of `input` that is safe to log.
 pub fn preview(input: &Json) -> Value {
     let mut tokens = Tokens(input.text());
     let first = tokens.next().unwrap_or(Token::Close);
@@ -117,14 +160,25 @@ fn preview_scalar(scalar: Scalar<'_>) -> Value {
 pub(crate) fn preview_text(text: &str) -> String {
     let cut = text.char_indices().nth(MAX_TEXT_CHARS).map_or(text.len(), |(at, _)| at);
     let (head, tail) = text.split_at(cut);
-    if head.contains("PRIVATE KEY-----") {
-        return REDACTED.to_owned();
-    }
-    let mut shown = visible(&mask_words(head)).to_string();
+    let mut shown = visible(&mask(head)).to_string();
     if !tail.is_empty() {
         shown.push_str(&format!("… {} more bytes", tail.len()));
     }
     shown
+}
+
+/// Masks the body of each private key, and the secrets in the text around them.
+fn mask(mut text: &str) -> String {
+    const LABEL_END: &str = "PRIVATE KEY-----";
+    let mut masked = String::new();
+    while let Some(begin) = text.find("-----BEGIN")
+        && let Some(label) = text[begin..].find(LABEL_END)
+    {
+        let (before, body) = text.split_at(begin + label + LABEL_END.len());
+        masked.extend([mask_words(before).as_str(), REDACTED]);
+        text = &body[body.find("-----END").unwrap_or(body.len())..];
+    }
+    masked + &mask_words(text)
 }
 
 /// Masks known kinds of token, what follows a secret's name, and the password in a URL.

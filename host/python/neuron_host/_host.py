@@ -276,20 +276,40 @@ class Host:
         """The proposals that wait for `sender`, or for anyone, oldest first."""
         return [Proposal(proposal) for proposal in self._value(self._native.pending(sender))]
 
-    def review(self, id: str, *, sender: str | None = None) -> Proposal:
-        """A proposal with its `input` and `preview` (the diff), for the person's eyes only."""
-        return Proposal(self._value(self._native.review(id, sender)))
+    def review(self, id: str, *, sender: str | None = None, whole: bool = False) -> Proposal:
+        """A proposal with its `text`, `input` and `preview`, for the person's eyes only.
+
+        A `whole` review masks nothing and folds nothing away.
+        """
+        review, text = self._value(self._native.review(id, sender, whole))
+        return Proposal(review | {"text": text})
 
     def approve(
-        self, id: str, *, sender: str = DEFAULT_SENDER, scope: Scope = "once"
+        self,
+        id: str,
+        *,
+        sender: str = DEFAULT_SENDER,
+        scope: Scope = "once",
+        version: str | None = None,
+        unseen: bool = False,
     ) -> CallResult:
-        """Approves for its requester, and continues the call. That may yield a second proposal."""
-        return self._jobs.run(self._native.approve(id, sender, scope))
+        """Approves for its requester, and continues the call. That may yield a second proposal.
+
+        `version` is that of the review that the person saw. If that hides anything, the yes needs
+        `unseen`.
+        """
+        return self._jobs.run(self._native.approve(id, sender, scope, version, unseen))
 
     async def aapprove(
-        self, id: str, *, sender: str = DEFAULT_SENDER, scope: Scope = "once"
+        self,
+        id: str,
+        *,
+        sender: str = DEFAULT_SENDER,
+        scope: Scope = "once",
+        version: str | None = None,
+        unseen: bool = False,
     ) -> CallResult:
-        return await self._jobs.arun(self._native.approve(id, sender, scope))
+        return await self._jobs.arun(self._native.approve(id, sender, scope, version, unseen))
 
     def reject(self, id: str, *, sender: str = DEFAULT_SENDER, never: bool = False) -> None:
         """Refuses a proposal and, with `never`, its effects from now on."""

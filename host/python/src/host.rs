@@ -8,8 +8,8 @@ use futures_util::FutureExt;
 use neuron_host::journal::Filter;
 use neuron_host::policy::{MicroEuros, ToolRequest};
 use neuron_host::{
-    Answer, Bundle, CallOptions, CallResult, Caller, Error, ErrorClass, HostOptions, Language,
-    ModelReply, Result, Role, Script, ScriptFields, Status, Stop, TokenSpec, Tool,
+    Answer, Bundle, CallOptions, CallResult, Caller, Error, ErrorClass, Extent, HostOptions,
+    Language, ModelReply, Result, Role, Script, ScriptFields, Seen, Status, Stop, TokenSpec, Tool,
 };
 use parking_lot::Mutex;
 use pyo3::prelude::*;
@@ -282,15 +282,26 @@ impl Host {
         self.report(|operator| async move { operator.pending(sender.as_deref()).await })
     }
 
-    fn review(&self, id: String, sender: Option<String>) -> Job {
-        self.report(|operator| async move { operator.review(&id, sender.as_deref()).await })
+    fn review(&self, id: String, sender: Option<String>, whole: bool) -> Job {
+        self.report(move |operator| async move {
+            let review = operator.review_as(&id, sender.as_deref(), whole).await?;
+            let text = review.text(if whole { Extent::All } else { Extent::Screen });
+            Ok((review, text))
+        })
     }
 
     fn progress(&self, id: String, sender: String) -> Job {
         self.report(|operator| async move { operator.acting_for(&sender)?.progress(&id).await })
     }
 
-    fn approve(&self, id: String, sender: String, scope: &str) -> Job {
+    fn approve(
+        &self,
+        id: String,
+        sender: String,
+        scope: &str,
+        version: Option<String>,
+        unseen: bool,
+    ) -> Job {
         let answer =
             scope.parse().ok().filter(|answer: &Answer| answer.approves()).ok_or_else(|| {
                 let known =
@@ -298,11 +309,16 @@ impl Host {
                 Error::usage(format!("unknown scope `{scope}`"))
                     .hint(format!("use one of: {}", known.collect::<Vec<_>>().join(", ")))
             });
-        self.answer(id, sender, answer)
+        self.answer(id, sender, answer, Seen { version, unseen })
     }
 
     fn reject(&self, id: String, sender: String, never: bool) -> Job {
-        self.answer(id, sender, Ok(if never { Answer::Never } else { Answer::Reject }))
+        self.answer(
+            id,
+            sender,
+            Ok(if never { Answer::Never } else { Answer::Reject }),
+            Seen::default(),
+        )
     }
 
     /// Approves once or rejects, and ends in what the call comes to either way.
@@ -392,9 +408,10 @@ impl Host {
     }
 
     /// Ends in the continued call's result, or in null after a refusal.
-    fn answer(&self, id: String, sender: String, answer: Result<Answer>) -> Job {
+    fn answer(&self, id: String, sender: String, answer: Result<Answer>, seen: Seen) -> Job {
         self.job(|operator| async move {
-            let continued = operator.acting_for(&sender)?.answer(&id, answer?).await?;
+            let continued =
+                operator.acting_for(&sender)?.having_seen(seen).answer(&id, answer?).await?;
             continued.map_or_else(|| reporting(&()), Ok)
         })
     }

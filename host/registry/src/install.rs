@@ -25,6 +25,8 @@ pub struct InstallOptions {
     pub only_new: bool,
     /// Nobody was asked, so the version counts toward the actor's [`Registry::unasked_bytes`].
     pub unasked: bool,
+    /// Fail with `conflict` unless this is the version in place: one with this digest, or none.
+    pub replaces: Option<Option<Digest>>,
 }
 
 /// One version of a neuron.
@@ -91,6 +93,11 @@ impl Registry {
         self.mark_taken(manifest.may_call.iter().map(String::as_str))?;
 
         let report = self.report(&manifest, bundle.digest(), life.state, current.as_ref());
+        let previous = report.previous.as_ref().map(|previous| previous.digest);
+        if options.replaces.is_some_and(|expected| expected != previous) {
+            let message = format!("another version of `{name}` was installed meanwhile");
+            return Err(Error::new(ErrorClass::Conflict, message).hint("submit it again"));
+        }
         let proof = Proof::StateFile(life.change_id.clone());
         let change = self.change(name, Some(by), ("neuron.installed", json!(report)), proof);
         if let Some(Loaded { place, .. }) = &current {

@@ -26,13 +26,13 @@ mod observer;
 mod options;
 mod pipeline;
 mod programs;
-mod prompt;
 mod recent_runs;
 mod recording;
 mod replay;
 mod reply;
 mod request;
 mod result;
+mod review;
 mod saving;
 mod script;
 mod session;
@@ -43,7 +43,7 @@ mod tool;
 pub use birth::{TestOutcome, TestReport};
 pub use caller::{
     Caller, Description, Found, Idempotent, Prepare, Reachable, ReachableNeuron, ScriptFields,
-    ToolDefinition,
+    Seen, ToolDefinition,
 };
 pub use capacity::{FairPool, Share};
 pub use contract::{MAX_INPUT_BYTES, MAX_PATHS_IN_A_FIELD};
@@ -53,10 +53,12 @@ pub use observer::CallObserver;
 pub use options::{CallOptions, DEFAULT_SENDER, HostOptions, Notes};
 pub use pipeline::InstallReport;
 pub use programs::with_preparation_timeout;
-pub use prompt::prompt_text;
 pub use replay::Replay;
 pub use reply::ModelReply;
 pub use result::{CallResult, PendingProposal};
+pub use review::{
+    Block, BlockKind, Display, Extent, Line, REVIEW_MESSAGES, Review, Section, SectionKind, Tone,
+};
 pub use saving::SavedScript;
 pub use session::Session;
 pub use stop::{Operation, Stop, run_until};
@@ -67,12 +69,11 @@ pub use neuron_core::{
     Actor, Bundle, Clock, EffectClass, Error, ErrorClass, Json, Language, Manifest, Outcome,
     QuotaSpec, Result, Role, SCRIPT, Script,
 };
-pub use neuron_files::{Action, Change, Preview};
+pub use neuron_files::{Action, Change, Image, Images, Preview};
 pub use neuron_governance::{Allowance, Offer, Revoked, Until};
 pub use neuron_governance::{
     Answer, BudgetRaise, DecisionFilter, DecisionRecord, GrantInfo, InForce, NeverEntry, NewToken,
-    PolicyText, Progress, Proposal, ProposalKind, ProposalStatus, Review, TokenInfo, TokenSpec,
-    ToolEvent,
+    PolicyText, Progress, Proposal, ProposalKind, ProposalStatus, TokenInfo, TokenSpec, ToolEvent,
 };
 pub use neuron_insight::{Edge, Graph, JournalRow, Match, Stats};
 pub use neuron_net::SecretInfo;

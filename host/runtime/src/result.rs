@@ -92,8 +92,9 @@ impl CallResult {
 
     /// Without what a dry run shows of files: an agent may have no right to read them.
     pub(crate) fn for_agent(mut self) -> Self {
-        for change in self.changes.iter_mut().flat_map(|preview| &mut preview.changes) {
-            (change.diff, change.old_size, change.new_size, change.old_mode) = Default::default();
+        self.changes.iter_mut().for_each(Preview::forget_content);
+        if let Some(pending) = &mut self.proposal {
+            crate::caller::shorten(&mut pending.proposal);
         }
         self.with_hint("a person must decide; do not repeat the call, which goes on once approved")
     }

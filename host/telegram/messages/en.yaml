@@ -1,17 +1,5 @@
-effects: "It asks to"
-bytes: "{count} bytes"
-action.create: "create {path}"
-action.modify: "change {path}"
-action.append: "add to {path}"
-action.move: "move {path}"
-action.remove: "remove {path}"
-action.link: "create the link {path}"
-action.attributes: "change the mode or times of {path}"
-action.mkdir: "create the folder {path}"
-
-unseen: "⚠ This message does not show everything that you would approve. Look first, in the console or with: {command}"
 cut: "[… the rest is not shown]"
-approve_unseen: "Approve unseen"
+no_file: "The whole proposal could not be sent here. Open it in the console, or with `neuron approvals show --full`."
 
 outcome.done: "Done."
 outcome.failed: "It failed:"

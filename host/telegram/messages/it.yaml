@@ -1,17 +1,5 @@
-effects: "Chiede di"
-bytes: "{count} byte"
-action.create: "crea {path}"
-action.modify: "modifica {path}"
-action.append: "aggiunge a {path}"
-action.move: "sposta {path}"
-action.remove: "elimina {path}"
-action.link: "crea il collegamento {path}"
-action.attributes: "modifica permessi o date di {path}"
-action.mkdir: "crea la cartella {path}"
-
-unseen: "⚠ Questo messaggio non mostra tutto ciò che approveresti. Controlla prima, nella console o con: {command}"
 cut: "[… il resto non è mostrato]"
-approve_unseen: "Approva senza vedere"
+no_file: "Non è stato possibile inviare qui l'intera proposta. Aprila nella console o con `neuron approvals show --full`."
 
 outcome.done: "Fatto."
 outcome.failed: "Non è riuscito:"

@@ -1,17 +1,5 @@
-effects: "İstenenler"
-bytes: "{count} bayt"
-action.create: "oluştur: {path}"
-action.modify: "değiştir: {path}"
-action.append: "sonuna ekle: {path}"
-action.move: "taşı: {path}"
-action.remove: "sil: {path}"
-action.link: "bağlantı oluştur: {path}"
-action.attributes: "izinleri veya zamanları değiştir: {path}"
-action.mkdir: "klasör oluştur: {path}"
-
-unseen: "⚠ Bu mesaj onaylayacağınız her şeyi göstermiyor. Önce konsoldan ya da şu komutla inceleyin: {command}"
 cut: "[… geri kalanı gösterilmiyor]"
-approve_unseen: "Görmeden onayla"
+no_file: "Önerinin tamamı buraya gönderilemedi. Konsolda veya `neuron approvals show --full` ile açın."
 
 outcome.done: "Tamamlandı."
 outcome.failed: "Başarısız oldu:"

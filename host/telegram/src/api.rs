@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use neuron_core::{Context, text};
 use neuron_host::{Error, Result};
+use reqwest::RequestBuilder;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -14,6 +15,7 @@ use crate::settings::Settings;
 pub(crate) const LONG_POLL: Duration = Duration::from_secs(25);
 /// For a reply, beyond any long poll.
 const TIMEOUT: Duration = Duration::from_secs(10);
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub(crate) struct Api {
@@ -60,13 +62,42 @@ impl Api {
         method: &str,
         arguments: &Value,
     ) -> Result<T, Failure> {
+        let held_open = Duration::from_secs(arguments["timeout"].as_u64().unwrap_or_default());
+        self.exchange(method, |post| post.json(arguments).timeout(held_open + TIMEOUT)).await
+    }
+
+    /// Sends `text` as a file called `name`.
+    pub async fn send_document<T: DeserializeOwned>(
+        &self,
+        chat: i64,
+        name: &str,
+        text: &str,
+    ) -> Result<T, Failure> {
+        // A boundary follows a carriage return, and a review shows each of those as an escape.
+        let part = "--neuron-host-review\r\nContent-Disposition: form-data; name=";
+        let body = format!(
+            "{part}\"chat_id\"\r\n\r\n{chat}\r\n\
+             {part}\"document\"; filename=\"{name}\"\r\n\
+             Content-Type: text/plain; charset=utf-8\r\n\r\n{text}\r\n--neuron-host-review--\r\n"
+        );
+        let form = |post: RequestBuilder| {
+            let post =
+                post.header("content-type", "multipart/form-data; boundary=neuron-host-review");
+            post.body(body).timeout(UPLOAD_TIMEOUT)
+        };
+        self.exchange("sendDocument", form).await
+    }
+
+    async fn exchange<T: DeserializeOwned>(
+        &self,
+        method: &str,
+        fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<T, Failure> {
         let Settings { base_url, bot_id, secret } = &self.settings;
         let url =
             format!("{}/bot{bot_id}:{secret}/{method}", base_url.as_str().trim_end_matches('/'));
-        let held_open = Duration::from_secs(arguments["timeout"].as_u64().unwrap_or_default());
         let exchange = async {
-            let response =
-                self.client.post(url).json(arguments).timeout(held_open + TIMEOUT).send().await?;
+            let response = fill(self.client.post(url)).send().await?;
             Ok((response.status(), response.bytes().await?))
         };
         let (status, body) = exchange.await.map_err(|error: reqwest::Error| {

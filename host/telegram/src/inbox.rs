@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use neuron_core::Context;
 use neuron_host::policy::{Policy, read_answer};
-use neuron_host::{Answer, ErrorClass, ProposalStatus, Result};
+use neuron_host::{Answer, ErrorClass, ProposalStatus, REVIEW_MESSAGES, Result, Seen};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ use crate::api::LONG_POLL;
 use crate::bot::{Bot, State};
 use crate::memory::{Memory, Prompt};
 use crate::pace::Backoff;
-use crate::wire::{Message, Tap, Update, button_data};
+use crate::wire::{Button, Message, Tap, Update};
 use crate::wording::Wording;
 
 /// In case a server answers a long poll at once.
@@ -86,14 +86,12 @@ impl Bot {
             tap.message.filter(|message| message.chat.id == user && !message.is_second_hand());
         let prompt =
             message.and_then(|message| state.memory.prompt_at(user, message.message_id).cloned());
-        let choice = prompt.and_then(|prompt| {
-            let yes = [true, false]
-                .into_iter()
-                .find(|yes| tap.data == Some(button_data(&prompt.proposal, *yes)))?;
-            Some((prompt, yes))
-        });
+        let choice = prompt
+            .and_then(|prompt| Some((Button::read(tap.data.as_ref()?, &prompt.proposal)?, prompt)));
         let text = match choice {
-            Some((prompt, yes)) => self.decide(state, policy, &prompt, yes).await?,
+            Some(((button, version), prompt)) => {
+                self.press(state, policy, &prompt, button, version).await?
+            }
             None => wording.say("stale"),
         };
         // It only stops the button's spinner, and Telegram refuses it for an old tap.
@@ -118,19 +116,23 @@ impl Bot {
             _ if message.is_second_hand() => wording.say("forwarded"),
             None => wording.say("help"),
             Some((_, Err(why_not))) => wording.say(why_not),
-            Some((yes, Ok(prompt))) => self.decide(state, policy, &prompt, yes).await?,
+            Some((yes, Ok(prompt))) => {
+                let button = Button::Answer(if yes { Answer::Once } else { Answer::Reject });
+                self.press(state, policy, &prompt, button, prompt.version.clone()).await?
+            }
         };
         state.replies.insert(chat, reply);
         Ok(true)
     }
 
     /// Returns what to tell the user as soon as the answer is stored. An approved call runs on.
-    async fn decide(
+    async fn press(
         &self,
         state: &mut State,
         policy: &Policy,
         prompt: &Prompt,
-        yes: bool,
+        button: Button,
+        version: Option<String>,
     ) -> Result<String> {
         let wording = Wording(policy.language());
         if policy.telegram_user(&prompt.sender) != Some(prompt.chat) {
@@ -140,8 +142,20 @@ impl Bot {
             Some(ProposalStatus::Pending) => {}
             closed => return Ok(wording.too_late(closed)),
         }
-        let answer = if yes { Answer::Once } else { Answer::Reject };
-        let (approver, id) = (self.approver(&prompt.sender)?, prompt.proposal.clone());
+        let (answer, unseen) = match button {
+            Button::Answer(answer) => (answer, false),
+            Button::Unseen(answer) => (answer, true),
+            Button::ShowAll => {
+                state.memory.redraw(prompt, |view| (view.whole, view.confirming) = (true, None));
+                return Ok(String::new());
+            }
+            Button::OtherAnswers => {
+                state.memory.redraw(prompt, |view| view.other_answers ^= true);
+                return Ok(String::new());
+            }
+        };
+        let approver = self.approver(&prompt.sender)?.having_seen(Seen { version, unseen });
+        let id = prompt.proposal.clone();
         let running = self.approved_calls.subscribe();
         let mut answering = tokio::spawn(async move {
             let _running = running;
@@ -151,13 +165,24 @@ impl Bot {
             let answered = tokio::time::timeout(ANSWER_POLL, &mut answering).await;
             let answered = answered.map(|task| task.host_context(|| "a background task failed")?);
             match (answered, self.status(prompt).await?) {
-                (Ok(Err(error)), Some(ProposalStatus::Pending)) => return Err(error),
+                (Ok(Err(error)), Some(ProposalStatus::Pending)) => {
+                    let (confirming, why) = match error.class {
+                        ErrorClass::Conflict => (None, "changed"),
+                        ErrorClass::Approval => (Some(answer), "unseen.title"),
+                        // Such as an answer that this proposal does not take.
+                        ErrorClass::Usage => return Ok(wording.say("stale")),
+                        _ => return Err(error),
+                    };
+                    state.memory.redraw(prompt, |view| view.confirming = confirming);
+                    return Ok(REVIEW_MESSAGES.text(wording.0, why, &[]));
+                }
                 (Ok(Err(_)), closed) => return Ok(wording.too_late(closed)),
                 (Err(_), Some(ProposalStatus::Pending)) => {}
                 (_, status) => break status,
             }
         };
-        let wanted = if yes { ProposalStatus::Approved } else { ProposalStatus::Rejected };
+        let wanted =
+            if answer.approves() { ProposalStatus::Approved } else { ProposalStatus::Rejected };
         if status != Some(wanted) {
             return Ok(wording.too_late(status));
         }

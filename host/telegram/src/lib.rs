@@ -9,6 +9,8 @@ mod inbox;
 mod memory;
 mod outbox;
 mod pace;
+mod question;
+mod redraw;
 mod settings;
 mod wire;
 mod wording;

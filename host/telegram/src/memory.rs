@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use jiff::{SignedDuration, Timestamp};
 use neuron_core::Context;
 use neuron_core::disk::AtomicWrite;
-use neuron_host::{Error, Result};
+use neuron_host::{Answer, Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -37,6 +37,27 @@ pub(crate) struct Prompt {
     pub closed_at: Option<Timestamp>,
     /// The user closed it in this chat, and so knows.
     pub answered_here: bool,
+    /// The version of the review that the message shows.
+    #[serde(default)]
+    pub version: Option<String>,
+    #[serde(default)]
+    pub view: View,
+    /// Whether the message lags behind `view` or the proposal.
+    #[serde(default)]
+    pub needs_redraw: bool,
+    /// The messages that hold the whole review as a file.
+    #[serde(default)]
+    pub files: Vec<i64>,
+}
+
+/// What the user has asked to see of a question.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct View {
+    pub whole: bool,
+    /// The less common answers, in place of the usual ones.
+    pub other_answers: bool,
+    /// A yes that waits to be confirmed, since something is unseen.
+    pub confirming: Option<Answer>,
 }
 
 /// What a prompt's message says by now.
@@ -57,6 +78,18 @@ impl Memory {
 
     pub fn prompt_at(&self, chat: i64, message: i64) -> Option<&Prompt> {
         self.prompts.iter().find(|prompt| prompt.chat == chat && prompt.message == message)
+    }
+
+    pub fn prompt_at_mut(&mut self, chat: i64, message: i64) -> Option<&mut Prompt> {
+        self.prompts.iter_mut().find(|prompt| prompt.chat == chat && prompt.message == message)
+    }
+
+    /// Has a question drawn again, with this change to its view.
+    pub fn redraw(&mut self, prompt: &Prompt, change: impl FnOnce(&mut View)) {
+        if let Some(known) = self.prompt_at_mut(prompt.chat, prompt.message) {
+            change(&mut known.view);
+            known.needs_redraw = true;
+        }
     }
 }
 

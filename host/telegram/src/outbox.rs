@@ -12,9 +12,10 @@ use tokio::time::Instant;
 use crate::FailureLog;
 use crate::api::Failure;
 use crate::bot::{Bot, State};
-use crate::memory::{Prompt, Showing};
+use crate::memory::{Prompt, Showing, View};
 use crate::pace::{Backoff, ChatPace};
-use crate::wire::{Message, button_data};
+use crate::question::question;
+use crate::wire::Message;
 use crate::wording::Wording;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -29,11 +30,12 @@ const CLOSED_KEPT: SignedDuration = SignedDuration::from_hours(1);
 enum Job {
     Reply { chat: i64 },
     Ask { chat: i64, proposal: String },
+    Redraw { chat: i64, message: i64 },
     Close(Prompt),
 }
 
 #[derive(Default)]
-struct Outbox {
+pub(crate) struct Outbox {
     paces: HashMap<i64, ChatPace>,
     refused: HashMap<String, Instant>,
     refusals: FailureLog,
@@ -73,8 +75,9 @@ impl Bot {
             let mut state = self.state.lock().await;
             match job {
                 Job::Reply { chat } => self.reply(outbox, &mut state, chat).await?,
-                Job::Ask { chat, proposal } => {
-                    self.ask(outbox, &mut state, wording, chat, proposal).await?
+                Job::Ask { chat, proposal } => self.ask(outbox, &mut state, chat, proposal).await?,
+                Job::Redraw { chat, message } => {
+                    self.redraw(outbox, &mut state, wording, (chat, message)).await?
                 }
                 Job::Close(prompt) => self.close(outbox, &mut state, wording, &prompt).await?,
             }
@@ -104,7 +107,9 @@ impl Bot {
         let closed = prompts
             .iter()
             .filter(|prompt| prompt.closed_at.is_some() && prompt.showing != Showing::Ending);
-        replies.chain(asks).chain(closed.cloned().map(Job::Close)).collect()
+        let redraws = (prompts.iter().filter(|it| it.needs_redraw && it.closed_at.is_none()))
+            .map(|prompt| Job::Redraw { chat: prompt.chat, message: prompt.message });
+        replies.chain(redraws).chain(asks).chain(closed.cloned().map(Job::Close)).collect()
     }
 
     async fn reply(
@@ -126,7 +131,6 @@ impl Bot {
         &self,
         outbox: &mut Outbox,
         state: &mut State,
-        wording: Wording,
         chat: i64,
         proposal: String,
     ) -> Result<(), Failure> {
@@ -139,12 +143,9 @@ impl Bot {
             }
             review => review?,
         };
-        let question = wording.question(&review);
+        let question = question(&review, &View::default());
         let mut message = plain(chat, &question.text);
-        message["reply_markup"] = json!({ "inline_keyboard": [[
-            { "text": question.approve, "callback_data": button_data(&proposal, true) },
-            { "text": question.reject, "callback_data": button_data(&proposal, false) },
-        ]] });
+        message["reply_markup"] = question.keyboard;
         match self.send::<Message>(outbox, "sendMessage", message).await? {
             Some(sent) => state.memory.prompts.push(Prompt {
                 proposal,
@@ -154,6 +155,10 @@ impl Bot {
                 showing: Showing::Question,
                 closed_at: None,
                 answered_here: false,
+                version: Some(review.version),
+                view: View::default(),
+                needs_redraw: false,
+                files: Vec::new(),
             }),
             None => drop(outbox.refused.insert(proposal, Instant::now())),
         }
@@ -189,18 +194,16 @@ impl Bot {
             let mut edit = plain(prompt.chat, &text);
             edit["message_id"] = prompt.message.into();
             self.send::<Value>(outbox, "editMessageText", edit).await?;
-            let known = state.memory.prompts.iter_mut();
-            for known in
-                known.filter(|known| (known.chat, known.message) == (prompt.chat, prompt.message))
-            {
-                known.showing = showing;
+            self.delete_files(outbox, prompt).await?;
+            if let Some(known) = state.memory.prompt_at_mut(prompt.chat, prompt.message) {
+                (known.showing, known.files) = (showing, Vec::new());
             }
         }
         Ok(())
     }
 
     /// None if Telegram will not take this message, which says nothing about the next.
-    async fn send<T: serde::de::DeserializeOwned>(
+    pub(crate) async fn send<T: serde::de::DeserializeOwned>(
         &self,
         outbox: &mut Outbox,
         method: &str,
@@ -224,12 +227,12 @@ impl Outbox {
         self.paces.get(&chat).is_none_or(ChatPace::has_turn)
     }
 
-    fn takes_turn(&mut self, chat: i64) -> bool {
+    pub(crate) fn takes_turn(&mut self, chat: i64) -> bool {
         self.paces.entry(chat).or_default().take()
     }
 }
 
 /// No `parse_mode`, so text stays text; and no preview, for which Telegram would fetch a link in it.
-fn plain(chat: i64, text: &str) -> Value {
+pub(crate) fn plain(chat: i64, text: &str) -> Value {
     json!({ "chat_id": chat, "text": text, "link_preview_options": { "is_disabled": true } })
 }

@@ -1,5 +1,6 @@
 //! The parts of the Bot API's types that the bot reads, and its buttons' data.
 
+use neuron_host::Answer;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -47,7 +48,49 @@ impl Message {
     }
 }
 
-/// A proposal's id has 16 bytes, so this is well within the 64 that a button can carry.
-pub(crate) fn button_data(proposal: &str, yes: bool) -> String {
-    format!("cap:{proposal}:{}", if yes { "yes" } else { "no" })
+/// What a button does.
+#[derive(Clone, Copy)]
+pub(crate) enum Button {
+    Answer(Answer),
+    /// The answer again, after the user was told what they have not seen.
+    Unseen(Answer),
+    ShowAll,
+    OtherAnswers,
+}
+
+impl Button {
+    /// A proposal's id has 16 bytes and a version 9, so this is within the 64 that a button carries.
+    pub fn data(self, proposal: &str, version: &str) -> String {
+        let word = |answer| match answer {
+            Answer::Once => "yes".to_owned(),
+            Answer::Reject => "no".to_owned(),
+            other => other.to_string(),
+        };
+        let action = match self {
+            Self::Answer(answer) => word(answer),
+            Self::Unseen(answer) => format!("!{}", word(answer)),
+            Self::ShowAll => "all".to_owned(),
+            Self::OtherAnswers => "more".to_owned(),
+        };
+        format!("cap:{proposal}:{action}:{version}")
+    }
+
+    /// The button of `proposal` with this data, and its version. The first release sent none.
+    pub fn read(data: &str, proposal: &str) -> Option<(Self, Option<String>)> {
+        let mut parts = data.strip_prefix(&format!("cap:{proposal}:"))?.split(':');
+        let answer = |word: &str| match word {
+            "yes" => Some(Answer::Once),
+            "no" => Some(Answer::Reject),
+            other => other.parse().ok(),
+        };
+        let button = match parts.next()? {
+            "all" => Self::ShowAll,
+            "more" => Self::OtherAnswers,
+            word => match word.strip_prefix('!') {
+                Some(word) => Self::Unseen(answer(word)?),
+                None => Self::Answer(answer(word)?),
+            },
+        };
+        Some((button, parts.next().map(str::to_owned)))
+    }
 }

@@ -40,7 +40,7 @@ fn a_write_is_asked_with_its_diff_until_the_answer_is_clear() {
     for command in ["invoke", "run"] {
         let (status, shown) = scribble(&world, command, &["perhaps\n", "y\n"]);
         assert_eq!((status, shown.matches(QUESTION).count()), (0, 2), "{shown}");
-        assert_holds(shown, &["Approval needed", "+more", "Approve for 10 minutes", "Never"]);
+        assert_holds(shown, &["Approval needed", "+more", "[1] Allow", "[d] Show everything"]);
     }
     assert_eq!(world.tally(), "first\nmore\nmore\n");
     assert_eq!(world.succeeds(&["approvals", "grants"]), json!([]));
@@ -77,8 +77,28 @@ fn lasting_answers_are_remembered() {
         assert_eq!(grants[0]["expires_at"].is_string(), expires);
         world.succeeds(&["approvals", "revoke", column(&grants, "id")[0]]);
     }
+    let (status, shown) = scribble(&world, "invoke", &["m\n", "1\n"]);
+    assert_holds(shown, &["[x] Never: owner is denied"]);
+    let grants = world.succeeds(&["approvals", "grants"]);
+    assert_eq!((status, column(&grants, "id").len()), (0, 1));
+    world.succeeds(&["approvals", "revoke", column(&grants, "id")[0]]);
     assert_eq!(scribble(&world, "invoke", &["x\n"]).0, 3);
     assert_holds(scribble(&world, "invoke", &[]).1, &["error[policy]", "revoke-never"]);
+}
+
+#[test]
+fn a_masked_value_is_opened_or_confirmed_by_a_word() {
+    let world = World::new();
+    world.write("home/job.py", "print('it ran')\n");
+    let command = ["exec", "--capability", "fs-read:notes", "job.py", "--", "--password=hunter2"];
+    for (typed, status, is_opened) in [
+        (&["y\ny\n", "n\n"][..], 3, false),
+        (&["y\nunseen\n"], 0, false),
+        (&["d\n", "y\n"], 0, true),
+    ] {
+        let (exited, shown) = converse(&world, &command, typed);
+        assert_eq!((exited, shown.contains("hunter2")), (status, is_opened), "{shown}");
+    }
 }
 
 #[test]
@@ -87,7 +107,7 @@ fn the_prompt_speaks_the_instances_language() {
     world.install_scribe();
     world.policy("language: it");
     let (status, shown) = scribble(&world, "invoke", &["sì\n"]);
-    assert_holds(shown, &["Serve un'approvazione", "Modifiche", "Sempre per questa versione"]);
+    assert_holds(shown, &["Serve un'approvazione", "Estesi", "Altre risposte"]);
     assert_eq!((status, world.tally()), (0, "first\nmore\n".into()));
 }
 

@@ -177,7 +177,8 @@ async fn a_call_that_asks_twice_is_approved_twice() {
     let _served = scene.serve().await;
     let (_, before_run) = scene.ask("x").await;
     assert!(
-        text(&before_run).contains(&format!("• read {}", scene.world.path("home/other").display()))
+        text(&before_run)
+            .contains(&format!("can: read {}", scene.world.path("home/other").display()))
     );
     scene.telegram.tap(ADA, &before_run, APPROVE).await;
     scene.telegram.edit(&before_run, "one more approval").await;

@@ -1,4 +1,4 @@
-//! The four methods of the Bot API that the bot uses, with their documented limits.
+//! The methods of the Bot API that the bot uses, with their documented limits.
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
@@ -26,6 +26,8 @@ pub struct Chats {
     /// What the bot sent, as it was sent.
     pub sent: Vec<Value>,
     pub edits: Vec<Value>,
+    /// The files that the bot sent and has not deleted, each with its `text`.
+    pub files: Vec<Value>,
     pub toasts: Vec<Value>,
     pub unconfirmed: Vec<Value>,
     pub last_update: i64,
@@ -80,7 +82,19 @@ impl Mock {
 
     /// Presses the first or second button of `message`, and gives the tap's id.
     pub fn press(&self, user: i64, message: &Value, button: usize) -> String {
-        let data = &message["reply_markup"]["inline_keyboard"][0][button]["callback_data"];
+        self.press_button(user, message, &message["reply_markup"]["inline_keyboard"][0][button])
+    }
+
+    /// Taps the button with this label, and gives what the bot then says.
+    pub async fn tap_labelled(&self, user: i64, message: &Value, label: &str) -> String {
+        let rows = message["reply_markup"]["inline_keyboard"].as_array().unwrap();
+        let mut buttons = rows.iter().flat_map(|row| row.as_array().unwrap());
+        let button = buttons.find(|button| button["text"] == label).expect(label);
+        self.toast(&self.press_button(user, message, button)).await
+    }
+
+    fn press_button(&self, user: i64, message: &Value, button: &Value) -> String {
+        let data = &button["callback_data"];
         let mut chats = self.chats();
         let id = format!("tap-{}", chats.last_update);
         chats.push(json!({ "callback_query": { "id": id, "from": { "id": user }, "message": message, "data": data } }));
@@ -162,7 +176,19 @@ impl Chats {
                 Ok(json!(true))
             }
             "editMessageText" if (1..=4096).contains(&length) => {
-                self.edits.push(arguments.clone());
+                let mut edit = arguments.clone();
+                (edit["date"], edit["chat"]) = (1.into(), json!({ "id": arguments["chat_id"] }));
+                self.edits.push(edit);
+                Ok(json!(true))
+            }
+            "sendDocument" => {
+                let chat = arguments["chat_id"].as_str().unwrap().parse().unwrap();
+                let file = self.stamp(chat, json!({ "text": arguments["document"] }));
+                self.files.push(file.clone());
+                Ok(file)
+            }
+            "deleteMessage" => {
+                self.files.retain(|file| file["message_id"] != arguments["message_id"]);
                 Ok(json!(true))
             }
             "sendMessage" if (1..=4096).contains(&length) && data_fits => {
@@ -186,8 +212,9 @@ impl Chats {
 async fn method(
     State(chats): State<Arc<Mutex<Chats>>>,
     Path((bot, method)): Path<(String, String)>,
-    Json(arguments): Json<Value>,
+    body: String,
 ) -> (StatusCode, Json<Value>) {
+    let arguments = serde_json::from_str(&body).unwrap_or_else(|_| form_fields(&body));
     loop {
         let called = chats.lock().call(&bot, &method, &arguments);
         match called {
@@ -201,4 +228,14 @@ async fn method(
             }
         }
     }
+}
+
+/// The fields of a `multipart/form-data` body, whose first line is its boundary.
+fn form_fields(body: &str) -> Value {
+    let boundary = body.lines().next().unwrap();
+    let fields = body.split(boundary).filter_map(|part| {
+        let (head, content) = part.split_once("\r\n\r\n")?;
+        Some((head.split('"').nth(1)?, content.strip_suffix("\r\n")?))
+    });
+    fields.collect()
 }

@@ -7,7 +7,7 @@ use console::Style;
 use neuron_host::policy::GrantKind;
 use neuron_host::{
     Allowance, Answer, CallResult, Caller, ErrorClass, GrantInfo, Mark, NeverEntry, Outcome,
-    Proposal, Result, Revoked, Until,
+    Proposal, Result, Revoked, Seen, Until,
 };
 use serde_json::json;
 
@@ -22,7 +22,7 @@ use crate::session::Session;
 pub enum Command {
     /// List the proposals that wait for an answer
     List(Whose),
-    /// Show a proposal with its input and its diff
+    /// Show a proposal on one screen or, with --full, with all of its input, source and diff
     Show {
         /// The proposal
         id: String,
@@ -35,6 +35,9 @@ pub enum Command {
         proposal: Own,
         #[command(flatten)]
         grant: Grant,
+        /// Say yes although something is masked, cut or unreadable
+        #[arg(long)]
+        unseen: bool,
     },
     /// Say no: nothing runs
     Reject {
@@ -152,6 +155,9 @@ pub struct Whose {
 pub struct Own {
     /// The proposal
     id: String,
+    /// The version of the review that you answer, as `approvals show` gives it
+    #[arg(long, value_name = "VERSION")]
+    seen: Option<String>,
     #[command(flatten)]
     who: Sender,
 }
@@ -164,17 +170,21 @@ impl Command {
                 output.list(&session.wait(operator.pending(whose.sender.as_deref()))?)
             }
             Self::Show { id, whose } => {
-                let review = session.wait(operator.review(&id, whose.sender.as_deref()))?;
-                let language = session.wait(operator.language())?;
-                output.report_styled(&review, &proposal::review(&review, language, &Style::new()))
+                let review = operator.review_as(&id, whose.sender.as_deref(), output.is_full());
+                let review = session.wait(review)?;
+                let text = proposal::review(&review, &Style::new());
+                output
+                    .report_styled(&review, &format!("{text}\n\n{}", proposal::next_steps(&review)))
             }
-            Self::Approve { proposal, grant } => {
-                proposal.answer(session, &operator, grant.answer())
+            Self::Approve { proposal, grant, unseen } => {
+                proposal.answer(session, &operator, grant.answer(), unseen)
             }
             Self::Reject { proposal, never: true } => {
-                proposal.answer(session, &operator, Answer::Never)
+                proposal.answer(session, &operator, Answer::Never, false)
             }
-            Self::Reject { proposal, .. } => proposal.answer(session, &operator, Answer::Reject),
+            Self::Reject { proposal, .. } => {
+                proposal.answer(session, &operator, Answer::Reject, false)
+            }
             Self::Never { effect: None, who, .. } => {
                 output.list(&session.wait(operator.never_list(Some(&who.sender)))?)
             }
@@ -240,10 +250,17 @@ fn describe_revoked(Revoked { id, also_ended, still_allowed_by }: &Revoked) -> S
 }
 
 impl Own {
-    fn answer(&self, session: &Session, operator: &Caller, answer: Answer) -> Result<Outcome> {
+    fn answer(
+        &self,
+        session: &Session,
+        operator: &Caller,
+        answer: Answer,
+        unseen: bool,
+    ) -> Result<Outcome> {
         let (id, output) = (&self.id, &session.output);
         let continued = session.interruptible(async {
-            match self.send(operator, answer).await? {
+            let answering = operator.having_seen(Seen { version: self.seen.clone(), unseen });
+            match self.send(&answering, answer).await? {
                 Some(result) => prompt::settle(session, operator, result).await.map(Some),
                 None => Ok(None),
             }
@@ -264,6 +281,16 @@ impl Own {
             Ok(review) if review.proposal.sender != self.who.sender => {
                 let requester = shell_word(&review.proposal.sender);
                 error.hint(format!("only its requester answers it: `--sender {requester}`"))
+            }
+            Ok(_) if matches!(error.class, ErrorClass::Conflict | ErrorClass::Approval) => {
+                let mut hint = format!(
+                    "look with `neuron approvals show {} --full`, and answer with its `--seen VERSION`",
+                    self.id
+                );
+                if error.class == ErrorClass::Approval {
+                    hint += "; `--unseen` says yes to what you have not seen";
+                }
+                error.hint(hint)
             }
             _ => error,
         })

@@ -45,6 +45,9 @@ pub struct Cli {
     /// Print one JSON document
     #[arg(long, global = true, overrides_with = "json", help_heading = "Global options")]
     pub json: bool,
+    /// Show all of a proposal or a dry run, with nothing masked or folded away
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub full: bool,
     #[command(subcommand)]
     pub command: Command,
 }

@@ -5,7 +5,9 @@ use std::io::{self, IsTerminal};
 use console::{Color, Style, style};
 use indicatif::{HumanBytes, HumanCount};
 use neuron_core::text::{visible, visible_lines};
-use neuron_host::{CallResult, DEFAULT_SENDER, Level, Log, Outcome, PendingProposal, Result};
+use neuron_host::{
+    CallResult, DEFAULT_SENDER, Extent, Level, Log, Outcome, PendingProposal, Result,
+};
 use serde::Serialize;
 
 use super::{Output, json, layout, proposal};
@@ -43,8 +45,11 @@ impl Output {
             }
         }
         if let Some(changes) = &result.changes {
-            if !changes.changes.is_empty() {
-                self.aside(&proposal::changes(changes, &Style::new().for_stderr()));
+            let extent = if self.full { Extent::All } else { Extent::Screen };
+            let (text, is_folded) = proposal::changes(changes, extent, &Style::new().for_stderr());
+            self.aside(text.trim_end_matches('\n'));
+            if is_folded {
+                self.hint("`--full` shows every change");
             }
             self.note("dry run: nothing was committed");
         }

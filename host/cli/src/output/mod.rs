@@ -25,12 +25,22 @@ pub use self::progress::Progress;
 
 pub struct Output {
     json: bool,
+    full: bool,
     progress: Progress,
 }
 
 impl Output {
     pub fn new(json: bool) -> Self {
-        Self { json, progress: Progress::default() }
+        Self { json, full: false, progress: Progress::default() }
+    }
+
+    /// With `full`, a proposal or a dry run is shown whole instead of on one screen.
+    pub fn full(self, full: bool) -> Self {
+        Self { full, ..self }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.full
     }
 
     pub fn is_json(&self) -> bool {

@@ -9,6 +9,7 @@ import { t } from "../messages.js";
 import { beat, onBeat, onChange, pulse } from "../pulse.js";
 import { go, refresh } from "../router.js";
 import { empty, heading, hostText, notice } from "../ui/blocks.js";
+import { attempt } from "../ui/dialog.js";
 import { decision } from "./approvals/decision.js";
 import { outcome } from "./approvals/outcome.js";
 import { countdown, proposal } from "./approvals/proposal.js";
@@ -35,19 +36,35 @@ export async function approvals({ query, signal }) {
 
 const isClosed = (error) => ["approval", "not_found"].includes(error.class);
 
-function showPending(pane, review, signal) {
+/** `hasChanged` says that it takes the place of a review that an answer no longer fitted. */
+function showPending(pane, review, pageSignal, hasChanged = false) {
   const { id } = review.proposal;
+  const replaced = new AbortController();
+  const signal = AbortSignal.any([pageSignal, replaced.signal]);
+  async function showAgain(whole, hasChanged) {
+    const next = await get("proposal", { id, whole });
+    if (signal.aborted || settled) return;
+    replaced.abort();
+    showPending(pane, next, pageSignal, hasChanged);
+    pane.focus();
+  }
   let settled = false;
   const footer = decision(review, {
+    onChanged: attempt(() => showAgain(review.whole, true)),
     onSending: (sending) => (settled = sending),
     onDecided(answer, result) {
       beat();
       if (signal.aborted) return;
       if (result?.next_proposal) return go(addressOf(result.next_proposal));
-      fill(pane, outcome(review.proposal, answer, result, onward(signal))).focus();
+      fill(pane, outcome(review, answer, result, onward(signal))).focus();
     },
   });
-  fill(pane, proposal(review, signal), footer);
+  fill(
+    pane,
+    hasChanged && el("div.part", { role: "alert" }, notice("bad", t("changed"))),
+    proposal(review, () => showAgain(true), signal),
+    footer,
+  );
   onBeat(async () => {
     if (settled || pulse.pending.some((each) => each.id === id)) return;
     const error = await get("proposal", { id }).then(

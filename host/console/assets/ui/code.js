@@ -1,8 +1,6 @@
 // Source text and diffs, with line numbers.
 
 import { el, spaced } from "../dom.js";
-import { number } from "../format.js";
-import { t } from "../messages.js";
 import { inBatches } from "./lists.js";
 
 const LINES_AT_ONCE = 400;
@@ -27,38 +25,15 @@ export function source(text) {
 /** A framed file, under its name. */
 export const file = (title, ...content) => el("div.card.file", el("div.file-name", title), content);
 
-/** A unified diff's rows, and how many lines it adds and removes. */
-export function parseDiff(text) {
-  let before, after;
-  // The host also ends a line at a lone carriage return. The first two lines name the file.
-  const rows = text
-    .split(/\n|(?<=\r)(?!\n)/)
-    .slice(2)
-    .filter(Boolean)
-    .map((text) => {
-      switch (text[0]) {
-        case "+":
-          return { kind: "added", numbers: ["", after++], text };
-        case "-":
-          return { kind: "removed", numbers: [before++, ""], text };
-        case " ":
-          return { kind: "same", numbers: [before++, after++], text };
-        case "@":
-          [before, after] = text.match(/[-+]\d+/g).map((start) => Math.abs(start));
-          return { kind: "hunk", numbers: [], text };
-        default:
-          return remark(text);
-      }
+/** The blocks of lines that the host made of a diff, a source or an input. */
+export function blocks(all) {
+  const isDiff = all.some(({ kind }) => kind !== "text");
+  const rows = all.flatMap(({ kind, old_line, new_line, text }) => {
+    const starts = (old_line ?? new_line) === undefined ? [] : [old_line, new_line];
+    const columns = starts.slice(isDiff ? 0 : 1);
+    return text.split("\n").map((text, index) => {
+      return { kind, text, numbers: columns.map((at) => (at === undefined ? "" : at + index)) };
     });
-  const count = (kind) => rows.filter((row) => row.kind === kind).length;
-  return { rows, added: count("added"), removed: count("removed"), isCut: count("cut") > 0 };
+  });
+  return lines(isDiff ? "div.code.diff" : "div.code", rows);
 }
-
-function remark(text) {
-  const missing = text.match(/\d+/)?.[0];
-  return missing
-    ? { kind: "cut", numbers: [], text: t("diff.cut", { count: number(missing) }) }
-    : { kind: "hunk", numbers: [], text: t("diff.no_newline") };
-}
-
-export const diff = ({ rows }) => lines("div.code.diff", rows);

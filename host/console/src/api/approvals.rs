@@ -2,8 +2,9 @@
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use neuron_core::{Context, text};
-use neuron_host::{Answer, CallResult, Caller, Change, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use neuron_core::text;
+use neuron_host::{Answer, CallResult, Caller, Result, Seen};
 use neuron_http::Reply;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -11,50 +12,58 @@ use serde_json::{Value, json};
 use super::Arguments;
 use crate::Console;
 
-/// A proposal names this many effects, the weightiest, and counts the rest.
-const MAX_EFFECTS: usize = 1000;
 /// The most of a call's value that is shown.
 const MAX_VALUE_CHARS: usize = 100_000;
 
 #[derive(Deserialize)]
 pub(super) struct ProposalQuery {
     id: String,
+    #[serde(default)]
+    whole: bool,
 }
 
-pub(super) async fn review(caller: Caller, ProposalQuery { id }: ProposalQuery) -> Result<Value> {
-    let mut review = caller.review(&id, None).await?;
-    let effects_total = review.proposal.effects.len();
-    review.proposal.effects.truncate(MAX_EFFECTS);
-    for change in
-        review.preview.get_mut("changes").and_then(Value::as_array_mut).into_iter().flatten()
-    {
-        let known =
-            Change::deserialize(&*change).host_context(|| "cannot read the proposed change")?;
-        change["details"] = known.details().into();
-    }
+pub(super) async fn review(caller: Caller, query: ProposalQuery) -> Result<Value> {
+    let mut review = caller.review_as(&query.id, None, query.whole).await?;
+    // The display has them in words, and there can be very many.
+    review.proposal.effects.clear();
+    let offers = review.offers.iter().map(|offer| {
+        let mut shown = json!(offer);
+        shown["needs_confirming"] = review.needs_confirming(offer.answer).into();
+        shown
+    });
     Ok(json!({
         "reach": caller.reach(&review.proposal).await?,
-        "offers_grant": review.proposal.kind.offers_grant(),
+        "offers": offers.collect::<Vec<_>>(),
         "proposal": review.proposal,
-        "effects_total": effects_total,
-        "input": leaves(String::new(), &review.input),
-        "preview": review.preview,
+        "version": review.version,
+        "whole": review.whole,
+        "has_more": review.has_more,
+        "hidden": review.hidden,
+        "display": review.display,
     }))
 }
 
-/// Each value of an input under its path, as text: a browser would round a large number.
-fn leaves(path: String, value: &Value) -> Vec<(String, String)> {
-    let dot = if path.is_empty() { "" } else { "." };
-    match value {
-        Value::Object(fields) if path.is_empty() || !fields.is_empty() => {
-            fields.iter().flat_map(|(key, it)| leaves(format!("{path}{dot}{key}"), it)).collect()
-        }
-        Value::Array(items) if !items.is_empty() => (items.iter().enumerate())
-            .flat_map(|(index, item)| leaves(format!("{path}[{index}]"), item))
-            .collect(),
-        Value::String(text) if !text.is_empty() => vec![(path, text.clone())],
-        other => vec![(path, other.to_string())],
-    }
+#[derive(Deserialize)]
+pub(super) struct ImageQuery {
+    id: String,
+    path: String,
+    side: Side,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Side {
+    Before,
+    After,
+}
+
+/// As JSON, so that no address of the console ever serves a file of a neuron's making.
+pub(super) async fn image(
+    caller: Caller,
+    ImageQuery { id, path, side }: ImageQuery,
+) -> Result<Value> {
+    let image = caller.review_image(&id, path, side == Side::After).await?;
+    Ok(json!({ "media_type": image.media_type, "base64": BASE64_STANDARD.encode(image.bytes) }))
 }
 
 #[derive(Deserialize)]
@@ -63,14 +72,18 @@ pub(super) struct AnswerBody {
     /// In whose name. It must be the requester's, so nobody answers for another by accident.
     sender: String,
     answer: Answer,
+    /// That of the review on screen.
+    version: Option<String>,
+    #[serde(default)]
+    unseen: bool,
 }
 
 pub(super) async fn answer(
     State(console): State<Console>,
     Extension(caller): Extension<Caller>,
-    Arguments(AnswerBody { id, sender, answer }): Arguments<AnswerBody>,
+    Arguments(AnswerBody { id, sender, answer, version, unseen }): Arguments<AnswerBody>,
 ) -> Reply<Json<Value>> {
-    let approver = caller.acting_for(&sender)?;
+    let approver = caller.acting_for(&sender)?.having_seen(Seen { version, unseen });
     Ok(Json(match console.app.answer(&approver, &id, answer).await? {
         Some(result) => outcome(&approver, result).await,
         None => Value::Null,

@@ -56,6 +56,7 @@ pub(crate) fn router(console: &Console) -> Router<Console> {
         .route("/pulse", read(session::pulse))
         .route("/sign-out", post(sign_in::sign_out))
         .route("/proposal", read(approvals::review))
+        .route("/proposal/image", read(approvals::image))
         .route("/answer", post(approvals::answer))
         .route("/undo", act(approvals::undo))
         .route("/grants", read(grants::grants))

@@ -11,10 +11,10 @@ use super::step::{self, Step};
 use super::transaction::{Plan, RECORD, Transaction, failure};
 use super::{Ledger, Receipt, stored};
 use crate::disk::Disk;
-use crate::limits::UNDO_LIFETIME;
+use crate::limits::{PreviewLimits, UNDO_LIFETIME};
 use crate::metadata::{Attributes, FileKind};
 use crate::path;
-use crate::preview::diff::{Row, Side};
+use crate::preview::row::{Row, Side};
 use crate::preview::{Action, Preview};
 use crate::sqlite::in_use;
 use crate::stamp::Stamp;
@@ -38,6 +38,10 @@ impl Ledger {
 
     /// Describes what an undo would do. A file that has changed since its commit has no diff.
     pub fn preview_undo(&self, invocation: &str, sender: &str) -> Result<Preview> {
+        Preview::of(self.undo_rows(invocation, sender)?, PreviewLimits::FIRST)
+    }
+
+    pub(super) fn undo_rows(&self, invocation: &str, sender: &str) -> Result<Vec<Row>> {
         let Record { dir, plan } = Record::find(self, invocation, sender)?;
         let mut rows = UndoRows {
             dir: &dir,
@@ -46,7 +50,7 @@ impl Ledger {
             modes: HashMap::new(),
         };
         plan.steps.into_iter().rev().for_each(|step| rows.add(step.inverse()));
-        Preview::of(rows.finish())
+        Ok(rows.finish())
     }
 }
 

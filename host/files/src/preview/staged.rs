@@ -1,18 +1,29 @@
 //! The preview of what a call has staged.
 
 use std::collections::HashSet;
+use std::io;
+use std::path::PathBuf;
 
 use neuron_core::{Context, Result};
 
-use super::diff::{Row, Side};
+use super::row::{Row, Side};
 use super::{Action, Preview};
 use crate::changes::{Changes, HARD_LINK_WARNING, Placed, Retouch};
+use crate::limits::PreviewLimits;
 use crate::metadata::{self, Attributes, FileKind};
+use crate::staging::Blob;
 use crate::stamp::Stamp;
+
+/// Finds the file of a blob.
+type BlobPath<'a> = &'a dyn Fn(Blob) -> io::Result<PathBuf>;
 
 impl Changes {
     /// Describes the change: a diff for text, sizes for the rest, and moves as moves.
     pub fn preview(&self) -> Result<Preview> {
+        Preview::of(self.rows(&|blob| self.staging.blob_path(blob))?, PreviewLimits::FIRST)
+    }
+
+    pub(crate) fn rows(&self, blob_path: BlobPath<'_>) -> Result<Vec<Row>> {
         let (taken, placed) = (&self.edits.taken, &self.edits.placed);
         let mut shown: HashSet<&str> = placed.values().filter_map(Placed::origin).collect();
         let mut rows = Vec::new();
@@ -20,7 +31,7 @@ impl Changes {
             let replaces = matches!(what, Placed::Written { origin: None, .. })
                 && self.size_of(path).is_some()
                 && shown.insert(path);
-            rows.push(self.arrival(path, what, replaces)?);
+            rows.push(self.arrival(path, what, replaces, blob_path)?);
         }
         for path in taken.keys().filter(|path| !shown.contains(path.as_str())) {
             let mut row = Row::new(Action::Remove, path);
@@ -32,11 +43,17 @@ impl Changes {
             self.show_attributes(&mut row, None);
             rows.extend((!row.change.details().is_empty()).then_some(row));
         }
-        Preview::of(rows)
+        Ok(rows)
     }
 
     /// The row of what is placed at `path`. A new file `replaces` the old one there.
-    fn arrival(&self, path: &str, what: &Placed, replaces: bool) -> Result<Row> {
+    fn arrival(
+        &self,
+        path: &str,
+        what: &Placed,
+        replaces: bool,
+        blob_path: BlobPath<'_>,
+    ) -> Result<Row> {
         let (action, origin, new_size) = match what {
             Placed::Dir { .. } => (Action::Mkdir, None, None),
             Placed::Link { .. } => (Action::Link, None, None),
@@ -61,8 +78,7 @@ impl Changes {
         }
         self.show_attributes(&mut row, origin);
         if let Some((blob, len)) = what.blob() {
-            let file =
-                self.staging.blob_path(blob).host_context(|| "cannot find what is staged")?;
+            let file = blob_path(blob).host_context(|| "cannot find what is staged")?;
             row.new = Side::Kept(file, len);
         }
         Ok(row)

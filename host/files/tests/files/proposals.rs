@@ -4,7 +4,8 @@ use std::fs;
 
 use jiff::SignedDuration;
 use neuron_core::ErrorClass;
-use neuron_files::{Action, Ledger, limits};
+use neuron_files::limits::PreviewLimits;
+use neuron_files::{Action, Ledger};
 
 use crate::support::*;
 
@@ -58,16 +59,16 @@ fn a_preview_is_bounded_and_no_flood_hides_a_removal() {
     let world = World::new();
     world.put("z", "precious\n");
     let view = world.view(&["rw:."]);
-    write(&view, "a", &"line\n".repeat(limits::MAX_PREVIEW_DIFF_BYTES / 4)).unwrap();
-    for n in 0..limits::MAX_PREVIEW_CHANGES {
+    write(&view, "a", &"line\n".repeat(PreviewLimits::FIRST.diff_bytes / 5)).unwrap();
+    for n in 0..PreviewLimits::FIRST.changes {
         write(&view, &format!("b{n}"), "").unwrap();
     }
     view.remove("z").unwrap();
     let preview = view.into_changes().preview().unwrap();
-    assert_eq!((preview.changes.len(), preview.omitted), (limits::MAX_PREVIEW_CHANGES, 2));
+    assert_eq!((preview.changes.len(), preview.omitted), (PreviewLimits::FIRST.changes, 2));
     assert!(preview.changes.last().unwrap().diff.as_ref().unwrap().contains("-precious"));
     let cut = preview.changes[0].diff.as_ref().unwrap();
-    assert!(cut.len() < limits::MAX_PREVIEW_DIFF_BYTES + 100 && cut.ends_with("are not shown\n"));
+    assert!(cut.len() < PreviewLimits::FIRST.diff_bytes + 100 && cut.ends_with("are not shown\n"));
 }
 
 fn park(world: &World) -> String {
@@ -129,9 +130,9 @@ fn a_change_from_a_later_release_is_refused() {
 fn a_large_diff_hides_no_small_one() {
     let world = World::new();
     let view = world.put("settings.conf", "safe\n").view(&["rw:."]);
-    write(&view, "data.csv", &"1,2\n".repeat(limits::MAX_PREVIEW_DIFF_BYTES / 2)).unwrap();
+    write(&view, "data.csv", &"1,2\n".repeat(PreviewLimits::FIRST.diff_bytes / 2)).unwrap();
     write(&view, "settings.conf", "unsafe\n").unwrap();
     let changes = view.into_changes();
-    assert!(changes.staged_bytes() > 2 * limits::MAX_PREVIEW_DIFF_BYTES as u64);
+    assert!(changes.staged_bytes() > 2 * PreviewLimits::FIRST.diff_bytes as u64);
     assert!(world.shown(changes.preview()).ends_with("-safe\n+unsafe\n"));
 }

@@ -37,13 +37,6 @@ pub enum ProposalKind {
     Use,
 }
 
-impl ProposalKind {
-    /// Whether the answers [`Answer::Batch`] and [`Answer::Always`] are on offer.
-    pub fn offers_grant(self) -> bool {
-        self != Self::Undo
-    }
-}
-
 /// A question to a person. It holds nothing that the calling agent may not see.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Proposal {

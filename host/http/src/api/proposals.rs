@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::body::Bytes;
 use axum::extract::State;
 use axum::{Extension, Json};
-use neuron_host::{Answer, CallResult, Caller, Error, Progress, Proposal, Review, Stop};
+use neuron_host::{Answer, CallResult, Caller, Error, Progress, Proposal, Review, Seen, Stop};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
@@ -28,6 +28,15 @@ pub struct WaitQuery {
 #[serde(deny_unknown_fields)]
 struct AnswerBody {
     answer: Answer,
+    version: Option<String>,
+    #[serde(default)]
+    unseen: bool,
+}
+
+#[derive(Deserialize)]
+pub struct ReviewQuery {
+    #[serde(default)]
+    whole: bool,
 }
 
 /// As [`Progress`], with the outcome that an approver may see.
@@ -66,8 +75,12 @@ pub async fn progress(
     }
 }
 
-pub async fn review(caller: Extension<Caller>, Segment(id): Segment) -> Reply<Json<Review>> {
-    Ok(Json(caller.review(&id, None).await?))
+pub async fn review(
+    caller: Extension<Caller>,
+    Segment(id): Segment,
+    Params(query): Params<ReviewQuery>,
+) -> Reply<Json<Review>> {
+    Ok(Json(caller.review_as(&id, None, query.whole).await?))
 }
 
 pub async fn answer(
@@ -77,8 +90,8 @@ pub async fn answer(
     _: Params<NoParams>,
     body: Bytes,
 ) -> Reply<Json<Decided>> {
-    let AnswerBody { answer } = extract::fields(&caller, &body).await?;
-    let outcome = app.answer(&caller, &id, answer).await?;
+    let AnswerBody { answer, version, unseen } = extract::fields(&caller, &body).await?;
+    let outcome = app.answer(&caller.having_seen(Seen { version, unseen }), &id, answer).await?;
     // The answer is spent, so a shutdown must not replace its reply with `cancelled`.
     let proposal = caller.stopped_by(Stop::default()).progress(&id).await?.proposal;
     Ok(Json(Decided { proposal, outcome }))

@@ -1,6 +1,6 @@
 summary.run: "{sender} wants to run {name}, which can: {effects}"
 summary.run_only: "{sender} wants to run {name}"
-summary.commit: "{name}, run by {sender}, wants to change: {paths}"
+summary.commit: "{sender} wants {name} to change: {paths}"
 summary.install: "{sender} wants to install {name}, which declares: {declared}"
 summary.replace: "{sender} wants to install {name} under a name that is already known; it declares: {declared}"
 summary.undo: "{sender} wants to undo what {name} changed in: {paths}"

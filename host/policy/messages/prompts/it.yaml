@@ -1,6 +1,6 @@
 summary.run: "{sender} vuole eseguire {name}, che può: {effects}"
 summary.run_only: "{sender} vuole eseguire {name}"
-summary.commit: "{name}, eseguito da {sender}, vuole modificare: {paths}"
+summary.commit: "{sender} vuole che {name} modifichi: {paths}"
 summary.install: "{sender} vuole installare {name}, che dichiara: {declared}"
 summary.replace: "{sender} vuole installare {name} con un nome già noto; dichiara: {declared}"
 summary.undo: "{sender} vuole annullare le modifiche di {name} a: {paths}"

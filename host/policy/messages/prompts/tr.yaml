@@ -1,6 +1,6 @@
 summary.run: "{sender}, {name} aracını çalıştırmak istiyor. Yapabilecekleri: {effects}"
 summary.run_only: "{sender}, {name} aracını çalıştırmak istiyor"
-summary.commit: "{sender} tarafından çalıştırılan {name} şunları değiştirmek istiyor: {paths}"
+summary.commit: "{sender}, {name} ile şunları değiştirmek istiyor: {paths}"
 summary.install: "{sender}, {name} nöronunu kurmak istiyor. Bildirdikleri: {declared}"
 summary.replace: "{sender}, {name} nöronunu zaten bilinen bir adla kurmak istiyor. Bildirdikleri: {declared}"
 summary.undo: "{sender}, {name} aracının şunlarda yaptığı değişiklikleri geri almak istiyor: {paths}"

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::path::Path;
 
 use neuron_core::text::visible;
 use neuron_core::{Capability, Effect, ErrorClass};
@@ -112,30 +113,41 @@ pub(crate) fn quoted(word: &str) -> String {
 
 /// A yes before the run lets the whole call go, so all that it reaches counts, asked or not.
 fn stakes(policy: &Policy, call: &Call<'_>, asks: &[Ask]) -> (Reversibility, Risk) {
+    // The risk of a change to files is settled later, by whoever knows what it would lose.
     match call.stage {
         Stage::Commit(_) => return (Reversibility::Reversible, Risk::Medium),
-        // An undo cannot itself be undone, though the call can be made again.
-        Stage::Undo(_) => return (Reversibility::ReversibleWithCost, Risk::Medium),
+        Stage::Undo(_) => return (Reversibility::Irreversible, Risk::Medium),
+        // Undo does not cover an install. Only the operator can remove a neuron.
         Stage::Install { capabilities, .. } => {
             let is_grave = capabilities.iter().any(|capability| {
                 matches!(capability, Capability::HttpWrite(_) | Capability::Secret(_))
             });
-            return (Reversibility::Reversible, if is_grave { Risk::High } else { Risk::Medium });
+            return (Reversibility::Irreversible, if is_grave { Risk::High } else { Risk::Medium });
         }
         Stage::Run | Stage::Nested => {}
     }
     let tools = call.reach().filter_map(|party| party.tool());
-    let zones = call
-        .reach()
-        .flat_map(|party| party.needs)
-        .map(|need| zone::of_effect(&need.effect, &policy.files));
+    let effects = call.reach().flat_map(|party| party.needs).map(|need| &need.effect);
+    let zones = effects.clone().map(|effect| zone::of_effect(effect, &policy.files));
+    let zones = zones.chain(asks.iter().map(|ask| ask.zone));
     let weightiest = zones.chain(tools.clone().map(zone::of_tool)).max();
     if weightiest == Some(Zone::Grave) {
         return (Reversibility::Irreversible, Risk::High);
     }
-    let is_low =
-        weightiest <= Some(Zone::Read) && asks.iter().all(|ask| ask.low_risk_for.is_some());
-    let reversibility =
-        tools.map(|tool| tool.reversibility).max().unwrap_or(Reversibility::Reversible);
+    // No request can be called back.
+    let stays_here = |effect: &Effect| {
+        matches!(effect, Effect::FsRead(_) | Effect::FsWrite(_) | Effect::Kv | Effect::Tool(_))
+    };
+    let mut all = effects.clone().chain(asks.iter().map(|ask| &ask.effect));
+    let reversibility = match all.any(|effect| !stays_here(effect)) {
+        true => Reversibility::Irreversible,
+        false => tools.map(|tool| tool.reversibility).max().unwrap_or(Reversibility::Reversible),
+    };
+    // Such as a whole home directory, `/home/me`.
+    let reads_widely = effects.filter_map(Effect::path).any(|path| {
+        path.parent()
+            .is_none_or(|above| ["/", "/home", "/Users"].iter().any(|it| above == Path::new(it)))
+    });
+    let is_low = weightiest <= Some(Zone::Read) && !reads_widely;
     (reversibility, if is_low { Risk::Low } else { Risk::Medium })
 }

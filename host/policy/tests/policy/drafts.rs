@@ -44,7 +44,9 @@ fn the_stakes_are_those_of_the_whole_call() {
     let paid = Case::needing(&[]).calling(tool("book", None, ReversibleWithCost, 0));
     for (case, stakes) in [
         (Case::needing(&["fs-read:~/logs"]), (Reversible, Risk::Low)),
-        (Case::needing(&["path=fs-read:~/logs"]), (Reversible, Risk::Medium)),
+        (Case::needing(&["path=fs-read:~/logs"]), (Reversible, Risk::Low)),
+        (Case::needing(&["fs-read:/home"]), (Reversible, Risk::Medium)),
+        (Case::needing(&["http:api.example"]), (Irreversible, Risk::Medium)),
         (
             Case::needing(&["fs-read:~/logs", "http-write:green.example"]),
             (Irreversible, Risk::High),
@@ -73,7 +75,12 @@ fn previews_hide_secrets_and_keep_the_rest() {
         ("login --password hunter2 --fast", "login --password [redacted] --fast"),
         (r#"{"api_key": "abc", "n": 1}"#, r#"{"api_key": "[redacted]", "n": 1}"#),
         ("use ghp_0123456789abcdefghij now", "use [redacted] now"),
-        ("-----BEGIN PRIVATE KEY-----\nabc", "[redacted]"),
+        ("-----BEGIN PRIVATE KEY-----\nabc", "-----BEGIN PRIVATE KEY-----[redacted]"),
+        (
+            "a -----BEGIN EC PRIVATE KEY-----k-----END EC PRIVATE KEY----- b",
+            "a -----BEGIN EC PRIVATE KEY-----[redacted]-----END EC PRIVATE KEY----- b",
+        ),
+        ("PRIVATE KEY----- is no key", "PRIVATE KEY----- is no key"),
         ("the token expired at http://h.example:80/", "the token expired at http://h.example:80/"),
         ("a\u{200b}b", r"a\u{200b}b"),
     ] {

@@ -36,6 +36,7 @@ fn the_text_is_read_as_a_parser_reads_it() {
         let text = if rng.bool() { format!("{value:#}") } else { value.to_string() };
         let input = Json::parse(text.replace("needle", r"n\u0065edle")).unwrap();
         assert_eq!(preview(&input), value);
+        assert_eq!(display_input(input.text(), true), (value.to_string(), 0));
         let decision = Case { input, ..Case::needing(&[]) }.ask(&policy, Policy::decide);
         assert_eq!(decision.verdict == Verdict::Deny, holds_needle(&value["top"]), "{value}");
     }

@@ -35,7 +35,7 @@ fn creating_searching_and_offering_read_no_other_neuron() {
     let site = crowded();
     // Whoever read this neuron would quarantine it.
     site.edit("n69/manifest.yaml", "tampered");
-    let only_new = InstallOptions { only_new: true, unasked: true };
+    let only_new = InstallOptions { only_new: true, unasked: true, replaces: None };
     site.another_host().install_with(&bundle("fresh", 1), &OPERATOR, only_new).unwrap();
     site.call("fresh");
     site.registry.remove("n00", false, &OPERATOR).unwrap();

@@ -8,7 +8,7 @@ use neuron_registry::{InstallOptions, KEPT_VERSIONS, State, disk_bytes};
 
 use crate::support::{OPERATOR, Site, bundle, described, version};
 
-const ONLY_NEW: InstallOptions = InstallOptions { only_new: true, unasked: false };
+const ONLY_NEW: InstallOptions = InstallOptions { only_new: true, unasked: false, replaces: None };
 
 #[test]
 fn an_install_lays_out_a_signed_directory() {

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use neuron_core::{Actor, Capability, Error, ErrorClass, Result, Role};
-use neuron_governance::{Answer, Answered, Progress, Proposal, ProposalKind, Review};
+use neuron_governance::{Answer, Answered, Progress, Proposal, ProposalKind};
 use neuron_registry::Neuron;
 use serde::Serialize;
 
 use super::{Caller, Identity};
 use crate::pipeline::{ApprovedJob, Records};
 use crate::stop::to_the_end;
-use crate::{CallResult, Stop, prompt_text};
+use crate::{CallResult, Review, Stop};
 
 /// A neuron, built-in or tool that a proposed call can reach.
 #[derive(Clone, Debug, Serialize)]
@@ -52,19 +52,15 @@ impl Caller {
     /// Anyone: the proposals that wait, oldest first. The operator may list one sender's, or all.
     pub async fn pending(&self, sender: Option<&str>) -> Result<Vec<Proposal>> {
         self.authorize(Role::Agent).await?;
-        self.host.0.governance.pending(self.scope(sender)?).await
+        let pending = self.host.0.governance.pending(self.scope(sender)?).await?;
+        Ok(pending.into_iter().map(|proposal| self.brief(proposal)).collect())
     }
 
     /// Anyone: what became of one of this sender's proposals, for a day after it closed.
     pub async fn progress(&self, id: &str) -> Result<Progress> {
         self.authorize(Role::Agent).await?;
-        self.host.0.governance.progress(id, self.sender()).await
-    }
-
-    /// Approver: a pending proposal with its input, and its diff or sources.
-    pub async fn review(&self, id: &str, sender: Option<&str>) -> Result<Review> {
-        self.authorize(Role::Approver).await?;
-        self.host.0.governance.review(id, self.scope(sender)?).await
+        let progress = self.host.0.governance.progress(id, self.sender()).await?;
+        Ok(Progress { proposal: self.brief(progress.proposal), ..progress })
     }
 
     /// Approver: a proposal's neuron, then all that its `may_call` leads to.
@@ -101,14 +97,15 @@ impl Caller {
     ///
     /// An approval continues the call and gives its result, which may be a second proposal. A
     /// refusal gives `Ok(None)`, even after a stop. An error means that nothing was decided.
+    /// [`Caller::having_seen`] says which review the answer follows.
     pub async fn answer(&self, id: &str, answer: Answer) -> Result<Option<CallResult>> {
         self.answer_about(None, id, answer).await
     }
 
     /// The question that an agent's client is to put to its person, or none if it is not trusted to.
-    pub async fn elicitation_prompt(&self, id: &str) -> Result<Option<String>> {
+    pub async fn elicitation_review(&self, id: &str, whole: bool) -> Result<Option<Review>> {
         let Ok(person) = self.elicited_person() else { return Ok(None) };
-        Ok(Some(prompt_text(&person.review(id, None).await?, self.language().await?)))
+        person.review_as(id, None, whole).await.map(Some)
     }
 
     /// As [`Caller::answer`], for the answer that a trusted client got from its person.
@@ -150,6 +147,7 @@ impl Caller {
         answer: Answer,
     ) -> Result<Spent> {
         self.authorize(Role::Approver).await?;
+        let replaces = Box::pin(self.check_seen(id, answer)).await?;
         let records = Records::for_proposal(&self.host, id, self.sender())?;
         let answered = self.host.0.governance.answer(id, self.sender(), answer, self.actor()).await;
         self.host.0.waiting_calls.answered.notify_waiters();
@@ -164,7 +162,7 @@ impl Caller {
         }
         let runs_guest =
             matches!(approval.proposal.kind, ProposalKind::Run | ProposalKind::Install);
-        let job = Box::new(ApprovedJob { approval, records, transient });
+        let job = Box::new(ApprovedJob { approval, records, transient, replaces });
         if runs_guest {
             return Ok(Spent::ToRun(job));
         }

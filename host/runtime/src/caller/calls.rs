@@ -6,7 +6,7 @@ use neuron_core::{Bundle, Context, Error, ErrorClass, Json, Result, Role};
 use neuron_governance::{Answer, Proposal, ProposalStatus};
 use neuron_policy::{Decision, Explanation, Stage};
 
-use super::Caller;
+use super::{Caller, Seen};
 use crate::birth::Until;
 use crate::call::{BoundCall, CallTree, Root};
 use crate::pipeline::{Install, Installer, Invocation, Records, execute, execute_call};
@@ -34,7 +34,7 @@ impl Caller {
         bundle: Bundle,
         input: Json,
         options: CallOptions,
-        mut decide: impl AsyncFnMut(&Proposal) -> Option<Answer>,
+        mut decide: impl AsyncFnMut(&Proposal) -> Option<(Answer, Seen)>,
     ) -> Result<CallResult> {
         let report = self.run_tests(&bundle, Until::FirstFailure).await?.passed()?;
         let bundle = bundle.with_derived(report.derived)?;
@@ -44,7 +44,8 @@ impl Caller {
             self.call(self.request(options)?, Root::Transient(neuron.clone()), input).await;
         while let Some(pending) = &mut result.proposal {
             let (answer, id) = (decide(&pending.proposal).await, &pending.proposal.id);
-            let given = answer.unwrap_or(Answer::Reject);
+            let (given, seen) = answer.clone().unwrap_or((Answer::Reject, Seen::default()));
+            let requester = requester.having_seen(seen);
             let continued = match requester.answer_about(Some(neuron.clone()), id, given).await? {
                 None if answer.is_some() => requester.follow(id).await?,
                 None => requester.abandon(id).await.map(|()| None)?,

@@ -17,6 +17,7 @@ mod model;
 mod policy;
 mod preparation;
 mod repair;
+mod review;
 mod saving;
 mod scripts;
 mod waiting;
@@ -31,6 +32,8 @@ pub use self::approvals::{Reachable, ReachableNeuron};
 pub use self::discovery::{Description, Found, ToolDefinition};
 pub use self::idempotency::Idempotent;
 pub use self::preparation::Prepare;
+pub use self::review::Seen;
+pub(crate) use self::review::shorten;
 pub use self::scripts::ScriptFields;
 use crate::options::check_label;
 use crate::pipeline::settle_abandoned;
@@ -43,6 +46,7 @@ pub struct Caller {
     host: Host,
     identity: Arc<Identity>,
     stop: Stop,
+    seen: Seen,
 }
 
 #[derive(Clone)]
@@ -104,7 +108,7 @@ impl Host {
     }
 
     pub(crate) fn caller(&self, identity: Arc<Identity>) -> Caller {
-        Caller { host: self.clone(), identity, stop: Stop::default() }
+        Caller { host: self.clone(), identity, stop: Stop::default(), seen: Seen::default() }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use neuron_core::{Actor, BUILT_INS, Bundle, Context, Error, Json, Manifest, Result, Role};
+use neuron_core::{Actor, BUILT_INS, Bundle, Context, Digest, Error, Json, Manifest, Result, Role};
 use neuron_governance::{Approval, Continuation, Ruling};
 use neuron_policy::{Call, Decision, Kind, Need, Reached, Stage, Verdict};
 use neuron_registry::{InstallOptions, Installed};
@@ -50,6 +50,8 @@ pub(crate) struct Install {
     installer: Installer,
     approval: Option<Approval>,
     struck_in: Option<String>,
+    /// See [`InstallOptions::replaces`].
+    replaces: Option<Option<Digest>>,
 }
 
 /// An agent's install, as the policy saw it.
@@ -80,11 +82,24 @@ impl Install {
         // Only the host derives, so whatever came under that name is dropped.
         let bundle = bundle.with_derived(None)?;
         let (manifest, bundle) = (Arc::new(bundle.manifest()?), Arc::new(bundle));
-        Ok(Self { request, bundle, manifest, installer, approval: None, struck_in: None })
+        Ok(Self {
+            request,
+            bundle,
+            manifest,
+            installer,
+            approval: None,
+            struck_in: None,
+            replaces: None,
+        })
     }
 
-    pub(super) fn approved(self, approval: Approval, struck_in: Option<String>) -> Self {
-        Self { approval: Some(approval), struck_in, ..self }
+    pub(super) fn approved(
+        self,
+        approval: Approval,
+        struck_in: Option<String>,
+        replaces: Option<Digest>,
+    ) -> Self {
+        Self { approval: Some(approval), struck_in, replaces: Some(replaces), ..self }
     }
 
     async fn gather_facts(&self) -> Result<InstallFacts> {
@@ -186,7 +201,7 @@ impl Job for Install {
 
     async fn decide_change(&mut self, (judged, tests): Self::Change) -> Step<Self::Ready> {
         let Some(JudgedInstall { mut facts, mut ask, was_approved }) = judged else {
-            return Ok((InstallOptions { only_new: false, unasked: false }, tests));
+            return Ok((InstallOptions::default(), tests));
         };
         let only_new = facts.name_is_new;
         facts.bundle = self.bundle.clone();
@@ -203,7 +218,10 @@ impl Job for Install {
         }
         match ask {
             Some(decision) => Err(Exit::Ask(Box::pin(facts.propose(decision)))),
-            None => Ok((InstallOptions { only_new, unasked: !was_approved }, tests)),
+            None => Ok((
+                InstallOptions { only_new, unasked: !was_approved, replaces: self.replaces },
+                tests,
+            )),
         }
     }
 

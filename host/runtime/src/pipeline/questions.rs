@@ -162,7 +162,7 @@ impl<'a> OpenQuestion<'a> {
         let records = Records::for_question(host, &id, self.request.sender())?;
         questions.state.lock().owed.push(records);
         let shown = Continuation { id: Some(id.clone()), ..shown };
-        let proposal = governance.propose(question, decision, shown).await?;
+        let proposal = crate::review::propose(self.request, question, decision, shown).await?;
         let hint = decision.hint.clone().unwrap_or_default();
         questions.state.lock().unannounced = Some(PendingProposal { proposal, hint });
         questions.was_asked.notify_one();

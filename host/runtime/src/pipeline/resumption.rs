@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use neuron_core::birth::Content;
-use neuron_core::{Actor, Context, Json, Result, Role};
+use neuron_core::{Actor, Context, Digest, Json, Result, Role};
 use neuron_governance::{Approval, Continuation};
 use neuron_policy::{Call, Decision, Stage};
 use neuron_registry::Neuron;
@@ -97,7 +97,7 @@ async fn store(
     };
     let payload = serde_json::to_value(paused).host_context(|| "cannot store the proposal")?;
     let shown = Continuation { payload, ..shown };
-    let proposal = host.0.governance.propose(question, decision, shown).await?;
+    let proposal = crate::review::propose(request, question, decision, shown).await?;
     host.sweep().await;
     let hint = decision.hint.clone().unwrap_or_default();
     Ok(Ending::Asked(Box::new(PendingProposal { proposal, hint })))
@@ -109,12 +109,14 @@ pub(crate) struct ApprovedJob {
     pub records: Records,
     /// The proposal's neuron, if it is not an installed one.
     pub transient: Option<Arc<Neuron>>,
+    /// For an install: the version that its approver saw it replace, if any.
+    pub replaces: Option<Digest>,
 }
 
 impl ApprovedJob {
     /// Takes the approved job through the pipeline, on its requester's authority.
     pub async fn resume(self, host: &Host, stop: &Stop) -> Result<CallResult> {
-        let Self { mut approval, mut records, mut transient } = self;
+        let Self { mut approval, mut records, mut transient, replaces } = self;
         let PausedJob { requester, session, options, input, next, script, struck_in } =
             serde_json::from_value(approval.payload.take())
                 .host_context(|| "cannot read the proposal")?;
@@ -157,7 +159,7 @@ impl ApprovedJob {
             }
             Next::Install { files } => {
                 let job = Install::new(request, bundle_from(&files)?, Installer::Agent)?;
-                execute(job.approved(approval, struck_in), stop, records).await
+                execute(job.approved(approval, struck_in, replaces), stop, records).await
             }
             Next::Undo { invocation } => {
                 let job = Undo::new(request, invocation.parse()?);

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 const DECLARED: &str = "(declared)";
 
 /// The text of every file of a neuron but its fixtures, by name.
-pub(super) fn of_neuron(bundle: &Bundle) -> Value {
+pub(crate) fn of_neuron(bundle: &Bundle) -> Value {
     let files = bundle.files().iter();
     let files = files.filter(|(name, _)| name.split('/').next() != Some(FIXTURES));
     Map::from_iter(files.map(|(name, bytes)| (name.clone(), shown_file(name, bytes).into()))).into()

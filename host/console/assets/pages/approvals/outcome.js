@@ -10,8 +10,8 @@ import { inBatches } from "../../ui/lists.js";
 import { title } from "./proposal.js";
 
 /** `result` is null after a refusal. `onward` leads to the next proposal. */
-export function outcome(proposal, answer, result, onward) {
-  const { sender } = proposal;
+export function outcome(review, answer, result, onward) {
+  const { sender } = review.proposal;
   const tags = el(
     "div.tags",
     result
@@ -30,7 +30,7 @@ export function outcome(proposal, answer, result, onward) {
   return [
     el(
       "header.part",
-      title(proposal),
+      title(review),
       tags,
       !["once", "reject"].includes(answer) &&
         el(

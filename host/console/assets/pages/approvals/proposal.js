@@ -5,17 +5,13 @@ import { moment } from "../../format.js";
 import { neuronLink, traceLink } from "../../links.js";
 import { phrase, t } from "../../messages.js";
 import { now, onBeat } from "../../pulse.js";
-import { badge, notice, pairs, prose, status } from "../../ui/blocks.js";
-import { file, source } from "../../ui/code.js";
+import { badge, notice, prose } from "../../ui/blocks.js";
+import { attempt } from "../../ui/dialog.js";
 import { effects } from "../../ui/effects.js";
 import { inBatches } from "../../ui/lists.js";
-import { changes } from "./changes.js";
+import { sections } from "./sections.js";
 
 const URGENT_SECONDS = 60;
-// The name of every script that runs once.
-const SCRIPT = "_script";
-
-const part = (title, ...content) => el("section.part", el("h3", title), content);
 
 export function countdown(expiresAt, signal) {
   const node = el("time.clock", {
@@ -30,25 +26,19 @@ export function countdown(expiresAt, signal) {
   return node;
 }
 
-export const title = ({ kind, sender, neuron }) =>
-  el(
-    "h2",
-    phrase(`proposal.title.${kind}`, {
-      sender: el("span.name", sender),
-      name: kind === "install" || neuron === SCRIPT ? el("span.name", neuron) : neuronLink(neuron),
-    }),
-  );
+export const title = ({ display }) => el("h2", display.title);
 
-export function proposal({ proposal, effects_total, reach, input, preview }, signal) {
-  const { kind, trace, sender, requests_sent } = proposal;
+/** `showWhole` replaces the review by one that masks and cuts nothing. */
+export function proposal(review, showWhole, signal) {
+  const { proposal, display, reach, has_more } = review;
+  const { trace, sender } = proposal;
   return [
     el(
       "header.part",
-      title(proposal),
+      title(review),
       el(
         "div.tags",
-        status("reversibility", proposal.reversibility),
-        status("risk", proposal.risk),
+        display.stakes.map(({ tone, text }) => badge(tone, text)),
         trace && el("span.muted", t("column.trace"), " ", traceLink(trace, sender)),
         el(
           "span.countdown",
@@ -56,70 +46,31 @@ export function proposal({ proposal, effects_total, reach, input, preview }, sig
         ),
       ),
       reach.some((each) => each.as_proposed === false) && notice("warn", t("proposal.outdated")),
-      requests_sent.length > 0 && alreadySent(requests_sent),
+      display.summary.length > 0 && el("div.summary", display.summary.map(line)),
+      has_more && el("div", el("button", { onclick: attempt(showWhole) }, t("choice.whole"))),
     ),
-    kind === "run" && part(t("proposal.asks"), effects(proposal.effects, effects_total)),
-    ["commit", "undo"].includes(kind) && part(t("prompt.changes"), changes(preview)),
-    kind !== "install" && preview?.sources && sourceFiles(preview.sources),
-    kind === "install"
-      ? install(preview, Object.fromEntries(input))
-      : el(
-          "div.halves",
-          reach.length > 0 && part(t("proposal.reach"), inBatches(el("div.stack"), reach, 8, reached)),
-          part(
-            t("prompt.input"),
-            input.length ? el("div.input", pairs(input)) : el("p.muted", t("proposal.no_input")),
-          ),
-        ),
+    sections(review),
+    reach.length > 0 &&
+      el(
+        "section.part",
+        el("h3", t("proposal.reach")),
+        inBatches(el("div.stack"), reach, 8, reached),
+      ),
   ];
 }
 
-const alreadySent = (requests) =>
-  notice(
-    "warn",
-    el("strong", t("prompt.already_sent")),
-    inBatches(el("ul.effects"), requests, 12, (request) => el("li", el("code", request))),
-  );
+const line = ({ tone, label, text }) =>
+  label
+    ? el("p.count", el("span", badge(tone, label)), el("span", text))
+    : el(tone === "plain" ? "p.muted" : `p.notice.${tone}`, text);
 
 function reached({ name, version, purpose, capabilities }) {
   if (!version)
     return el("p", el("strong.name", name), " ", el("span.muted", t("proposal.not_a_neuron")));
   return el(
     "div.reached",
-    el("p", el("strong.name", name), " ", el("span.muted", version)),
+    el("p", el("strong.name", neuronLink(name)), " ", el("span.muted", version)),
     el("div.purpose", prose(purpose)),
     capabilities.length ? effects(capabilities) : el("p.muted", t("neuron.no_capabilities")),
-  );
-}
-
-function install({ install, sources }, { purpose }) {
-  const { version, previous, added_capabilities, added_callees } = install;
-  const gained = [...added_capabilities, ...added_callees.map((name) => `tool:${name}`)];
-  return [
-    part(
-      t(previous ? "proposal.gains" : "proposal.reach"),
-      el(
-        "p",
-        el("strong.name", install.name),
-        " ",
-        el("span.muted", version),
-        " ",
-        previous && badge("warn", t("proposal.replaces", { version: previous.version })),
-      ),
-      el("div.purpose", prose(purpose)),
-      gained.length
-        ? effects(gained)
-        : el("p.muted", t(previous ? "proposal.gains_nothing" : "neuron.no_capabilities")),
-    ),
-    sourceFiles(sources),
-  ];
-}
-
-function sourceFiles(sources) {
-  const order = (name) => (name === "manifest.yaml" ? 0 : name.startsWith("body.") ? 1 : 2);
-  const files = Object.entries(sources).sort(([a], [b]) => order(a) - order(b));
-  return part(
-    t("neuron.tab.source"),
-    files.map(([name, text]) => file(el("code", name), source(text))),
   );
 }
