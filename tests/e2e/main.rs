@@ -21,6 +21,7 @@ mod lifecycle;
 mod links;
 mod nested;
 mod network;
+mod packages;
 mod python;
 mod quotas;
 mod recorded_tests;

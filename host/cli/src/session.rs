@@ -53,10 +53,11 @@ impl Session {
 
     /// As [`Self::operator`], in these directories.
     pub fn operator_in(&self, locations: Locations) -> Result<Caller> {
-        let progress = self.output.progress().clone();
+        let (progress, bar) = (self.output.progress().clone(), self.output.progress().clone());
         let host = Host::open(HostOptions {
             max_calls: 1,
             progress: Arc::new(move |step| progress.announce(step)),
+            download_progress: Arc::new(move |done, total| bar.advance(done, total)),
             ..self.options_in(locations)
         })?;
         Ok(host.operator_of_commands(CHANNEL).stopped_by(self.stop.clone()))

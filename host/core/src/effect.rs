@@ -21,6 +21,8 @@ pub enum Effect {
     Secret(String),
     /// Use of the neuron's own store.
     Kv,
+    /// Fetching a package that the workspace has not used before.
+    Package(String),
     /// Installing a neuron under this name.
     Install(String),
     /// Calling a tool of the embedding runtime.
@@ -44,6 +46,8 @@ pub enum EffectClass {
     Secret,
     /// `kv`
     Kv,
+    /// `package`
+    Package,
     /// `install`
     Install,
     /// `tool:NAME`
@@ -62,6 +66,7 @@ impl Effect {
             Self::HttpWrite(_) => EffectClass::HttpWrite,
             Self::Secret(_) => EffectClass::Secret,
             Self::Kv => EffectClass::Kv,
+            Self::Package(_) => EffectClass::Package,
             Self::Install(_) => EffectClass::Install,
             Self::Tool(name) => EffectClass::Tool(name.clone()),
             Self::Flow(_) => EffectClass::Flow,
@@ -124,6 +129,7 @@ impl FromStr for Effect {
         Ok(match line.split_once(':').filter(|(_, target)| !target.is_empty()) {
             Some(("fs-read", path)) => Self::FsRead(path.into()),
             Some(("fs-write", path)) => Self::FsWrite(path.into()),
+            Some(("package", name)) => Self::Package(crate::normalized_name(name.trim())),
             Some(("install", name)) => Self::Install(name.to_owned()),
             Some(("tool", name)) => Self::Tool(name.to_owned()),
             Some(("flow", pair)) => Flow::parse(pair)?,
@@ -144,6 +150,7 @@ impl fmt::Display for Effect {
         let class = self.class();
         match self {
             Self::FsRead(path) | Self::FsWrite(path) => write!(f, "{class}:{}", path.display()),
+            Self::Package(name) => write!(f, "{class}:{name}"),
             Self::Http(host) | Self::HttpWrite(host) => write!(f, "{class}:{host}"),
             Self::Secret(name) | Self::Install(name) => write!(f, "{class}:{name}"),
             Self::Flow(flow) => write!(f, "{class}:{flow}"),
@@ -152,13 +159,14 @@ impl fmt::Display for Effect {
     }
 }
 
-const CLASSES: [(&str, EffectClass); 8] = [
+const CLASSES: [(&str, EffectClass); 9] = [
     ("fs-read", EffectClass::FsRead),
     ("fs-write", EffectClass::FsWrite),
     ("http", EffectClass::Http),
     ("http-write", EffectClass::HttpWrite),
     ("secret", EffectClass::Secret),
     ("kv", EffectClass::Kv),
+    ("package", EffectClass::Package),
     ("install", EffectClass::Install),
     ("flow", EffectClass::Flow),
 ];

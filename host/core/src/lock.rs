@@ -16,7 +16,7 @@ const MAX_WHEELS: usize = 200;
 pub struct Lock {
     /// What the author declared, sorted.
     pub requirements: Vec<Requirement>,
-    /// The packages that the data image supplies in place of a wheel.
+    /// The packages that the data image supplies in place of a wheel, each as `NAME==VERSION`.
     pub built_in: Vec<String>,
     /// All the others, by name.
     pub wheels: Vec<Wheel>,
@@ -50,6 +50,11 @@ impl Lock {
             return Err(Error::manifest(format!("there are more than {MAX_WHEELS} packages")));
         }
         self.wheels.iter().try_for_each(Wheel::check)
+    }
+
+    /// The names of the packages that come as wheels.
+    pub fn names(&self) -> Vec<String> {
+        self.wheels.iter().map(|wheel| wheel.name.clone()).collect()
     }
 
     /// The content of the file.

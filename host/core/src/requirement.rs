@@ -27,6 +27,12 @@ impl Requirement {
     pub fn name(&self) -> String {
         normalized_name(split_name(&self.0).0)
     }
+
+    /// Whether it rules out versions from some point on.
+    pub fn has_upper_bound(&self) -> bool {
+        let versions = self.0.split(';').next().unwrap_or_default();
+        ["<", "==", "~="].iter().any(|operator| versions.contains(operator))
+    }
 }
 
 /// The spelling under which an index knows a package (PEP 503).

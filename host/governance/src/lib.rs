@@ -12,6 +12,7 @@ mod limits;
 mod marks;
 mod never;
 mod owned_call;
+mod packages;
 mod policy_file;
 mod random;
 mod report;

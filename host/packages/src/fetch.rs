@@ -60,14 +60,14 @@ impl Packages {
                 ErrorClass::Signature,
                 "the wheel on the index has changed: its SHA-256 is not the locked hash",
             )
-            .hint("use another version, and tell whoever runs the index"),
+            .hint("tell whoever runs the index; `neuron prepare --upgrade` locks afresh"),
             None => Error::not_found("no package index has it")
                 .hint("check the index settings of uv or pip"),
         })
     }
 
     /// Copies a URL to a file, and returns the hash of what came.
-    fn save(&self, settings: &Settings, url: &Url, to: &Path) -> Result<String> {
+    pub(crate) fn save(&self, settings: &Settings, url: &Url, to: &Path) -> Result<String> {
         let cannot = || format!("cannot write `{}`", to.display());
         let mut file = File::create(to).host_context(cannot)?;
         let (mut hash, mut done) = (Sha256::new(), 0);

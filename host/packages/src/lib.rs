@@ -8,7 +8,10 @@ mod fetch;
 mod http;
 mod index;
 mod mount;
+mod resolve;
 mod settings;
+mod support;
+mod uv;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -19,6 +22,7 @@ use parking_lot::Mutex;
 
 use crate::cache::Cache;
 pub use crate::mount::{SITE_PACKAGES, top_level_modules};
+pub use crate::resolve::Wanted;
 pub use crate::settings::Environment;
 
 /// Each mounted wheel keeps a file open.
@@ -46,7 +50,7 @@ struct Shared {
     cache: Cache,
     environment: Environment,
     progress: Arc<dyn Fn(Progress<'_>) + Send + Sync>,
-    /// By the wheel's hash.
+    /// By the wheel's name, version and hash.
     mounted: Mutex<LruCache<String, Library>>,
 }
 

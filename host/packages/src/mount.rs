@@ -1,6 +1,6 @@
 //! Shows a lock's wheels to a guest as installed packages, straight from their archives.
 
-use neuron_core::{Lock, Result, Wheel};
+use neuron_core::{Error, Lock, Result, Wheel, normalized_name};
 use neuron_files::{FileKind, Library, LibraryBuilder};
 
 use crate::Packages;
@@ -16,7 +16,6 @@ impl Packages {
     }
 
     fn mount(&self, wheel: &Wheel) -> Result<Library> {
-        // The name is in the key, so that a lock cannot pass one package off as another.
         let key = format!("{wheel} {}", wheel.sha256);
         if let Some(mounted) = self.0.mounted.lock().get(&key) {
             return Ok(mounted.clone());
@@ -26,9 +25,20 @@ impl Packages {
             error.at(format_args!("the wheel of {wheel} is refused")).hint("use another package")
         })?;
         let library = files.build();
+        // The cache finds a wheel by its hash alone, and the policy judged the name.
+        if !holds_package(&library, &wheel.name) {
+            return Err(Error::manifest(format!("the wheel of {wheel} holds another package")));
+        }
         self.0.mounted.lock().insert(key, library.clone());
         Ok(library)
     }
+}
+
+fn holds_package(library: &Library, name: &str) -> bool {
+    library.read_dir(SITE_PACKAGES).into_iter().flatten().any(|entry| {
+        let stem = entry.name.strip_suffix(".dist-info").and_then(|stem| stem.rsplit_once('-'));
+        stem.is_some_and(|(its, _)| normalized_name(its) == name)
+    })
 }
 
 /// Where an installer would put a wheel's file. Native code, scripts and headers are left out.

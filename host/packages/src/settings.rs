@@ -123,8 +123,10 @@ impl Settings {
         let seconds = first("timeout").and_then(|seconds| seconds.parse().ok());
         Ok(Self {
             indexes: indexes.map(|index| location(index, &variables)).collect::<Result<_>>()?,
+            // As for pip, a directory that is missing has no wheels.
             find_links: all("find-links")
                 .map(|links| location(links, &variables))
+                .filter(|url| !url.as_ref().is_ok_and(is_missing_directory))
                 .collect::<Result<_>>()?,
             insecure_hosts: all("allow-insecure-host").map(str::to_owned).collect(),
             certificates: first("cert").into_iter().chain(certificates).next().map(PathBuf::from),
@@ -192,6 +194,10 @@ impl Environment {
         variables.retain(|_, value| !value.trim().is_empty());
         variables
     }
+}
+
+fn is_missing_directory(url: &Url) -> bool {
+    url.scheme() == "file" && url.to_file_path().is_ok_and(|path| !path.exists())
 }
 
 /// The entries of a list. A directory that exists is one entry, even with spaces in its name.

@@ -24,6 +24,7 @@ mod host;
 mod kept;
 mod observer;
 mod options;
+mod packages;
 mod pipeline;
 mod programs;
 mod recent_runs;
@@ -66,8 +67,8 @@ pub use tool::{Tool, ToolCall, ToolReply};
 
 // The values that a `Caller` takes and gives. The crates behind them stay private.
 pub use neuron_core::{
-    Actor, Bundle, Clock, EffectClass, Error, ErrorClass, Json, Language, Manifest, Outcome,
-    QuotaSpec, Result, Role, SCRIPT, Script,
+    Actor, Bundle, Clock, EffectClass, Error, ErrorClass, Json, Language, Lock, Manifest, Outcome,
+    QuotaSpec, Result, Role, SCRIPT, Script, Wheel,
 };
 pub use neuron_files::{Action, Change, Image, Images, Preview};
 pub use neuron_governance::{Allowance, Offer, Revoked, Until};
@@ -77,6 +78,7 @@ pub use neuron_governance::{
 };
 pub use neuron_insight::{Edge, Graph, JournalRow, Match, Stats};
 pub use neuron_net::SecretInfo;
+pub use neuron_packages::Environment as IndexSettings;
 pub use neuron_policy::{self as policy, Autonomy};
 pub use neuron_registry::{Installed, Removed, Rotation, State, Status, Version};
 pub use neuron_sandbox::{Level, Log, Usage, compile_main};

@@ -43,6 +43,10 @@ pub struct HostOptions {
     pub shipped_python: Option<PathBuf>,
     /// Told about steps that take seconds.
     pub progress: Arc<dyn Fn(&str) + Send + Sync>,
+    /// Told how many bytes of a step's download have come, and of how many.
+    pub download_progress: Arc<dyn Fn(u64, Option<u64>) + Send + Sync>,
+    /// The variables that lead to uv's and pip's settings. By default they are this process's.
+    pub index_settings: crate::IndexSettings,
 }
 
 impl HostOptions {
@@ -59,6 +63,8 @@ impl HostOptions {
             record_calls: false,
             shipped_python: None,
             progress: Arc::new(|step| tracing::info!("{step}")),
+            download_progress: Arc::new(|_, _| {}),
+            index_settings: crate::IndexSettings::Process,
         }
     }
 

@@ -80,13 +80,13 @@ impl fmt::Display for Finding {
 
 impl Programs {
     pub fn new(cache_dir: &Path, options: HostOptions) -> Self {
-        let tell = options.progress.clone();
-        let progress = move |progress: Progress<'_>| {
-            if let Progress::Step(step) = progress {
-                tell(step);
-            }
+        let (tell, advance) = (options.progress.clone(), options.download_progress.clone());
+        let progress = move |progress: Progress<'_>| match progress {
+            Progress::Step(step) => tell(step),
+            Progress::Download { done, total } => advance(done, total),
         };
-        let packages = Packages::new(cache_dir, Arc::new(progress));
+        let settings = options.index_settings.clone();
+        let packages = Packages::with_environment(cache_dir, Arc::new(progress), settings);
         let interpreters = Interpreters::new(cache_dir, options);
         let data_stack = DataStack::new(interpreters.clone(), packages.clone());
         Self { interpreters, data_stack, packages }

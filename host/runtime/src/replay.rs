@@ -41,7 +41,7 @@ impl Host {
         let in_force = self.0.governance.in_force().await?;
         let taping = if against.is_some() { Taping::Replay } else { Taping::Rerun };
         let (bundle, recorded_quotas) = match against {
-            Some(bundle) => (bundle, None),
+            Some(bundle) => (self.locked(bundle, sender, false).await?, None),
             None => (recording.bundle()?, Some(recording.quotas.resolve())),
         };
         let written = bundle.manifest()?;

@@ -29,7 +29,8 @@ pub(crate) fn pack(mut script: Script, request: &Request) -> Result<Bundle> {
     for entry in &request.options.allow {
         let names_one_thing = match entry.split_once(':') {
             Some((kind, target)) => {
-                !matches!(kind, "install" | "flow") && (kind, target) != ("tool", SCRIPT)
+                !matches!(kind, "install" | "flow" | "package")
+                    && (kind, target) != ("tool", SCRIPT)
             }
             None => entry == "kv",
         };

@@ -22,7 +22,7 @@ fn with_tests(body: &str, tests: &str) -> Bundle {
 async fn a_broken_rule_is_refused_with_its_line_and_repair() {
     let world = World::new();
     for (lines, wanted) in [
-        ("import requests", ["body.py:2:", "`requests`", "ctx.http"]),
+        ("import requests", ["body.py:2:", "`requests`", "# dependencies = [\"requests\"]"]),
         ("import tkinter", ["body.py:2:", "`tkinter`", "does not exist"]),
         ("import helper", ["body.py:2:", "`helper`", "put `helper.py` beside"]),
         ("import jsn", ["body.py:2:", "`jsn`", "did you mean `json`?"]),

@@ -4,6 +4,7 @@ import itertools
 import linecache
 import opcode
 import os
+import re
 import shutil
 import sqlite3
 import sys
@@ -15,8 +16,9 @@ from typing import Any
 from componentize_py_types import Err
 from wit_world.imports.types import Failure, FailureKind
 
-from . import importer
+from . import importer, packages
 from .boundary import origin, printable
+from .packages import advice
 from .result import ToolResult
 from .system import errors
 
@@ -79,7 +81,7 @@ def _hint(error: BaseException) -> str | None:
     if isinstance(error, ModuleNotFoundError) and isinstance(error.name, str):
         if error.name in _DATA_STACK:
             return f"write `import {error.name}` somewhere: the data stack is loaded only then"
-        return _neighbour_hint(error.name)
+        return _import_hint(error)
     return None
 
 
@@ -98,15 +100,19 @@ def _near_match_hint(error: FileNotFoundError) -> str | None:
     return None
 
 
-def _neighbour_hint(name: str) -> str | None:
+def _import_hint(error: ModuleNotFoundError) -> str | None:
     """A script may not look beside itself, so this cannot tell whether the file is there."""
-    is_script = importer.current is not None and importer.current.entry is None
-    if not is_script or name.partition(".")[0] in sys.stdlib_module_names:
+    name = str(error.name)
+    top = name.partition(".")[0]
+    if top in sys.stdlib_module_names or top in sys.modules:
         return None
-    return (
-        "only the standard library is installed; a module beside the script is read with it "
-        f"only if a line says `import {name}` and it is not a symbolic link"
-    )
+    hint = advice.for_unknown(name)
+    if importer.current is not None and importer.current.entry is None:
+        hint = (
+            f"a module beside the script is read with it only if a line says `import {name}` and "
+            f"it is not a symbolic link; {hint}"
+        )
+    return advice.for_known(name) or hint
 
 
 def _host_error(error: BaseException) -> Any:
@@ -117,7 +123,20 @@ def _host_error(error: BaseException) -> Any:
         # `copytree` keeps only the text of each error.
         said = str(error).replace("\\'", "'")
         return next((it for message, it in errors.refusals.items() if message in said), None)
-    return origin(error)
+    return origin(error) or _refusal_behind(error)
+
+
+def _refusal_behind(error: BaseException) -> Any:
+    """A package takes a refused path for a missing one, and says so in an exception of its own."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    if not frames or not packages.owns(frames[-1].f_code):
+        return None
+    said = _headline(error)
+    for refusal in errors.recent_refusals():
+        name = re.escape(os.path.basename(refusal.path))
+        if name and re.search(rf"(?<![\w.]){name}(?![\w/])", said):
+            return refusal.error
+    return None
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:
@@ -128,6 +147,8 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
             continue
         seen.add(id(link))
         yield link
+        # As urllib3 wraps them.
+        queue += [it for it in link.args if isinstance(it, BaseException)]
         if isinstance(link, BaseExceptionGroup):
             queue += link.exceptions
         elif link.__cause__ is not None:

@@ -20,7 +20,7 @@ def _usual_spelling(name: str) -> str:
     return "-".join(_IRREGULAR_WORDS.get(word) or word.capitalize() for word in name.split("-"))
 
 
-def _as_sent(line: str) -> bytes:
+def as_sent(line: str) -> bytes:
     """The host gives one character for each byte. Only a canned reply can have others."""
     try:
         return line.encode("latin-1")
@@ -119,7 +119,7 @@ class ResponseReader:
         fields = [field for field in head.headers if field[0] != "transfer-encoding"]
         lines += [f"{_usual_spelling(name)}: {text}" for name, text in fields]
         self._has_length = "content-length" in dict(fields)
-        return b"\r\n".join(map(_as_sent, [*lines, "", ""]))
+        return b"\r\n".join(map(as_sent, [*lines, "", ""]))
 
     def _read_body(self) -> bytes:
         if self._break is None:

@@ -10,7 +10,7 @@ import sys
 import urllib.error
 import urllib.parse
 import urllib.request
-from typing import Any
+from typing import Any, NoReturn
 
 from wit_world.imports import tasks as host
 
@@ -27,6 +27,17 @@ _LARGEST_WHOLE_BODY_BYTES = 1024 * 1024
 _PIECE_BYTES = 64 * 1024
 _END_OF_LINE, _END_OF_HEAD = b"\r\n", b"\r\n\r\n"
 _PROXY_HINT = "leave the proxy out; the host uses the one in its own `HTTPS_PROXY`"
+
+
+def refuse_own_proxy() -> NoReturn:
+    """Only the host's proxy can be used."""
+    raise unsupported("a request cannot name its own proxy", _PROXY_HINT)
+
+
+def refuse_own_certificates(context: Any) -> None:
+    """Raises if the program gave this `SSLContext` certificates."""
+    if context.own_certificates:
+        raise unsupported("the host makes TLS connections, and takes no certificates from a guest")
 
 
 class HttpSocket:
@@ -93,7 +104,7 @@ class HttpSocket:
         if target.startswith("/"):
             return f"{self.scheme}://{self._host}:{self._port}{target}"
         if urllib.parse.urlsplit(target).hostname != self._host.strip("[]").lower():
-            raise unsupported("a request cannot name its own proxy", _PROXY_HINT)
+            refuse_own_proxy()
         return target
 
     def _start(self, body: Any) -> Task:
@@ -128,7 +139,7 @@ class HttpSocket:
 def _connect(self: Any) -> None:
     sys.audit("http.client.connect", self, self.host, self.port)
     if self._tunnel_host:
-        raise unsupported("a request cannot name its own proxy", _PROXY_HINT)
+        refuse_own_proxy()
     is_default = self.timeout is vars(socket)["_GLOBAL_DEFAULT_TIMEOUT"]
     timeout = socket.getdefaulttimeout() if is_default else self.timeout
     self.sock = HttpSocket(self.host, self.port, timeout)
@@ -137,8 +148,7 @@ def _connect(self: Any) -> None:
 def _wrap_socket(self: Any, sock: Any, *args: object, **kwargs: object) -> Any:
     if not isinstance(sock, HttpSocket):
         no_sockets()
-    if self.own_certificates:
-        raise unsupported("the host makes TLS connections, and takes no certificates from a guest")
+    refuse_own_certificates(self)
     sock.scheme = "https"
     return sock
 

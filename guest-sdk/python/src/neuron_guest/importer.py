@@ -4,17 +4,19 @@ import functools
 import linecache
 import marshal
 import sys
+from collections.abc import Iterable
 from importlib.machinery import ModuleSpec, PathFinder
 from linecache import updatecache as _read_lines
 from types import CodeType, ModuleType
 from typing import Any
 
-from . import program, stdlib
+from . import packages, program, stdlib
 from .patching import replace
 
 _RUNTIME_DIRECTORY = __file__.rpartition("/")[0]
 
 current: program.Program | None = None
+_uses_packages = False
 
 
 class Loader:
@@ -59,14 +61,30 @@ class _PackageFinder:
 
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        return None if path else PathFinder.find_spec(name, ["/dev/lib/site-packages"])
+        return packages.find_spec(name) if path is None and _uses_packages else None
+
+    @staticmethod
+    def find_distributions(context: Any = None) -> Iterable[Any]:
+        # A caller that names its own directories wants no others.
+        if not _uses_packages or (context and context.path is not sys.path):
+            return ()
+        return packages.find_distributions(context and context.name)
 
 
 def use_packages() -> None:
     """Makes the locked packages importable."""
-    finder: Any = _PackageFinder
-    if finder not in sys.meta_path:
-        sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
+    global _uses_packages
+    _uses_packages = True
+    packages.forget_listings()
+
+
+def begin(packed: bytes) -> program.Program:
+    """Makes a compiled program the one whose modules and packages are served."""
+    global current
+    current = program.unpack(packed)
+    if current.has_packages:
+        use_packages()
+    return current
 
 
 def new_module(name: str, code: CodeType) -> dict[str, Any]:
@@ -103,7 +121,8 @@ def _source_lines(file: str, module_globals: Any = None) -> list[str]:
 
 
 def install() -> None:
-    """Puts the finder before the one that searches `sys.path`."""
-    finder: Any = Finder
-    sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
+    """Puts the finders before the one that searches `sys.path`."""
+    finders: list[Any] = [Finder, _PackageFinder]
+    for finder in finders:
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)
     replace(linecache, updatecache=_source_lines)

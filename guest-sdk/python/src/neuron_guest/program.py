@@ -26,6 +26,7 @@ class Program(NamedTuple):
     # For `arguments.convert`.
     conversions: dict[str, Any]
     extras: bytes
+    has_packages: bool = False
 
 
 def pack(program: Program) -> bytes:

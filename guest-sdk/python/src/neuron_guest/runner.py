@@ -20,7 +20,7 @@ class _InputMismatch(Exception):
 
 def run(packed: bytes, input: str) -> str:
     """Calls the entry function with the fields of `input`, or runs the script."""
-    neuron = importer.current = program.unpack(packed)
+    neuron = importer.begin(packed)
     if neuron.entry is None:
         return script.run(neuron, input, _context)
     body = importer.new_module("body", neuron.code)
@@ -47,7 +47,7 @@ def run(packed: bytes, input: str) -> str:
 
 def test(packed: bytes, name: str) -> str:
     """Runs one function of `test_birth.py`."""
-    neuron = importer.current = program.unpack(packed)
+    neuron = importer.begin(packed)
     entry = neuron.entry or ""
     try:
         body = _load("body", neuron.code)

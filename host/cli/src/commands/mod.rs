@@ -13,6 +13,7 @@ mod graph;
 mod history;
 mod lifecycle;
 mod policy;
+mod prepare;
 mod secrets;
 mod serve;
 mod show;
@@ -100,6 +101,9 @@ pub enum Command {
         after_help = "Example:\n  neuron serve --listen 127.0.0.1:8080 --allow-host tools.example.com"
     )]
     Serve(serve::Serve),
+    /// Fetch and compile the interpreters and packages ahead of need
+    #[command(after_help = prepare::EXAMPLES)]
+    Prepare(prepare::Prepare),
     /// Check the workspace, the keys, the policy and the toolchains
     Doctor,
     /// Print a completion script
@@ -129,6 +133,7 @@ impl Command {
             Self::Token(command) => command.run(session),
             Self::Mcp(command) => command.run(session),
             Self::Serve(command) => command.run(session),
+            Self::Prepare(command) => command.run(session),
             Self::Doctor => doctor::run(session),
             Self::Completions { shell } => completions(shell, session),
         }

@@ -1,4 +1,4 @@
-//! Says what a slow command is doing: on a spinner at a terminal, otherwise line by line.
+//! Says what a slow command is doing: on a spinner or a bar at a terminal, otherwise line by line.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
@@ -9,6 +9,8 @@ use neuron_core::text::visible;
 use parking_lot::Mutex;
 
 const TICK: Duration = Duration::from_millis(80);
+const SPINNER: &str = "{spinner:.cyan} {elapsed:.dim} {wide_msg}";
+const BAR: &str = "{spinner:.cyan} {elapsed:.dim} {msg} {wide_bar:.cyan/dim} {bytes}/{total_bytes}";
 
 /// The spinner and its thread exist only from a step until the next thing that is printed.
 #[derive(Clone, Default)]
@@ -27,7 +29,22 @@ impl Progress {
     /// A step that is usually quick.
     pub fn show(&self, step: &str) {
         if io::stderr().is_terminal() {
-            self.0.lock().get_or_insert_with(spinner).set_message(visible(step).into_owned());
+            let mut shown = self.0.lock();
+            let spinner = shown.get_or_insert_with(spinner);
+            spinner.unset_length();
+            spinner.set_style(style(SPINNER));
+            spinner.set_message(visible(step).into_owned());
+        }
+    }
+
+    /// Turns the spinner into a bar while its step downloads something.
+    pub fn advance(&self, done: u64, total: Option<u64>) {
+        if let (Some(bar), Some(total)) = (&*self.0.lock(), total) {
+            if bar.length() != Some(total) {
+                bar.set_length(total);
+                bar.set_style(style(BAR));
+            }
+            bar.set_position(done);
         }
     }
 
@@ -38,10 +55,12 @@ impl Progress {
     }
 }
 
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the template is valid")
+}
+
 fn spinner() -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner:.cyan} {elapsed:.dim} {wide_msg}")
-        .expect("the template is valid");
-    let spinner = ProgressBar::new_spinner().with_style(style);
+    let spinner = ProgressBar::new_spinner().with_style(style(SPINNER));
     spinner.enable_steady_tick(TICK);
     spinner
 }

@@ -43,7 +43,7 @@ pub(super) fn of_effect(effect: &Effect, files: &Path) -> Zone {
         Effect::FsRead(path) if path.starts_with(files) => Zone::GreenRead,
         Effect::FsWrite(path) if path.starts_with(files) => Zone::GreenWrite,
         Effect::FsRead(_) => Zone::Read,
-        Effect::FsWrite(_) | Effect::Http(_) => Zone::Change,
+        Effect::FsWrite(_) | Effect::Http(_) | Effect::Package(_) => Zone::Change,
         Effect::HttpWrite(_) | Effect::Secret(_) | Effect::Install(_) | Effect::Tool(_) => {
             Zone::Grave
         }
@@ -56,7 +56,7 @@ pub(super) fn of_tool(tool: &ToolTraits) -> Zone {
         None | Some(EffectClass::Kv | EffectClass::Tool(_)) => Zone::Pure,
         Some(EffectClass::Flow) => Zone::Grave,
         Some(EffectClass::FsRead) => Zone::Read,
-        Some(EffectClass::FsWrite | EffectClass::Http) => Zone::Change,
+        Some(EffectClass::FsWrite | EffectClass::Http | EffectClass::Package) => Zone::Change,
         Some(EffectClass::HttpWrite | EffectClass::Secret | EffectClass::Install) => Zone::Grave,
     };
     by_class.max(match tool.reversibility {

@@ -36,6 +36,7 @@ impl Caller {
         options: CallOptions,
         mut decide: impl AsyncFnMut(&Proposal) -> Option<(Answer, Seen)>,
     ) -> Result<CallResult> {
+        let bundle = self.locked(bundle).await?;
         let report = self.run_tests(&bundle, Until::FirstFailure).await?.passed()?;
         let bundle = bundle.with_derived(report.derived)?;
         let neuron = self.query(Role::Operator, |host| host.0.registry.transient(bundle)).await?;
@@ -111,7 +112,7 @@ impl Caller {
     ///
     /// An error is a fault that kept the tests from running; failed tests are in the report.
     pub async fn test(&self, bundle: &Bundle) -> Result<TestReport> {
-        self.run_tests(bundle, Until::End).await
+        self.run_tests(&self.locked(bundle.clone()).await?, Until::End).await
     }
 
     pub(super) async fn call(&self, request: Arc<Request>, root: Root, input: Json) -> CallResult {

@@ -14,6 +14,7 @@ mod idempotency;
 mod lifecycle;
 mod marks;
 mod model;
+mod packages;
 mod policy;
 mod preparation;
 mod repair;

@@ -9,6 +9,7 @@ use neuron_registry::{InstallOptions, Installed};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::packages::{is_for_packages, lock_neuron};
 use super::resumption::{Next, propose};
 use super::{Exit, Job, Records, Step, first_call, sources};
 use crate::birth::Until;
@@ -160,17 +161,20 @@ impl Job for Install {
     }
 
     async fn guest_memory(&mut self) -> Option<u64> {
-        let is_trusted =
-            self.approval.is_some() || matches!(self.installer, Installer::Operator(_));
+        let is_trusted = self.approval.as_ref().is_some_and(|it| !is_for_packages(it))
+            || matches!(self.installer, Installer::Operator(_));
         let most = if is_trusted { u64::MAX } else { UNAPPROVED_TEST_MEMORY_BYTES };
         Some(self.manifest.quotas.ram_bytes.min(most))
     }
 
     /// An ask waits for the birth tests, so that nobody is shown a neuron that fails them.
     async fn decide(&mut self, _: &Slot) -> Step<Self::Allowed> {
+        let (request, bundle) = (&self.request, Bundle::clone(&self.bundle));
         if matches!(self.installer, Installer::Operator(_)) {
+            self.bundle = Arc::new(request.host.locked(bundle, request.sender(), false).await?);
             return Ok(None);
         }
+        self.bundle = Arc::new(Box::pin(lock_neuron(request, bundle, &mut self.approval)).await?);
         let (facts, was_approved) = (self.gather_facts().await?, self.approval.is_some());
         let question = Call { struck_in: self.struck_in.as_deref(), ..facts.question() };
         let ask = match self.request.admit(&question, None, self.approval.take()).await? {

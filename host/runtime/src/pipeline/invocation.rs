@@ -12,6 +12,7 @@ use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;
 use neuron_sandbox::{Allowance, Log, Tape, Taping, Usage};
 
+use super::packages::lock_script;
 use super::resumption::{Next, propose_call};
 use super::{Exit, Job, ParkedChange, Records, Step};
 use crate::call::{BoundCall, CallTree, Guest, GuestEnd, GuestServices, Root, Row, run_guest};
@@ -227,6 +228,15 @@ impl Job for Invocation {
     }
 
     async fn decide(&mut self, slot: &Slot) -> Step<AllowedCall> {
+        if let (Root::Transient(script), Some(input)) = (&self.root, &self.input)
+            && script.manifest().is_script()
+            && !script.manifest().dependencies.is_empty()
+        {
+            let (input, is_step) = (input.clone(), self.step.is_some());
+            let locking = lock_script(&self.request, script, input, is_step, &mut self.approval);
+            let locked = Box::pin(locking).await?;
+            (self.root, self.neuron) = (Root::Transient(locked.clone()), Some(locked));
+        }
         let neuron = self.load_with_code(slot).await?;
         let (tree, target) = CallTree::resolve(self.request.clone(), neuron.clone()).await?;
         let input = self.input.take().expect("a job is decided once");

@@ -7,6 +7,7 @@ mod approved_commit;
 mod first_call;
 mod install;
 mod invocation;
+mod packages;
 mod questions;
 mod records;
 mod resumption;

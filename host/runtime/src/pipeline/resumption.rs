@@ -76,7 +76,7 @@ pub(super) async fn propose(
     store(request, question, decision, next, None, shown).await
 }
 
-async fn store(
+pub(super) async fn store(
     request: &Request,
     question: &Call<'_>,
     decision: &Decision,

@@ -21,6 +21,10 @@ pub(crate) fn of_script(bundle: &Bundle, script: &ScriptSpec, manifest: &Manifes
     let quotas = quotas.as_object().into_iter().flatten().filter(|(_, amount)| !amount.is_null());
     declared.extend(quotas.map(|(name, amount)| format!("{name} = {amount}")));
 
+    if let Ok(Some(lock)) = bundle.lock() {
+        declared.extend(lock.wheels.iter().map(|it| format!("package {it}, sha256 {}", it.sha256)));
+    }
+
     let mut shown = Map::new();
     if !declared.is_empty() {
         shown.insert(DECLARED.to_owned(), declared.join("\n").into());

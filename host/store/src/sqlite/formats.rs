@@ -148,6 +148,16 @@ const NUMBERS_BY_SENDER: &str = "
     CREATE INDEX decisions_by_sender ON decisions (sender, number);
 ";
 
+pub(super) const PACKAGES: Layout = Layout {
+    file: "packages.sqlite",
+    format: Format::new(&[PACKAGE_NAMES, IDENTITY], Durability::Crash),
+    is_written_in_place: false,
+    imports: &[],
+    obsolete: &[],
+};
+
+const PACKAGE_NAMES: &str = "CREATE TABLE packages (name TEXT PRIMARY KEY) STRICT, WITHOUT ROWID;";
+
 pub(super) const KEYS: Layout = Layout {
     file: "idempotency.sqlite",
     format: Format::new(&[CLAIMS, IDENTITY], Durability::Crash),

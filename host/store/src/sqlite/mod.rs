@@ -11,6 +11,7 @@ mod handle;
 mod keys;
 mod marks;
 mod outbox;
+mod packages;
 mod proposals;
 mod records;
 mod spending;
@@ -34,6 +35,7 @@ pub struct SqliteStore {
     /// The same file again, since a search for marks may take long.
     marks: Database,
     usage: Database,
+    packages: Database,
     decisions: Database,
     keys: Database,
     failures: Database,
@@ -51,6 +53,7 @@ impl SqliteStore {
             standing: database(&formats::APPROVALS),
             marks: database(&formats::APPROVALS),
             usage: database(&formats::USAGE),
+            packages: database(&formats::PACKAGES),
             decisions: database(&formats::DECISIONS),
             keys: database(&formats::KEYS),
             failures: database(&failures::LAYOUT),

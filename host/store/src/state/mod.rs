@@ -6,6 +6,7 @@
 mod failures;
 mod keys;
 mod marks;
+mod packages;
 mod proposals;
 mod records;
 mod standing;
@@ -14,6 +15,7 @@ mod usage;
 pub use failures::*;
 pub use keys::*;
 pub use marks::*;
+pub use packages::*;
 pub use proposals::*;
 pub use records::*;
 pub use standing::*;
@@ -21,11 +23,12 @@ pub use usage::*;
 
 /// All of a workspace's shared state.
 pub trait Store:
-    StandingStore + ProposalStore + UsageStore + KeyStore + RecordStore + MarkStore
+    StandingStore + ProposalStore + UsageStore + KeyStore + RecordStore + MarkStore + PackageStore
 {
 }
 
-impl<T: StandingStore + ProposalStore + UsageStore + KeyStore + RecordStore + MarkStore> Store
-    for T
+impl<
+    T: StandingStore + ProposalStore + UsageStore + KeyStore + RecordStore + MarkStore + PackageStore,
+> Store for T
 {
 }

@@ -40,6 +40,9 @@ def compile_neuron(files: dict[str, bytes], request: str) -> tuple[bytes, str]:
         compiled: program.Program | None = _script(files, wanted, report)
     else:
         compiled = _neuron(files, name, wanted, report)
+    if compiled and wanted.get("packages"):
+        # Any package may use asyncio.
+        compiled = compiled._replace(has_packages=True, needs_loop=True)
     report.tidy()
     packed = program.pack(compiled) if compiled and not report.errors else b""
     return packed, values.dumps(report, "report")

@@ -1,10 +1,12 @@
-"""The rule on imports: the standard library as it exists here, the runtime, and own modules."""
+"""The rule on imports: the standard library that is here, the runtime, packages, own modules."""
 
 import ast
 import difflib
 import sys
 from collections.abc import Collection
+from importlib.util import find_spec
 
+from ..packages import LIBRARY_DIRECTORY, advice
 from ..program import BODY
 from ..stdlib import is_available
 from . import modules
@@ -22,15 +24,14 @@ _FORBIDDEN_IF_STRICT = {
     **dict.fromkeys(("socket", "_socket"), "use `await ctx.http(method, url)`"),
     **dict.fromkeys(("subprocess", "asyncio.subprocess"), _USE_CALL),
 }
-_ALTERNATIVES = {
-    **dict.fromkeys(("requests", "httpx", "aiohttp", "urllib3"), _USE_HTTP),
+_IN_THE_STANDARD_LIBRARY = {
+    **dict.fromkeys(("requests", "httpx", "urllib3"), _USE_HTTP),
     **dict.fromkeys(("bz2", "lzma", "compression"), "use `gzip`, `zlib` or `zipfile`"),
     **dict.fromkeys(("pytz", "dateutil"), "use `datetime` and `zoneinfo`"),
     **dict.fromkeys(("numpy", "pandas"), "use `csv`, `statistics` and `math`"),
     **dict.fromkeys(("bs4", "lxml"), "use `html.parser` or `xml.etree.ElementTree`"),
+    **advice.ALTERNATIVES,
     "aiofiles": "use `open` or `ctx.open`",
-    "pydantic": "use `dataclasses`; the host checks input and output against their schemas",
-    "pytest": "use plain `assert`, and `try` with `except` for an expected exception",
     "yaml": "use `json` or `tomllib`",
 }
 
@@ -81,10 +82,11 @@ class _Rule:
             message = f"`{name}` is neither in the standard library nor the runtime"
             hint = self._hint(name) or "`writing_rules: strict` allows no other module"
             self.source.error(line, message, hint)
-        elif not optional:
-            message = f"`{name}` is not in the standard library, the runtime or this neuron"
-            hint = f"use the standard library, or put `{name.replace('.', '/')}.py` beside `{BODY}`"
-            self.source.error(line, message, self._hint(name) or hint)
+        elif not optional and (package in self.own or not _is_installed(package)):
+            message = f"`{name}` is not in the standard library, this neuron or its `dependencies`"
+            beside = f"put `{name.replace('.', '/')}.py` beside `{BODY}`"
+            known = advice.for_known(name) or self._misspelling(name)
+            self.source.error(line, message, known or f"{beside}; or {advice.for_unknown(name)}")
         return False
 
     def check_name(self, line: int, module: str, name: str, optional: bool) -> None:
@@ -96,8 +98,17 @@ class _Rule:
             self.source.error(line, f"`{module}` has no `{name}` in the sandbox", hint)
 
     def _hint(self, name: str) -> str | None:
-        known = [*_public_modules(), *self.own]
-        return _ALTERNATIVES.get(name.partition(".")[0]) or _nearest(name, known)
+        return _IN_THE_STANDARD_LIBRARY.get(name.partition(".")[0]) or self._misspelling(name)
+
+    def _misspelling(self, name: str) -> str | None:
+        return _nearest(name, [*_public_modules(), *self.own])
+
+
+def _is_installed(package: str) -> bool:
+    """Whether the lock or the data stack has it. Finding a top-level module runs none of it."""
+    if package in sys.modules:
+        return getattr(sys.modules[package], "__file__", "").startswith(LIBRARY_DIRECTORY)
+    return find_spec(package) is not None
 
 
 def _has(module: str, name: str) -> bool:

@@ -12,11 +12,12 @@ from collections.abc import Callable, Iterator
 from posixpath import islink as _is_link
 from typing import Any
 
+from .. import packages
 from ..threads.calls import is_the_programs
 from . import errors
 
 # Their own functions pass the answer on to the program. The rest of the standard library looks
-# for optional files, and does well without them.
+# for optional files, as packages do, and does well without them.
 _PASSING_ON = frozenset({"pathlib", "glob"})
 
 
@@ -24,7 +25,7 @@ def _is_for_the_program() -> bool:
     frame: Any = sys._getframe(2)
     while frame.f_back and frame.f_globals.get("__name__") in _PASSING_ON:
         frame = frame.f_back
-    return is_the_programs(frame.f_code)
+    return is_the_programs(frame.f_code) and not packages.owns(frame.f_code)
 
 
 def _refusal() -> OSError:

@@ -23,6 +23,7 @@ _CONSTANTS: dict[str, dict[str, int]] = {
     | {"X509_TRUSTED_FIRST": 1 << 15, "X509_PARTIAL_CHAIN": 1 << 19},
     "SSL_ERROR_": {"SSL": 1, "WANT_READ": 2, "WANT_WRITE": 3, "SYSCALL": 5, "ZERO_RETURN": 6}
     | {"EOF": 8},
+    "HOSTFLAG_": {"NEVER_CHECK_SUBJECT": 32},
     "ALERT_DESCRIPTION_": {"CLOSE_NOTIFY": 0, "HANDSHAKE_FAILURE": 40},
     "HAS_": dict.fromkeys(("SNI", "ECDH", "ALPN", "TLSv1_2", "TLSv1_3"), True)
     | dict.fromkeys(("NPN", "SSLv2", "SSLv3", "TLSv1", "TLSv1_1", "PSK", "PHA"), False),
@@ -41,13 +42,14 @@ class Context:
     __slots__ = (
         *("protocol", "options", "verify_flags", "verify_mode", "check_hostname"),
         *("minimum_version", "maximum_version", "post_handshake_auth", "own_certificates"),
+        "_host_flags",
     )
     own_certificates: list[str]
 
     def __new__(cls, protocol: int) -> Any:
         self = super().__new__(cls)
         verifies = protocol == _CLIENT
-        defaults: Any = (protocol, 0, 0, 2 * verifies, verifies, 771, -1, None, [])
+        defaults: Any = (protocol, 0, 0, 2 * verifies, verifies, 771, -1, None, [], 0)
         for name, value in zip(Context.__slots__, defaults, strict=True):
             vars(Context)[name].__set__(self, value)
         return self
