@@ -64,6 +64,17 @@ def raw_mcp(command: list[str]) -> Iterator[RawMcp]:
 
 
 @contextmanager
+def raw_mcp_on_sockets(command: list[str]) -> Iterator[RawMcp]:
+    """Starts the server as Node does, with a pair of sockets for each stream."""
+    (writes, stdin), (reads, stdout) = socket.socketpair(), socket.socketpair()
+    with writes, stdin, reads, stdout:
+        server = subprocess.Popen(command, stdin=stdin.fileno(), stdout=stdout.fileno())
+        server.stdin, server.stdout = writes.makefile("wb"), reads.makefile("rb")
+    with server:
+        yield RawMcp(server)
+
+
+@contextmanager
 def bare_pipes(arguments: object) -> Iterator[Entrant]:
     """A line through `cat` and back: what any server on standard streams costs."""
     line = compact(arguments) + b"\n"

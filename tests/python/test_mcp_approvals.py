@@ -2,7 +2,17 @@
 
 import pytest
 from mcp.types import ElicitResult
-from mcp_support import COPY, READ, RawClient, cancellation, eventually, http_client, meta, shape, takes
+from mcp_support import (
+    COPY,
+    READ,
+    RawClient,
+    cancellation,
+    eventually,
+    http_client,
+    meta,
+    shape,
+    takes,
+)
 
 pytestmark = pytest.mark.anyio
 

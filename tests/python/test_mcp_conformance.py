@@ -137,7 +137,9 @@ def test_conformance(world, subjects, serve, node_packages, package, revision, s
     command += ["--spec-version", revision, "--output-dir", results]
     env = world.env | {"NEURON_TOKEN": world.token("owner", "agent", "--elicitation")}
     # Its exit status counts the scenarios that do not apply.
-    done = subprocess.run(command, cwd=node_packages, env=env, capture_output=True, text=True, timeout=300)
+    done = subprocess.run(
+        command, cwd=node_packages, env=env, capture_output=True, text=True, timeout=300
+    )
     passed, failed = set(), []
     for report in results.glob("*/checks.json"):
         scenario = re.fullmatch(r"server-(.*)-\d{4}-\d\d-\d\dT.*", report.parent.name)[1]

@@ -110,7 +110,9 @@ def test_a_long_failure_or_proposal_keeps_what_matters(world, raw):
 def test_the_list_is_bounded_and_a_search_finds_the_rest(world, raw):
     fields = {f"f{n}": {"description": "x" * 1500} for n in range(20)}
     for n in range(12):
-        world.install(f"big-{n}", RETURNS_INPUT, purpose="Echoes.", input_schema={"properties": fields})
+        world.install(
+            f"big-{n}", RETURNS_INPUT, purpose="Echoes.", input_schema={"properties": fields}
+        )
     raw.open()
     listed = raw.ask(request("tools/list"))
     assert len(json.dumps(listed)) < 300_000 and "nextCursor" not in listed["result"]
@@ -139,7 +141,9 @@ def test_the_preparation_goes_on_after_that_reply(world):
     client.open()
 
     def value():
-        return client.call("run_code", {"code": "1 + 1"})["result"]["structuredContent"].get("value")
+        return client.call("run_code", {"code": "1 + 1"})["result"]["structuredContent"].get(
+            "value"
+        )
 
     assert eventually(value)["result"] == 2
     assert client.close() == 0

@@ -18,7 +18,8 @@ const elicit =
   version === "1"
     ? (await import("@modelcontextprotocol/sdk/types.js")).ElicitRequestSchema
     : "elicitation/create";
-client.setRequestHandler(elicit, () => answers.shift() ?? new Promise(() => {}));
+let giveUp;
+client.setRequestHandler(elicit, () => answers.shift() ?? new Promise((_, reject) => (giveUp = reject)));
 
 const transport = new StdioClientTransport({ command, args: ["mcp"], env: process.env });
 await client.connect(transport);
@@ -28,9 +29,9 @@ const commands = {
   call({ name, arguments: given, answer, timeout }) {
     if (answer) answers.push(answer);
     const params = { name, arguments: given };
-    return version === "1"
-      ? client.callTool(params, undefined, { timeout })
-      : client.callTool(params, { timeout, signal: timeout && AbortSignal.timeout(timeout) });
+    // In the current revision no request is open while the person thinks, so none can time out.
+    if (timeout && version === "2-current") setTimeout(() => giveUp(new Error("timed out")), timeout);
+    return version === "1" ? client.callTool(params, undefined, { timeout }) : client.callTool(params, { timeout });
   },
 };
 for await (const line of createInterface({ input: process.stdin })) {
