@@ -87,7 +87,7 @@ def test_bad_bodies_are_refused(world, http):
         assert (reply.status_code, reply.json()["error"]["code"]) == (400, code)
     large = {"value": "x" * (5 << 20)}
     reply = http.post("/mcp", **current(token, "tools/call", name="echo", arguments=large))
-    assert reply.json()["result"]["structuredContent"] == large["value"]
+    assert reply.json()["result"]["structuredContent"]["truncated"]["total_bytes"] > 5 << 20
 
 
 def test_streams_end_when_the_token_is_revoked_or_the_server_stops(world, server, http):
@@ -133,4 +133,4 @@ def test_an_agent_is_not_told_to_approve_or_allow(world, http):
         json.loads(reply.json()["result"]["content"][0]["text"]),
         http.post("/v1/neurons/read/invoke", json=input, headers=bearer(token)).json(),
     ]:
-        assert result["proposal"]["hint"].startswith("a person must decide")
+        assert result["proposal"]["hint"].startswith("A person must approve")

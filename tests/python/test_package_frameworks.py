@@ -112,6 +112,7 @@ def code_agent(executor, steps, tools=()):
     return smolagents.CodeAgent([*tools], Scripted(), executor=executor, verbosity_level=-1)
 
 
+@pytest.mark.filterwarnings("ignore:Function .price. has decorators")
 def test_smolagents(host, world):
     import smolagents
 
@@ -169,6 +170,35 @@ def test_smolagents_asks_and_survives_a_lost_interpreter(host, world):
     with code_agent(executor, steps) as agent:
         assert agent.run("Write it.", additional_args={"fee": 1}) == 1
     assert asked and target.read_text() == "done"
+
+
+def test_smolagents_goes_on_with_its_tools_after_an_approval(host, world):
+    import smolagents
+
+    from neuron_host.smolagents import NeuronExecutor
+
+    sent, asked = [], []
+
+    class Send(smolagents.Tool):
+        name, description, output_type = "send", "Sends a message.", "string"
+        inputs = {"text": {"type": "string", "description": "The message."}}  # noqa: RUF012
+
+        def forward(self, text):
+            sent.append(text)
+            return "sent"
+
+    note = world.home / "note.txt"
+    note.write_text("hello")
+    steps = [f"text = open({str(note)!r}).read()", "final_answer(send(text))"]
+    executor = NeuronExecutor(
+        host,
+        capabilities=f"fs-read:{note}",
+        tool_options={"send": {"effect_class": "http-write", "reversibility": "irreversible"}},
+        ask=lambda proposal: asked.append(proposal) or True,
+    )
+    with code_agent(executor, steps, [Send()]) as agent:
+        assert agent.run("Send the note.") == "sent"
+    assert sent == ["hello"] and "agent-send" in str(asked[-1].effects)
 
 
 def test_google_adk(host, world):

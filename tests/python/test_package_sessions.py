@@ -34,6 +34,13 @@ def test_every_listed_tool_can_be_dispatched_as_its_api_returns_the_call(host):
         assert (reply.is_error, json.loads(reply.text)["error"]["class"]) == (True, expected)
 
 
+def test_no_more_tools_are_listed_than_model_apis_take(host):
+    for n in range(101):
+        install(host, f"doer-{n}")
+    assert len(host.tool_definitions("openai")) == len(FIXED) + 100 <= 128
+    assert host.call_tool("search_neurons").result.value["total"] == 101
+
+
 def test_a_session_has_only_an_agents_authority(host, world):
     (world.home / "out.txt").write_text("old secret")
     reply = host.call_tool("run_code", write(world), sender="ada")

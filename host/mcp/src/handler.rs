@@ -53,6 +53,7 @@ impl Handler {
             open.ok_or_else(|| ErrorData::internal_error("the arguments were lost", None))?;
         let (tool, arguments) = (&*request.name, &open.arguments);
         let elicitation = Elicitation { caller, agent: &self.agent, context, tool, arguments };
+        let is_repeated = request.request_state.is_some();
         let step = match request.request_state {
             Some(state) => elicitation.resume(&state, request.input_responses).await?,
             None => {
@@ -86,11 +87,14 @@ impl Handler {
         {
             return Err(reply::protocol_error(ErrorCode::INVALID_PARAMS, error.clone()));
         }
-        // A cancelled request gets no reply, so it could tell the model nothing.
-        if !context.ct.is_cancelled() {
+        if context.ct.is_cancelled() {
+            // A cancelled request gets no reply, so it tells the model nothing.
+            if let Some(pending) = &result.proposal {
+                self.agent.unreported.add(&pending.proposal.id, tool);
+            }
+        } else if !is_repeated {
+            // A client that is answering questions may still answer those of its other calls.
             result.warnings.extend(self.agent.unreported.take_warnings());
-        } else if let Some(pending) = &result.proposal {
-            self.agent.unreported.add(&pending.proposal.id, tool);
         }
         let allowed = Structured::of(context.protocol_version().as_ref());
         Ok(reply::of(caller, tool, result, allowed).into())
