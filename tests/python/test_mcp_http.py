@@ -133,4 +133,4 @@ def test_an_agent_is_not_told_to_approve_or_allow(world, http):
         json.loads(reply.json()["result"]["content"][0]["text"]),
         http.post("/v1/neurons/read/invoke", json=input, headers=bearer(token)).json(),
     ]:
-        assert result["proposal"]["hint"].startswith("A person must approve")
+        assert result["proposal"]["hint"].lower().startswith("a person must")

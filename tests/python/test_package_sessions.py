@@ -63,8 +63,17 @@ def test_the_person_is_asked(host, world, answer, outcome):
         assert session.call_tool("run_code", write(world)).result.outcome == outcome
         (world.home / "out.txt").unlink(missing_ok=not answer)
         reply = asyncio.run(session.acall_tool("run_code", write(world)))
-    assert reply.result.outcome == outcome and "out.txt" in str(shown[-1].preview or shown[-1])
+    assert reply.result.outcome == outcome and "out.txt" in shown[-1].text
     assert (world.home / "out.txt").exists() == bool(answer)
+
+
+def test_code_that_another_process_lets_go_on_still_has_its_tools(host, world):
+    host.register_tool("double", lambda n: n * 2, reversibility="reversible")
+    (world.home / "n.txt").write_text("21")
+    code = f"(await ctx.call('double', n=int(open({str(world.home / 'n.txt')!r}).read()))).value"
+    step = {"code": code, "keep": True, "capabilities": ["tool:double", "fs-read:~/n.txt"]}
+    pending = host.call_tool("run_code", step).result.proposal
+    assert world.run("approvals", "approve", pending.id)["value"]["result"] == 42
 
 
 def test_sessions_share_no_variables_and_no_results(host):

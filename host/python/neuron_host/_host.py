@@ -51,7 +51,8 @@ class Host:
         """Opens `workspace`, else `NEURON_WORKSPACE`, else the default, creating it if need be."""
         workspace = None if workspace is None else os.path.expanduser(workspace)
         self._native = _native.Host(workspace, _shipped.compiler(), _shipped.INTERPRETER_DIR)
-        self._jobs = Jobs()
+        strays = self._native.strays()
+        self._jobs, self._close_strays = Jobs(strays), weakref.finalize(self, strays.close)
         self.workspace: Path = self._native.workspace()
         self.loader = NeuronLoader(self._native, self._jobs)
         self.policy = Policy(self._native, self._jobs)
@@ -63,6 +64,7 @@ class Host:
         for session in list(self._sessions):
             session.close()
         self._native.close()
+        self._close_strays()
 
     def __enter__(self) -> Self:
         return self
@@ -97,7 +99,7 @@ class Host:
 
     def session(self, **options: Unpack[SessionOptions]) -> AgentSession:
         """A new conversation of a model with this host, which has only an agent's authority."""
-        session = AgentSession(self._native, self._jobs, options)
+        session = AgentSession(self, options)
         self._sessions.add(session)
         return session
 

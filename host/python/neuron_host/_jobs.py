@@ -25,7 +25,10 @@ os.register_at_fork(after_in_child=_native.note_fork)
 class Jobs:
     """Runs the jobs of one host. However the wait ends, the job is over when it does."""
 
-    def __init__(self) -> None:
+    def __init__(self, strays: _native.Strays) -> None:
+        self._strays = strays
+        # Whoever takes it starts the one thread that serves them.
+        self._serving_strays = threading.Lock()
         self._functions: dict[int, Callable[..., object]] = {}
         self._turn_is_over = itertools.cycle([False] * (_JOBS_PER_TURN - 1) + [True])
 
@@ -36,7 +39,7 @@ class Jobs:
 
     def run(self, job: _native.Job) -> CallResult:
         try:
-            return CallResult(job.poll() or self._keep_waiting(job))
+            return self._finish(job.poll() or self._keep_waiting(job))
         except BaseException as interruption:
             _interrupt(job, interruption)
             raise
@@ -45,10 +48,21 @@ class Jobs:
         if next(self._turn_is_over):
             await asyncio.sleep(0)
         try:
-            return CallResult(job.poll() or await self._hand_over(job))
+            return self._finish(job.poll() or await self._hand_over(job))
         except BaseException as interruption:
             _interrupt(job, interruption)
             raise
+
+    def _finish(self, raw: _native.RawResult) -> CallResult:
+        result = CallResult(raw)
+        # A call that waits for a person goes on without its job, and may still use tools.
+        if self._functions and result.proposal and self._serving_strays.acquire(blocking=False):
+            threading.Thread(target=self._serve_strays, name="neuron-strays", daemon=True).start()
+        return result
+
+    def _serve_strays(self) -> None:
+        while self.run(self._strays.arrival()).ok:
+            threading.Thread(target=self.run, args=[self._strays.serve()], daemon=True).start()
 
     def _keep_waiting(self, job: _native.Job) -> _native.RawResult:
         is_main = threading.current_thread() is threading.main_thread()

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from . import _definitions, _native, _tools
-from ._jobs import Jobs
 from ._options import Autonomy
 from ._records import Proposal
 from ._result import CallResult
 
 if TYPE_CHECKING:
     from typing_extensions import Self
+
+    from ._host import Host
 
 #: Puts a proposal to the person. True approves it, False rejects it, and None leaves it pending.
 Ask = Callable[[Proposal], bool | None]
@@ -46,9 +47,9 @@ class AgentSession:
     It holds the conversation's kept variables, long results and grants. See `Host.session`.
     """
 
-    def __init__(self, operator: _native.Host, jobs: Jobs, options: SessionOptions) -> None:
-        self._operator, self._jobs, self._ask = operator, jobs, options.get("ask")
-        self._native = operator.delegate({k: v for k, v in options.items() if k != "ask"})
+    def __init__(self, host: Host, options: SessionOptions) -> None:
+        self._host, self._jobs, self._ask = host, host._jobs, options.get("ask")
+        self._native = host._native.delegate({k: v for k, v in options.items() if k != "ask"})
 
     def close(self) -> None:
         """Ends the session, with its kept variables and its grants."""
@@ -108,12 +109,13 @@ class AgentSession:
         if self._ask is None or result.proposal is None:
             return None
         id, sender = result.proposal["id"], result.proposal["sender"]
-        approves = self._ask(Proposal(self._jobs.run(self._operator.review(id, sender)).unwrap()))
+        review, text = self._jobs.run(self._host._native.review(id, sender, True)).unwrap()
+        approves = self._ask(Proposal(review | {"text": text}))
         if approves is None:
             return None
         if not isinstance(approves, bool):
             raise TypeError(f"`ask` must return True, False or None, not {approves!r}")
-        return self._operator.settle(id, sender, approves)
+        return self._host._native.settle(id, sender, review["version"], approves)
 
     def _reply(self, tool: str, result: CallResult) -> ModelReply:
         json, warnings, is_error = self._native.reply(tool, result._raw)

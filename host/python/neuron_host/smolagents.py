@@ -8,16 +8,18 @@ from __future__ import annotations
 import functools
 import json
 import re
+import uuid
 from collections.abc import Callable, Iterable, Mapping
-from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from smolagents.local_python_executor import CodeOutput, InterpreterError, PythonExecutor
 
 from ._errors import UsageError
 from ._host import Host
 from ._session import SessionOptions
-from ._steps import importing, listed, run_step
+from ._steps import Step, importing, listed, run_step
+from ._tools import current_call
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -53,8 +55,9 @@ _set_up()
 del _set_up
 """
 
-# A host's tools are shared by all who use it. These answer only to the executor whose step runs.
-_running: ContextVar[NeuronExecutor | None] = ContextVar("executor", default=None)
+# A host's tools are shared by all who use it. These find their executor by the call's trace,
+# which no model can choose.
+_by_trace: WeakValueDictionary[str, NeuronExecutor] = WeakValueDictionary()
 
 
 class NeuronExecutor(PythonExecutor):  # type: ignore[misc]
@@ -85,6 +88,9 @@ class NeuronExecutor(PythonExecutor):  # type: ignore[misc]
         self._unsent: set[str] = set()
         self._is_set_up = False
         self._answers: list[Any] = []
+        #: Groups its steps in the journal.
+        self.trace = uuid.uuid4().hex
+        _by_trace[self.trace] = self
 
     def send_tools(self, tools: Mapping[str, Callable[..., Any]]) -> None:
         if unknown := self._tool_options.keys() - tools.keys():
@@ -114,17 +120,7 @@ class NeuronExecutor(PythonExecutor):  # type: ignore[misc]
         # A function from an earlier step may use a tool too.
         self._mentioned |= set(re.findall(r"\w+", code_action))
         tools = [f"tool:{_registered_name(it)}" for it in self._tools if it in self._mentioned]
-        token = _running.set(self)
-        try:
-            step = run_step(
-                self.session,
-                code_action,
-                keep=True,
-                capabilities=[*self._capabilities, *tools],
-                quotas=self._quotas,
-            )
-        finally:
-            _running.reset(token)
+        step = self._run(code_action, capabilities=[*self._capabilities, *tools])
         self.state["_print_outputs"] = step.output
         if step.problem is not None:
             # The interpreter may be lost, and the stand-ins for the tools with it.
@@ -141,10 +137,14 @@ class NeuronExecutor(PythonExecutor):  # type: ignore[misc]
         tools = {name: _registered_name(name) for name in self._tools}
         given = {"tools": tools, "variables": self._variables, "new": sorted(self._unsent)}
         code = importing(self._imports) + _SET_UP
-        step = run_step(self.session, code, keep=True, stdin=json.dumps(given), quotas=self._quotas)
+        step = self._run(code, stdin=json.dumps(given))
         if step.problem is not None:
             raise InterpreterError(step.problem)
         self._unsent, self._is_set_up = set(), True
+
+    def _run(self, code: str, **options: Any) -> Step:
+        options |= {"keep": True, "quotas": self._quotas, "trace": self.trace}
+        return run_step(self.session, code, **options)
 
     def _use(self, name: str, args: list[Any], kwargs: dict[str, Any]) -> Any:
         value = self._tools[name](*args, **kwargs)
@@ -163,7 +163,8 @@ def _registered_name(tool: str) -> str:
 @functools.cache
 def _dispatcher(name: str) -> Callable[..., Any]:
     def dispatch(args: list[Any], kwargs: dict[str, Any]) -> Any:
-        executor = _running.get()
+        call = current_call()
+        executor = _by_trace.get(call.trace) if call else None
         if executor is None or name not in executor._tools:
             raise UsageError(f"the tool `{name}` belongs to another agent")
         return executor._use(name, args, kwargs)

@@ -22,7 +22,7 @@ use crate::json::Encoded;
 use crate::options::{call_options, notes};
 use crate::result::{RawResult, exception, reporting};
 use crate::runtime;
-use crate::tool::use_tool;
+use crate::strays::Strays;
 
 /// How the audit log names this interface.
 const CHANNEL: &str = "python";
@@ -39,6 +39,7 @@ struct Open {
     host: neuron_host::Host,
     /// One Python object is one session. After `delegate`, this is an agent.
     operator: Caller,
+    strays: Strays,
 }
 
 impl Open {
@@ -71,7 +72,11 @@ impl Host {
             })
         });
         let host = opened.map_err(|error| exception(py, error))?;
-        Ok(Self(Mutex::new(Some(Open { operator: host.operator(CHANNEL), host }))))
+        Ok(Self(Mutex::new(Some(Open {
+            operator: host.operator(CHANNEL),
+            host,
+            strays: Strays::new(),
+        }))))
     }
 
     /// Calls in flight finish, and the last of them closes the files.
@@ -94,6 +99,10 @@ impl Host {
         root().map_err(|error| exception(py, error))
     }
 
+    fn strays(&self, py: Python<'_>) -> PyResult<Strays> {
+        self.open().map(|open| open.strays).map_err(|error| exception(py, error))
+    }
+
     fn register_tool(
         &self,
         py: Python<'_>,
@@ -104,7 +113,8 @@ impl Host {
         cost_eur: f64,
     ) -> PyResult<()> {
         let register = || {
-            let mut tool = Tool::new(name, move |call| use_tool(function, call))
+            let strays = self.open()?.strays;
+            let mut tool = Tool::new(name, move |call| strays.clone().use_tool(function, call))
                 .reversibility(reversibility.parse()?)
                 .cost(MicroEuros::from_eur(cost_eur)?);
             if let Some(class) = effect_class {
@@ -200,10 +210,9 @@ impl Host {
     fn delegate(&self, py: Python<'_>, options: &Keywords<'_>) -> PyResult<Self> {
         let options = call_options(options)?;
         let delegate = || {
-            let (Open { host, operator }, CallOptions { sender, autonomy, .. }) =
-                (self.open()?, options?);
+            let (open, CallOptions { sender, autonomy, .. }) = (self.open()?, options?);
             let spec = TokenSpec { sender, role: Role::Agent, autonomy, elicitation: false };
-            Ok(Self(Mutex::new(Some(Open { host, operator: operator.delegate(spec)? }))))
+            Ok(Self(Mutex::new(Some(Open { operator: open.operator.delegate(spec)?, ..open }))))
         };
         delegate().map_err(|error| exception(py, error))
     }
@@ -324,9 +333,10 @@ impl Host {
     }
 
     /// Approves once or rejects, and ends in what the call comes to either way.
-    fn settle(&self, id: String, sender: String, approves: bool) -> Job {
+    fn settle(&self, id: String, sender: String, version: String, approves: bool) -> Job {
         self.job(move |operator| async move {
-            let person = operator.acting_for(&sender)?;
+            let seen = Seen { version: Some(version), unseen: false };
+            let person = operator.acting_for(&sender)?.having_seen(seen);
             let answer = if approves { Answer::Once } else { Answer::Reject };
             if let Some(result) = person.answer(&id, answer).await? {
                 return Ok(result);

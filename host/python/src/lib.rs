@@ -9,6 +9,7 @@ mod json;
 mod options;
 mod result;
 mod runtime;
+mod strays;
 mod tool;
 
 #[pyo3::pymodule]
@@ -28,6 +29,7 @@ mod _native {
         job::{Job, cancel_all},
         result::RawResult,
         runtime::note_fork,
+        strays::Strays,
         tool::ToolUse,
     };
 

@@ -37,6 +37,11 @@ impl ToolEvents {
     }
 }
 
+/// Whether a job is being polled, whose Python code would hear of a tool use.
+pub fn is_inside_a_job() -> bool {
+    EVENTS.try_with(|_| ()).is_ok()
+}
+
 /// Has Python run the function that it knows as `function`.
 pub async fn use_tool(function: usize, call: ToolCall) -> Result<ToolReply> {
     let (reply, replied) = oneshot::channel();
