@@ -31,7 +31,7 @@ def submit(console, files):
 def test_many_moves_are_counted_and_listed_on_request(console, world):
     folder(world, {f"{n}.jpg": "x" for n in range(1000)})
     article = show(console, propose_script(world, SORT))
-    expect(article.locator(".count", has_text="Moved")).to_contain_text("1,000")
+    expect(article.locator(".tally", has_text="Moved")).to_contain_text("1,000")
     expect(article).to_contain_text("Low risk")
     expect(article.get_by_text("Moved", exact=True)).to_have_count(1)
     article.get_by_text("Changes (1,001)").click()

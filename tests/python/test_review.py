@@ -129,7 +129,7 @@ open("data.csv", "w").write("1,2\\n" * 300_000)
 open("settings.conf", "wb").write(b"caf\\xe9\\0\\n")
 """
     proposal = propose_script(world, ordinary)
-    assert "+caf\\xe9\\u{0}" in printed(world, "approvals", "show", proposal, "--full")
+    assert "+caf\\xe9\\u{0}" in printed(world, "approvals", "show", proposal)
     world.run("approvals", "approve", proposal)
 
     proposal = propose_script(
@@ -199,3 +199,17 @@ async def test_a_form_opens_the_whole_in_pages_or_takes_a_tick(world, connect):
         assert (await call(long, more, once))["outcome"] == "approval_required"
         await call(long, more, more, {"answer": "reject"})
         assert ["LAST" in question for question in questions] == [False, False, True]
+
+
+def test_a_long_path_pushes_no_effect_off_the_first_screen(world):
+    (world.home / "job.py").write_text("pass\n")
+    flags = [
+        "--capability",
+        f"fs-read:{'/'.join(['a' * 200] * 5)}",
+        "--capability",
+        "http:example.com",
+    ]
+    asked = world.run("exec", "job.py", *flags, status=4)
+    assert "• fetch from example.com" in printed(
+        world, "approvals", "show", asked["proposal"]["id"]
+    )

@@ -1,4 +1,5 @@
 agent: "{sender}'s agent"
+a_script: "a script"
 title.commit: "{sender} wants {name} to change files"
 title.undo: "{sender} wants to undo what {name} changed"
 number.thousands: ","

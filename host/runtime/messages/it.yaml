@@ -1,4 +1,5 @@
 agent: "L'agente di {sender}"
+a_script: "uno script"
 title.commit: "{sender} vuole che {name} modifichi dei file"
 title.undo: "{sender} vuole annullare le modifiche di {name}"
 number.thousands: "."

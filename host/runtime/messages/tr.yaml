@@ -1,4 +1,5 @@
 agent: "{sender} adına çalışan ajan"
+a_script: "bir betik"
 title.commit: "{sender}, {name} ile dosyaları değiştirmek istiyor"
 title.undo: "{sender}, {name} tarafından yapılan değişiklikleri geri almak istiyor"
 number.thousands: "."

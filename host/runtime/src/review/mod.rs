@@ -10,7 +10,7 @@ mod words;
 
 use jiff::tz::TimeZone;
 use neuron_core::text::excerpt;
-use neuron_core::{Digest, Effect, Json, Result};
+use neuron_core::{Digest, Effect, Json, Result, SCRIPT};
 use neuron_governance::{Offer, Proposal, ProposalKind, Review as Stored};
 use neuron_policy::{Language, PROMPTS, Reversibility, Risk, describe};
 use serde::Serialize;
@@ -178,14 +178,25 @@ impl Draft<'_> {
             false => proposal.sender.clone(),
         };
         let key = if proposal.kind == ProposalKind::Undo { "title.undo" } else { "title.commit" };
-        self.display.title =
-            self.words.fill(key, &[("sender", &sender), ("name", &proposal.neuron)]);
+        let name = match &*proposal.neuron {
+            SCRIPT => self.words.say("a_script"),
+            name => name.to_owned(),
+        };
+        self.display.title = self.words.fill(key, &[("sender", &sender), ("name", &name)]);
     }
 
     fn add_title(&mut self, Proposal { summary, effects, first_call, .. }: &Proposal) {
         self.display.title = excerpt(summary, MAX_TITLE_CHARS).into_owned();
         if self.display.title != *summary {
             self.add_list(self.words.say("section.request"), std::slice::from_ref(summary));
+            // A long path must not push the other effects off the first screen.
+            let mut all = Vec::from_iter(effects.iter().chain(first_call));
+            all.sort_by_key(|effect| !matches!(effect, Effect::Flow(_) | Effect::HttpWrite(_)));
+            for effect in all.into_iter().take(EFFECTS_IN_TITLE) {
+                let words = describe(self.words.0, effect);
+                let line = format!("• {}", excerpt(&words, MAX_TITLE_CHARS / 2));
+                self.display.summary.push(Tone::Warn.line(line));
+            }
         }
         for (title, effects) in [("section.effects", effects), ("section.first_call", first_call)] {
             if effects.len() > EFFECTS_IN_TITLE {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use neuron_core::text::{excerpt, visible, visible_lines};
 use neuron_policy::Language;
 
-use super::display::{BlockKind, Display, Line, Section, SectionKind, Tone};
+use super::display::{Block, BlockKind, Display, Line, Section, SectionKind, Tone};
 use super::words::Words;
 
 /// Starts each line that a neuron or an agent wrote, so that none can pass for the host's words.
@@ -47,7 +47,7 @@ impl Display {
             let label = label.as_ref().map(|label| format!("  {label}: ")).unwrap_or_default();
             write(*tone, &visible(&(label + text)));
         }
-        let all = || self.sections.iter().flat_map(Section::lines);
+        let all = || self.sections.iter().flat_map(|section| section.lines(|_| true));
         let rows = all().take(MAX_UNFOLDED_ROWS + 1).map(|(_, line)| line.len() / COLUMNS + 1);
         let is_short = rows.sum::<usize>() <= MAX_UNFOLDED_ROWS;
         if extent == Extent::All
@@ -65,7 +65,7 @@ impl Display {
         let samples = if extent == Extent::Screen { self.samples() } else { Vec::new() };
         let mut shown = 0;
         for section in &samples {
-            for (tone, line) in section.lines().take((SAMPLE_ROWS / samples.len()).max(3)) {
+            for (tone, line) in section.lines(is_new).take(SAMPLE_ROWS / samples.len()) {
                 let start = excerpt(&line, 2 * COLUMNS);
                 shown += usize::from(start.len() == line.len());
                 write(tone, &visible_lines(&start));
@@ -82,24 +82,28 @@ impl Display {
         text
     }
 
-    /// The first sections of each kind that have content, so that a long one hides no other.
+    /// The first few sections that have new content, so that a long one hides no other.
     fn samples(&self) -> Vec<&Section> {
-        let is_written = |section: &&Section| {
-            section
-                .blocks
-                .iter()
-                .any(|it| it.kind != BlockKind::Remark && it.kind != BlockKind::Removed)
-        };
         let first = |(kind, count)| {
-            self.sections.iter().filter(move |it| it.kind == kind).filter(is_written).take(count)
+            let of_kind = self.sections.iter().filter(move |section| section.kind == kind);
+            of_kind.filter(|section| section.blocks.iter().any(is_new)).take(count)
         };
-        let shares = [(SectionKind::Change, 2), (SectionKind::Source, 2), (SectionKind::Input, 1)];
+        // Once there is a change, its code has run, and what matters is the change.
+        let shares = match self.sections.iter().any(|it| it.kind == SectionKind::Change) {
+            true => vec![(SectionKind::Change, 3)],
+            false => vec![(SectionKind::Source, 2), (SectionKind::Input, 1)],
+        };
         shares.into_iter().flat_map(first).collect()
     }
 }
 
+fn is_new(block: &Block) -> bool {
+    matches!(block.kind, BlockKind::Text | BlockKind::Added)
+}
+
 impl Section {
-    fn lines(&self) -> impl Iterator<Item = (Tone, Cow<'_, str>)> {
+    /// Its heading, its notes, and the lines of those blocks that are `wanted`.
+    fn lines(&self, wanted: fn(&Block) -> bool) -> impl Iterator<Item = (Tone, Cow<'_, str>)> {
         let labels: Vec<_> = self.labels.iter().map(|label| &*label.text).collect();
         let mut heading = if labels.is_empty() { String::new() } else { labels.join(", ") + ": " };
         heading.extend(self.from.as_ref().map(|from| format!("{from} → ")));
@@ -109,7 +113,7 @@ impl Section {
         let heading = (Tone::Plain, Cow::Owned(visible(&heading).into_owned()));
         let notes =
             self.notes.iter().map(|note| (note.tone, format!("  {}", visible(&note.text)).into()));
-        let content = self.blocks.iter().flat_map(|block| {
+        let content = self.blocks.iter().filter(move |block| wanted(block)).flat_map(|block| {
             let (tone, start) = match block.kind {
                 BlockKind::Text | BlockKind::Same => (Tone::Plain, QUOTE),
                 BlockKind::Added => (Tone::Good, QUOTE),

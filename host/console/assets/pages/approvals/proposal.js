@@ -12,6 +12,7 @@ import { inBatches } from "../../ui/lists.js";
 import { sections } from "./sections.js";
 
 const URGENT_SECONDS = 60;
+const LONG_TITLE_CHARS = 80;
 
 export function countdown(expiresAt, signal) {
   const node = el("time.clock", {
@@ -26,7 +27,8 @@ export function countdown(expiresAt, signal) {
   return node;
 }
 
-export const title = ({ display }) => el("h2", display.title);
+export const title = ({ display: { title } }) =>
+  el(title.length > LONG_TITLE_CHARS ? "h2.long" : "h2", title);
 
 /** `showWhole` replaces the review by one that masks and cuts nothing. */
 export function proposal(review, showWhole, signal) {
@@ -61,7 +63,7 @@ export function proposal(review, showWhole, signal) {
 
 const line = ({ tone, label, text }) =>
   label
-    ? el("p.count", el("span", badge(tone, label)), el("span", text))
+    ? el("p.tally", el("span", badge(tone, label)), el("span", text))
     : el(tone === "plain" ? "p.muted" : `p.notice.${tone}`, text);
 
 function reached({ name, version, purpose, capabilities }) {
