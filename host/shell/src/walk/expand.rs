@@ -1,7 +1,7 @@
 //! Words to fields: braces, tildes, variables, substitutions, splitting and wildcards.
 
-use super::Walker;
 use super::state::CWD;
+use super::{Walker, here_text};
 use crate::budget::{ITEM_COST, Step};
 use crate::marks::{CLASS, HOLE, HOLES, NEXT, STAR, globbed, hole_for};
 use crate::path;
@@ -130,9 +130,10 @@ impl Walker {
             Part::Bare(text) if starts_word => self.tilde(text),
             Part::Bare(text) | Part::Quoted(text) => text.clone(),
             Part::Variable { name, modifier, .. } => self.variable(name, modifier, input)?,
-            Part::Output { commands, .. } => {
-                self.expansion.is_guess = true;
-                self.apart(|walker| walker.run(commands, input))?.trim_end_matches('\n').to_owned()
+            Part::Output { commands, quoted } => {
+                let printed = self.apart(|walker| walker.run(commands, input))?;
+                self.expansion.is_guess |= !(*quoted && here_text::is_certain(commands, &printed));
+                printed.trim_end_matches('\n').to_owned()
             }
             Part::ReadFrom(commands) => {
                 let start = self.script.invocations.len();

@@ -4,6 +4,7 @@ mod builtins;
 mod call;
 mod code;
 mod expand;
+mod here_text;
 mod links;
 mod simple;
 mod state;
