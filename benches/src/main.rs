@@ -24,7 +24,7 @@ use neuron_cli::HostSetup;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::report::Report;
-use crate::subjects::{Subject, memory};
+use crate::subjects::{Subject, memory, servers};
 
 /// What most systems give a process.
 const DESCRIPTORS: u64 = 1024;
@@ -54,6 +54,7 @@ fn main() -> ExitCode {
             let setup = HostSetup { compiler: Some(world::compiler()), shipped_python: None };
             return neuron_cli::main(env::args_os().collect(), setup).into();
         }
+        Some(servers::COMMAND) => servers::serve(),
         Some(turns::COMMAND) => runtime().block_on(turns::serve()),
         Some(memory::CHILD) => runtime().block_on(memory::child()),
         _ => runtime().block_on(measure(Arguments::parse())),

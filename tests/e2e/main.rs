@@ -27,4 +27,5 @@ mod quotas;
 mod recorded_tests;
 mod released;
 mod telegram;
+mod waiting;
 mod wasi;

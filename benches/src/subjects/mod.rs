@@ -11,6 +11,7 @@ mod native;
 mod policy;
 mod python;
 mod scale;
+pub mod servers;
 mod stops;
 
 use clap::ValueEnum;
@@ -31,6 +32,8 @@ pub enum Subject {
     Native,
     /// Files and requests beside native code.
     Effects,
+    /// What the host adds to each use of another MCP server's tool.
+    Servers,
     /// How late each kind of guest is stopped.
     Stops,
     /// Echo beside spinning guests.
@@ -63,6 +66,7 @@ impl Subject {
             Self::Python => Box::pin(python::measure(report)).await,
             Self::Native => Box::pin(native::measure(report)).await,
             Self::Effects => Box::pin(effects::measure(report)).await,
+            Self::Servers => Box::pin(servers::measure(report)).await,
             Self::Stops => Box::pin(stops::measure(report)).await,
             Self::Fairness => Box::pin(fairness::measure(report)).await,
             Self::Memory => memory::measure(report),

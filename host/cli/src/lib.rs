@@ -1,6 +1,7 @@
 //! The `neuron` command line, as a function, so that the Python package can ship it too.
 
 mod arguments;
+mod background;
 mod commands;
 mod logging;
 mod output;
@@ -45,5 +46,16 @@ pub fn main(arguments: Vec<OsString>, setup: HostSetup) -> u8 {
     };
     logging::start_if_asked();
     let session = Session::new(cli.workspace, setup, Output::new(cli.json).full(cli.full));
-    cli.command.run(&session).unwrap_or_else(|error| session.output.fail(error)).exit_code()
+    if cli.command.runs_code() {
+        match background::delegate(&session, &arguments) {
+            Ok(Some(status)) => return status,
+            Ok(None) => {}
+            Err(error) => return session.output.fail(error).exit_code(),
+        }
+    }
+    let outcome = cli.command.run(&session).unwrap_or_else(|error| session.output.fail(error));
+    if let Some(host) = session.host.take() {
+        background::linger(&session, &host);
+    }
+    outcome.exit_code()
 }

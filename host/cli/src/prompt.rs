@@ -40,17 +40,20 @@ pub async fn settle(
         // An interrupted prompt is a refusal, so that a cancelled call cannot be resumed.
         let asked = ask(session, operator, &pending.proposal).await;
         let (answer, seen) = asked.clone().unwrap_or((Answer::Reject, Seen::default()));
-        let answered = operator.acting_for(sender)?.having_seen(seen).answer(id, answer).await;
-        if let Err(Error { class: ErrorClass::Conflict, message, .. }) = &answered {
-            session.output.warn(message);
-            continue;
-        }
-        let rejected = Error::new(ErrorClass::Approval, format!("proposal `{id}` was rejected"));
-        result = match asked.and(answered)? {
-            Some(continued) => continued,
-            // Code that waited for the answer goes on after a no.
-            None => operator.acting_for(sender)?.follow(id).await?.ok_or(rejected)?,
+        let requester = operator.acting_for(sender)?;
+        let answered = match requester.having_seen(seen).answer(id, answer).await {
+            Err(Error { class: ErrorClass::Conflict, message, .. }) => {
+                session.output.warn(&message);
+                continue;
+            }
+            // Code that waits goes on after a no, and after an answer on another channel.
+            closed @ (Ok(None) | Err(Error { class: ErrorClass::Approval, .. })) => {
+                requester.follow(id).await?.map_or(closed, |result| Ok(Some(result)))
+            }
+            answered => answered,
         };
+        let rejected = Error::new(ErrorClass::Approval, format!("proposal `{id}` was rejected"));
+        result = asked.and(answered)?.ok_or(rejected)?;
     }
     Ok(result)
 }

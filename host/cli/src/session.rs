@@ -25,6 +25,8 @@ pub struct Session {
     pub output: Output,
     /// Requested by SIGINT or SIGTERM during [`Session::interruptible`].
     pub stop: Stop,
+    /// The host that the command opened last.
+    pub host: Cell<Option<Host>>,
     runtime: OnceCell<Runtime>,
     /// How long the command waits for other threads when it ends.
     grace: Cell<Duration>,
@@ -32,8 +34,8 @@ pub struct Session {
 
 impl Session {
     pub fn new(workspace: Option<PathBuf>, setup: HostSetup, output: Output) -> Self {
-        let (stop, runtime, grace) = Default::default();
-        Self { workspace, setup, output, stop, runtime, grace }
+        let (stop, host, runtime, grace) = Default::default();
+        Self { workspace, setup, output, stop, host, runtime, grace }
     }
 
     /// The options of a host that serves many calls.
@@ -60,6 +62,7 @@ impl Session {
             download_progress: Arc::new(move |done, total| bar.advance(done, total)),
             ..self.options_in(locations)
         })?;
+        self.host.set(Some(host.clone()));
         Ok(host.operator_of_commands(CHANNEL).stopped_by(self.stop.clone()))
     }
 

@@ -4,6 +4,7 @@
 mod actor;
 pub mod birth;
 mod bundle;
+mod callee;
 mod capability;
 mod clock;
 pub mod disk;
@@ -31,6 +32,7 @@ pub use actor::{Actor, OPERATOR, Role};
 pub use bundle::{
     BIRTH_PY, BIRTH_YAML, BODY_PY, BODY_WASM, Body, Bundle, DERIVED, FIXTURES, MANIFEST, README,
 };
+pub use callee::{check_callee, check_server_name, server_tool};
 pub use capability::{Capability, HostSpec, PathSpec};
 pub use clock::Clock;
 pub use effect::{Effect, EffectClass};

@@ -207,7 +207,9 @@ impl Manifest {
             capabilities: list("capabilities", written.capabilities, capability)?,
             quotas: written_quotas.resolve(),
             written_quotas,
-            may_call: list("may_call", written.may_call, |name| check_name(&name).map(|()| name))?,
+            may_call: list("may_call", written.may_call, |name| {
+                crate::check_callee(&name).map(|()| name)
+            })?,
             dependencies: list("dependencies", written.dependencies, |written| written.parse())?,
             tags: list("tags", written.tags, Ok)?,
             created_at: written.created_at,

@@ -14,7 +14,7 @@ use serde_json::json;
 use crate::bundle::{MAX_SOURCE_BYTES, SCRIPT_JSON};
 use crate::{
     Bundle, Capability, Context, Error, ErrorClass, Json, Language, Manifest, PathSpec, QuotaSpec,
-    Requirement, Result, check_name, text,
+    Requirement, Result, check_callee, text,
 };
 
 /// The name under which every script is judged and journalled. No neuron can have it.
@@ -207,7 +207,7 @@ impl ScriptSpec {
             .hint("write the path or the host itself; the home directory is `~`"));
         }
         if kind == "tool" {
-            check_name(target)?;
+            check_callee(target)?;
             add(&mut self.may_call, target.to_owned());
         } else {
             let mut capability = line.parse()?;

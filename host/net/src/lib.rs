@@ -24,4 +24,4 @@ pub use permissions::{MAX_CONTACTS, Permissions};
 pub use pool::{Lookup, Resolver, client_builder, root_cause};
 pub use proxy::Proxies;
 pub use response::{Response, ResponseBody};
-pub use secrets::{MAX_SECRET_BYTES, MIN_SECRET_BYTES, SecretInfo, Secrets};
+pub use secrets::{MAX_SECRET_BYTES, MIN_SECRET_BYTES, Redactor, SecretInfo, Secrets};

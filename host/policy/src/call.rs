@@ -142,7 +142,7 @@ impl<'a> Reached<'a> {
 
     /// Whether it is a tool of another MCP server. No other tool has a dot in its name.
     pub fn is_server_tool(&self) -> bool {
-        self.tool().is_some() && self.name.contains('.')
+        self.tool().is_some() && neuron_core::server_tool(self.name).is_some()
     }
 
     /// What it declares, if it is a registered tool.

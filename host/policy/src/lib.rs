@@ -21,6 +21,7 @@ mod policy;
 mod redact;
 mod rules;
 mod selector;
+mod servers;
 mod tokens;
 mod tools;
 mod trail;
@@ -44,7 +45,10 @@ pub use redact::{display_input, preview};
 pub use rules::pattern::MAX_GLOB_BYTES;
 pub use rules::{COMPANY, ESCALATION_DENIALS, ESCALATION_WINDOW};
 pub use selector::Selector;
-pub use tools::{MAX_PATHS, MAX_REQUEST_BYTES, MAX_TOOL_NAME_BYTES, ToolDecision, ToolRequest};
+pub use servers::{Endpoint, McpServer, Transport};
+pub use tools::{
+    MAX_PATHS, MAX_REQUEST_BYTES, MAX_TOOL_NAME_BYTES, ToolDecision, ToolRequest, well_formed,
+};
 pub use trail::{Explanation, Step};
 pub use vocabulary::{
     Autonomy, Language, Law, Mode, Provenance, Purpose, Reversibility, Risk, Tier, Verdict, Via,

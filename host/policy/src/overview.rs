@@ -53,6 +53,8 @@ pub struct Overview {
     pub path_args: BTreeMap<String, Vec<String>>,
     /// How to reach Telegram.
     pub telegram: Telegram,
+    /// The program or the site of each other MCP server.
+    pub mcp_servers: BTreeMap<String, String>,
     /// Every rule, once.
     pub rules: Vec<RuleView>,
     /// The company, then the other scopes.
@@ -149,6 +151,9 @@ impl Policy {
                 .collect(),
             path_args,
             telegram: self.telegram.clone(),
+            mcp_servers: (self.mcp_servers.iter())
+                .map(|(name, server)| (name.clone(), format!("{:?}", server.endpoint)))
+                .collect(),
             rules: self
                 .scopes
                 .iter()

@@ -38,6 +38,7 @@ pub struct Policy {
     pub(crate) trust: BTreeMap<Autonomy, f64>,
     pub(crate) path_args: Vec<PathArgs>,
     pub(crate) telegram: Telegram,
+    pub(crate) mcp_servers: BTreeMap<String, crate::McpServer>,
     /// The company comes first.
     pub(crate) scopes: Vec<Scope>,
     pub(crate) senders: BTreeMap<String, Sender>,
@@ -93,6 +94,7 @@ impl Policy {
             trust: BTreeMap::new(),
             path_args: Vec::new(),
             telegram: Telegram::default(),
+            mcp_servers: BTreeMap::new(),
             scopes: vec![Scope::new(COMPANY)],
             senders: BTreeMap::new(),
             broken: None,

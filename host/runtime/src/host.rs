@@ -9,6 +9,7 @@ use neuron_core::{Clock, Context, ForbiddenPaths, Key, Outcome, Result};
 use neuron_files::{Anchors, Attachments, Ledger};
 use neuron_governance::{Governance, Setup};
 use neuron_insight::Insight;
+use neuron_mcp_client::Servers;
 use neuron_net::{Client, Secrets};
 use neuron_registry::{Neuron, Registry};
 use neuron_store::{FailureStore, Kv, KvTransaction, SqliteStore};
@@ -42,6 +43,7 @@ pub(crate) struct Parts {
     pub kv: Arc<Kv>,
     pub secrets: Arc<Secrets>,
     pub http: Client,
+    pub servers: Servers,
     pub tools: RwLock<HashMap<String, Arc<Tool>>>,
     pub observers: RwLock<Vec<Weak<dyn CallObserver>>>,
     /// Relative paths start at `files/`.
@@ -83,6 +85,7 @@ impl Host {
             capacity: Capacity::new(&options),
             programs: Programs::new(workspace.cache(), options),
             http: Client::new(secrets.clone()),
+            servers: Servers::new(secrets.clone(), workspace.state().join("mcp-servers")),
             library_operator: Identity::operator("library"),
             waiting_calls: WaitingCalls::default(),
             tools: RwLock::default(),
@@ -181,6 +184,9 @@ impl Host {
         });
         if let Err(error) = recovered.await {
             tracing::warn!("{error:#}");
+        }
+        if let Ok(in_force) = self.0.governance.in_force().await {
+            self.0.servers.follow(&in_force.policy);
         }
         settle_abandoned(self).await;
         self.sweep().await;

@@ -36,6 +36,7 @@ mod result;
 mod review;
 mod saving;
 mod script;
+mod server_tools;
 mod session;
 mod shorthand;
 mod stop;
@@ -44,7 +45,7 @@ mod tool;
 pub use birth::{TestOutcome, TestReport};
 pub use caller::{
     Caller, Description, Found, Idempotent, Prepare, Reachable, ReachableNeuron, ScriptFields,
-    Seen, ToolDefinition,
+    Seen, ServerTools, ToolDefinition,
 };
 pub use capacity::{FairPool, Share};
 pub use contract::{MAX_INPUT_BYTES, MAX_PATHS_IN_A_FIELD};

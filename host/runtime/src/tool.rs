@@ -32,6 +32,8 @@ pub struct ToolCall {
     pub autonomy: Option<Autonomy>,
     /// Whether the root call is a dry run.
     pub dry_run: bool,
+    /// When the calling neuron runs out of time.
+    pub deadline: Option<std::time::Instant>,
 }
 
 /// What a tool returns.

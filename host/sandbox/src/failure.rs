@@ -78,6 +78,13 @@ impl IssuedErrors {
         };
         let error = Error { class: cause.class, message, hint: cause.hint.clone().or(own.hint) };
         match callee {
+            // A person refused this call's own use of a server's tool.
+            Some(callee)
+                if cause.class == ErrorClass::Approval
+                    && neuron_core::server_tool(callee).is_some() =>
+            {
+                error
+            }
             Some(callee) => {
                 error.with_class(inherited(cause.class)).at(format_args!("calling `{callee}`"))
             }

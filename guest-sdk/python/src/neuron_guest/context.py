@@ -147,7 +147,9 @@ class NeuronContext:
             error = origin(raised)
             if error is None or error.kind is not ErrorKind.CALLEE:
                 raise
-            result = with_origin(ToolResult(False, None, f"{error.class_}: {error.message}"), error)
+            hint = f"\nhint: {error.hint}" if error.hint else ""
+            told = f"{error.class_}: {error.message}{hint}"
+            result = with_origin(ToolResult(False, None, told), error)
         return result
 
     async def http(

@@ -11,6 +11,7 @@ mod exec;
 mod explain;
 mod graph;
 mod history;
+mod hook;
 mod lifecycle;
 mod policy;
 mod prepare;
@@ -86,6 +87,9 @@ pub enum Command {
     /// Show, check and question the policy
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Judge a coding agent's own tool calls by the policy
+    #[command(subcommand)]
+    Hook(hook::Command),
     /// Show spending against the caps, or raise them
     Budget(budget::Budget),
     /// Manage the secrets that the host attaches to requests
@@ -115,6 +119,16 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether it runs a neuron or a script whose proposals another command can answer.
+    pub fn runs_code(&self) -> bool {
+        matches!(
+            self,
+            Self::Exec(_)
+                | Self::Calls(calls::Command::Invoke { .. })
+                | Self::Approvals(approvals::Command::Approve { .. })
+        )
+    }
+
     pub fn run(self, session: &Session) -> Result<Outcome> {
         match self {
             Self::Authoring(command) => command.run(session),
@@ -128,6 +142,7 @@ impl Command {
             Self::Lifecycle(command) => command.run(session),
             Self::Approvals(command) => command.run(session),
             Self::Policy(command) => command.run(session),
+            Self::Hook(command) => command.run(session),
             Self::Budget(command) => command.run(session),
             Self::Secret(command) => command.run(session),
             Self::Token(command) => command.run(session),

@@ -64,13 +64,15 @@ impl Mcp {
         // The client is the user's own program, so it is trusted to put asks to them.
         let (sender, autonomy) = (self.who.sender, self.autonomy);
         let spec = TokenSpec { sender, role: Role::Agent, autonomy, elicitation: true };
-        let operator = self.recording.open_host(session)?.operator("mcp");
+        let host = self.recording.open_host(session)?;
+        let operator = host.operator("mcp");
         let agent = operator.delegate(spec)?.stopped_by(session.stop.clone());
         // A client's parallel calls would otherwise share one core, and each other's wall time.
         let workers = tokio::runtime::Runtime::new().host_context(|| "cannot start a runtime")?;
         workers.block_on(async { agent.prepare_in_background(Prepare::Python) });
         let ended =
             session.interruptible(neuron_mcp::stdio(agent.clone(), workers.handle().clone()));
+        workers.block_on(async { drop(tokio::time::timeout(GRACE, host.close()).await) });
         if let Err(error) = workers.block_on(agent.end_session()) {
             session.output.warn(format!("this session's grants stay listed for now: {error}"));
         }
@@ -89,7 +91,8 @@ impl Serve {
         allow_many_files();
         let runtime = tokio::runtime::Runtime::new().host_context(|| "cannot start a runtime")?;
         let host = self.recording.open_host(session)?;
-        let ended = runtime.block_on(self.serve(host, session));
+        let ended = runtime.block_on(self.serve(host.clone(), session));
+        runtime.block_on(async { drop(tokio::time::timeout(GRACE, host.close()).await) });
         runtime.shutdown_timeout(GRACE);
         ended
     }

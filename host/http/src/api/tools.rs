@@ -9,7 +9,7 @@ use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use futures_util::FutureExt;
-use neuron_host::policy::{ToolDecision, ToolRequest};
+use neuron_host::policy::{ToolDecision, ToolRequest, well_formed};
 use neuron_host::{Caller, Error};
 use serde_json::json;
 
@@ -24,7 +24,11 @@ pub async fn decide(caller: Extension<Caller>, body: Bytes) -> Reply<Json<ToolDe
 }
 
 pub async fn record_event(caller: Extension<Caller>, body: Bytes) -> Reply {
-    caller.record_tool_event(&extract::fields(&caller, &body).await?).await?;
+    // A plugin may cut a result in the middle of a character, as text or as bytes.
+    let event = body::parse(&caller, &body, |body| {
+        extract::read_fields(well_formed(&String::from_utf8_lossy(body)).as_bytes())
+    });
+    caller.record_tool_event(&event.await?).await?;
     Ok((StatusCode::ACCEPTED, Json(json!({ "accepted": true }))).into_response())
 }
 

@@ -2,11 +2,13 @@
 
 mod keyring;
 pub(crate) mod placeholder;
+mod redactor;
 mod scrub;
 mod spellings;
 mod store;
 
 pub(crate) use keyring::Keyring;
+pub use redactor::Redactor;
 pub(crate) use scrub::{BodyScrubber, Scrubber};
 pub(crate) use spellings::Spellings;
 pub use store::{MAX_SECRET_BYTES, MIN_SECRET_BYTES, SecretInfo, Secrets};

@@ -4,7 +4,7 @@ use neuron_core::{Error, text};
 
 use super::FILE;
 
-const EXAMPLES: [(&str, &str); 12] = [
+const EXAMPLES: [(&str, &str); 13] = [
     ("green", r#"["fs-read:~/logs", "http:example.com"]"#),
     ("forbidden", r#"["~/private"]"#),
     ("data_flow", r#"{ private_tools: ["mail.*"], trusted: [api.example.com, "tool:notes.*"] }"#),
@@ -18,6 +18,7 @@ const EXAMPLES: [(&str, &str); 12] = [
         "rules",
         "[{ id: no-push, match: { tool: bash, command: { program: git, args_all_of: [push] } }, effect: ask }]",
     ),
+    ("mcp_servers", "{ git: { command: uvx, args: [mcp-server-git] } }"),
     ("scopes", "{ engineering: { mode: dry_run, rules: [] }, backend: { parent: engineering } }"),
     ("senders", "{ bot: { autonomy: read_only, scope: backend, rules: [] } }"),
 ];

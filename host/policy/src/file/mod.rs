@@ -3,6 +3,7 @@
 mod examples;
 mod rule;
 mod scopes;
+mod servers;
 mod shape;
 
 use std::collections::BTreeMap;
@@ -87,6 +88,7 @@ fn build(file: PolicyFile, resolve: Resolve<'_>) -> Result<Policy> {
         trust: trust(file.trust.unwrap_or_default())?,
         path_args: path_args(file.path_args.unwrap_or_default())?,
         telegram: checked(base_url, telegram)?.unwrap_or_default(),
+        mcp_servers: servers::read(file.mcp_servers.unwrap_or_default(), resolve)?,
         scopes: tree.scopes,
         senders,
         broken: None,

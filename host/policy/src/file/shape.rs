@@ -33,6 +33,7 @@ pub(super) struct PolicyFile {
     pub trust: Option<BTreeMap<Autonomy, BTreeMap<String, Spanned<f64>>>>,
     pub path_args: Option<BTreeMap<String, Spanned<Words>>>,
     pub telegram: Option<TelegramFile>,
+    pub mcp_servers: Option<BTreeMap<String, Spanned<super::servers::ServerFile>>>,
     pub rules: Option<Vec<Spanned<RuleFile>>>,
     pub scopes: Option<BTreeMap<String, Spanned<Option<ScopeFile>>>>,
     pub senders: Option<BTreeMap<String, Option<SenderFile>>>,

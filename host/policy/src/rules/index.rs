@@ -2,7 +2,7 @@
 
 use super::pattern::Pattern;
 
-/// Rule numbers, filed under some text that each of their globs requires.
+/// Rule numbers, filed under some text that each of their globs requires, in lower case.
 #[derive(Debug, Default)]
 pub(crate) struct Index {
     at_start: Trie,
@@ -57,7 +57,7 @@ impl Trie {
             self.nodes.push(Node::default());
         }
         let mut at = 0;
-        for byte in key.bytes() {
+        for byte in key.bytes().map(|byte| byte.to_ascii_lowercase()) {
             at = self.nodes[at].child(byte).unwrap_or_else(|| {
                 let child = self.nodes.len();
                 self.nodes.push(Node::default());
@@ -70,7 +70,7 @@ impl Trie {
 
     /// Visits the rules filed under each prefix of `key`.
     fn along(&self, key: &[u8], visit: &mut impl FnMut(usize)) {
-        let mut key = key.iter().copied();
+        let mut key = key.iter().map(u8::to_ascii_lowercase);
         let mut next = self.nodes.first();
         while let Some(node) = next {
             for &rule in &node.rules {

@@ -61,7 +61,7 @@ impl Pattern {
     }
 
     /// Whether it matches `folded` once its own letter case is folded too.
-    fn matches_folded(&self, folded: &str) -> bool {
+    pub(super) fn matches_folded(&self, folded: &str) -> bool {
         let fold = ForbiddenPaths::fold_case;
         match self {
             Self::Exact(exact) => folded == fold(exact),

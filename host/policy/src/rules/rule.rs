@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use neuron_core::Effect;
+use neuron_core::{Effect, ForbiddenPaths, server_tool};
 
 use super::leaves::{Leaf, leaves};
 use super::pattern::{Pattern, any_matches, any_names};
@@ -70,8 +70,21 @@ pub(crate) struct Arguments<'a> {
 }
 
 impl Rule {
+    /// Agents differ in letter case: `webfetch` is also `WebFetch`. But two tools of one MCP server
+    /// may differ in nothing else, so allowing one does not allow the other.
+    fn names(&self, tool: &str) -> bool {
+        if self.tools.is_empty() || any_matches(&self.tools, tool) {
+            return true;
+        }
+        let folded = ForbiddenPaths::fold_case(tool);
+        match self.effect {
+            Verdict::Allow => server_tool(tool).is_none() && any_matches(&self.tools, &folded),
+            _ => self.tools.iter().any(|glob| glob.matches_folded(&folded)),
+        }
+    }
+
     pub(crate) fn matches(&self, subject: &Subject<'_>) -> bool {
-        if !(self.tools.is_empty() || any_matches(&self.tools, subject.tool))
+        if !self.names(subject.tool)
             || !(self.provenances.is_empty() || self.provenances.contains(&subject.provenance))
         {
             return false;

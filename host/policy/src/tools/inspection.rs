@@ -20,6 +20,18 @@ const BATCHED_COMMAND: &str = "tool_calls.parameters.command";
 const MAX_BATCHED_COMMANDS: usize = 32;
 /// Tools that do nothing but run a command.
 const SHELLS: [&str; 4] = ["bash", "sh", "zsh", "shell"];
+/// The tools of coding agents that always name a file or a pattern, in lower case.
+const FILE_TOOLS: [&str; 9] = [
+    "read",
+    "write",
+    "edit",
+    "multiedit",
+    "notebookread",
+    "notebookedit",
+    "patch",
+    "apply_patch",
+    "glob",
+];
 const UNCERTAIN: &str =
     "part of the command is known only when it runs, so it is never allowed unasked";
 
@@ -70,6 +82,27 @@ impl<'a> Inspection<'a> {
         let commands = Commands::read(policy, &call, facts)?;
         let anchors = cwd.into_iter().chain([policy.files.clone()]).collect();
         Ok(Self { tool, args, anchors, paths, commands, ignores_case: facts.ignores_case })
+    }
+
+    /// A file tool without its path was not reported in full, so nothing is known of what it touches.
+    pub(crate) fn require_path(&self, trail: &mut Trail) -> Result<(), Refusal> {
+        let is = |name: &str| self.tool.eq_ignore_ascii_case(name);
+        let is_missing = match is("grep") {
+            // It may search its working directory.
+            true => self.paths.is_empty() && self.args.field_text("pattern").is_none(),
+            false => {
+                FILE_TOOLS.into_iter().any(is)
+                    && self.paths.iter().all(|(key, _)| DIRECTORY_ARGS.contains(&&**key))
+            }
+        };
+        if !is_missing {
+            return Ok(());
+        }
+        let reason = format!(
+            "a call of `{}` names no path; send all its arguments, or list the right one in `path_args`",
+            self.tool
+        );
+        trail.gate("forbidden", Some(Decision::deny(Via::FailClosed, ErrorClass::Policy, reason)))
     }
 
     /// Law 1.

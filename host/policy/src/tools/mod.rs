@@ -2,6 +2,7 @@
 
 mod inspection;
 mod paths;
+mod surrogates;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ pub(crate) use self::inspection::Inspection;
 pub use self::inspection::MAX_TOOL_NAME_BYTES;
 pub use self::paths::MAX_PATHS;
 pub(crate) use self::paths::{DEFAULT_PATH_ARGS, PathArgs};
+pub use self::surrogates::well_formed;
 use crate::calls::never_listed;
 use crate::constitution::{args_for_checks, review};
 use crate::rules::{Ruling, Standing};
@@ -65,7 +67,7 @@ impl ToolRequest {
                 MAX_REQUEST_BYTES >> 20
             )));
         }
-        serde_json::from_str(&decode(bytes)?).map_err(|error| {
+        serde_json::from_str(&well_formed(&decode(bytes)?)).map_err(|error| {
             Error::usage(format!("cannot read the request: {error}"))
                 .hint(r#"send an object such as {"tool": "bash", "args": {"command": "ls"}}"#)
         })
@@ -198,6 +200,7 @@ impl Policy {
         self.ensure_readable(trail)?;
         let ToolRequest { tool, args, .. } = request;
         let inspection = Inspection::of(self, tool, args, facts, trail)?;
+        inspection.require_path(trail)?;
         let (claimed_sender, trace) = (request.sender.as_deref(), request.session_ref.as_deref());
         let args = args_for_checks(args, facts);
         let action = Action { sender, claimed_sender, tool, args, trace, call: None };
@@ -206,7 +209,9 @@ impl Policy {
             review(&action, None, facts, notes).or_else(|| inspection.harm()),
         )?;
         trail.gate("forbidden", inspection.trespass(self, facts.forbidden))?;
-        let refused = facts.never.iter().find(|entry| entry.names_tool(tool));
+        let lower_case = tool.to_ascii_lowercase();
+        let refused =
+            facts.never.iter().find(|it| it.names_tool(tool) || it.names_tool(&lower_case));
         trail.gate("never_list", refused.map(|entry| never_listed(entry, sender)))?;
         trail.gate("rate", self.rates.refusal(sender, tool, &facts.counts))?;
         Ok(inspection)

@@ -14,11 +14,11 @@ use crate::{Policy, Resolve};
 /// The most paths in one request's arguments.
 pub const MAX_PATHS: usize = 10_000;
 
-/// The arguments that are paths in opencode's tools, and by the same names in most others.
+/// The arguments that are paths in the tools of opencode and Claude Code, and by the same names in most others.
 pub(crate) const DEFAULT_PATH_ARGS: &[(&str, &[&str])] = &[
-    ("*", &["filePath", "file_path", "path", "paths", "cwd", "workdir"]),
+    ("*", &["filePath", "file_path", "notebook_path", "path", "paths", "cwd", "workdir"]),
     ("glob", &["pattern"]),
-    ("grep", &["include"]),
+    ("grep", &["include", "glob"]),
 ];
 /// Where the other paths start.
 pub(super) const DIRECTORY_ARGS: [&str; 2] = ["cwd", "workdir"];
@@ -62,6 +62,7 @@ pub(super) fn path_arguments(
     };
     let named =
         leaves(args.text(), is_path).filter_map(|leaf| Some((leaf.key, leaf.value.as_str()?)));
+    let named = named.filter(|(_, spelling)| !spelling.is_empty());
 
     let patch = string_field(args, PATCH_ARG).unwrap_or_default();
     let patched = patch.lines().filter_map(|line| {
@@ -83,7 +84,7 @@ pub(super) fn path_arguments(
         let path = match (&*key, cwd) {
             ("workdir", Some(cwd)) => cwd.to_owned(),
             ("cwd", _) => real_path(None, spelling, resolve)?,
-            ("pattern" | "include", _) => {
+            ("pattern" | "include" | "glob", _) => {
                 real_path(searched.as_deref().or(cwd), spelling, resolve)?
             }
             _ => real_path(cwd, spelling, resolve)?,

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use neuron_core::{Error, ErrorClass, Json, Outcome, Result};
+use neuron_core::{Json, Outcome, Result};
 use neuron_governance::{Continuation, Pass};
 use neuron_policy::{Call, Stage};
 use neuron_registry::journal::InvocationId;
-use neuron_sandbox::{Callee, CtxError, ErrorKind, Reply, Taping};
+use neuron_sandbox::{Callee, Taping};
 use tracing::Instrument;
 
 use super::activity::Activity;
@@ -14,18 +14,14 @@ use super::bound::Reach;
 use super::{BoundCall, Callable, Guest, GuestEnd, GuestServices, run_guest, span};
 use crate::contract;
 
-pub(super) async fn call(caller: &mut GuestServices, callee: Callee<'_>) -> Reply<Json> {
+pub(super) async fn call(caller: &mut GuestServices, callee: Callee<'_>) -> Result<Json> {
     let request = &caller.tree.request;
     let id = InvocationId::new(request.host.clock().now());
     let span = span(request, callee.name, id);
-    let failed = |error: Error| CtxError::new(ErrorKind::Callee, error);
     let steps = async {
-        let call = bind(caller, &callee).map_err(failed)?;
-        let pass = decide(&call, &caller.activity).await.map_err(|error| match error.class {
-            ErrorClass::Approval => CtxError::new(ErrorKind::Refused, error),
-            _ => failed(error),
-        })?;
-        run(caller, callee, &call, pass, id).await.map_err(failed)
+        let call = bind(caller, &callee)?;
+        let pass = decide(&call, &caller.activity).await?;
+        run(caller, callee, &call, pass, id).await
     };
     steps.instrument(span).await
 }
@@ -62,7 +58,11 @@ async fn run(
     let Callee { files, allowance, usage, logs, .. } = callee;
     let neuron = match &call.target.callable {
         Callable::Neuron(neuron) => neuron,
-        Callable::Tool(tool) => return caller.use_tool(tool, &call.input, pass.reservation).await,
+        Callable::Tool(tool) => {
+            return caller
+                .use_tool(tool, &call.input, pass.reservation, allowance.deadline())
+                .await;
+        }
         Callable::BuiltIn(built_in) => {
             caller.activity.called(built_in.name());
             return built_in.run(&call.input, files, &allowance, usage).await;

@@ -74,6 +74,7 @@ impl GuestServices {
         tool: &Tool,
         input: &Json,
         reservation: Option<Reservation>,
+        deadline: Option<std::time::Instant>,
     ) -> Result<Json> {
         let Request { host, options, .. } = &*self.tree.request;
         self.activity.called(&tool.name);
@@ -88,6 +89,7 @@ impl GuestServices {
                 trace: self.tree.request.trace().to_owned(),
                 autonomy: options.autonomy,
                 dry_run: options.dry_run,
+                deadline,
             })
             .await;
         // A tool that failed may still have spent what it declares.
@@ -121,7 +123,8 @@ impl Services for GuestServices {
     fn call<'a>(&'a mut self, callee: Callee<'a>) -> Pending<'a, String> {
         Box::pin(async move {
             contract::check_may_call(self.neuron.manifest(), callee.name)?;
-            nested::call(self, callee).await.map(Json::into_text)
+            let value = nested::call(self, callee).await;
+            value.map(Json::into_text).map_err(|error| CtxError::new(ErrorKind::Callee, error))
         })
     }
 

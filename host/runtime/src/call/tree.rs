@@ -56,10 +56,8 @@ impl Target {
     }
 
     async fn named(host: &Host, name: &str) -> Result<Self> {
-        match BuiltIn::named(name)
-            .map(Callable::BuiltIn)
-            .or_else(|| host.tool(name).map(Callable::Tool))
-        {
+        let tool = host.server_tool(name).await?.map(Arc::new).or_else(|| host.tool(name));
+        match BuiltIn::named(name).map(Callable::BuiltIn).or(tool.map(Callable::Tool)) {
             Some(callable) => Ok(Self { callable, needs: Vec::new(), links: Links::default() }),
             None => Self::neuron(host, host.neuron(name).await?),
         }

@@ -21,6 +21,7 @@ mod repair;
 mod review;
 mod saving;
 mod scripts;
+mod server_tools;
 mod waiting;
 
 use std::sync::Arc;
@@ -36,6 +37,7 @@ pub use self::preparation::Prepare;
 pub use self::review::Seen;
 pub(crate) use self::review::shorten;
 pub use self::scripts::ScriptFields;
+pub use self::server_tools::ServerTools;
 use crate::options::check_label;
 use crate::pipeline::settle_abandoned;
 use crate::request::{Request, check_token};

@@ -60,10 +60,24 @@ impl Caller {
 }
 
 impl crate::Host {
-    /// Ends the calls that wait for a person in this process. Call it before dropping a host whose
-    /// Tokio runtime lives on.
+    /// Ends the calls that wait for a person in this process, and the MCP servers that it started.
     pub async fn close(&self) {
-        self.0.waiting_calls.stop_all().await;
+        while let Some(call) = self.0.waiting_calls.any() {
+            call.stop().await;
+        }
+        self.0.servers.close();
+    }
+
+    /// Whether any call has given its requester a proposal, and still runs or waits in this process.
+    pub fn has_waiting_calls(&self) -> bool {
+        self.0.waiting_calls.any().is_some()
+    }
+
+    /// Waits until there is no such call.
+    pub async fn waiting_calls_ended(&self) {
+        while let Some(call) = self.0.waiting_calls.any() {
+            call.outcome(&Stop::default()).await;
+        }
     }
 }
 

@@ -83,7 +83,8 @@ fn define_all() -> Vec<ToolDefinition> {
         define(
             SEARCH,
             "Find installed neurons (small sandboxed tools) by what they do, best fit first. It \
-             also finds those that your tool list lacks. Search before you create one.",
+             also finds those that your tool list lacks, and the tools of other MCP servers. \
+             Search before you create one.",
             json!({
                 "query": text("A few words. Leave it out to list any."),
                 "limit": { "type": "integer", "minimum": 1, "default": DEFAULT_MATCHES },
@@ -94,7 +95,7 @@ fn define_all() -> Vec<ToolDefinition> {
         define(
             DESCRIBE,
             "Show a neuron's manifest: its purpose, input and output schemas, capabilities and \
-             quotas.",
+             quotas. For SERVER.TOOL, show that tool's schemas.",
             json!({ "name": name }),
             &["name"],
             Reach::Reads,

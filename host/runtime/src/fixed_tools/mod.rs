@@ -2,6 +2,7 @@
 
 mod arguments;
 mod definitions;
+mod server_tools;
 
 use neuron_core::{Context, Error, Json, Result, Role, text};
 use serde::Serialize;
@@ -48,6 +49,9 @@ async fn dispatch(
         SEARCH => reply(search(caller, read(caller, tool, arguments).await?, options).await?),
         DESCRIBE => {
             let Named { name } = read(caller, tool, arguments).await?;
+            if let Some(tool) = caller.describe_server_tool(&name, options.clone()).await? {
+                return reply(server_tools::description(tool));
+            }
             reply(caller.describe(&name, options).await?.manifest)
         }
         INVOKE => {
@@ -108,10 +112,13 @@ async fn search(caller: &Caller, search: Search, options: CallOptions) -> Result
     let limit = search.limit.unwrap_or(DEFAULT_MATCHES);
     let (query, counted) =
         (search.query.unwrap_or_default(), limit.clamp(DEFAULT_MATCHES, MAX_MATCHES));
-    let Found { neurons, has_more } = caller.search(&query, counted, options).await?;
+    let Found { neurons, has_more } = caller.search(&query, counted, options.clone()).await?;
     let shown: Vec<Value> = (neurons.iter().take(limit))
         .map(|tool| json!({ "name": tool.name, "purpose": tool.description }))
         .collect();
     let total = if has_more { caller.count_matches(&query).await? } else { neurons.len() };
-    Ok(json!({ "neurons": shown, "total": total }))
+    let mut reply = json!({ "neurons": shown, "total": total });
+    let of_servers = caller.search_server_tools(&query, options).await?;
+    server_tools::add_matches(&mut reply, of_servers, limit.min(MAX_MATCHES));
+    Ok(reply)
 }

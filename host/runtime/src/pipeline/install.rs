@@ -197,6 +197,9 @@ impl Job for Install {
             self.request.account(),
         );
         let mut tests = Box::pin(tests).await?.passed()?;
+        tests
+            .warnings
+            .extend(super::composition::warnings(&self.request.host, &self.manifest).await);
         if tests.derived.is_some() {
             self.bundle = Arc::new(Bundle::clone(&self.bundle).with_derived(tests.derived.take())?);
         }
@@ -269,6 +272,7 @@ impl Job for Install {
 fn describe(host: &Host, mut installed: Installed, tests: TestReport) -> InstallReport {
     let missing = &mut installed.missing_callees;
     missing.retain(|name| !BUILT_INS.contains(&name.as_str()) && host.tool(name).is_none());
+    missing.retain(|name| neuron_core::server_tool(name).is_none());
     let mut warnings = tests.warnings;
     warnings.extend(
         missing.iter().map(|name| format!("`may_call` lists `{name}`, which is not installed")),

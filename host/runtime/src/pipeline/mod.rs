@@ -4,6 +4,7 @@
 //! after an approval. [`execute`] takes a job through the steps.
 
 mod approved_commit;
+mod composition;
 mod first_call;
 mod install;
 mod invocation;

@@ -37,12 +37,13 @@ impl WaitingCalls {
         self.by_proposal.lock().get(proposal).cloned()
     }
 
-    /// Stops them all, and waits for their records.
-    pub async fn stop_all(&self) {
-        let calls: Vec<_> = self.by_proposal.lock().values().cloned().collect();
-        for call in calls {
-            call.stop().await;
-        }
+    /// One of them, if there is any.
+    pub fn any(&self) -> Option<WaitingCall> {
+        let calls = self.by_proposal.lock();
+        let is_open = |call: &&WaitingCall| {
+            call.outcome.has_changed().is_ok() && call.outcome.borrow().is_none()
+        };
+        calls.values().find(is_open).cloned()
     }
 
     fn add(&self, asked: &CallResult, stop: &Stop) -> (String, watch::Sender<Option<CallResult>>) {
