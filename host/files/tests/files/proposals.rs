@@ -112,7 +112,7 @@ fn parked_changes_are_discarded_or_expire() {
     world.ledger.discard(&rejected).unwrap();
     world.ledger.discard("../parked").unwrap();
     assert_eq!(world.kept("parked"), 1);
-    world.clock.advance(SignedDuration::from_mins(61));
+    world.clock.advance(SignedDuration::from_hours(26));
     assert_eq!(world.ledger.unpark(&forgotten).err().unwrap().class, ErrorClass::Approval);
     assert_eq!((world.kept("parked"), world.kept("staging")), (0, 0));
 }

@@ -86,7 +86,12 @@ impl Review {
         let mut draft =
             Draft { host, words, whole, display, hidden, has_more, replaces, is_overtaken };
 
-        draft.add_facts(&preview, &proposal.neuron);
+        if let Some(name) = preview["called_by"].as_str().filter(|name| *name != proposal.neuron) {
+            draft
+                .display
+                .summary
+                .push(Tone::Plain.line(words.fill("called_by", &[("name", name)])));
+        }
         if let Some(files) = &files {
             proposal.risk = files.summary.as_ref().map_or(proposal.risk, changes::risk);
             draft.add_title_of_change(&proposal, is_by_agent);
@@ -204,22 +209,6 @@ impl Draft<'_> {
                 let described: Vec<_> = effects.iter().map(|it| describe(words.0, it)).collect();
                 self.add_list(words.say(title), &described);
             }
-        }
-    }
-
-    /// What the part of the host that asks has put on the first screen.
-    fn add_facts(&mut self, preview: &Value, neuron: &str) {
-        if let Some(name) = preview["called_by"].as_str().filter(|name| *name != neuron) {
-            let called_by = self.words.fill("called_by", &[("name", name)]);
-            self.display.summary.push(Tone::Plain.line(called_by));
-        }
-        for fact in preview["facts"].as_array().into_iter().flatten() {
-            let values = fact["values"].as_object().into_iter().flatten();
-            let values = values.filter_map(|(name, value)| Some((&**name, value.as_str()?)));
-            let key = fact["key"].as_str().unwrap_or_default();
-            let text = PROMPTS.text(self.words.0, key, &values.collect::<Vec<_>>());
-            let tone = fact["tone"].as_str().and_then(|tone| tone.parse().ok());
-            self.display.summary.push(tone.unwrap_or(Tone::Plain).line(text));
         }
     }
 
