@@ -57,6 +57,7 @@ async fn twenty_requests_overlap_under_gather_and_in_threads_and_replay_alike() 
         "return [reply.text for reply in await asyncio.gather(*(ctx.http('GET', url) for _ in range(20)))]",
         "return await asyncio.gather(*(asyncio.to_thread(get, url) for _ in range(20)))",
         "with ThreadPoolExecutor(20) as pool:\n    return list(pool.map(get, [url] * 20))",
+        "import numpy\nreturn await asyncio.gather(*(asyncio.to_thread(get, url) for _ in range(20)))",
         "calls = [ctx.call('inner', url=url) for _ in range(20)]\nreturn [(await done).value for done in asyncio.as_completed(calls)]",
     ] {
         let extra = "capabilities: ['http:$url']\nmay_call: [inner]";

@@ -1,6 +1,7 @@
 //! Python neurons, on the real CPython component.
 
 mod context;
+mod data_stack;
 mod failures;
 mod neurons;
 mod ordinary;

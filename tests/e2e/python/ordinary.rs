@@ -14,7 +14,7 @@ const READ_AND_WRITE: &[&str] = &["--allow", "fs-read:.", "--allow", "fs-write:.
 
 impl World {
     /// The result of a script that starts in the green zone.
-    fn script(&self, source: &str, options: &[&str]) -> Value {
+    pub(super) fn script(&self, source: &str, options: &[&str]) -> Value {
         let file = self.write("home/job.py", source);
         fs::create_dir_all(self.path("workspace/files")).unwrap();
         let mut command = self.command(&["exec", "--json"]);
@@ -25,14 +25,14 @@ impl World {
 
     /// The value of a script that may read and write there, and must succeed.
     #[track_caller]
-    fn script_value(&self, source: &str) -> Value {
+    pub(super) fn script_value(&self, source: &str) -> Value {
         let result = self.script(source, READ_AND_WRITE);
         assert_eq!(result["ok"], true, "{result:#}");
         result["value"].clone()
     }
 }
 
-/// Runs a file of unit tests in the sandbox. On Linux, the machine's CPython confirms them first.
+/// Runs a file of unit tests on both interpreters. On Linux, the machine's CPython confirms them first.
 fn passes_as_on_linux(name: &str) {
     let path = repository("tests/python-tools/scripts").join(name);
     if cfg!(target_os = "linux") {
@@ -43,8 +43,15 @@ fn passes_as_on_linux(name: &str) {
         assert!(native.status.success(), "{}", String::from_utf8_lossy(&native.stderr));
     }
     let source = fs::read_to_string(path).unwrap();
+    passes_in_the_sandbox(&source);
+    let on_the_data_stack = "import numpy, sys\nassert sys.version_info >= (3, 15)\n";
+    passes_in_the_sandbox(&format!("{on_the_data_stack}{source}"));
+}
+
+#[track_caller]
+pub(super) fn passes_in_the_sandbox(source: &str) {
     let ran = format!("Ran {} tests", source.matches("def test_").count());
-    assert_says(World::new().script_value(&source)["stderr"].as_str().unwrap(), &[&ran, "\nOK\n"]);
+    assert_says(World::new().script_value(source)["stderr"].as_str().unwrap(), &[&ran, "\nOK\n"]);
 }
 
 #[test]

@@ -129,7 +129,9 @@ def _host_error(error: BaseException) -> Any:
 def _refusal_behind(error: BaseException) -> Any:
     """A package takes a refused path for a missing one, and says so in an exception of its own."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    if not frames or not packages.owns(frames[-1].f_code):
+    file = frames[-1].f_code.co_filename if frames else ""
+    # The data stack's Cython code names the sources that it was built from.
+    if not file.startswith(packages.LIBRARY_DIRECTORY) and not file.endswith((".pyx", ".pxi")):
         return None
     said = _headline(error)
     for refusal in errors.recent_refusals():

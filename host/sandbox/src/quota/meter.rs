@@ -111,6 +111,11 @@ impl Meter {
         self.cpu_limit.saturating_sub(self.cpu_used())
     }
 
+    /// Counts CPU time that another thread spent on this call.
+    pub(crate) fn charge_cpu(&self, spent: Duration) {
+        self.turn.lock().spent += spent;
+    }
+
     /// Fails if time is up, and lets other tasks run if the slice is over.
     pub(crate) async fn checkpoint(&self) -> Result<()> {
         let mut yielded = false;
@@ -253,6 +258,6 @@ impl Turn {
     }
 }
 
-fn thread_cpu() -> Duration {
+pub(crate) fn thread_cpu() -> Duration {
     Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default()
 }

@@ -51,7 +51,6 @@ def _world() -> Any:
         vars(sys).update({name: stream, f"__{name}__": stream})
 
     importlib.import_module("neuron_guest.foundation")
-    vars(sys.modules["_ssl"]).update(HAS_PSK_TLS13=False, get_sigalgs=list)
     # The runtime forgets `sys.path` once it is loaded, so these come first.
     packages = importlib.import_module("neuron_guest.data_stack.packages")
     world = importlib.import_module("interpreter").WitWorld()

@@ -9,17 +9,24 @@ from types import ModuleType
 from typing import Any
 
 from .. import stdlib
-from . import integers, plots
+from ..system import lookups
+from . import compiled, fonts, integers, jpeg, plots, surroundings
 
 type Fitting = Callable[[Any], AbstractContextManager[None]]
 
 # By a module's name, what is entered before its code runs and left after.
 _FITTINGS: dict[str, Fitting] = {
+    "PIL.Image": jpeg.fit_pillow,
+    "PIL.ImageFont": fonts.fit_pillow,
+    "PIL.PdfParser": surroundings.fit_pillows_pdf,
+    "joblib._multiprocessing_helpers": surroundings.fit_joblib,
     "matplotlib": plots.fit_matplotlib,
     "matplotlib.font_manager": plots.fit_fonts,
     "matplotlib.pyplot": plots.fit_pyplot,
+    "numpy": integers.fit_indices,
     "numpy._core._type_aliases": integers.fit_names,
     "numpy.random": integers.fit_random,
+    "pandas.io.common": surroundings.fit_pandas_files,
 }
 _PATH = [stdlib.DIRECTORY.rstrip("/")]
 
@@ -55,5 +62,7 @@ class _Finder:
 
 def install(modules: Collection[str]) -> None:
     """Makes the packages with these top-level modules importable."""
+    lookups.looking_for_the_program.update(("numpy.lib._datasource", "pandas.io.common"))
+    compiled.install()
     finder: Any = _Finder(modules)
     sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)

@@ -19,12 +19,16 @@ from . import errors
 # Their own functions pass the answer on to the program. The rest of the standard library looks
 # for optional files, as packages do, and does well without them.
 _PASSING_ON = frozenset({"pathlib", "glob"})
+# Modules of packages that look for the program's own files.
+looking_for_the_program: set[str] = set()
 
 
 def _is_for_the_program() -> bool:
     frame: Any = sys._getframe(2)
     while frame.f_back and frame.f_globals.get("__name__") in _PASSING_ON:
         frame = frame.f_back
+    if frame.f_globals.get("__name__") in looking_for_the_program:
+        return True
     return is_the_programs(frame.f_code) and not packages.owns(frame.f_code)
 
 

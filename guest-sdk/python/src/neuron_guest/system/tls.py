@@ -102,6 +102,8 @@ def install() -> None:
         _DEFAULT_CIPHERS="",
         txt2obj=lambda oid, name=False: (*_PURPOSES[oid], oid),
         nid2obj=no_tls,
+        get_sigalgs=no_tls,
+        HAS_PSK_TLS13=False,
         RAND_status=lambda: True,
         RAND_add=lambda data, entropy: None,
         RAND_bytes=os.urandom,

@@ -27,7 +27,7 @@ const WASI: &str = "wasi_snapshot_preview1";
 
 /// The image's functions in the table, with how many 32-bit numbers each takes and returns.
 /// A function's place here is also the index of its type.
-pub(super) const IMAGE_FUNCTIONS: [(&str, usize, usize); 7] = [
+pub(super) const IMAGE_FUNCTIONS: [(&str, usize, usize); 9] = [
     ("_initialize", 0, 0),
     ("wizer_initialize", 0, 0),
     ("reactor_turn", 2, 1),
@@ -35,6 +35,8 @@ pub(super) const IMAGE_FUNCTIONS: [(&str, usize, usize); 7] = [
     ("free", 1, 0),
     ("PyObject_CallNoArgs", 1, 1),
     ("PyErr_Print", 0, 0),
+    ("PyThreadState_Get", 0, 1),
+    ("PyUnstable_ThreadState_SetStackProtection", 3, 1),
 ];
 
 /// The image's own place for its Python code, which it keeps as a wide string.
@@ -45,6 +47,10 @@ const HANDLER: u32 = 0;
 const RESULT: u32 = 4;
 const EXPORT: u32 = 8;
 const ARGUMENTS: u32 = 16;
+
+/// How much of the stack in memory CPython may use before it raises `RecursionError`. The image's
+/// own choice allows only 200 calls through C. This is the small interpreter's.
+const C_STACK_BYTES: i32 = 1 << 20;
 
 /// In place of the number of a host function: frees what the host allocated for a result.
 const FREE: i32 = -1;
@@ -80,10 +86,16 @@ pub(super) fn encode(image: &Module, world: &World) -> Result<Vec<u8>> {
     for import in &world.imports {
         glue.import(&import.module, &import.name, &core_type(&import.signature));
     }
+    let mut open = None;
     for import in image.imports.iter().filter(|import| import.module == WASI) {
-        let index = glue.import(WASI, import.name, &imported_type(image, import)?);
-        glue.exports.export(import.name, ExportKind::Func, index);
+        let ty = imported_type(image, import)?;
+        match (import.name, glue.import(WASI, import.name, &ty)) {
+            ("path_open", index) => open = Some((ty, index)),
+            (name, index) => _ = glue.exports.export(name, ExportKind::Func, index),
+        }
     }
+    let (ty, index) = open.ok_or("the image does not open files")?;
+    glue.define("path_open", &ty, &path_open(index, ty.params().len() as u32));
     let four_to_one = wasm_encoder::FuncType::new([ValType::I32; 4], [ValType::I32]);
     glue.define("call", &four_to_one, &host_call(world));
     glue.define(REALLOC, &four_to_one, &realloc());
@@ -164,6 +176,20 @@ fn host_call(world: &World) -> Function {
     function
 }
 
+/// When its table of 128 descriptors is full, the adapter says that memory has run out.
+fn path_open(adapters: u32, parameters: u32) -> Function {
+    const ENOMEM: i32 = 48;
+    const EMFILE: i32 = 33;
+    let mut function = Function::new([]);
+    let code = &mut function.instructions();
+    for parameter in 0..parameters {
+        code.local_get(parameter);
+    }
+    code.call(adapters).local_set(0);
+    code.i32_const(EMFILE).local_get(0).local_get(0).i32_const(ENOMEM).i32_eq().select().end();
+    function
+}
+
 /// Allocates in the image's heap. Python frees nothing that is empty.
 fn realloc() -> Function {
     let [old, old_size, alignment, size] = [0, 1, 2, 3];
@@ -203,6 +229,9 @@ fn boot(code: &mut InstructionSink, source: u32) {
     call_image(code, "_initialize");
     // This fixes the seed of `hash`, so that a recording replays on any machine.
     call_image(code, "wizer_initialize");
+    call_image(code, "PyThreadState_Get");
+    code.i32_const(layout::STACK_TOP - C_STACK_BYTES).i32_const(C_STACK_BYTES);
+    call_image(code, "PyUnstable_ThreadState_SetStackProtection").drop();
     // The image frees the source, so it gets a copy.
     call_image(code.i32_const(0).i32_const(length), "realloc").local_tee(source);
     code.i32_const(layout::BOOT_SOURCE).i32_const(length).memory_copy(0, 0);

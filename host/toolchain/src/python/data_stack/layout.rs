@@ -17,6 +17,9 @@ pub(super) const EXPORT_CALL: i32 = OUR_PAGE;
 pub(super) const BOOT_SOURCE: i32 = OUR_PAGE + 1024;
 const HOOK_RECORDS: i32 = OUR_PAGE + 2048;
 
+/// The stack grows down from here to address 0.
+pub(super) const STACK_TOP: i32 = 16 << 20;
+
 /// The image's `errno`, which it reaches without a function.
 pub(super) const ERRNO: i32 = 28_058_676;
 

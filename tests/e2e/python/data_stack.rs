@@ -1,0 +1,137 @@
+//! The data stack's interpreter is a guest like any other.
+
+use std::fs;
+
+use neuron_host::{CallOptions, ErrorClass};
+use serde_json::json;
+
+use super::ordinary::passes_in_the_sandbox;
+use super::{assert_says, repository, running};
+use crate::harness::{World, class, value};
+
+#[test]
+fn the_stack_behaves_as_on_linux() {
+    let path = repository("tests/python-tools/scripts/data_stack.py");
+    passes_in_the_sandbox(&fs::read_to_string(path).unwrap());
+}
+
+#[test]
+fn the_image_holds_what_the_host_says_it_does() {
+    use neuron_host::toolchain::python::data_stack::{DISTRIBUTIONS, MODULES};
+    let source = format!(
+        "import numpy, importlib.metadata as about, importlib.util\n\
+         name = lambda it: it.name.lower().replace('_', '-')\n\
+         missing = [it for it in {MODULES:?} if not importlib.util.find_spec(it)]\n\
+         missing, sorted((name(it), it.version) for it in about.distributions())"
+    );
+    let mut expected = DISTRIBUTIONS.to_vec();
+    expected.sort_unstable();
+    assert_eq!(World::new().script_value(&source)["result"], json!([[], expected]));
+}
+
+#[tokio::test]
+async fn ctx_answers_as_it_does_on_the_small_interpreter() {
+    let world = World::new();
+    world.python("echo", "", running("return input")).await;
+    let lines = "\
+await ctx.mkdir(folder := input['path'])
+async with ctx.open(f'{folder}/è', 'w+b') as file:
+    await file.write(b'abcdef')
+    await file.seek(-2, 2)
+    end = await file.read()
+await ctx.kv.set('key', [1.5, 'ü'])
+try:
+    await ctx.listdir('/opt')
+except PermissionError as error:
+    refusal = error.strerror
+walked = [(it.name, it.size, it.is_dir) async for it in ctx.walk(folder)]
+ctx.log.warning('logged')
+return [end.decode(), walked, await ctx.kv.get('key'), await ctx.kv.get('none'), refusal,
+        (await ctx.call('echo', big=2**63)).value, ctx.quota_remaining()['fuel']]";
+    let extra = "capabilities: [kv, 'fs-read:$path', 'fs-write:$path']\nmay_call: [echo]";
+    world.write("workspace/files/other", "");
+    let mut answers = Vec::new();
+    for (name, first) in [("small", ""), ("large", "import numpy\n")] {
+        world.python(name, extra, running(&format!("{first}{lines}"))).await;
+        let path = world.path("workspace/files").join(name);
+        let result = world.host().invoke(name, json!({ "path": path })).await;
+        assert_eq!(result.logs[0].message, "logged", "{result:?}");
+        answers.push(value(result));
+    }
+    assert_eq!(answers[0], answers[1]);
+    assert_eq!((&answers[1][0], &answers[1][1]), (&json!("ef"), &json!([["è", 6, false]])));
+}
+
+#[test]
+fn a_refusal_keeps_its_class_through_the_stack() {
+    let world = World::new();
+    world.write("workspace/files/in.csv", "1\n");
+    for line in [
+        "pd.read_csv('in.csv')",
+        "pd.read_json('in.json')",
+        "pd.DataFrame().to_csv('out.csv')",
+        "np.loadtxt('in.csv')",
+        "Image.open('in.csv')",
+        "etree.parse('in.csv')",
+    ] {
+        let imports =
+            "import numpy as np, pandas as pd\nfrom PIL import Image\nfrom lxml import etree";
+        let result = world.script(&format!("{imports}\n{line}"), &[]);
+        assert_eq!(result["error"]["class"], "capability", "{line}: {result:#}");
+    }
+    let write = "import pandas\npandas.DataFrame({'a': [1]}).to_csv('out.csv', index=False)";
+    assert_eq!(world.script(write, &["--allow", "fs-write:out.csv"])["ok"], true);
+    assert_eq!(world.read("workspace/files/out.csv").unwrap(), "a\n1\n");
+}
+
+#[tokio::test]
+async fn native_code_and_the_jpeg_codec_run_under_the_quotas() {
+    let world = World::new();
+    let jpeg = |side: u32| {
+        format!(
+            "file = io.BytesIO()\nImage.new('L', (8, 8)).save(file, 'JPEG')\ndata = file.getvalue()\n\
+             at = data.index(b'\\xff\\xc0') + 5\n\
+             data = data[:at] + ({side}).to_bytes(2) * 2 + data[at + 4:]\n\
+             from importlib import import_module\n\
+             return len(import_module('wit_world.imports.jpeg').decode(data, 'L', 1))"
+        )
+    };
+    let multiply = "while True: np.ones((200, 200)) @ np.ones((200, 200))";
+    for (quota, lines, expected) in [
+        ("fuel: 50000000", multiply, ErrorClass::Fuel),
+        ("cpu_time_s: 0.2", multiply, ErrorClass::CpuTime),
+        ("ram_mb: 32", "np.ones(10_000_000)", ErrorClass::Memory),
+        ("fuel: 50000000", &jpeg(2000), ErrorClass::Fuel),
+        ("ram_mb: 32", &jpeg(60_000), ErrorClass::Memory),
+    ] {
+        let body = format!("import io, numpy as np\nfrom PIL import Image\n{}", running(lines));
+        world.python("costly", &format!("quotas: {{ {quota} }}"), body).await;
+        let result = world.host().invoke("costly", json!({})).await;
+        assert_eq!(class(&result), expected, "{quota}: {result:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_recorded_call_replays_with_the_same_numbers_and_fuel() {
+    let world = World::new();
+    let path = world.write("workspace/files/in.csv", "a\n1\n2\n");
+    let lines = "import numpy, pandas\n\
+                 return [int(pandas.read_csv(input['path']).a.sum()), numpy.random.rand()]";
+    world.python("sum", "capabilities: ['fs-read:$path']", running(lines)).await;
+    let options = CallOptions { record: true, ..CallOptions::default() };
+    let result = world.host().invoke_with("sum", json!({ "path": path }), options).await;
+    let (id, fuel) = (result.invocation_id.clone(), result.usage.fuel);
+    let recorded = value(result);
+    assert_eq!(recorded[0], 3);
+    fs::remove_file(path).unwrap();
+    let (status, replayed) = world.json(&["replay", &id]);
+    assert_eq!((status, &replayed["value"]), (0, &recorded), "{replayed}");
+    assert_eq!(replayed["usage"]["fuel"], fuel);
+}
+
+#[test]
+fn too_many_open_files_are_named_as_such() {
+    let source = "import numpy, tempfile\n[tempfile.TemporaryFile() for _ in range(200)]";
+    let result = World::new().script(source, &[]);
+    assert_says(result["error"]["message"].as_str().unwrap(), &["[Errno 24] Too many open files"]);
+}
