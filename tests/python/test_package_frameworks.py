@@ -189,7 +189,9 @@ def test_smolagents_goes_on_with_its_tools_after_an_approval(host, world):
 
     note = world.home / "note.txt"
     note.write_text("hello")
-    steps = [f"text = open({str(note)!r}).read()", "final_answer(send(text))"]
+    # An array has `tolist`, as numpy's values do.
+    answer = "import array\nfinal_answer([send(text), array.array('i', [1])])"
+    steps = [f"text = open({str(note)!r}).read()", answer]
     executor = NeuronExecutor(
         host,
         capabilities=f"fs-read:{note}",
@@ -197,7 +199,7 @@ def test_smolagents_goes_on_with_its_tools_after_an_approval(host, world):
         ask=lambda proposal: asked.append(proposal) or True,
     )
     with code_agent(executor, steps, [Send()]) as agent:
-        assert agent.run("Send the note.") == "sent"
+        assert agent.run("Send the note.") == ["sent", [1]]
     assert sent == ["hello"] and "agent-send" in str(asked[-1].effects)
 
 

@@ -33,9 +33,17 @@ _SET_UP = """
 def _set_up():
     import asyncio, json, sys
 
+    def plain(value):
+        # The numbers and arrays of numpy and pandas, as JSON takes them.
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
+        if isinstance(value, (list, tuple)):
+            return [plain(item) for item in value]
+        return value.tolist() if hasattr(value, "tolist") else value
+
     def stand_in(name, registered):
         def call(*args, **kwargs):
-            reply = asyncio.run(ctx.call(registered, args=args, kwargs=kwargs))
+            reply = asyncio.run(ctx.call(registered, args=plain(args), kwargs=plain(kwargs)))
             if not reply.ok:
                 raise RuntimeError(f"the tool {name} failed: {reply.error}")
             if name == "final_answer":
