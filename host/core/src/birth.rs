@@ -19,6 +19,9 @@ const MAX_FIXTURE_BYTES: usize = 256 << 20;
 /// The keys of a test that hold JSON or content.
 const DATA_KEYS: [&str; 7] = ["files", "calls", "replies", "http", "kv", "input", "expect"];
 
+/// How the name of a test begins that was made from a real call.
+pub const RECORDED_CALL: &str = "recorded call";
+
 /// One call in a scratch world, and what must come of it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]

@@ -37,7 +37,11 @@ pub const DERIVED: &str = "derived.json";
 /// What a script's bundle holds in place of a manifest.
 pub(crate) const SCRIPT_JSON: &str = "script.json";
 
-const NAMED_FILES: [&str; 6] = [MANIFEST, BODY_PY, BODY_WASM, BIRTH_YAML, BIRTH_PY, LOCK];
+/// The digests of the callees that a neuron was exported with.
+const CALLEES_LOCK: &str = "callees.lock";
+
+const NAMED_FILES: [&str; 7] =
+    [MANIFEST, BODY_PY, BODY_WASM, BIRTH_YAML, BIRTH_PY, LOCK, CALLEES_LOCK];
 /// Starts the signed payload, and names its format's version.
 const DOMAIN: &[u8] = b"neuron-host/bundle/v1\0";
 
@@ -187,6 +191,16 @@ impl Bundle {
         Ok(Self { readme: self.readme, ..Self::restore(self.files)? })
     }
 
+    /// The same neuron with these [`Manifest::pinned_callees`]. Its digest covers them.
+    pub fn with_pinned_callees(mut self, pins: &BTreeMap<String, Option<Digest>>) -> Result<Self> {
+        self.files.remove(CALLEES_LOCK);
+        if !pins.is_empty() {
+            let text = format!("{:#}\n", serde_json::json!(pins));
+            self.files.insert(CALLEES_LOCK.to_owned(), text.into());
+        }
+        Ok(Self { readme: self.readme, ..Self::from_files(self.files)? })
+    }
+
     /// Whether an entry of an installed neuron's directory could be part of a bundle.
     pub fn owns(entry: &str) -> bool {
         NAMED_FILES.contains(&entry)
@@ -261,7 +275,11 @@ impl Bundle {
         if let Some(script) = self.script() {
             return script.manifest();
         }
-        let manifest = Manifest::parse(&self.files[MANIFEST])?;
+        let mut manifest = Manifest::parse(&self.files[MANIFEST])?;
+        if let Some(pins) = self.file(CALLEES_LOCK) {
+            manifest.pinned_callees = serde_json::from_slice(pins)
+                .map_err(|cause| Error::manifest(cause.to_string()).at(CALLEES_LOCK))?;
+        }
         match (manifest.omitted.first(), self.file(BODY_PY), self.file(DERIVED)) {
             (Some(field), None, _) => Err(Error::manifest(format!("missing field `{field}`"))
                 .hint(

@@ -1,5 +1,6 @@
 //! `manifest.yaml`: what a neuron is, takes, returns and may touch.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use semver::Version;
@@ -10,8 +11,8 @@ use crate::bundle::modules::is_identifier;
 use crate::schema::numbers::read_grouped_digits;
 use crate::yaml::{self, Spanned};
 use crate::{
-    Capability, DERIVED, Error, ErrorClass, MANIFEST, QuotaSpec, Quotas, Requirement, Result,
-    SCRIPT, Schema, text,
+    Capability, DERIVED, Digest, Error, ErrorClass, MANIFEST, QuotaSpec, Quotas, Requirement,
+    Result, SCRIPT, Schema, text,
 };
 
 /// Tools that the host itself offers to `ctx.call`. No neuron may take their names.
@@ -48,6 +49,10 @@ pub struct Manifest {
     pub written_quotas: QuotaSpec,
     /// All that it may call.
     pub may_call: Vec<String>,
+    /// For a neuron that was exported: the digest that each callee, direct or not, must have.
+    /// A callee without one must not be a neuron.
+    #[serde(skip)]
+    pub pinned_callees: BTreeMap<String, Option<Digest>>,
     /// The packages that it imports. The header of its body may declare more.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub dependencies: Vec<Requirement>,
@@ -138,6 +143,7 @@ impl Manifest {
             quotas: quotas.resolve(),
             written_quotas: quotas,
             may_call,
+            pinned_callees: BTreeMap::new(),
             dependencies: Vec::new(),
             tags: Vec::new(),
             created_at: None,
@@ -196,6 +202,7 @@ impl Manifest {
                 .filter(|(_, is_given)| !is_given)
                 .map(|(name, _)| *name)
                 .collect(),
+            pinned_callees: BTreeMap::new(),
             name: yaml::check(MANIFEST, written.name, own_name)?,
             version: yaml::check(MANIFEST, written.version, version)?,
             purpose: optional(written.purpose, purpose)?.unwrap_or_default(),

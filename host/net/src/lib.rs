@@ -21,7 +21,7 @@ pub use error::{HttpError, HttpErrorKind};
 pub use hop::{MAX_HEADER_BYTES, MAX_HEADERS, MAX_URL_BYTES};
 pub use message::{Contact, Request, RequestBody};
 pub use permissions::{MAX_CONTACTS, Permissions};
-pub use pool::{Lookup, Resolver, client_builder, root_cause};
+pub use pool::{Lookup, Resolver, client_builder, install_tls_provider, root_cause};
 pub use proxy::Proxies;
 pub use response::{Response, ResponseBody};
 pub use secrets::{MAX_SECRET_BYTES, MIN_SECRET_BYTES, Redactor, SecretInfo, Secrets};

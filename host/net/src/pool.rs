@@ -126,11 +126,16 @@ pub(crate) fn builder_through(
     Ok(builder.proxy(reqwest::Proxy::all(proxy.as_str())?))
 }
 
-/// The start of any client of the host's: TLS if `encrypted`, and no redirects, proxy or address rules.
-pub fn client_builder(encrypted: bool) -> reqwest::ClientBuilder {
+/// Must be called before a library builds an HTTP client of its own.
+pub fn install_tls_provider() {
     // This fails only when the process has a provider already, which then serves.
     #[allow(deprecated, reason = "only because ring has no post-quantum key exchange")]
     let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// The start of any client of the host's: TLS if `encrypted`, and no redirects, proxy or address rules.
+pub fn client_builder(encrypted: bool) -> reqwest::ClientBuilder {
+    install_tls_provider();
     let builder = reqwest::Client::builder()
         .redirect(reqwest::redirect::Policy::none())
         .no_proxy()

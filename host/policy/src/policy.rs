@@ -37,6 +37,7 @@ pub struct Policy {
     /// The threshold for `fs-read`, the one class that trust can lift.
     pub(crate) trust: BTreeMap<Autonomy, f64>,
     pub(crate) path_args: Vec<PathArgs>,
+    pub(crate) publishers: BTreeMap<String, String>,
     pub(crate) telegram: Telegram,
     pub(crate) mcp_servers: BTreeMap<String, crate::McpServer>,
     /// The company comes first.
@@ -93,6 +94,7 @@ impl Policy {
             tiers: BTreeMap::new(),
             trust: BTreeMap::new(),
             path_args: Vec::new(),
+            publishers: BTreeMap::new(),
             telegram: Telegram::default(),
             mcp_servers: BTreeMap::new(),
             scopes: vec![Scope::new(COMPANY)],
@@ -124,6 +126,11 @@ impl Policy {
     /// The rate limits.
     pub fn rates(&self) -> Rates {
         self.rates
+    }
+
+    /// The public keys of those whose neurons may be imported, by the operator's name for each.
+    pub fn publishers(&self) -> &BTreeMap<String, String> {
+        &self.publishers
     }
 
     /// The most that a manifest may ask for.

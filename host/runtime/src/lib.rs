@@ -93,3 +93,10 @@ pub use neuron_workspace::{Locations, Workspace};
 pub mod journal {
     pub use neuron_registry::journal::{DRY_RUN, Entry, Filter, InvocationId};
 }
+
+/// What neurons are exported and imported with.
+pub mod sharing {
+    pub use neuron_sharing::{MAX_ARCHIVE_BYTES, PublisherKey, Reference};
+
+    pub use crate::caller::sharing::{ExportOptions, Exported, Import};
+}

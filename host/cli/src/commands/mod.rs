@@ -17,6 +17,7 @@ mod policy;
 mod prepare;
 mod secrets;
 mod serve;
+mod sharing;
 mod show;
 mod tokens;
 
@@ -81,6 +82,8 @@ pub enum Command {
     Audit(audit::Audit),
     #[command(flatten)]
     Lifecycle(lifecycle::Command),
+    #[command(flatten)]
+    Sharing(sharing::Command),
     /// Answer proposals, and manage grants and the never-list
     #[command(subcommand)]
     Approvals(approvals::Command),
@@ -140,6 +143,7 @@ impl Command {
             Self::History(command) => command.run(session),
             Self::Audit(command) => command.run(session),
             Self::Lifecycle(command) => command.run(session),
+            Self::Sharing(command) => command.run(session),
             Self::Approvals(command) => command.run(session),
             Self::Policy(command) => command.run(session),
             Self::Hook(command) => command.run(session),

@@ -87,6 +87,7 @@ fn build(file: PolicyFile, resolve: Resolve<'_>) -> Result<Policy> {
         tiers: file.tiers.unwrap_or_default(),
         trust: trust(file.trust.unwrap_or_default())?,
         path_args: path_args(file.path_args.unwrap_or_default())?,
+        publishers: publishers(file.publishers.unwrap_or_default())?,
         telegram: checked(base_url, telegram)?.unwrap_or_default(),
         mcp_servers: servers::read(file.mcp_servers.unwrap_or_default(), resolve)?,
         scopes: tree.scopes,
@@ -113,6 +114,15 @@ fn proposal_minutes(minutes: u32) -> Result<u32> {
             "a proposal lasts from 1 to {MAX_PROPOSAL_MINUTES} minutes, not {minutes}"
         ))),
     }
+}
+
+fn publishers(written: BTreeMap<String, Spanned<String>>) -> Result<BTreeMap<String, String>> {
+    let public_key = |line: String| match ssh_key::PublicKey::from_openssh(line.trim()) {
+        Ok(key) if key.algorithm().is_ed25519() => Ok(line),
+        _ => Err(Error::usage("a publisher is a public key that starts with `ssh-ed25519`")
+            .hint("copy it from what `neuron export` prints, or from a `.pub` file")),
+    };
+    written.into_iter().map(|(name, key)| Ok((name, yaml::check(FILE, key, public_key)?))).collect()
 }
 
 fn caps(written: BudgetFile) -> Result<Caps> {

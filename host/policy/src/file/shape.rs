@@ -32,6 +32,7 @@ pub(super) struct PolicyFile {
     pub tiers: Option<BTreeMap<Purpose, Tier>>,
     pub trust: Option<BTreeMap<Autonomy, BTreeMap<String, Spanned<f64>>>>,
     pub path_args: Option<BTreeMap<String, Spanned<Words>>>,
+    pub publishers: Option<BTreeMap<String, Spanned<String>>>,
     pub telegram: Option<TelegramFile>,
     pub mcp_servers: Option<BTreeMap<String, Spanned<super::servers::ServerFile>>>,
     pub rules: Option<Vec<Spanned<RuleFile>>>,

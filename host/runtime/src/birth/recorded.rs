@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use neuron_core::birth::{BirthTest, CallReply, Content, Expect, HttpReplies, HttpReply};
+use neuron_core::birth::{
+    BirthTest, CallReply, Content, Expect, HttpReplies, HttpReply, RECORDED_CALL,
+};
 use neuron_core::{BIRTH_YAML, Bundle, Error, ErrorClass, Json, Result, text, yaml};
 use neuron_files::Scratch;
 use neuron_sandbox::{Tape, Taping};
@@ -36,7 +38,7 @@ impl Host {
             _ => (error.with_class(ErrorClass::BirthTest))
                 .at(format_args!("the call `{id}` cannot become a birth test")),
         };
-        let mut test = test_of(format!("recorded call {id}"), &tape, &recording.ending)?;
+        let mut test = test_of(format!("{RECORDED_CALL} {id}"), &tape, &recording.ending)?;
         write(&test).map_err(unfit)?;
 
         let (bench, _slot) = self.bench(&bundle, sender).await?;

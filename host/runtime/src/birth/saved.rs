@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use neuron_core::birth::RECORDED_CALL;
 use neuron_core::birth::{BirthTest, Content, HttpReplies};
 use neuron_core::{BIRTH_YAML, Bundle, Error, ErrorClass, FIXTURES, Result};
 use neuron_files::Scratch;
@@ -26,7 +27,7 @@ impl Host {
         recording: &Recording,
         tape: &Tape,
     ) -> Result<(BTreeMap<String, Vec<u8>>, Vec<String>)> {
-        let name = "the run that was saved".to_owned();
+        let name = format!("{RECORDED_CALL} that was saved");
         let mut test = recorded::test_of(name, tape, &recording.ending)?;
         let was_step = test.input.remove("keep").is_some();
         test.input.retain(|_, value| !value.is_null());

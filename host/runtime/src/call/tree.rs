@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use neuron_core::{Capability, Effect, Error, Manifest, Result};
+use neuron_core::{Capability, Effect, Error, ErrorClass, Manifest, Result};
 use neuron_files::{Anchors, Links};
 use neuron_policy::{Kind, Need, Reached, Selector};
 use neuron_registry::Neuron;
@@ -162,7 +162,29 @@ pub(crate) async fn pin_callees(
             callees.push((name, target));
         }
     }
+    refuse_unpublished_versions(neuron, &mut callees);
     callees
+}
+
+/// Keeps a local namesake from standing in for a callee of an imported neuron.
+fn refuse_unpublished_versions(root: &Arc<Neuron>, callees: &mut [(String, Result<Target>)]) {
+    let neurons = callees.iter().filter_map(|(_, target)| target.as_ref().ok()?.as_neuron());
+    let has_pins = |neuron: &&Arc<Neuron>| !neuron.manifest().pinned_callees.is_empty();
+    let imported: Vec<_> = neurons.chain([root]).filter(has_pins).cloned().collect();
+    for neuron in imported {
+        for (name, target) in callees.iter_mut() {
+            if let Some(pinned) = neuron.manifest().pinned_callees.get(name)
+                && let Ok(found) = target
+                && found.as_neuron().map(|callee| callee.digest()) != *pinned
+            {
+                let caller = neuron.name();
+                let message =
+                    format!("`{name}` is not the version that `{caller}` was published with");
+                *target = Err(Error::new(ErrorClass::Signature, message)
+                    .hint(format!("the operator can import `{caller}` again, with `--replace`")));
+            }
+        }
+    }
 }
 
 fn uses_files(manifest: &Manifest) -> bool {

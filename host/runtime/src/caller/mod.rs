@@ -22,6 +22,7 @@ mod review;
 mod saving;
 mod scripts;
 mod server_tools;
+pub(crate) mod sharing;
 mod waiting;
 
 use std::sync::Arc;
