@@ -62,6 +62,9 @@ paths:
               required: [files]
               additionalProperties: false
               properties:
+                first_call:
+                  description: The input of the neuron's first call. The approval of the install then covers the paths and hosts that it names.
+                  type: object
                 files:
                   description: >-
                     By name: `manifest.yaml`; `body.py` or `body.wasm`; `birth.yaml` or `test_birth.py`; any of
@@ -193,6 +196,42 @@ paths:
                 unseen: { type: boolean, description: "Needed for a yes to a review whose `hidden` is not empty." }
       responses:
         "200": { $ref: "#/components/responses/Progress" }
+        default: { $ref: "#/components/responses/Failure" }
+
+  /v1/marks:
+    get:
+      operationId: listMarks
+      summary: This sender's sessions and stores that hold private data, for its approver
+      responses:
+        "200":
+          description: Each holder, with where its data came from.
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  required: [kind, sender, name, sources]
+                  properties:
+                    kind: { enum: [session, kv, failures] }
+                    sender: { type: string }
+                    name: { type: string }
+                    sources: { type: array, items: { type: object, required: [effect], properties: { effect: { type: string } } } }
+        default: { $ref: "#/components/responses/Failure" }
+
+  /v1/marks/forget:
+    post:
+      operationId: forgetMarks
+      summary: Say, as this sender's approver, that its conversation is over
+      description: With `stored`, its kv and stored failures no longer count as private either.
+      requestBody:
+        content:
+          application/json:
+            schema: { type: object, additionalProperties: false, properties: { stored: { type: boolean, default: false } } }
+      responses:
+        "200":
+          description: Whether anything was marked.
+          content: { application/json: { schema: { type: object, required: [ended], properties: { ended: { type: boolean } } } } }
         default: { $ref: "#/components/responses/Failure" }
 
   /v1/invocations/{id}:

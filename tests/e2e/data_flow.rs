@@ -148,6 +148,15 @@ async fn the_mark_follows_files_through_copies_renames_and_undo_to_other_senders
 }
 
 #[tokio::test]
+async fn a_source_above_the_workspace_marks_what_is_written_in_it() {
+    let office = Office::new().await;
+    let mut input = writing("note");
+    input["reads"] = json!(office.world.path(""));
+    value(invoke(&office.agent("ada").await, "worker", input).await);
+    assert!(office.send(&office.agent("bob").await, &["note"]).await.proposal.is_some());
+}
+
+#[tokio::test]
 async fn kv_keeps_the_mark_after_the_person_has_ended_the_sessions() {
     let office = Office::new().await;
     office.world.probe("store", "capabilities: [kv, 'fs-read:$reads']").await;

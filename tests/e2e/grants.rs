@@ -113,6 +113,19 @@ async fn a_lasting_grant_covers_changes_of_one_neuron_and_one_sender() {
 }
 
 #[tokio::test]
+async fn a_change_that_may_have_no_undo_is_asked_about_despite_a_grant() {
+    let world = with_documents(Clock::system()).await;
+    let effects = ["fs-read:~/docs".into(), "fs-write:~/docs".into()];
+    world.operator().acting_for("ada").unwrap().grant(&effects).await.unwrap();
+    std::fs::File::create(world.path("home/docs/disk")).unwrap().set_len(2 << 30).unwrap();
+    let agent = connect(&world);
+    let rename = json!({ "op": "rename", "from": "~/docs/disk", "to": "~/docs/image" });
+    assert!(!asks(call(&agent, "editor", "~/docs", rename).await));
+    let remove = json!({ "op": "remove", "path": "~/docs/image" });
+    assert!(asks(call(&agent, "editor", "~/docs", remove).await));
+}
+
+#[tokio::test]
 async fn a_file_in_the_home_does_not_stand_for_the_home() {
     let world = with_documents(Clock::system()).await;
     let agent = connect(&world);

@@ -232,6 +232,8 @@ OPERATIONS = {
 def clients(world, serve, host):
     server, raw = serve(), RawClient(world, "--sender", SENDER)
     console = OperatorsConsole(server.url, server.sign_in_link, "operator")
+    for sender in [SENDER, "bob"]:
+        world.token(sender)  # The console makes links and never entries only for known senders.
     link = server.url + console.post("links", {"sender": SENDER})["path"]
     on_the_web = [
         console,

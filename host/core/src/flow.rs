@@ -15,7 +15,7 @@ const MAX_PATHS: usize = 32;
 pub struct Flow {
     /// The read of a path, or the tool, that gave the data.
     pub source: Effect,
-    /// The requests, or the tool, that could carry it away.
+    /// The requests, the tool or the lookup of a package that could carry it away.
     pub destination: Effect,
 }
 
@@ -34,7 +34,7 @@ impl Flow {
         let (source, destination) = pair.rsplit_once(" -> ").ok_or_else(invalid)?;
         let is_one_of = |side: &str, kinds: &[&str]| kinds.iter().any(|it| side.starts_with(it));
         if !is_one_of(source, &["fs-read:", "tool:"])
-            || !is_one_of(destination, &["http:", "http-write:", "tool:"])
+            || !is_one_of(destination, &["http:", "http-write:", "tool:", "package:"])
         {
             return Err(invalid());
         }

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use neuron_core::text;
 use serde::{Deserialize, Serialize};
 
+use crate::limits::MAX_UNDO_BYTES;
 use crate::metadata::{Attributes, FileKind};
 use crate::path;
 use crate::staging::{BLOCK_BYTES, Blob, Staging};
@@ -152,6 +153,14 @@ impl Changes {
         (blobs.map(|(_, len)| len.next_multiple_of(BLOCK_BYTES)))
             .chain(paths.map(|path| path.len() as u64 + ENTRY_BYTES))
             .fold(attachment.as_ref().map_or(0, |data| data.len() as u64), u64::saturating_add)
+    }
+
+    /// Whether it may displace too much to be kept for an undo.
+    pub fn may_have_no_undo(&self) -> bool {
+        let carried: HashSet<_> = self.edits.placed.values().filter_map(Placed::carries).collect();
+        let displaced =
+            self.edits.taken.iter().filter(|(path, _)| !carried.contains(path.as_str()));
+        displaced.map(|(_, stamp)| stamp.size).fold(0, u64::saturating_add) > MAX_UNDO_BYTES
     }
 
     /// What the caller should know about the change. It holds no file content.

@@ -22,6 +22,7 @@ pub(crate) struct OwnedCall {
     session: Option<String>,
     sources: Vec<Source>,
     reviewed: Vec<Digest>,
+    may_have_no_undo: bool,
 }
 
 impl OwnedCall {
@@ -43,6 +44,7 @@ impl OwnedCall {
             session: call.session.map(str::to_owned),
             sources: call.sources.to_vec(),
             reviewed: call.reviewed.to_vec(),
+            may_have_no_undo: call.may_have_no_undo,
         }
     }
 
@@ -65,6 +67,7 @@ impl OwnedCall {
             session: self.session.as_deref(),
             sources: &self.sources,
             reviewed: &self.reviewed,
+            may_have_no_undo: self.may_have_no_undo,
         })
     }
 }

@@ -114,6 +114,11 @@ impl Governance {
         Ok(loaded)
     }
 
+    /// Whether anything was marked when this process last decided a call. It reads no storage.
+    pub fn has_seen_marks(&self) -> bool {
+        self.standing.latest.read().as_ref().is_none_or(|standing| standing.has_marks)
+    }
+
     /// The lists as they are stored, for showing and editing them.
     pub(crate) async fn stored_standing(&self) -> Result<neuron_store::Standing> {
         Ok(self.store().standing(None).await?.unwrap_or_default())

@@ -11,7 +11,7 @@ use axum::response::Response;
 use axum::routing::{MethodRouter, get, post};
 use neuron_host::Error;
 
-use crate::api::{budget, history, invoke, neurons, proposals, service, tools};
+use crate::api::{budget, history, invoke, marks, neurons, proposals, service, tools};
 use crate::{App, Refusal, guard, quoted};
 
 #[derive(Clone, Copy)]
@@ -44,6 +44,8 @@ fn routes() -> Vec<Route> {
         Route::get("/v1/proposals/{id}", Token, proposals::progress),
         Route::get("/v1/proposals/{id}/review", Token, proposals::review),
         Route::post("/v1/proposals/{id}/answer", Token, proposals::answer),
+        Route::get("/v1/marks", Token, marks::list),
+        Route::post("/v1/marks/forget", Token, marks::forget),
         Route::get("/v1/invocations/{id}", Token, history::invocation),
         Route::post("/v1/invocations/{id}/undo", Token, history::undo),
         Route::post("/v1/invocations/{id}/annotate", Token, history::annotate),

@@ -43,6 +43,8 @@ pub struct Call<'a> {
     pub sources: &'a [Source],
     /// The reachable neurons whose install a person approved.
     pub reviewed: &'a [Digest],
+    /// The staged change may be too large to undo, so no yes to changes that can be undone covers it.
+    pub may_have_no_undo: bool,
 }
 
 impl<'a> Call<'a> {
@@ -65,6 +67,7 @@ impl<'a> Call<'a> {
             session: None,
             sources: &[],
             reviewed: &[],
+            may_have_no_undo: false,
         }
     }
 

@@ -27,13 +27,15 @@ pub(crate) struct DataFlow {
 pub(crate) enum Destination {
     Hosts(HostPattern),
     Tools(Pattern),
+    Packages(Pattern),
 }
 
 impl Destination {
-    /// Reads `HOST[:PORT]`, which may be written as a capability, or `tool:GLOB`.
+    /// Reads `HOST[:PORT]`, which may be written as a capability, `tool:GLOB` or `package:GLOB`.
     pub(crate) fn parse(text: &str) -> Result<Self> {
         match text.split_once(':') {
             Some(("tool", _)) => tool_pattern(text).map(Self::Tools),
+            Some(("package", glob)) => Pattern::new(glob.trim()).map(Self::Packages),
             Some(("http" | "http-write", host)) => host.trim().parse().map(Self::Hosts),
             _ => text.trim().parse().map(Self::Hosts),
         }
@@ -44,7 +46,8 @@ impl Destination {
             (Self::Hosts(hosts), Effect::Http(host) | Effect::HttpWrite(host)) => {
                 hosts.covers(host)
             }
-            (Self::Tools(tools), Effect::Tool(name)) => tools.matches(name),
+            (Self::Tools(glob), Effect::Tool(name))
+            | (Self::Packages(glob), Effect::Package(name)) => glob.matches(name),
             _ => false,
         }
     }

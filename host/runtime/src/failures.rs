@@ -6,7 +6,7 @@ use neuron_core::{Error, ErrorClass, Result};
 use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;
 use neuron_sandbox::{Level, Log};
-use neuron_store::Failure;
+use neuron_store::{Failure, Holder, HolderKind};
 
 use crate::Host;
 use crate::request::Request;
@@ -67,8 +67,19 @@ impl FailedCall<'_> {
             error,
             stderr,
         };
+        if has_run {
+            // The message may quote anything that the session or the call has seen.
+            let governance = &request.host.0.governance;
+            let seen = governance.sources_in(request.session.memories(request.sender())).await?;
+            governance.remember(holder_of(&failure), seen, None).await?;
+        }
         request.host.0.failures.keep_failure(failure).await
     }
+}
+
+/// What is marked when a failure may quote private data.
+pub(crate) fn holder_of(failure: &Failure) -> Holder {
+    Holder::new(HolderKind::Failures, &failure.sender, &failure.neuron)
 }
 
 /// What a call itself printed to standard error.

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
+use neuron_core::{Result, Sources};
 use neuron_store::{Holder, HolderKind};
 use serde::{Deserialize, Serialize};
 
+use crate::Host;
+
 /// A program may end without saying so. What it held is forgotten this long after it last grew.
-pub(crate) const MEMORY_LIFETIME: SignedDuration = SignedDuration::from_hours(30 * 24);
+const MEMORY_LIFETIME: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// One conversation with the host. The host issues it, so a caller cannot choose or shed it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -48,13 +51,14 @@ impl Session {
         self.program.is_some()
     }
 
-    /// Where its private reads are marked, and when that mark may be dropped.
+    /// Marks it durably as having read from these sources for `sender`.
     ///
     /// An agent can reconnect and go on with the same conversation, so its marks are its sender's.
-    pub(crate) fn memory(&self, sender: &str, now: Timestamp) -> (Holder, Option<Timestamp>) {
+    pub(crate) async fn remember(&self, host: &Host, sender: &str, sources: Sources) -> Result<()> {
         let own = self.program.as_deref().filter(|program| *program == &*self.id);
         let holder = Holder::new(HolderKind::Session, sender, own.unwrap_or_default());
-        (holder, own.map(|_| now + MEMORY_LIFETIME))
+        let until = own.map(|_| host.clock().now() + MEMORY_LIFETIME);
+        host.0.governance.remember(holder, sources, until).await
     }
 
     /// All whose marks count against it: its sender's, and its program's.

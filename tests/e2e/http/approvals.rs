@@ -113,3 +113,21 @@ async fn an_agents_undo_of_an_approved_change_is_a_proposal() {
     assert_eq!(*restored, json!([world.path("home/notes/a")]));
     assert_eq!(world.read("home/notes/a").unwrap(), "private\n");
 }
+
+#[tokio::test]
+async fn an_approver_allows_a_folder_and_ends_a_mark_and_an_agent_does_neither() {
+    let world = World::new();
+    world.write("home/notes/a", "private\n");
+    world.probe("probe", "capabilities: ['fs-read:~/notes']").await;
+    let served = Served::start(&world).await;
+    let (agent, approver) = (served.agent("ada").await, served.approver("ada").await);
+    let read = || agent.steps(json!([{ "op": "read", "path": "~/notes/a" }]));
+    let asked = read().await;
+    assert_eq!(approver.answer(asked.at("/proposal/id"), "session_read_all").await.status, 200);
+    assert_eq!(read().await.status, 200);
+
+    assert!(approver.get("/v1/marks").await.at("/0/sources/0/effect").ends_with("home/notes"));
+    assert_eq!(agent.post("/v1/marks/forget", json!({})).await.refusal(), (403, "approval"));
+    assert_eq!(approver.post("/v1/marks/forget", json!({})).await.body, json!({ "ended": true }));
+    assert_eq!(approver.get("/v1/marks").await.body, json!([]));
+}

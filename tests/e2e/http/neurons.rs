@@ -102,3 +102,19 @@ async fn a_list_holds_what_the_token_is_offered() {
         assert_eq!(names, expected, "{query}");
     }
 }
+
+#[tokio::test]
+async fn the_approval_of_an_install_covers_the_first_call_that_it_names() {
+    let world = World::new();
+    let served = Served::start(&world).await;
+    let (agent, approver) = (served.agent("ada").await, served.approver("ada").await);
+    let input = json!({ "number": 2, "folder": "~/notes" });
+    let mut body = sources("double", "capabilities: ['fs-read:$folder']", "n * 2");
+    body["first_call"] = input.clone();
+    let asked = agent.post("/v1/neurons", body).await;
+    assert!(asked.at("/proposal/first_call/0").ends_with("home/notes"));
+    approver.answer(asked.at("/proposal/id"), "once").await;
+    for status in [200, 202] {
+        assert_eq!(agent.post("/v1/neurons/double/invoke", input.clone()).await.status, status);
+    }
+}

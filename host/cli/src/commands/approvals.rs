@@ -82,7 +82,7 @@ pub enum Command {
     Marks(Whose),
     /// Say that a sender's conversation is over, so that its requests are no longer asked about
     Forget {
-        /// Also end the marks on its kv, kept variables and stored failures
+        /// Also end the marks on its kv and stored failures
         #[arg(long)]
         stored: bool,
         /// Instead, end the marks on what calls wrote at or beneath this path

@@ -37,24 +37,30 @@ export async function grants({ query }) {
 const grantTable = (rows) =>
   table(
     [
-      [t("column.neuron"), (grant) => neuronLink(grant.neuron), "lead"],
+      [t("column.neuron"), codeOf, "lead"],
       [t("column.sender"), (grant) => name(grant.sender)],
       [t("grants.may"), (grant) => effects(grant.effects, grant.effects_total), "wide"],
-      [
-        t("grants.until"),
-        ({ expires_at }) => el("time", expires_at ? moment(expires_at) : t("grants.until_revoked")),
-      ],
+      [t("grants.until"), endOf],
       ["", revokeGrant, "acts"],
     ],
     rows,
   );
 
+function codeOf({ kind, neuron }) {
+  if (kind === "all_code") return t("grants.all_code");
+  const link = neuronLink(neuron);
+  return kind === "first_call" ? phrase("grants.first_call", { name: link }) : link;
+}
+
+function endOf({ session, expires_at }) {
+  if (!expires_at) return t("grants.until_revoked");
+  const time = el("time", moment(expires_at));
+  return session ? phrase("grants.until_session", { time }) : time;
+}
+
 const revokeGrant = (grant) =>
   actionButton(t("action.revoke"), {
-    content: el(
-      "p",
-      phrase("grants.revoke_text", { name: name(grant.neuron), sender: name(grant.sender) }),
-    ),
+    content: el("p", phrase("grants.revoke_text", { sender: name(grant.sender) })),
     act: () => post("grants/revoke", { id: grant.id }),
     done: t("action.revoked"),
   });

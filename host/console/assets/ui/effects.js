@@ -13,11 +13,19 @@ const GRAVE = ["http-write", "secret"];
 export function effect(spelled) {
   const [, kind, target] = spelled.match(/^([^:]*):?(.*)$/s);
   if (!target && kind !== "kv") return el("code", kind);
+  if (kind === "flow") return flow(target);
   const shown = kind.startsWith("fs-") ? place(target) : el("code", target);
   return el(
     GRAVE.includes(kind) ? "span.grave" : "span",
     phrase(`effect.${kind}`, { target: shown }),
   );
+}
+
+/** `SOURCE -> DESTINATION`. A path may hold an arrow, so the last one divides them. */
+function flow(pair) {
+  const [, ...sides] = pair.match(/^[^:]*:(.*) -> [^:]*:(.*)$/s);
+  const [source, destination] = sides.map((side) => el("code", side));
+  return el("span.grave", phrase("effect.flow", { source, destination }));
 }
 
 /** A manifest may name an input field, or a path that starts at the workspace's `files/`. */

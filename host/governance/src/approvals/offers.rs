@@ -224,7 +224,7 @@ impl Proposal {
             }
             Answer::Allow(Allowance { until: Until::Session, changes, all_code }) => {
                 (changes == writes && (all_code || !is_script))
-                    || (is_script && all_code && !changes && self.kind == ProposalKind::Run)
+                    || (is_script && all_code && !changes && self.kind != ProposalKind::Commit)
             }
             Answer::Allow(Allowance { until: Until::Revoked, changes, all_code }) => {
                 changes == writes && all_code == is_script

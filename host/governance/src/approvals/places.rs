@@ -56,7 +56,7 @@ impl Governance {
             Effect::Secret(_) => only_fetches,
             other => matches!(other, Effect::Http(_)),
         });
-        let pairs = asks.iter().filter(|effect| matches!(effect, Effect::Flow(_)));
+        let pairs = asks.iter().filter(|effect| matches!(effect, Effect::Flow(flow) if !matches!(flow.destination, Effect::Package(_))));
         let exact: Vec<_> = reached.chain(pairs).cloned().collect();
         let places = self.blocking(move |setup| {
             Ok(exact.into_iter().map(|effect| widened(effect, &setup.home)).collect())

@@ -3,6 +3,7 @@
 pub(crate) mod budget;
 pub(crate) mod history;
 pub(crate) mod invoke;
+pub(crate) mod marks;
 pub(crate) mod neurons;
 pub(crate) mod proposals;
 pub(crate) mod service;

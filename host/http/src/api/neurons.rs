@@ -31,6 +31,7 @@ pub struct ListQuery {
 #[serde(deny_unknown_fields)]
 struct CreateBody {
     files: BTreeMap<String, Box<RawValue>>,
+    first_call: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -70,16 +71,22 @@ pub async fn create(
     headers: HeaderMap,
     body: Bytes,
 ) -> Reply {
-    let bundle = body::parse(&caller, &body, |body| read_bundle(body)).await?;
-    let options = CallOptions { trace: trace::from_headers(&headers), ..CallOptions::default() };
+    let (bundle, first_input) = body::parse(&caller, &body, |body| read_create(body)).await?;
+    let options =
+        CallOptions { trace: trace::from_headers(&headers), first_input, ..CallOptions::default() };
     let creator = caller.clone();
     idempotency
         .reply(&app, &caller, body, async move { creator.create(bundle, options).await })
         .await
 }
 
-fn read_bundle(body: &[u8]) -> Result<Bundle> {
-    let CreateBody { files } = extract::read_fields(body)?;
+/// The neuron, and the input of its first call.
+fn read_create(body: &[u8]) -> Result<(Bundle, Option<String>)> {
+    let CreateBody { files, first_call } = extract::read_fields(body)?;
+    Ok((read_bundle(files)?, first_call.map(|input| input.get().to_owned())))
+}
+
+fn read_bundle(files: BTreeMap<String, Box<RawValue>>) -> Result<Bundle> {
     if files.contains_key("Cargo.toml") {
         // Its build scripts would run outside the sandbox.
         return Err(Error::manifest("a crate is not built here")

@@ -78,7 +78,7 @@ fn grant_covers(kind: GrantKind, granted: &EffectSet<'_>, call: &Call<'_>, ask: 
         // It counts only once it has been used up, and then as an approval.
         (GrantKind::FirstCall, _) => false,
         (GrantKind::Shown, effect) => granted.covers(effect) || flow::both_shown(granted, effect),
-        _ if ask.hit.is_some() => false,
+        _ if ask.hit.is_some() || call.may_have_no_undo => false,
         // The secret was allowed for fetching from these hosts, and joins no other yes.
         (_, secret @ Effect::Secret(_)) => {
             let needs = call.reach().flat_map(|party| party.needs);

@@ -7,7 +7,7 @@ use super::weighing::Ask;
 use super::zone::Zone;
 use crate::selector::EffectSet;
 use crate::trail::{Refusal, Trail};
-use crate::{Call, Facts, Policy, Reached, Stage, Verdict};
+use crate::{Call, Facts, Policy, Reached, Selector, Stage, Verdict};
 
 /// One ask for each pair of a source and a destination that has no answer in advance.
 pub(super) fn asks(
@@ -28,6 +28,7 @@ pub(super) fn asks(
     };
     for party in call.reach().filter(is_asked_now) {
         for (destination, is_fixed) in destinations(party) {
+            let is_package = matches!(destination, Effect::Package(_));
             // What a tool gave out is no news to that tool.
             for source in call.sources.iter().filter(|source| source.effect != destination) {
                 let effect = Flow::effect(source.effect.clone(), destination.clone());
@@ -38,6 +39,10 @@ pub(super) fn asks(
                     (Verdict::Allow, "the policy trusts the destination")
                 } else if policy.green.iter().any(|entry| entry.covers(&effect)) {
                     (Verdict::Allow, "`green` covers the pair")
+                } else if is_package
+                    && policy.green.contains(&Selector::Effect(destination.clone()))
+                {
+                    (Verdict::Allow, "the operator chose the package's name")
                 } else if is_fixed && was_installed_to_read(call, party, source) {
                     (Verdict::Allow, "its install was approved with both")
                 } else {
@@ -45,7 +50,9 @@ pub(super) fn asks(
                 };
                 trail.note("data_flow", Some(verdict), || format!("`{effect}`: {why}"));
                 if verdict == Verdict::Ask {
-                    asks.push(Ask { effect, zone: Zone::Grave, hit: None, low_risk_for: None });
+                    asks.push(ask(effect));
+                    // The yes to a package is what lets its name be looked up.
+                    asks.extend(is_package.then(|| ask(destination.clone())));
                 }
             }
         }
@@ -53,9 +60,14 @@ pub(super) fn asks(
     Ok(asks)
 }
 
+fn ask(effect: Effect) -> Ask {
+    Ask { effect, zone: Zone::Grave, hit: None, low_risk_for: None }
+}
+
 /// Where `party` can send data, and whether its manifest spells each place out.
 fn destinations<'a>(party: &Reached<'a>) -> impl Iterator<Item = (Effect, bool)> + 'a {
-    let hosts = party.needs.iter().filter(|need| need.effect.host().is_some());
+    let sends = |effect: &Effect| effect.host().is_some() || matches!(effect, Effect::Package(_));
+    let hosts = party.needs.iter().filter(move |need| sends(&need.effect));
     let tool = party.is_outward_tool().then(|| (Effect::Tool(party.name.to_owned()), false));
     hosts.map(|need| (need.effect.clone(), need.field.is_none())).chain(tool)
 }

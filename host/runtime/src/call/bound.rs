@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use neuron_core::{Effect, Json, Result};
-use neuron_files::View;
+use neuron_files::{Changes, View};
 use neuron_governance::{Approval, Ruling};
 use neuron_net::Permissions;
 use neuron_policy::{Call, Need, Reached, Stage};
@@ -157,6 +157,17 @@ impl BoundCall {
             self.tree.first_call.get_or_init(|| pass.first_call.clone());
         }
         Ok(ruling)
+    }
+
+    /// Has the policy decide whether the change that this call staged may be committed.
+    pub async fn decide_commit(&self, changes: &Changes) -> Result<Ruling> {
+        let (paths, callees) = (changes.paths(), self.callees());
+        let mut question = self.question(Stage::Commit(&paths), &callees);
+        if changes.may_have_no_undo() {
+            // The approval of an install covered only changes that can be undone.
+            (question.may_have_no_undo, question.approved) = (true, &[]);
+        }
+        self.tree.request.admit(&question, self.hourly_limit(), None).await
     }
 
     /// Notes the scope toward whose escalation this call was counted.

@@ -14,6 +14,7 @@ use neuron_sandbox::StreamedBody;
 use neuron_store::{Holder, HolderKind, Mark};
 
 use super::{BoundCall, CallTree, Target};
+use crate::kept::KeptStep;
 
 /// A change to more paths than this marks their folders instead.
 const MAX_MARKED_PATHS: usize = 2048;
@@ -28,25 +29,39 @@ pub(crate) struct Exposure {
 
 impl BoundCall {
     /// Finds the private data that this root call could send, for the policy to ask about.
-    pub async fn find_exposure(self: &Arc<Self>) -> Result<()> {
+    pub async fn find_exposure(self: &Arc<Self>, in_variables: Sources) -> Result<()> {
         if !self.reach().any(|party| party.reached().can_send()) {
             return Ok(());
         }
         let neurons = self.reach().filter_map(Target::as_neuron);
         let reviewed = neurons.filter(|it| it.was_approved()).map(|it| it.digest()).collect();
-        let (sources, root) = (self.all_sources().await?, Arc::downgrade(self));
+        let (mut sources, root) = (self.all_sources().await?, Arc::downgrade(self));
+        sources.extend(in_variables.iter().cloned());
         self.tree.exposure.get_or_init(|| Exposure { sources, reviewed, root });
         Ok(())
     }
 
-    /// Before the run: marks the session with what the call can read of private paths and tools.
+    /// Before the run: marks the session, and any kept variables, with all the private data that the call can read.
     /// However the call ends, nothing that it saw can leave before the mark is on the disk.
-    pub async fn mark_private_reads(&self, policy: &Policy) -> Result<()> {
-        self.mark_session(self.own_sources(policy)).await
+    pub async fn mark_private_reads(
+        &self,
+        policy: &Policy,
+        step: Option<&mut KeptStep>,
+    ) -> Result<()> {
+        if let Some(step) = step {
+            self.mark_session(step.sources()).await?;
+            step.mark(&self.all_sources().await?);
+        }
+        self.mark_session(self.own_sources(policy)).await?;
+        // The call's admission has just brought this up to date.
+        match self.tree.request.host.0.governance.has_seen_marks() {
+            true => self.mark_stored_reads().await,
+            false => Ok(()),
+        }
     }
 
-    /// After the run: marks the session with what the call could read of marked files and kv.
-    /// Other calls may have marked those while it ran.
+    /// Marks the session with what the call can read of marked files and kv. This is done again
+    /// after the run, since other calls may have marked those meanwhile.
     pub async fn mark_stored_reads(&self) -> Result<()> {
         let governance = &self.tree.request.host.0.governance;
         self.mark_session(governance.sources_in(self.stores()).await?).await
@@ -60,23 +75,11 @@ impl BoundCall {
         if sources.is_empty() {
             return Ok(());
         }
-        let mark = |holder, path: Option<&Path>| {
-            // Whoever reads a path inside a source is marked with that path anyway.
-            let is_news = |source: &&Source| {
-                source
-                    .effect
-                    .path()
-                    .zip(path)
-                    .is_none_or(|(source, path)| !path.starts_with(source))
-            };
-            let sources = sources.iter().filter(is_news).map(|it| Source::from(it.effect.clone()));
-            let sources: Sources = sources.collect();
-            (!sources.is_empty()).then_some(Mark { holder, sources, expires_at: None })
-        };
-        let files =
-            few(paths).into_iter().filter_map(|path| mark(Holder::file(&path), Some(&path)));
-        let marks = files.chain(self.kv_stores().filter_map(|kv| mark(kv, None))).collect();
-        self.tree.request.host.0.governance.mark(marks).await
+        let files = few(paths).into_iter().map(|path| Holder::file(&path));
+        let holders = files.chain(self.kv_stores());
+        let marks =
+            holders.map(|holder| Mark { holder, sources: sources.clone(), expires_at: None });
+        self.tree.request.host.0.governance.mark(marks.collect()).await
     }
 
     /// Before a nested call: the sources to ask about now, which only another server's tool has.
@@ -105,20 +108,19 @@ impl BoundCall {
 
     fn own_sources(&self, policy: &Policy) -> Sources {
         let effects = self.reach().flat_map(|party| policy.private_sources(&party.reached()));
-        effects.map(|effect| self.source(effect)).collect()
-    }
-
-    fn source(&self, effect: Effect) -> Source {
-        Source { was_allowed: self.tree.allow.iter().any(|entry| entry.covers(&effect)), effect }
+        effects.map(Source::from).collect()
     }
 
     async fn mark_session(&self, sources: Sources) -> Result<()> {
         if sources.is_empty() {
             return Ok(());
         }
-        let request = &self.tree.request;
-        let (holder, until) = request.session.memory(request.sender(), request.host.clock().now());
-        request.host.0.governance.remember(holder, sources, until).await
+        let noting_allow = |Source { effect, was_allowed }| Source {
+            was_allowed: was_allowed || self.tree.allow.iter().any(|entry| entry.covers(&effect)),
+            effect,
+        };
+        let (sources, request) = (sources.iter().cloned().map(noting_allow), &self.tree.request);
+        request.session.remember(&request.host, request.sender(), sources.collect()).await
     }
 
     /// The files and kv that the call can read.

@@ -81,7 +81,7 @@ impl Caller {
         let (tree, target) =
             CallTree::resolve(self.request(options)?, self.host.neuron(name).await?).await?;
         let call = BoundCall::of_root(tree, target, input).await?;
-        call.find_exposure().await?;
+        call.find_exposure(Default::default()).await?;
         let callees = call.callees();
         self.host
             .0

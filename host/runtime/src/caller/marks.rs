@@ -15,7 +15,7 @@ impl Caller {
     }
 
     /// Approver: says that this sender's conversations are over, and so know nothing private.
-    /// With `stored`, its kv, kept variables and failures no longer count as private either.
+    /// With `stored`, its kv and stored failures no longer count as private either.
     ///
     /// Returns whether anything was marked.
     pub async fn forget_reads(&self, stored: bool) -> Result<bool> {

@@ -8,13 +8,25 @@ use neuron_store::{Failure, FailureFilter};
 
 use super::Caller;
 use crate::CallOptions;
+use crate::failures::holder_of;
 
 impl Caller {
     /// Anyone: why this sender's recent calls failed, newest first. The operator may read anyone's.
     pub async fn failures(&self, mut filter: FailureFilter) -> Result<Vec<Failure>> {
         self.authorize(Role::Agent).await?;
         filter.sender = self.scope(filter.sender.as_deref())?.map(str::to_owned);
-        self.host.0.failures.failures(filter, self.now()).await
+        let sender = filter.sender.clone();
+        let failures = self.host.0.failures.failures(filter, self.now()).await?;
+        // A person who reads them tells no agent. A program may hand them to its model.
+        let role = self.actor().role;
+        let reaches_model =
+            role == Role::Agent || (role == Role::Operator && self.session().can_end());
+        if let Some(sender) = sender.filter(|_| reaches_model) {
+            let holders = failures.iter().map(holder_of).collect();
+            let quoted = self.host.0.governance.sources_in(holders).await?;
+            self.session().remember(&self.host, &sender, quoted).await?;
+        }
+        Ok(failures)
     }
 
     /// Anyone: the manifest and the code of a neuron that this sender can call, by file name.

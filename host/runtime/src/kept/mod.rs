@@ -8,7 +8,7 @@ mod sessions;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use neuron_core::{Bundle, Error, ErrorClass, Result, Script, Wheel, text};
+use neuron_core::{Bundle, Error, ErrorClass, Result, Script, Sources, Wheel, text};
 use neuron_sandbox::KeptInterpreter;
 use tokio::sync::OwnedMutexGuard;
 
@@ -97,6 +97,18 @@ impl KeptStep {
     /// The session's interpreter, which has no instance before the first step.
     pub fn interpreter(&self) -> KeptInterpreter {
         self.variables.as_ref().map(|it| it.interpreter.clone()).unwrap_or_default()
+    }
+
+    /// Where the private data came from that the variables may hold.
+    pub fn sources(&self) -> Sources {
+        self.variables.as_ref().map(|it| it.sources.clone()).unwrap_or_default()
+    }
+
+    /// Notes the private data that this step can see, and so may leave in the variables.
+    pub fn mark(&mut self, sources: &Sources) {
+        if let Some(variables) = &mut self.variables {
+            variables.sources.extend(sources.iter().cloned());
+        }
     }
 
     /// Whether earlier steps have left variables.

@@ -36,6 +36,8 @@ pub(super) struct Variables {
     pub history: String,
     /// The packages that the steps have declared, which stay mounted.
     pub wheels: Vec<Wheel>,
+    /// Where the private data came from that the steps could see.
+    pub sources: neuron_core::Sources,
 }
 
 /// The right to run a session's next step.

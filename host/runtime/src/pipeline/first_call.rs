@@ -22,7 +22,7 @@ pub(super) async fn foresee(request: &Arc<Request>, bundle: &Bundle) -> Result<F
         }
         None => BoundCall::without_input(tree, target),
     };
-    call.find_exposure().await?;
+    call.find_exposure(Default::default()).await?;
     let callees = call.callees();
     let question = Call { allow: &[], ..call.question(Stage::Run, &callees) };
     request.host.0.governance.first_call(&question).await

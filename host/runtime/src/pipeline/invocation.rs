@@ -243,7 +243,8 @@ impl Job for Invocation {
         let call = BoundCall::of_root(tree, target, input).await?;
         let (approval, struck_in) = self.approval.take().unzip();
         call.note_strike(struck_in.flatten().as_deref());
-        call.find_exposure().await?;
+        call.find_exposure(self.step.as_ref().map(|step| step.sources()).unwrap_or_default())
+            .await?;
         if self.step.is_some() {
             // Only this process has the step's interpreter, so the step waits here for its answer.
             let callees = call.callees();
@@ -266,7 +267,7 @@ impl Job for Invocation {
         let AllowedCall { call, neuron, pass } = allowed;
         self.was_allowed = true;
         self.warn(&pass);
-        call.mark_private_reads(&pass.in_force.policy).await?;
+        call.mark_private_reads(&pass.in_force.policy, self.step.as_deref_mut()).await?;
         let Request { host, options, .. } = &*call.tree.request;
         self.noted_cost = options.notes.cost()?;
         let quotas =
@@ -324,8 +325,7 @@ impl Job for Invocation {
         let turn = self.request.commit_turn(staged.deadline).await?;
         // A neuron that was quarantined or removed while it ran changes nothing.
         self.root.load(&self.request.host).await?;
-        let (call, paths) = (staged.call.clone(), staged.changes.paths());
-        match call.decide(Stage::Commit(&paths), None).await? {
+        match staged.call.decide_commit(&staged.changes).await? {
             Ruling::Allowed(_) => Ok((staged, turn)),
             Ruling::Denied(error) => Err(error.into()),
             Ruling::Ask(decision) => Err(self.ask_to_commit(staged, decision)),

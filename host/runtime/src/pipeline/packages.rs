@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use neuron_core::{Bundle, Effect, Json, Manifest, OPERATOR, Result, SCRIPT};
+use neuron_core::{Bundle, Effect, Json, Manifest, OPERATOR, Result, SCRIPT, Sources};
 use neuron_governance::{Approval, Continuation, Ruling};
 use neuron_packages::Wanted;
 use neuron_policy::{Call, Decision, INSTALL_TOOL, Kind, Need, Reached, Selector, Stage, Verdict};
@@ -29,6 +29,8 @@ struct PackageQuestion {
     waits: bool,
     /// The packages that a person has said yes to.
     approved: Vec<String>,
+    /// The private data that the session has read, while the names are those that its agent chose.
+    sources: Sources,
 }
 
 /// Whether a yes was to packages, and so not to the job itself.
@@ -79,6 +81,7 @@ impl PackageQuestion {
             input,
             waits: false,
             approved: Vec::new(),
+            sources: Sources::default(),
         })
     }
 
@@ -96,6 +99,7 @@ impl PackageQuestion {
             Some(lock) => lock,
             None => {
                 self = self.permit_lookup(&wanted).await?;
+                self.sources = Sources::default();
                 request.blocking(move |host| host.0.programs.packages.resolve(&wanted)).await?
             }
         };
@@ -111,17 +115,17 @@ impl PackageQuestion {
 
     /// Resolving first lets one ask name every package. But it tells the index the names that the
     /// agent chose, and may read wheels, so where either matters the ask comes before it.
-    async fn permit_lookup(self, wanted: &Wanted) -> Step<Self> {
+    async fn permit_lookup(mut self, wanted: &Wanted) -> Step<Self> {
         let request = self.request.clone();
         let governance = &request.host.0.governance;
         let mut new = governance.new_packages(wanted.from_index()).await?;
         new.retain(|name| !self.approved.contains(name));
+        self.sources = governance.sources_in(request.session.memories(request.sender())).await?;
         let decision = self.foresee(&new).await?;
         if decision.verdict != Verdict::Deny && names_in(&decision.asks).is_empty() {
             return Ok(self);
         }
-        let memories = request.session.memories(request.sender());
-        if decision.verdict == Verdict::Ask && governance.sources_in(memories).await?.is_empty() {
+        if decision.verdict == Verdict::Ask && self.sources.is_empty() {
             let names = new.clone();
             let check = request
                 .blocking(move |host| host.0.programs.packages.resolves_without_wheels(&names));
@@ -177,7 +181,11 @@ impl PackageQuestion {
     fn question<'a>(&'a self, needs: &'a [Need]) -> Call<'a> {
         let name = if self.bundle.script().is_some() { SCRIPT } else { INSTALL_TOOL };
         let target = Reached { name, kind: Kind::Neuron(self.bundle.digest()), needs };
-        Call { allow: &self.allow, ..self.request.question(Stage::Run, target, &self.input) }
+        Call {
+            allow: &self.allow,
+            sources: &self.sources,
+            ..self.request.question(Stage::Run, target, &self.input)
+        }
     }
 
     async fn propose(self, needs: Vec<Need>, decision: Decision) -> Result<Ending> {

@@ -25,9 +25,7 @@ neuron_core::words! {
         Session = "session",
         /// One sender's part of a neuron's kv.
         Kv = "kv",
-        /// A session's kept variables.
-        Variables = "variables",
-        /// The messages of a sender's failed calls.
+        /// The messages of one sender's failed calls of a neuron.
         Failures = "failures",
         /// A path that a call wrote, and all beneath it.
         File = "file",
