@@ -97,6 +97,18 @@ def test_over_http_following_the_proposals_gives_the_result(world, api):
     assert result["value"]["result"] == [True, False, True]
 
 
+def test_a_call_goes_on_while_its_earlier_outcomes_are_stored(world, api):
+    _, agent, approver = api
+    code = 'len(await asyncio.gather(*(ctx.call("other.send", to="a") for _ in range(20))))'
+    result = agent.post("/v1/exec", json={"code": script(code, "send")}).json()
+    for _ in range(20):
+        id = result["proposal"]["id"]
+        approver.post(f"/v1/proposals/{id}/answer", json={"answer": "once"}).raise_for_status()
+        result = outcome(agent, id)["outcome"]
+    assert result["value"]["result"] == 20
+    assert effects(world) == ["a"] * 20
+
+
 def test_a_yes_does_not_outlast_a_denial_or_a_revoked_token(world, api):
     _, agent, approver = api
     code = script('(await ctx.call("other.send", to="a")).error', "send")

@@ -85,16 +85,11 @@ impl Questions {
         self.state.lock().owed.last()?.owed.proposal.clone()
     }
 
-    /// Makes `result` the outcome of the questions so far, but for the one that it announces.
-    pub(super) async fn settle(&self, result: &CallResult) {
+    /// The records of the questions whose outcome is `result`: all but the one that it announces.
+    pub(super) fn take_ended_by(&self, result: &CallResult) -> Vec<Records> {
         let announced = result.proposal.as_ref().map(|pending| &pending.proposal.id);
         let is_over = |it: &mut Records| it.owed.proposal.as_ref().map(|it| &it.id) != announced;
-        let over: Vec<_> = self.state.lock().owed.extract_if(.., is_over).collect();
-        for records in over {
-            if let Err(error) = records.settle(result).await {
-                tracing::warn!(%error, "the outcome of a proposal is not recorded yet");
-            }
-        }
+        self.state.lock().owed.extract_if(.., is_over).collect()
     }
 }
 

@@ -83,12 +83,12 @@ pub(crate) async fn execute_call(job: Invocation, stop: &Stop, records: Records)
     };
     let host = call.request.host.clone();
     let question = host.0.waiting_calls.add(&asked, &own_stop);
+    tokio::spawn(call.go_on_alone(question));
     if let Some(approved) = approved {
         let recorded =
             host.0.governance.record_outcome(&approved.id, &asked.clone().for_agent()).await;
         recorded.unwrap_or_else(|error| tracing::warn!(%error, "cannot record an outcome yet"));
     }
-    tokio::spawn(call.go_on_alone(question));
     asked
 }
 
@@ -112,7 +112,7 @@ impl RunningCall {
         tokio::select! {
             biased;
             result = &mut self.future => {
-                questions.settle(&result).await;
+                settle(questions.take_ended_by(&result), &result).await;
                 Halt::Ended(CallResult { is_script, ..result })
             }
             asked = questions.next() => {
@@ -131,14 +131,27 @@ impl RunningCall {
                 }
                 Halt::Asked(result) => {
                     let next = calls.add(&result, &self.stop);
-                    request.questions.settle(&result).await;
                     (result, Some(next))
                 }
             };
-            question.1.send_replace(Some(result));
-            calls.by_proposal.lock().remove(&question.0);
+            let (ended, host) = (request.questions.take_ended_by(&result), request.host.clone());
+            let (id, followers) = question;
+            // In another task: the call must go on being polled, since it may hold the store's lock.
+            tokio::spawn(async move {
+                settle(ended, &result).await;
+                followers.send_replace(Some(result));
+                host.0.waiting_calls.by_proposal.lock().remove(&id);
+            });
             let Some(next) = next else { return };
             question = next;
+        }
+    }
+}
+
+async fn settle(questions: Vec<Records>, outcome: &CallResult) {
+    for records in questions {
+        if let Err(error) = records.settle(outcome).await {
+            tracing::warn!(%error, "the outcome of a proposal is not recorded yet");
         }
     }
 }
