@@ -68,3 +68,10 @@ for entries in held:
     result = host.exec(code, quotas={"ram_mb": 16})
     assert result.error["class"] == "memory"
     assert result.logs[0].message == "closed ones are free\n"
+
+
+def test_preparing_a_script_locks_its_packages_and_runs_none_of_it(host, tmp_path):
+    script = tmp_path / "job.py"
+    script.write_text('# /// script\n# dependencies = ["six==1.17.0"]\n# ///\nimport six\n1 / 0')
+    assert host.prepare(data_stack=False) is None
+    assert [wheel["name"] for wheel in host.prepare(script).wheels] == ["six"]

@@ -189,6 +189,17 @@ class Host:
         job = self._native.install(os.path.expanduser(dir))
         return InstallReport((await self._jobs.arun(job)).unwrap())
 
+    def prepare(
+        self, path: StrPath | None = None, *, upgrade: bool = False, data_stack: bool = True
+    ) -> Record | None:
+        """Fetches and compiles the interpreters ahead of need.
+
+        With the `path` of a script or a neuron, it prepares what that needs, and returns its lock.
+        """
+        path = None if path is None else os.path.expanduser(path)
+        lock = self._value(self._native.prepare(path, upgrade, data_stack))
+        return None if lock is None else Record(lock)
+
     def install_source(
         self,
         manifest: Manifest,

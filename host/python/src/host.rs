@@ -167,6 +167,15 @@ impl Host {
         })
     }
 
+    fn prepare(&self, path: Option<PathBuf>, upgrade: bool, data_stack: bool) -> Job {
+        self.report(move |operator| async move {
+            match path {
+                Some(path) => operator.prepare_path(&path, upgrade).await,
+                None => operator.prepare_all(data_stack).await.map(|()| None),
+            }
+        })
+    }
+
     fn install_files(&self, files: Files) -> Job {
         self.report(|operator| async move { operator.install(Bundle::from_files(files)?).await })
     }
