@@ -162,13 +162,7 @@ impl Packages {
                 continue;
             }
             let pure = wheels.iter().find(|it| it.file_name().ends_with("-none-any.whl"));
-            support::check(name, version, pure.is_some()).map_err(|mut error| {
-                if !declared.contains(name) {
-                    error.message +=
-                        &format!("; it is a dependency of `{}`", declared.join("` or `"));
-                }
-                error
-            })?;
+            support::check(name, version, pure.is_some(), &declared)?;
             let wheel = pure.or(wheels.first());
             chosen.push((
                 package,

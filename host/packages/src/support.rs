@@ -1,6 +1,6 @@
 //! Which packages can run in the sandbox, and what to use in place of those that cannot.
 
-use neuron_core::Error;
+use neuron_core::{Error, Result};
 
 /// Packages whose native part only makes them faster. Their Linux wheel runs without it.
 const OPTIONAL_NATIVE: [&str; 25] = [
@@ -54,16 +54,13 @@ pub(crate) const ONLY_IN_IMAGE: [&str; 12] = [
 const ALTERNATIVES: [(&[&str], &str); 14] = [
     (&["aiohttp", "curl-cffi", "pycurl"], "`httpx` or `requests`"),
     (&["pydantic", "pydantic-core", "msgspec"], "`dataclasses`, `attrs` or `marshmallow`"),
-    (&["rpds-py"], "`fastjsonschema` to check JSON against a schema"),
+    (&["jsonschema", "rpds-py"], "`fastjsonschema` to check JSON against a schema"),
     (&["orjson", "ujson", "python-rapidjson", "jiter"], "`json`"),
     (&["polars", "polars-runtime-32", "pyarrow", "fastparquet"], "`pandas`, with CSV or SQLite"),
     (&["duckdb"], "`sqlite3` or `pandas`"),
-    (&["pymupdf", "pypdfium2", "pikepdf", "pdftotext"], "`pypdf`"),
+    (&["pdfminer-six", "pdfplumber", "pymupdf", "pypdfium2", "pikepdf", "pdftotext"], "`pypdf`"),
     (&["opencv-python", "opencv-python-headless", "scikit-image"], "`pillow` or `scipy.ndimage`"),
-    (
-        &["cryptography", "cffi", "bcrypt", "pycryptodome"],
-        "`hashlib` or `hmac`, and `pypdf` for PDF",
-    ),
+    (&["cryptography", "bcrypt", "pycryptodome"], "`hashlib` or `hmac`"),
     (&["torch", "tensorflow", "jaxlib", "xgboost", "lightgbm"], "`scikit-learn` or `numpy`"),
     (&["numba", "llvmlite", "numexpr"], "`numpy`"),
     (&["selectolax"], "`beautifulsoup4` or `lxml`"),
@@ -72,19 +69,21 @@ const ALTERNATIVES: [(&[&str], &str); 14] = [
 ];
 
 /// Fails for a package that cannot run here. `is_pure` says that its wheel has no native code.
-pub(crate) fn check(name: &str, version: &str, is_pure: bool) -> Result<(), Error> {
+pub(crate) fn check(name: &str, version: &str, is_pure: bool, declared: &[String]) -> Result<()> {
     let why = match name {
         "aiohttp" => "needs sockets",
         _ if is_pure || OPTIONAL_NATIVE.contains(&name) => return Ok(()),
         _ => "needs native code",
     };
-    Err(Error::manifest(format!("`{name}` {version} {why}, which the sandbox cannot provide"))
-        .hint(alternative(name)))
-}
-
-fn alternative(name: &str) -> String {
-    match ALTERNATIVES.iter().find(|(names, _)| names.contains(&name)) {
-        Some((_, instead)) => format!("use {instead}"),
-        None => "use a package that is written in pure Python".to_owned(),
+    let mut message = format!("`{name}` {version} {why}, which the sandbox cannot provide");
+    let mut culprits = vec![name];
+    if !declared.iter().any(|it| it == name) {
+        message += &format!("; it is a dependency of `{}`", declared.join("` or `"));
+        // What the author asked for tells more about the need than its dependency does.
+        culprits.splice(..0, declared.iter().map(String::as_str));
     }
+    let alternative = |name| ALTERNATIVES.iter().find(|(names, _)| names.contains(&name));
+    let instead = culprits.into_iter().find_map(alternative).map(|(_, instead)| *instead);
+    let instead = instead.unwrap_or("a package that is written in pure Python");
+    Err(Error::manifest(message).hint(format!("use {instead}")))
 }

@@ -1,10 +1,11 @@
 # /// script
 # dependencies = ["pypdf<7", "openpyxl<4", "beautifulsoup4<5", "PyYAML<7", "Jinja2<4", "Faker",
-#     "pytz", "python-dateutil<3"]
+#     "pytz", "python-dateutil<3", "Flask<4"]
 # ///
 import io
 from datetime import datetime
 
+import flask
 import jinja2
 import openpyxl
 import pypdf
@@ -28,6 +29,10 @@ assert list(openpyxl.load_workbook(sheet).active.values) == [("tea", 2.5)]
 assert BeautifulSoup("<p><a href=x>y</a>", "html.parser").select_one("p > a")["href"] == "x"
 assert yaml.safe_load(yaml.safe_dump({"a": [1, None]})) == {"a": [1, None]}
 assert jinja2.Template("{{ a }}", autoescape=True).render(a="<") == "&lt;"
+
+app = flask.Flask("app")
+app.add_url_rule("/", "home", lambda: "hi")
+assert app.test_client().get("/").text == "hi"
 
 Faker.seed(1)
 name = Faker("it_IT").name()

@@ -9,7 +9,9 @@ use crate::network::mock::Mock;
 
 #[tokio::test]
 async fn well_known_packages_work() {
-    let script = Script::new(include_str!("documents.py"));
+    let mut script = Script::new(include_str!("documents.py"));
+    script.quotas =
+        serde_json::from_value(json!({ "cpu_time_s": 60, "wall_time_s": 300 })).unwrap();
     let ran = World::new().operator().exec(script, CallOptions::default()).await;
     assert_eq!(result(ran), "all is well");
 }

@@ -45,9 +45,9 @@ async fn modules_and_packages_are_imported_and_signed() {
     let fresh = Host::open(world.options()).unwrap();
     assert_eq!(class(&fresh.invoke("plain", json!({ "line": "a" })).await), ErrorClass::Signature);
 
-    let undeclared = [("text/count.py", "\nimport numpy\n")];
+    let undeclared = [("text/count.py", "\nimport requests\n")];
     let error = install(&world, neuron(SHORT, body, &undeclared)).await.unwrap_err();
-    assert_says(&error.message, &["text/count.py:2:", "`numpy`"]);
+    assert_says(&error.message, &["text/count.py:2:", "`requests`"]);
 }
 
 const TYPED: &str = r#"

@@ -107,7 +107,9 @@ class _Rule:
 def _is_installed(package: str) -> bool:
     """Whether the lock or the data stack has it. Finding a top-level module runs none of it."""
     if package in sys.modules:
-        return getattr(sys.modules[package], "__file__", "").startswith(LIBRARY_DIRECTORY)
+        found = vars(sys.modules[package])
+        places = [found.get("__file__") or "", *found.get("__path__", ())]
+        return any(place.startswith(LIBRARY_DIRECTORY) for place in places)
     return find_spec(package) is not None
 
 

@@ -79,6 +79,10 @@ def add_the_rest() -> None:
     replace(subprocess, _can_fork_exec=True)
     replace(subprocess.Popen, _get_handles=lambda *streams: (-1,) * 6, _execute_child=_execute)
 
+    # A package that sees `os.fork` expects this too.
+    forking = type("ForkingMixIn", (), {"process_request": _no_processes})
+    replace(sys.modules["socketserver"], ForkingMixIn=forking)
+
     no_timers = raising("the sandbox sends no signals", "use `asyncio.timeout` or a thread")
     replace_builtins(signal, alarm=no_timers, setitimer=no_timers, pause=no_timers)
     replace(signal, ITIMER_REAL=0)
