@@ -238,11 +238,15 @@ class Host:
         test_birth: Text | None = None,
         fixtures: Mapping[str, Text] | None = None,
         modules: Mapping[str, Text] | None = None,
+        first_call: object = None,
         **caller: Unpack[Caller],
     ) -> CallResult:
-        """Installs for an agent: the policy decides, and may ask. The value is the report."""
+        """Installs for an agent: the policy decides, and may ask. The value is the report.
+
+        An approval also covers the neuron's first call, whose input is `first_call`.
+        """
         files = neuron_files(manifest, body, birth, test_birth, fixtures, modules)
-        return self._jobs.run(self._native.create(files, _tools.inherit(caller)))
+        return self._jobs.run(self._native.create(files, first_call, _tools.inherit(caller)))
 
     async def acreate(
         self,
@@ -253,10 +257,11 @@ class Host:
         test_birth: Text | None = None,
         fixtures: Mapping[str, Text] | None = None,
         modules: Mapping[str, Text] | None = None,
+        first_call: object = None,
         **caller: Unpack[Caller],
     ) -> CallResult:
         files = neuron_files(manifest, body, birth, test_birth, fixtures, modules)
-        return await self._jobs.arun(self._native.create(files, _tools.inherit(caller)))
+        return await self._jobs.arun(self._native.create(files, first_call, _tools.inherit(caller)))
 
     # Installed neurons
 
@@ -332,6 +337,14 @@ class Host:
         """What became of a proposal, wherever it was decided: `proposal`, and any `outcome`."""
         progress = self._value(self._native.progress(id, sender))
         return Record(progress, proposal=Proposal(progress["proposal"]))
+
+    def forget_reads(self, *, sender: str = DEFAULT_SENDER, stored: bool = False) -> bool:
+        """Says that a sender's conversation is over, so it no longer knows what it has read.
+
+        With `stored`, its kv and failures no longer count as private either. The result says
+        whether anything was marked.
+        """
+        return bool(self._value(self._native.forget_reads(sender, stored)))
 
     # Past calls
 

@@ -180,10 +180,18 @@ impl Host {
         self.report(|operator| async move { operator.install(Bundle::from_files(files)?).await })
     }
 
-    fn create(&self, files: Files, options: &Keywords<'_>) -> PyResult<Job> {
+    fn create(
+        &self,
+        files: Files,
+        first_call: Option<&Bound<'_, PyAny>>,
+        options: &Keywords<'_>,
+    ) -> PyResult<Job> {
+        let first_call = first_call.map(|input| Encoded::new(input, "first_call")).transpose()?;
         let options = call_options(options)?;
         Ok(self.job(|operator| async move {
-            Ok(operator.create(Bundle::from_files(files)?, options?).await)
+            let first_input = first_call.map(Encoded::parse).transpose()?.map(|it| it.into_text());
+            let options = CallOptions { first_input, ..options? };
+            Ok(operator.create(Bundle::from_files(files)?, options).await)
         }))
     }
 
@@ -307,6 +315,12 @@ impl Host {
             let review = operator.review_as(&id, sender.as_deref(), whole).await?;
             let text = review.text(if whole { Extent::All } else { Extent::Screen });
             Ok((review, text))
+        })
+    }
+
+    fn forget_reads(&self, sender: String, stored: bool) -> Job {
+        self.report(move |operator| async move {
+            operator.acting_for(&sender)?.forget_reads(stored).await
         })
     }
 
