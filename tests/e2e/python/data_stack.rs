@@ -1,8 +1,13 @@
 //! The data stack's interpreter is a guest like any other.
 
-use std::fs;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{fs, thread};
 
+use neuron_core::Wheel;
+use neuron_host::toolchain::python::data_stack::{self, DISTRIBUTIONS, MODULES, WHEEL};
 use neuron_host::{CallOptions, ErrorClass};
+use neuron_packages::Packages;
 use serde_json::json;
 
 use super::ordinary::passes_in_the_sandbox;
@@ -17,7 +22,6 @@ fn the_stack_behaves_as_on_linux() {
 
 #[test]
 fn the_image_holds_what_the_host_says_it_does() {
-    use neuron_host::toolchain::python::data_stack::{DISTRIBUTIONS, MODULES};
     let source = format!(
         "import numpy, importlib.metadata as about, importlib.util\n\
          name = lambda it: it.name.lower().replace('_', '-')\n\
@@ -134,4 +138,37 @@ fn too_many_open_files_are_named_as_such() {
     let source = "import numpy, tempfile\n[tempfile.TemporaryFile() for _ in range(200)]";
     let result = World::new().script(source, &[]);
     assert_says(result["error"]["message"].as_str().unwrap(), &["[Errno 24] Too many open files"]);
+}
+
+#[test]
+fn setting_up_happens_once_and_recovers_from_a_kill_or_a_bad_wheel() {
+    let world = World::new();
+    let (cache, dir) = (world.path("cache"), world.path("cache/data-stack"));
+    let bad = world.write("bad.whl", "not an archive");
+    let error = data_stack::install(&cache, &|| Ok(bad.clone()), &|_| {}).unwrap_err();
+    assert_says(&error.message, &["cannot set up the data stack"]);
+    let left_by_a_kill = world.write("cache/data-stack/.tmpAb12Cd/component.wasm", "half");
+    assert!(data_stack::find(&cache).is_none());
+
+    let packages = Packages::new(&world.options().locations.cache, Arc::new(|_| {}));
+    let (name, version, sha256) = WHEEL;
+    let wheel = Wheel { name: name.into(), version: version.into(), sha256: sha256.into() };
+    let fetches = AtomicUsize::new(0);
+    let fetch = || {
+        fetches.fetch_add(1, Ordering::Relaxed);
+        packages.fetch(&wheel)
+    };
+    thread::scope(|scope| {
+        for _ in 0..3 {
+            scope.spawn(|| data_stack::install(&cache, &fetch, &|_| {}).unwrap());
+        }
+    });
+    assert_eq!(fetches.load(Ordering::Relaxed), 1);
+    assert!(!left_by_a_kill.exists());
+
+    let stack = data_stack::find(&cache).unwrap();
+    stack.library().unwrap();
+    fs::write(dir.join(format!("{name}-{version}-python.zip")), "cut short").unwrap();
+    let error = stack.library().map(drop).unwrap_err();
+    assert_says(&error.hint.unwrap(), &["remove", "data-stack"]);
 }

@@ -56,6 +56,8 @@ class Integers(unittest.TestCase):
         table = pd.DataFrame({"a": [1, 2], "b": [4, 8], "c": [5, 9]})
         self.assertEqual(table.diff(axis=1)["b"].tolist(), [3, 6])
         self.assertEqual(pd.crosstab(table.a, [table.b, table.c]).values.tolist(), [[1, 0], [0, 1]])
+        table["d"] = ["x", "y"]
+        self.assertEqual(pd.concat([table, table])["d"].tolist(), ["x", "y", "x", "y"])
         self.assertEqual(make_classification(10, random_state=0)[1].sum(), 5)
         order = reverse_cuthill_mckee(csr_array([[0, 1], [1, 0]]))
         self.assertEqual(sorted(order), [0, 1])

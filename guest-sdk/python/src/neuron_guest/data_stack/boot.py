@@ -41,6 +41,7 @@ def _call_world(export: str, *values: object) -> object:
 
 @functools.cache
 def _world() -> Any:
+    sys.executable = ""
     # The image made these fit an interactive session, and flushes only when a turn of that ends.
     site.setquit()
     for number, name in enumerate(("stdout", "stderr"), 1):

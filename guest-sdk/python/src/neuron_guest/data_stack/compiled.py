@@ -7,7 +7,8 @@ an array that they refuse, so they get the numpy that they know, and their argum
 import functools
 import itertools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.machinery import BuiltinImporter
 from types import ModuleType
 from typing import Any
@@ -109,6 +110,20 @@ def _exec_and_fit(module: ModuleType) -> None:
     else:
         names = [*_ARRAY_FUNCTIONS_OF_PANDAS_LIB] if name == "pandas._libs.lib" else []
     members.update({key: _Narrowing(members[key]) for key in names})
+
+
+@contextmanager
+def fit_pandas_columns(managers: Any) -> Iterator[None]:
+    """A table keeps the places of its columns as indices, and `np.append` would widen them."""
+    yield
+    numpy, insert = sys.modules["numpy"], managers.BlockManager._insert_update_blklocs_and_blknos
+
+    def insert_as_indices(self: Any, place: int) -> None:
+        insert(self, place)
+        self._blknos = self._blknos.astype(numpy.intp, copy=False)
+        self._blklocs = self._blklocs.astype(numpy.intp, copy=False)
+
+    managers.BlockManager._insert_update_blklocs_and_blknos = insert_as_indices
 
 
 def install() -> None:

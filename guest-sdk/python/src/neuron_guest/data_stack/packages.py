@@ -26,6 +26,7 @@ _FITTINGS: dict[str, Fitting] = {
     "numpy": integers.fit_indices,
     "numpy._core._type_aliases": integers.fit_names,
     "numpy.random": integers.fit_random,
+    "pandas.core.internals.managers": compiled.fit_pandas_columns,
     "pandas.io.common": surroundings.fit_pandas_files,
 }
 _PATH = [stdlib.DIRECTORY.rstrip("/")]

@@ -72,6 +72,14 @@ impl DataStack {
 
     /// The files that the interpreter reads, as it starts and in every call.
     pub fn library(&self) -> Result<Library> {
+        self.index_files().map_err(|error| {
+            let dir = self.code.parent().unwrap_or(&self.code).display();
+            Error::host(format!("the data stack is damaged: {}", error.message))
+                .hint(format!("remove `{dir}`, so that it is set up again"))
+        })
+    }
+
+    fn index_files(&self) -> Result<Library> {
         let mut files = LibraryBuilder::default();
         files.directory(layout::RUNTIME_DIR, &self.runtime)?;
         files.archive(&self.python_files, |name| {
@@ -135,7 +143,8 @@ fn directory(cache_dir: &Path) -> PathBuf {
 
 /// Each file appears whole, and the build's directory appears last.
 fn build(dir: &Path, wheel: &Path) -> link::Result<()> {
-    remove_leftovers(dir);
+    // Under the lock, a temporary file was left by a build that was killed.
+    remove_where(dir, |entry| entry.file_name().as_encoded_bytes().starts_with(b".tmp"));
     let work = tempfile::tempdir_in(dir)?;
     sources::write_to(work.path())?;
 
@@ -164,7 +173,12 @@ fn build(dir: &Path, wheel: &Path) -> link::Result<()> {
     AtomicWrite::DURABLE.write(&work.path().join(CODE_NAME), code_name.as_bytes())?;
 
     let _ = fs::remove_dir_all(dir.join(key()));
-    Ok(fs::rename(work.path(), dir.join(key()))?)
+    fs::rename(work.path(), dir.join(key()))?;
+
+    // A release that still wants its own files builds them again.
+    let kept = [stack.code, stack.python_files, stack.matplotlib_data, dir.join("lock")];
+    remove_where(dir, |entry| super::is_old(entry) && !kept.contains(&entry.path()));
+    Ok(())
 }
 
 fn member(archive: &mut ZipArchive<impl Read + Seek>, name: &str) -> link::Result<Vec<u8>> {
@@ -173,13 +187,9 @@ fn member(archive: &mut ZipArchive<impl Read + Seek>, name: &str) -> link::Resul
     Ok(bytes)
 }
 
-/// Best effort, under the lock: removes what an interrupted build left, and old releases' builds.
-fn remove_leftovers(dir: &Path) {
-    for entry in fs::read_dir(dir).into_iter().flatten().flatten() {
-        let (name, path) = (entry.file_name(), entry.path());
-        let is_temporary = name.as_encoded_bytes().starts_with(b".tmp");
-        if is_temporary || (path.is_dir() && super::is_old(&entry)) {
-            let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
-        }
+/// Best effort, under the lock.
+fn remove_where(dir: &Path, is_unwanted: impl Fn(&fs::DirEntry) -> bool) {
+    for entry in fs::read_dir(dir).into_iter().flatten().flatten().filter(is_unwanted) {
+        let _ = fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path()));
     }
 }
