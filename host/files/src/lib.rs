@@ -35,7 +35,7 @@ pub use ledger::{Attachments, Ledger, LedgerLock, Progress, Receipt, Waiting};
 pub use library::{LIBRARY_DIR, Library, LibraryBuilder, LibraryFile};
 pub use metadata::{Attributes, DirEntry, FileKind, Metadata};
 pub use preview::{
-    Action, Change, ChangeKind, Gap, Group, Image, Images, LineCounts, Preview, Summary, is_text,
+    Action, Change, ChangeKind, Gap, Group, Images, LineCounts, Preview, Summary, is_text,
 };
 pub use scratch::Scratch;
 pub use temp::TEMP_DIR;

@@ -115,15 +115,6 @@ pub struct Images {
     pub after: bool,
 }
 
-/// A PNG, JPEG, GIF or WebP image.
-#[derive(Clone, Debug)]
-pub struct Image {
-    /// What its first bytes say that it is, whatever its name says.
-    pub media_type: &'static str,
-    /// The file's content.
-    pub bytes: Vec<u8>,
-}
-
 /// What is done at a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

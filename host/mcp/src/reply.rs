@@ -15,13 +15,16 @@ pub(crate) fn of(
     allowed: Structured,
 ) -> CallToolResult {
     let invocation_id = result.invocation_id.clone();
-    let ModelReply { json, is_value, warnings, is_error } = caller.reply_to_model(tool, result);
+    let ModelReply { json, is_value, warnings, is_error, images } =
+        caller.reply_to_model(tool, result);
     let structured = match is_value {
         true => Some(structured_value(&json, &warnings, allowed)),
         // A neuron's failure is text only, because clients hold even that to the output schema.
         false => (!is_error || fixed_tool(tool).is_some()).then(|| json.clone()),
     };
-    let content = [json].into_iter().chain(warnings).map(ContentBlock::text).collect();
+    let images = images.iter().map(|image| ContentBlock::image(image.base64(), image.mime_type));
+    let content =
+        [json].into_iter().chain(warnings).map(ContentBlock::text).chain(images).collect();
     let mut reply =
         if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
     reply.structured_content = structured.map(exact::structured_content);

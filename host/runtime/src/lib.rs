@@ -68,10 +68,10 @@ pub use tool::{Tool, ToolCall, ToolReply};
 
 // The values that a `Caller` takes and gives. The crates behind them stay private.
 pub use neuron_core::{
-    Actor, Bundle, Clock, EffectClass, Error, ErrorClass, Json, Language, Lock, Manifest, Outcome,
-    QuotaSpec, Result, Role, SCRIPT, Script, Wheel,
+    Actor, Bundle, Clock, EffectClass, Error, ErrorClass, Image, Json, Language, Lock, Manifest,
+    Outcome, QuotaSpec, Result, Role, SCRIPT, Script, Wheel,
 };
-pub use neuron_files::{Action, Change, Image, Images, Preview};
+pub use neuron_files::{Action, Change, Images, Preview};
 pub use neuron_governance::{Allowance, Offer, Revoked, Until};
 pub use neuron_governance::{
     Answer, BudgetRaise, DecisionFilter, DecisionRecord, GrantInfo, InForce, NeverEntry, NewToken,

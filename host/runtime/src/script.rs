@@ -1,6 +1,6 @@
 //! What is particular to a script. In all else it is a neuron that is not installed.
 
-use neuron_core::{Bundle, Context, Error, Json, Manifest, Result, SCRIPT, Script};
+use neuron_core::{Bundle, Context, Error, Image, Json, Manifest, Result, SCRIPT, Script};
 use neuron_registry::Neuron;
 use neuron_sandbox::{Finished, Level, Log};
 use serde::Serialize;
@@ -22,6 +22,8 @@ struct ScriptValue<'a> {
     stdout: &'a str,
     stderr: &'a str,
     result: Json,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    images: &'a [Image],
 }
 
 /// Packs a script. Each entry of the request's `allow` that names one thing also declares it.
@@ -69,7 +71,8 @@ pub(crate) fn value<S>(result: Result<Json>, finished: &mut Finished<S>) -> Resu
     let stderr = text(std::mem::take(&mut finished.stderr));
     match result {
         Ok(result) => {
-            let value = ScriptValue { stdout: &stdout, stderr: &stderr, result };
+            let value =
+                ScriptValue { stdout: &stdout, stderr: &stderr, result, images: &finished.images };
             Json::parse(serde_json::to_string(&value).host_context(|| "cannot write the result")?)
         }
         Err(error) => {

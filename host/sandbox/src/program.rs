@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use neuron_core::{Error, ErrorClass, Result};
+use neuron_core::{Error, ErrorClass, Image, Result};
 use neuron_files::View;
 
 use crate::engine::{Code, Key};
@@ -68,6 +68,8 @@ pub struct Finished<S> {
     pub stdout: Vec<u8>,
     /// The same for its standard error.
     pub stderr: Vec<u8>,
+    /// The images that it showed.
+    pub images: Vec<Image>,
     /// The status, if the guest exited instead of returning.
     pub exit_status: Option<u8>,
     /// With the writes that it staged, whether or not it succeeded.
@@ -139,6 +141,7 @@ impl Program {
         let services: Box<dyn Any> = services;
         Finished {
             result,
+            images: std::mem::take(&mut output.images),
             logs: output.into_logs(),
             stdout,
             stderr,

@@ -23,7 +23,9 @@ async fn passes_without_warnings(world: &World, dir: &Path) -> usize {
 #[tokio::test]
 async fn the_examples_pass_their_birth_tests() {
     let world = World::new();
-    for (name, tests) in [("csv-summary", 3), ("file-organiser", 3), ("github-issues", 4)] {
+    let examples =
+        [("document-text", 2), ("file-organiser", 3), ("github-issues", 4), ("spending-report", 3)];
+    for (name, tests) in examples {
         let dir = repository("neurons").join(name);
         assert_eq!(passes_without_warnings(&world, &dir).await, tests, "{name}");
     }

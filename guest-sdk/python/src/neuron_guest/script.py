@@ -3,6 +3,7 @@
 import inspect
 import io
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from os.path import abspath, dirname
 from types import CodeType, TracebackType
@@ -18,6 +19,9 @@ _LONGEST_REPR = 10_000
 _MOST_CHAINED = 64
 
 _main: dict[str, Any] | None = None
+
+# Each sees the last value of a script that succeeded, and returns what is left of it.
+finishers: list[Callable[[object], object]] = []
 
 
 class _WithheldInput(io.RawIOBase):
@@ -54,7 +58,10 @@ def run(script: program.Program, input: str, context: NeuronContext) -> str:
         failed = _from_exit(exit)
     except BaseException as error:
         failed = _from_exception(error)
-    result = _as_json(namespace.pop(program.RESULT, None))
+    last = namespace.pop(program.RESULT, None)
+    for finish in () if failed else finishers:
+        last = finish(last)
+    result = _as_json(last)
     try:
         if is_step:
             sys.stdin = sys.__stdin__

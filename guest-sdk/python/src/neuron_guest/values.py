@@ -5,6 +5,7 @@ import functools
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence, Set, ValuesView
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -16,6 +17,9 @@ from uuid import UUID
 
 _AS_TEXT = (Decimal, Fraction, UUID, PurePath, IPv4Address, IPv4Network, IPv6Address, IPv6Network)
 _BINARY = (bytes, bytearray, memoryview)
+
+# As `_simpler`, for the types of packages. Each raises `TypeError` for a value that is not its own.
+simplifiers: list[Callable[[Any], object]] = []
 
 
 class NotJson(TypeError, ValueError):
@@ -96,6 +100,9 @@ def _simpler(value: Any) -> object:
         return dict(value)
     if isinstance(value, (Sequence, Set, ValuesView)) and not isinstance(value, _BINARY):
         return list(value)
+    for simplify in simplifiers:
+        with suppress(TypeError):
+            return simplify(value)
     raise TypeError
 
 

@@ -38,10 +38,16 @@ impl Output {
         }
         if result.is_script {
             self.script_output(result)?;
+            result.value.as_ref().map(|value| self.save_images(value.text())).transpose()?;
         } else {
             self.logs(&result.logs);
             if let Some(value) = &result.value {
-                self.print(&json::pretty(value.text()))?;
+                // A program that reads the value gets all of it.
+                let text = match io::stdout().is_terminal() {
+                    true => self.save_images(value.text())?,
+                    false => value.text().into(),
+                };
+                self.print(&json::pretty(&text))?;
             }
         }
         if let Some(changes) = &result.changes {

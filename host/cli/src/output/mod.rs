@@ -3,6 +3,7 @@
 //! Plain text is escaped here or in [`layout`], so that no command has to remember to.
 
 mod call;
+mod images;
 mod json;
 pub mod layout;
 mod listing;

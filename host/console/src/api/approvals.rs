@@ -2,7 +2,6 @@
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use neuron_core::text;
 use neuron_host::{Answer, CallResult, Caller, Result, Seen};
 use neuron_http::Reply;
@@ -63,7 +62,7 @@ pub(super) async fn image(
     ImageQuery { id, path, side }: ImageQuery,
 ) -> Result<Value> {
     let image = caller.review_image(&id, path, side == Side::After).await?;
-    Ok(json!({ "media_type": image.media_type, "base64": BASE64_STANDARD.encode(image.bytes) }))
+    Ok(json!({ "media_type": image.mime_type, "base64": image.base64() }))
 }
 
 #[derive(Deserialize)]

@@ -1,12 +1,12 @@
 //! Looking into a change that waits for a person, without taking it up.
 
-use neuron_core::{Error, ErrorClass, Result};
+use neuron_core::{Error, ErrorClass, Image, Result};
 
 use super::{Ledger, PARKED_FILE, stored};
 use crate::changes::Changes;
 use crate::limits::PreviewLimits;
+use crate::preview::Preview;
 use crate::preview::row::Row;
-use crate::preview::{Image, Preview};
 use crate::staging::Staging;
 
 /// A change that waits for an approval.

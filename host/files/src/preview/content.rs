@@ -1,5 +1,7 @@
 //! Telling text from images, programs and other binary files, by name and first bytes.
 
+use neuron_core::Image;
+
 use std::borrow::Cow;
 
 use neuron_core::text;
@@ -22,22 +24,9 @@ const STARTUP_PLACES: &[&str] =
 /// The extensions of files that programs read as text, whatever bytes they hold.
 const TEXT_EXTENSIONS: &str = "cfg conf csv env html ini json md sql toml txt xml yaml yml";
 
-/// The media type of a raster image. SVG can hold scripts, so it counts as text.
-pub(super) fn image_type(head: &[u8]) -> Option<&'static str> {
-    match head {
-        [0x89, b'P', b'N', b'G', b'\r', b'\n', ..] => Some("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] if head.contains(&0) => Some("image/gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] if head.contains(&0) => {
-            Some("image/webp")
-        }
-        _ => None,
-    }
-}
-
 /// Whether it is an image, a PDF or a ZIP archive, as office documents are.
 pub(super) fn is_document(head: &[u8]) -> bool {
-    image_type(head).is_some() || head.starts_with(b"%PDF-") || head.starts_with(b"PK\x03\x04")
+    Image::type_of(head).is_some() || head.starts_with(b"%PDF-") || head.starts_with(b"PK\x03\x04")
 }
 
 /// Whether a file that starts so is text in some encoding. A few stray bytes do not make it binary,

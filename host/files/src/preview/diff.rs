@@ -89,7 +89,7 @@ impl Row {
             return Ok(());
         };
         let is_image = |side: &Side, head: &[u8]| {
-            side.size() <= MAX_IMAGE_BYTES && content::image_type(head).is_some()
+            side.size() <= MAX_IMAGE_BYTES && neuron_core::Image::type_of(head).is_some()
         };
         let images = Images {
             before: old_head.as_ref().is_some_and(|head| is_image(old, head)),

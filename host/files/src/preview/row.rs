@@ -4,7 +4,9 @@ use std::io::Read;
 use std::path::PathBuf;
 use std::{fs, io};
 
-use super::{Action, Change, Image, content};
+use neuron_core::Image;
+
+use super::{Action, Change};
 use crate::disk::Disk;
 use crate::limits::MAX_IMAGE_BYTES;
 use crate::stamp::Stamp;
@@ -66,6 +68,6 @@ impl Side {
     pub fn image(&self) -> Option<Image> {
         let side = Some(self).filter(|side| side.size() <= MAX_IMAGE_BYTES)?;
         let bytes = side.read(&mut Disk::unguarded(), MAX_IMAGE_BYTES).ok()??;
-        Some(Image { media_type: content::image_type(&bytes)?, bytes })
+        Image::new(bytes)
     }
 }

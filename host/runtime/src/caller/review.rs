@@ -1,7 +1,6 @@
 //! Showing a proposal, and the rule that an answer fits what was shown.
 
-use neuron_core::{Digest, Error, ErrorClass, Result, Role};
-use neuron_files::Image;
+use neuron_core::{Digest, Error, ErrorClass, Image, Result, Role};
 use neuron_governance::{Answer, Proposal};
 use serde::{Deserialize, Serialize};
 

@@ -3,7 +3,7 @@
 mod long_results;
 mod shorten;
 
-use neuron_core::{Error, ErrorClass, Json, Result};
+use neuron_core::{Error, ErrorClass, Image, Json, Result};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -28,6 +28,8 @@ pub struct ModelReply {
     pub warnings: Vec<String>,
     /// False also for a call that only has to wait, since frameworks end a run after a few errors.
     pub is_error: bool,
+    /// The value's images. In `json`, the `data` of each is `(image N)`.
+    pub images: Vec<Image>,
 }
 
 /// The arguments of `read_result`.
@@ -46,6 +48,7 @@ impl Caller {
         let is_waiting =
             result.proposal.is_some() || result.error.as_ref().is_some_and(is_still_preparing);
         let is_error = !result.ok && !is_waiting;
+        let images = result.value.as_mut().map(detach_images).unwrap_or_default();
         let is_short = |value: &mut Json| {
             let warnings: usize = result.warnings.iter().map(|it| shorten::weight(it)).sum();
             fits(value.text(), MAX_WEIGHT.saturating_sub(warnings))
@@ -55,7 +58,7 @@ impl Caller {
             && let Some(value) = result.value.take_if(is_short)
         {
             let (json, warnings) = (value.into_text(), result.warnings);
-            return ModelReply { json, is_value: true, warnings, is_error };
+            return ModelReply { json, is_value: true, warnings, is_error, images };
         }
         if let Some(pending) = &mut result.proposal {
             pending.hint = format!(
@@ -68,7 +71,7 @@ impl Caller {
         if !fits(&json, MAX_WEIGHT) {
             json = self.shorten_and_keep(json);
         }
-        ModelReply { json, is_value: false, warnings: Vec::new(), is_error }
+        ModelReply { json, is_value: false, warnings: Vec::new(), is_error, images }
     }
 
     /// One page of a result that was shortened.
@@ -89,6 +92,14 @@ impl Caller {
         let notice = json!({ "id": id, "total_bytes": total_bytes, "hint": hint });
         format!(r#"{{"truncated":{notice},{}"#, &short[1..])
     }
+}
+
+fn detach_images(value: &mut Json) -> Vec<Image> {
+    let (rest, images) = Image::detach(value.text());
+    if !images.is_empty() {
+        *value = Json::parse(rest).expect("only the text of strings has changed");
+    }
+    images
 }
 
 /// Whether the call gave up [waiting for an interpreter](crate::with_preparation_timeout).

@@ -1,5 +1,6 @@
 //! The `system` interface: what a language's runtime needs and WASI lacks.
 
+use neuron_core::Image;
 use neuron_files::{Attributes, FileKind};
 use wasmtime::Result;
 
@@ -83,6 +84,13 @@ impl system::Host for State {
         let asked = self.deck.note(|| Request::UtcOffset { seconds });
         let zone = &mut self.zone;
         Ok(self.deck.answer_or_live(asked, async move { zone.offset_at(seconds) }).await?)
+    }
+
+    async fn show_image(&mut self, data: Vec<u8>) -> Result<bool> {
+        self.meter.checkpoint().await?;
+        let shown = &mut self.output.images;
+        let image = Image::new(data).filter(|image| image.fits_beside(shown));
+        Ok(image.map(|image| shown.push(image)).is_some())
     }
 
     async fn exit(&mut self, status: u8) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Logs and prints, kept within the output quota.
 
-use neuron_core::Result;
+use neuron_core::{Image, Result};
 use serde::{Deserialize, Serialize};
 
 use super::exceeded;
@@ -52,11 +52,13 @@ pub(crate) struct Output {
     used: u64,
     /// Callees' logs have room of their own: a talkative callee must not end its caller.
     room_for_callees: u64,
+    /// They have limits of their own, so that showing a chart cannot fail a script.
+    pub(crate) images: Vec<Image>,
 }
 
 impl Output {
     pub(crate) fn new(limit: u64) -> Self {
-        Self { entries: Vec::new(), limit, used: 0, room_for_callees: limit }
+        Self { entries: Vec::new(), limit, used: 0, room_for_callees: limit, images: Vec::new() }
     }
 
     pub(crate) fn used(&self) -> u64 {

@@ -8,9 +8,9 @@ from importlib.metadata import DistributionFinder, MetadataPathFinder
 from types import ModuleType
 from typing import Any
 
-from .. import stdlib
+from .. import script, stdlib, values
 from ..system import lookups
-from . import compiled, fonts, integers, jpeg, plots, surroundings
+from . import compiled, fonts, integers, jpeg, plots, results, screen, surroundings
 
 type Fitting = Callable[[Any], AbstractContextManager[None]]
 
@@ -23,6 +23,8 @@ _FITTINGS: dict[str, Fitting] = {
     "matplotlib": plots.fit_matplotlib,
     "matplotlib.font_manager": plots.fit_fonts,
     "matplotlib.pyplot": plots.fit_pyplot,
+    "matplotlib.figure": screen.fit_figure,
+    "PIL.ImageShow": screen.fit_image_viewer,
     "numpy": integers.fit_indices,
     "numpy._core._type_aliases": integers.fit_names,
     "numpy.random": integers.fit_random,
@@ -66,4 +68,6 @@ def install(modules: Collection[str]) -> None:
     lookups.looking_for_the_program.update(("numpy.lib._datasource", "pandas.io.common"))
     compiled.install()
     finder: Any = _Finder(modules)
+    values.simplifiers.append(results.simpler)
+    script.finishers.append(screen.finish)
     sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)

@@ -1,4 +1,4 @@
-"""Fits matplotlib to a sandbox with no screen, no system fonts and no home that it may write."""
+"""Fits matplotlib to a sandbox with no system fonts, and no home that it may write."""
 
 import logging
 import os
@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
+
+from . import screen
 
 
 @contextmanager
@@ -38,7 +40,7 @@ def fit_fonts(font_manager: Any) -> Iterator[None]:
 
 @contextmanager
 def fit_pyplot(pyplot: Any) -> Iterator[None]:
-    """`show` has no screen and says nothing, as on a Linux machine without one."""
+    """`show` returns at once and leaves the figures open, as on a Linux machine without a screen."""
     yield
     manager = sys.modules["matplotlib.backend_bases"].FigureManagerBase
-    manager.show = lambda self: None
+    manager.show = lambda self: screen.show_figure(self.canvas.figure)
