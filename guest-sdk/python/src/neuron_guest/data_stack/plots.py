@@ -40,7 +40,7 @@ def fit_fonts(font_manager: Any) -> Iterator[None]:
 
 @contextmanager
 def fit_pyplot(pyplot: Any) -> Iterator[None]:
-    """`show` returns at once and leaves the figures open, as on a Linux machine without a screen."""
+    """`show` returns at once and leaves the figures open, as on Linux without a screen."""
     yield
     manager = sys.modules["matplotlib.backend_bases"].FigureManagerBase
     manager.show = lambda self: screen.show_figure(self.canvas.figure)
