@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..report import Report
 from ..world import World
-from . import act, bubblewrap, cpython, eryx, extism, interfaces, package, scripts
+from . import act, bubblewrap, cpython, data_stack, eryx, extism, interfaces, package, scripts
 
 SUBJECTS: dict[str, Callable[[World, Report], None]] = {
     "package": package.measure,
@@ -13,6 +13,7 @@ SUBJECTS: dict[str, Callable[[World, Report], None]] = {
     "cpython": cpython.measure,
     "bubblewrap": bubblewrap.measure,
     "scripts": scripts.measure,
+    "data-stack": data_stack.measure,
     "act": act.measure,
     "interfaces": interfaces.measure,
 }
