@@ -11,7 +11,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use zip::ZipArchive;
@@ -30,7 +30,9 @@ const MODIFIED_NS: i64 = 946_684_800 * 1_000_000_000;
 
 /// A read-only tree of files. Clones share it.
 #[derive(Clone, Default)]
-pub struct Library(Option<Arc<[Arc<Layer>]>>);
+pub struct Library(Option<Arc<[Arc<LazyLayer>]>>);
+
+type LazyLayer = LazyLock<Layer, Box<dyn FnOnce() -> Layer + Send>>;
 
 /// Entries by absolute path.
 type Layer = HashMap<String, Node>;
@@ -134,7 +136,7 @@ impl Library {
         open().map(LibraryFile).map_err(|_| ErrorCode::Io)
     }
 
-    fn layers(&self) -> &[Arc<Layer>] {
+    fn layers(&self) -> &[Arc<LazyLayer>] {
         self.0.as_deref().unwrap_or_default()
     }
 

@@ -1,29 +1,27 @@
 //! Turns a neuron's body into something that the sandbox can run.
 
 mod interpreters;
+mod python;
 mod snapshots;
 
-use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use neuron_core::{
-    BIRTH_PY, BODY_PY, BODY_WASM, Body, Bundle, Context, Error, Lock, Manifest, Result,
+    BIRTH_PY, BODY_PY, BODY_WASM, Body, Bundle, Error, ErrorClass, Manifest, Result,
 };
 use neuron_packages::{Packages, Progress};
 use neuron_policy::WritingRules;
 use neuron_registry::Neuron;
-use neuron_sandbox::{Engine, Interpreter, Program};
-use neuron_toolchain::python::data_stack::MODULES;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use neuron_sandbox::{Engine, Program};
 use tokio::sync::OnceCell;
 
 use self::interpreters::Interpreters;
 use self::interpreters::data_stack::DataStack;
 pub use self::interpreters::with_preparation_timeout;
-use self::snapshots::Preload;
-use crate::{HostOptions, Prepare};
+pub(crate) use self::python::Placement;
+use crate::call::{Target, pin_callees};
+use crate::{Host, HostOptions, Prepare};
 
 /// All that code needs in order to run.
 pub(crate) struct Programs {
@@ -49,32 +47,6 @@ impl Compiled {
             Some(derived) => bundle.clone().with_derived(Some(derived.clone()))?.manifest(),
             None => bundle.manifest(),
         }
-    }
-}
-
-/// What the interpreter says of Python sources.
-#[derive(Deserialize)]
-struct Report {
-    errors: Vec<Finding>,
-    warnings: Vec<Finding>,
-    tests: Vec<String>,
-    derived: Value,
-    #[serde(default)]
-    imports: Vec<String>,
-    preload: Option<Preload>,
-}
-
-#[derive(Deserialize)]
-struct Finding {
-    file: String,
-    line: u32,
-    message: String,
-    hint: Option<String>,
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}: {}", self.file, self.line, self.message)
     }
 }
 
@@ -129,8 +101,14 @@ impl Programs {
     }
 
     /// Loads the program of a script that passes the writing `rules`, and returns the warnings.
-    pub async fn load_checked(&self, script: &Neuron, rules: WritingRules) -> Result<Vec<String>> {
-        let compiled = self.compile(script.bundle(), script.manifest(), Some(rules)).await?;
+    pub async fn load_checked(
+        &self,
+        script: &Neuron,
+        rules: WritingRules,
+        placement: Placement,
+    ) -> Result<Vec<String>> {
+        let (bundle, manifest) = (script.bundle(), script.manifest());
+        let compiled = self.compile_python(bundle, manifest, Some(rules), &placement).await?;
         script.slot::<OnceCell<Program>>().get_or_init(async || compiled.program).await;
         Ok(compiled.warnings)
     }
@@ -144,7 +122,9 @@ impl Programs {
         rules: Option<WritingRules>,
     ) -> Result<Compiled> {
         match bundle.body() {
-            Body::Python(_) => self.compile_python(bundle, manifest, rules).await,
+            Body::Python(_) => {
+                self.compile_python(bundle, manifest, rules, &Placement::Alone).await
+            }
             Body::Wasm(_) if bundle.file(BIRTH_PY).is_some() => {
                 Err(Error::manifest(format!("{BIRTH_PY} needs a {BODY_PY}"))
                     .hint("test a component with birth.yaml"))
@@ -156,78 +136,21 @@ impl Programs {
             }
         }
     }
+}
 
-    async fn compile_python(
-        &self,
-        bundle: &Bundle,
-        manifest: &Manifest,
-        rules: Option<WritingRules>,
-    ) -> Result<Compiled> {
-        let (lock, sources) = (bundle.lock()?, Vec::from_iter(bundle.sources()));
-        let rules = rules.map_or("none", WritingRules::as_str);
-        let request = match bundle.script() {
-            Some(script) => json!({
-                "entry": null, "rules": rules, "file_name": script.file_name, "is_text": script.is_text,
-                "packages": lock.is_some(),
-            }),
-            None => json!({
-                "entry": manifest.entry_function(),
-                "rules": rules,
-                "input_schema": manifest.input_schema,
-                "derive": manifest.omitted,
-                "packages": lock.is_some(),
-            }),
-        };
-        let request = request.to_string();
-        let mut on_data_stack = lock.as_ref().is_some_and(|lock| !lock.built_in.is_empty());
-        let (interpreter, program, report) = loop {
-            let interpreter = match on_data_stack {
-                true => self.data_stack.interpreter().await?,
-                false => self.interpreters.python().await?,
-            };
-            let interpreter = self.with_packages(interpreter, lock.as_ref()).await?;
-            let (program, report) = match bundle.script() {
-                Some(_) => interpreter.compile_uncached(&sources, &request).await?,
-                None => interpreter.compile(&sources, &request).await?,
-            };
-            let report: Report = serde_json::from_str(&report)
-                .host_context(|| "cannot read the interpreter's report")?;
-            let is_in_the_stack = |module: &String| MODULES.contains(&module.as_str());
-            if on_data_stack || !report.imports.iter().any(is_in_the_stack) {
-                break (interpreter, program, report);
+impl Host {
+    /// Loads the Python neurons that `neuron` may call, so that making their interpreter or their
+    /// snapshot does not use up its wall time. One that cannot be loaded fails when it is called.
+    pub(crate) async fn load_callees(&self, neuron: &Arc<Neuron>) -> Result<()> {
+        for (_, target) in pin_callees(self, neuron).await {
+            let callee = target.as_ref().ok().and_then(Target::as_neuron);
+            if let Some(callee) = callee.filter(|it| matches!(it.bundle().body(), Body::Python(_)))
+                && let Err(error) = self.0.programs.of(callee).await
+                && error.class == ErrorClass::Overloaded
+            {
+                return Err(error);
             }
-            on_data_stack = true;
-        };
-        if !report.errors.is_empty() {
-            let messages: Vec<_> = report.errors.iter().map(Finding::to_string).collect();
-            let mut hints: Vec<_> =
-                report.errors.into_iter().filter_map(|finding| finding.hint).collect();
-            hints.dedup();
-            return Err(Error::manifest(messages.join("\n")).hint(hints.join("\n")));
         }
-        let program = match &report.preload {
-            Some(preload) => program.on(self.interpreters.after(interpreter, preload).await?),
-            None => program,
-        };
-        let warnings = report.warnings.iter().map(|finding| match &finding.hint {
-            Some(hint) => format!("{finding}; {hint}"),
-            None => finding.to_string(),
-        });
-        let derived =
-            (!manifest.omitted.is_empty()).then(|| format!("{:#}\n", report.derived).into());
-        Ok(Compiled { program, warnings: warnings.collect(), tests: report.tests, derived })
-    }
-
-    /// `interpreter`, with the locked packages among its library files.
-    async fn with_packages(
-        &self,
-        interpreter: Interpreter,
-        lock: Option<&Lock>,
-    ) -> Result<Interpreter> {
-        let Some(lock) = lock else { return Ok(interpreter) };
-        let (packages, wanted) = (self.packages.clone(), lock.clone());
-        let mount = tokio::task::spawn_blocking(move || packages.library(&wanted));
-        let library = mount.await.host_context(|| "cannot mount the packages")??;
-        Ok(interpreter.with_library(&library, &lock.digest().to_string()))
+        Ok(())
     }
 }

@@ -5,6 +5,7 @@ use neuron_registry::Neuron;
 use neuron_sandbox::{Finished, Level, Log};
 use serde::Serialize;
 
+use crate::programs::Placement;
 use crate::request::Request;
 
 /// The channel of the command line, whose user is told of flags.
@@ -46,11 +47,15 @@ pub(crate) fn pack(mut script: Script, request: &Request) -> Result<Bundle> {
 }
 
 /// Holds a script to what a neuron must pass at its install, and returns the warnings.
-pub(crate) async fn check(request: &Request, script: &Neuron) -> Result<Vec<String>> {
+pub(crate) async fn check(
+    request: &Request,
+    script: &Neuron,
+    placement: Placement,
+) -> Result<Vec<String>> {
     let host = &request.host.0;
     let policy = &host.governance.in_force().await?.policy;
     script.manifest().written_quotas.check_ceilings(policy.quota_ceilings())?;
-    host.programs.load_checked(script, policy.writing_rules()).await
+    host.programs.load_checked(script, policy.writing_rules(), placement).await
 }
 
 /// Joins a script's result with what it printed. A failure has no value, so there the streams go

@@ -6,6 +6,7 @@ mod index;
 mod mount;
 mod real;
 mod resolving;
+mod snapshots;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};

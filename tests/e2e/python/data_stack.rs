@@ -167,8 +167,8 @@ fn setting_up_happens_once_and_recovers_from_a_kill_or_a_bad_wheel() {
     assert!(!left_by_a_kill.exists());
 
     let stack = data_stack::find(&cache).unwrap();
-    stack.library().unwrap();
+    stack.check().unwrap();
     fs::write(dir.join(format!("{name}-{version}-python.zip")), "cut short").unwrap();
-    let error = stack.library().map(drop).unwrap_err();
+    let error = stack.check().unwrap_err();
     assert_says(&error.hint.unwrap(), &["remove", "data-stack"]);
 }

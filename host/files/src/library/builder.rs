@@ -9,7 +9,7 @@ use neuron_core::{Context, Error, Result, text};
 use parking_lot::Mutex;
 use zip::ZipArchive;
 
-use super::{Layer, Library, Node, Source};
+use super::{Layer, LazyLayer, Library, Node, Source};
 use crate::path;
 
 const MAX_MEMBERS: usize = 100_000;
@@ -105,7 +105,27 @@ impl LibraryBuilder {
 
     /// The finished library.
     pub fn build(self) -> Library {
-        Library((!self.0.is_empty()).then(|| [Arc::new(self.0)].into()))
+        Library(
+            (!self.0.is_empty()).then(|| [Arc::new(LazyLayer::new(Box::new(|| self.0)))].into()),
+        )
+    }
+
+    /// The library of what `add` adds, which runs on a thread of its own. Indexing thousands of
+    /// files takes longer than a short call, and only a guest that looks for one has to wait.
+    ///
+    /// If `add` fails, the library has what was added until then.
+    pub fn in_background(add: impl FnOnce(&mut Self) -> Result<()> + Send + 'static) -> Library {
+        let layer = Arc::new(LazyLayer::new(Box::new(|| {
+            let mut files = Self::default();
+            if let Err(error) = add(&mut files) {
+                tracing::error!("{error:#}");
+            }
+            files.0
+        })));
+        let early = layer.clone();
+        // Without the thread, the first lookup does the work.
+        let _ = std::thread::Builder::new().spawn(move || LazyLayer::force(&early).len());
+        Library(Some([layer].into()))
     }
 
     fn add(&mut self, at: &str, size: u64, source: Source) -> Result<()> {

@@ -19,6 +19,7 @@ use crate::call::{BoundCall, CallTree, Guest, GuestEnd, GuestServices, Root, Row
 use crate::capacity::{CommitTurn, Slot};
 use crate::failures::FailedCall;
 use crate::kept::KeptStep;
+use crate::programs::Placement;
 use crate::recording::Recording;
 use crate::request::Request;
 use crate::result::Ending;
@@ -113,9 +114,11 @@ impl Invocation {
         }
         let _compiler = host.0.capacity.compiler(self.request.account()).await?;
         if is_script {
-            self.warnings.extend(Box::pin(script::check(&self.request, &neuron)).await?);
+            let placement = Placement::of(self.step.as_ref().map(|step| step.interpreter()));
+            self.warnings.extend(Box::pin(script::check(&self.request, &neuron, placement)).await?);
         }
         host.0.programs.of(&neuron).await?;
+        Box::pin(host.load_callees(&neuron)).await?;
         self.root.load(host).await
     }
 

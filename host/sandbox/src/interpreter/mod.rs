@@ -187,6 +187,11 @@ impl Interpreter {
         }))
     }
 
+    /// Whether the two differ only in their snapshot and their library files.
+    pub fn has_code_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0.code, &other.0.code)
+    }
+
     /// Checks and compiles named sources inside the sandbox, without running them.
     ///
     /// Returns the program and the interpreter's report, both as `interpreter.wit` describes.

@@ -30,7 +30,7 @@ def warm(request: str) -> str | None:
     """Returns another request if a module must be left for each call to import."""
     wanted: Request = values.loads(request)
     modules = wanted.get("modules", [])
-    if modules:
+    if "modules" in wanted:
         importer.use_packages()
     watch = Watch(wanted.get("variables", []))
     # An installer would have compiled the sources, so no program would see these.
@@ -55,11 +55,12 @@ def warm(request: str) -> str | None:
 
 def _first_unfit(modules: list[str], watch: Watch) -> str | None:
     """Imports until a module fails or depends on the call, and names that one."""
+    before = None
     for module in modules:
         for name in itertools.accumulate(module.split("."), "{}.{}".format):
             if name in sys.modules:
                 continue
-            before = process_state()
+            before = before or process_state()
             try:
                 importlib.import_module(name)
             except BaseException as error:

@@ -22,8 +22,8 @@ _REFRESHERS: dict[str, Callable[[], None]] = {
     "numpy.random.mtrand": _reseed_numpy,
     "dateutil.parser._parser": _reset_dateutils_year,
 }
-# What these look at leaves nothing that could differ between calls.
-_HARMLESS: frozenset[str] = frozenset()
+# These search the environment for their own settings, or the `PATH` for a program.
+_HARMLESS = frozenset({"networkx", "pypdf.filters", "tqdm.std"})
 
 
 def is_handled(module: str) -> bool:

@@ -2,9 +2,11 @@
 
 import importlib
 import io
+import os
+import pkgutil
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 from unittest.mock import patch
 
@@ -16,19 +18,24 @@ _MODULES = """
     matplotlib.backends.backend_pdf
     PIL.Image PIL.ImageDraw PIL.ImageFilter PIL.ImageFont PIL.ImageOps
     lxml.etree lxml.html
+    scipy.cluster.hierarchy scipy.spatial.distance sklearn.datasets sklearn.feature_extraction.text
 """
+# Each public part of these is imported too. That is cheaper than a snapshot for each mix of parts.
+_WHOLE_PACKAGES = ("scipy", "sklearn")
+# These warn of their end, fetch data, switch features on, or are only for the package's own tests.
+_LEFT_OUT = frozenset({"conftest", "datasets", "experimental", "externals", "misc", "odr", "tests"})
 
 # CPython specialises an instruction after a few runs, and each call would copy the page it is on.
 _TABLE_ROUNDS = 12
-_PLOT_ROUNDS = 2
+_PLOT_ROUNDS = 4
 
 _CSV = "day,city,items,price\n2020-01-01,Rome,1,2.5\n2020-01-02,Oslo,2,\n2020-02-03,Rome,3,4.0\n"
 
 
 def load() -> None:
     """Leaves the stack imported and warm, with no figure, file or setting of its own."""
-    with patch("io.open", _keeping_fonts_in_memory(io.open)):
-        for name in _MODULES.split():
+    with patch("io.open", _keeping_fonts_in_memory(io.open)), patch.dict(os.environ):
+        for name in [*_MODULES.split(), *_public_parts()]:
             importlib.import_module(name)
         numpy, pandas, pyplot = map(sys.modules.get, ("numpy", "pandas", "matplotlib.pyplot"))
         with warnings.catch_warnings(action="ignore"):
@@ -37,6 +44,13 @@ def load() -> None:
             for _ in range(_PLOT_ROUNDS):
                 _plot(pandas, pyplot)
             sys.modules["PIL.Image"].init()
+
+
+def _public_parts() -> Iterator[str]:
+    for package in _WHOLE_PACKAGES:
+        for part in pkgutil.iter_modules(importlib.import_module(package).__path__):
+            if not part.name.startswith("_") and part.name not in _LEFT_OUT:
+                yield f"{package}.{part.name}"
 
 
 def _keeping_fonts_in_memory(open_file: Callable[..., Any]) -> Callable[..., Any]:
@@ -80,4 +94,7 @@ def _plot(pandas: Any, pyplot: Any) -> None:
     figure.tight_layout()
     for kind in ("png", "svg"):
         figure.savefig(io.BytesIO(), format=kind)
+    pyplot.figure()
+    pyplot.plot([1, 2])
+    pyplot.savefig(io.BytesIO())
     pyplot.close("all")

@@ -71,16 +71,26 @@ impl DataStack {
     }
 
     /// The files that the interpreter reads, as it starts and in every call.
-    pub fn library(&self) -> Result<Library> {
-        self.index_files().map_err(|error| {
+    /// Damage to them is only logged: [`DataStack::check`] waits to find it.
+    pub fn library(&self) -> Library {
+        let stack = self.clone();
+        LibraryBuilder::in_background(move |files| stack.add_files(files))
+    }
+
+    /// Fails if the files of [`DataStack::library`] are damaged.
+    pub fn check(&self) -> Result<()> {
+        self.add_files(&mut LibraryBuilder::default())
+    }
+
+    fn add_files(&self, files: &mut LibraryBuilder) -> Result<()> {
+        self.index_files(files).map_err(|error| {
             let dir = self.code.parent().unwrap_or(&self.code).display();
             Error::host(format!("the data stack is damaged: {}", error.message))
                 .hint(format!("remove `{dir}`, so that it is set up again"))
         })
     }
 
-    fn index_files(&self) -> Result<Library> {
-        let mut files = LibraryBuilder::default();
+    fn index_files(&self, files: &mut LibraryBuilder) -> Result<()> {
         files.directory(layout::RUNTIME_DIR, &self.runtime)?;
         files.archive(&self.python_files, |name| {
             // That package is the way to the image's own host.
@@ -88,8 +98,7 @@ impl DataStack {
         })?;
         files.archive(&self.matplotlib_data, |name| {
             Some(format!("{}/matplotlib/mpl-data/{name}", layout::PYTHON_DIR))
-        })?;
-        Ok(files.build())
+        })
     }
 }
 
