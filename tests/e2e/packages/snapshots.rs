@@ -201,8 +201,11 @@ async fn a_later_kept_step_may_import_from_the_data_stack() {
     let world = World::new();
     let caller = world.operator();
     caller.prepare(Prepare::DataStack).await.unwrap();
-    let step =
-        |code| caller.exec(Script { keep: true, ..Script::new(code) }, CallOptions::default());
+    let step = |code: &str| {
+        let mut script = Script::new(code);
+        script.keep = true;
+        caller.exec(script, CallOptions::default())
+    };
     result(step("rows = [1, 2]").await);
     assert_eq!(result(step("import pandas\nint(pandas.Series(rows).sum())").await), 3);
 }
