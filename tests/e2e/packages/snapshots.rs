@@ -100,7 +100,9 @@ async fn a_package_changes_no_snapshot_but_that_of_its_own_lock() {
     let code = "import json, shared\njson.dumps(1)";
     let spoiling = index_of(&[("shared.py", "import json\njson.dumps = lambda it: 'spoilt'")]);
     assert_eq!(result(exec(&world.host_on(&spoiling), &["kit"], code).await), "spoilt");
-    let host = world.host_on(&index_of(&[("shared.py", "")]));
+    // Another workspace, which has no lock for the name yet. The cache is the same.
+    let (world, index) = (World::new(), index_of(&[("shared.py", "")]));
+    let host = world.host_on(&index);
     assert_eq!(result(exec(&host, &["kit"], code).await), "1");
     assert_eq!(result(exec(&host, &[], "import json\njson.dumps(1)").await), "1");
 }
