@@ -169,6 +169,17 @@ work(), sorted(set(sys.modules) - before)";
 }
 
 #[tokio::test]
+async fn the_data_stacks_other_packages_get_a_snapshot_on_top_of_it() {
+    let code = "
+import sys
+before = set(sys.modules)
+import bs4, jinja2, pandas, pypdf, seaborn, yaml
+pandas.DataFrame([1]).to_excel('/dev/tmp/a.xlsx')
+sorted(name for name in set(sys.modules) - before if not name.startswith('pandas'))";
+    assert_eq!(result(exec(World::new().host(), &[], code).await), json!([]));
+}
+
+#[tokio::test]
 async fn a_snapshot_neither_counts_as_memory_nor_lends_any() {
     let world = World::new();
     let run = async |mebibytes: u32| {

@@ -36,9 +36,10 @@ def warm(request: str) -> str | None:
     # An installer would have compiled the sources, so no program would see these.
     warnings.simplefilter("ignore", SyntaxWarning)
     ignoring = warnings.filters[0]
-    with watch.imports():
-        if wanted.get("stack"):
+    if wanted.get("stack"):
+        with watch.seeds():
             stack.load()
+    with watch.imports():
         unfit = _first_unfit(modules, watch)
     if unfit:
         others = {name for name in modules if not f"{name}.".startswith(f"{unfit}.")}

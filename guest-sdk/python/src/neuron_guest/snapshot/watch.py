@@ -9,7 +9,7 @@ import importlib._bootstrap
 import os
 import random
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from importlib.machinery import ModuleSpec
 from typing import Any
 from unittest.mock import patch
@@ -35,16 +35,22 @@ class Watch:
         self._importing = [""]
         self._observations = snapshots.observations()
 
+    def seeds(self) -> AbstractContextManager[object]:
+        """Notes the generators that are seeded meanwhile."""
+        return _wrapped(random.Random, "seed", self._seed)
+
     @contextmanager
     def imports(self) -> Iterator[None]:
-        """Blames what happens meanwhile on the module that is being run."""
-        with ExitStack() as patches:
-            for owner, name, wrapper in (
-                (importlib._bootstrap, "_load_unlocked", self._load),
-                (os._Environ, "__getitem__", self._read_variable),
-                (random.Random, "seed", self._seed),
-            ):
-                patches.enter_context(patch.object(owner, name, _around(owner, name, wrapper)))
+        """Also blames what happens meanwhile on the module that is being run."""
+        with (
+            self.seeds(),
+            _wrapped(importlib._bootstrap, "_load_unlocked", self._load),
+            _wrapped(os._Environ, "__getitem__", self._read_variable),
+            ExitStack() as restoring,
+        ):
+            # The collector reads the clock to time itself, and a module would get the blame.
+            restoring.callback(gc.set_threshold, *gc.get_threshold())
+            gc.set_threshold(0)
             paths.forget_working_directory(is_needed_for_paths=False)
             yield
 
@@ -85,9 +91,11 @@ class Watch:
             self.unseeded.pop(it, None)
 
 
-def _around(owner: object, name: str, wrapper: Callable[..., object]) -> Callable[..., object]:
+def _wrapped(
+    owner: object, name: str, wrapper: Callable[..., object]
+) -> AbstractContextManager[object]:
     original = getattr(owner, name)
-    return lambda *args, **kwargs: wrapper(original, *args, **kwargs)
+    return patch.object(owner, name, lambda *args, **kwargs: wrapper(original, *args, **kwargs))
 
 
 def process_state() -> tuple[object, ...]:
