@@ -18,7 +18,10 @@ _SETS_VARIABLE = re.compile(
     r"""(?:environ(?:\[|\.setdefault\(|\.update\(\{?)|putenv\()\s*["']?(\w+)"""
 )
 # pandas imports these only once it is asked for their format.
-_ENGINES = {"openpyxl": re.compile(r"_excel\b|\bExcel(?:File|Writer)\b")}
+_ENGINES = {
+    "openpyxl": re.compile(r"_excel\b|\bExcel(?:File|Writer)\b"),
+    "xlsxwriter": re.compile(r"\bto_excel\b|\bExcelWriter\b"),
+}
 
 
 def report_imports(sources: Iterable[Source], own: Collection[str], report: Report) -> None:
