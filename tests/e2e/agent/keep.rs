@@ -171,3 +171,24 @@ async fn steps_that_arrive_together_take_turns() {
     assert!(one.ok && two.ok && three.ok);
     assert_eq!(result(ada.step("count", &[]).await), 3);
 }
+
+#[tokio::test]
+async fn a_later_step_can_import_the_data_stack_once_the_machine_has_it() {
+    let world = World::new();
+    let ada = world.agent("ada");
+    result(ada.run("import numpy", &[]).await);
+    result(ada.step("sizes = [1, 2, 3]", &[]).await);
+    let plot = "import io, pandas\n\
+        table = pandas.DataFrame({'size': sizes})\n\
+        def draw(title):\n    image = io.BytesIO()\n    \
+        table.plot(title=title).figure.savefig(image)\n    return image.getvalue()[1:4].decode()\n\
+        draw('one')";
+    let slow =
+        "# /// script\n# [tool.neuron]\n# quotas = { wall_time_s = 120, cpu_time_s = 60 }\n# ///\n";
+    assert_eq!(result(ada.step(&format!("{slow}{plot}"), &[]).await), "PNG");
+    // Matplotlib reads these letters from a font that it opened in the step before.
+    assert_eq!(
+        result(ada.step("[draw('Äßxyz'), int(table['size'].sum())]", &[]).await),
+        json!(["PNG", 6])
+    );
+}

@@ -76,7 +76,9 @@ async fn refused_calls_are_counted_without_rows_and_push_no_real_failure_out() {
     assert!(ada.create("parse", "").await.ok);
     assert!(ada.invoke("parse", json!({ "text": "1" })).await.ok);
     ada.invoke("parse", json!({ "text": "x" })).await;
-    for _ in 0..48 {
+    let nested = "[(await ctx.call('parse', **it)).ok for it in ({}, {'text': 1})]";
+    assert_eq!(result(ada.run(nested, &["tool:parse"]).await), json!([false, false]));
+    for _ in 0..46 {
         assert_eq!(class(&ada.invoke("parse", json!({})).await), ErrorClass::InputSchema);
     }
     let stats = world.operator().stats("parse", None).await.unwrap();

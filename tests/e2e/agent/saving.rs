@@ -101,6 +101,19 @@ async fn only_the_senders_own_recent_successful_runs_can_be_saved() {
 }
 
 #[tokio::test]
+async fn a_script_that_only_moves_large_files_makes_a_small_neuron() {
+    let world = World::new();
+    let film = std::fs::File::create(world.write("workspace/files/in/film.mp4", "")).unwrap();
+    film.set_len(20 << 20).unwrap();
+    let ada = world.agent("ada");
+    let code = "import os\nif os.path.getsize('in/film.mp4') >= 0: os.rename('in/film.mp4', 'in/seen.mp4')";
+    let run = ada.run(code, &["fs-read:in", "fs-write:in"]).await;
+    assert!(world.approve("ada", ada.save(&run, "mover", &[]).await).await.ok);
+    let installed = world.operator().source("mover").await.unwrap();
+    assert!(installed.files().values().map(Vec::len).sum::<usize>() < 4096);
+}
+
+#[tokio::test]
 async fn a_step_can_be_saved_unless_it_needs_earlier_variables() {
     let world = World::new();
     let ada = world.agent("ada");

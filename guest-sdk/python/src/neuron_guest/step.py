@@ -29,6 +29,7 @@ _HOLDERS = (
     sqlite3.Connection,
 )
 _LAST_STANDARD_STREAM = 2
+_LIBRARY = "/dev/lib/"
 
 
 def finish() -> None:
@@ -91,5 +92,15 @@ def _holds_a_file(it: Any) -> bool:
         if isinstance(it, sqlite3.Connection):
             return any(tuple(row)[2] for row in sqlite3.Cursor(it).execute("PRAGMA database_list"))
         stream: Any = it.fp if isinstance(it, zipfile.ZipFile) else it
-        return isinstance(it, shelve.Shelf) or stream.fileno() > _LAST_STANDARD_STREAM
+        if isinstance(it, shelve.Shelf):
+            return True
+        number = stream.fileno()
+        # Matplotlib, for one, keeps its fonts open. A package's own files need no capability.
+        return number > _LAST_STANDARD_STREAM and not _is_a_packages(number)
+    return False
+
+
+def _is_a_packages(descriptor: int) -> bool:
+    with suppress(OSError):
+        return paths.of_descriptor(descriptor).startswith(_LIBRARY)
     return False

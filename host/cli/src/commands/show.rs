@@ -99,7 +99,10 @@ fn track_record(stats: &Stats) -> [(&'static str, String); 8] {
     let trust =
         stats.trust.iter().map(|score| format!("{} {:.2}", score.effect_class, score.value));
     [
-        ("never used", joined(stats.unused_capabilities.iter().filter(|_| stats.calls > 0))),
+        (
+            "never used",
+            joined(stats.unused_capabilities.iter().filter(|_| stats.calls > stats.refused)),
+        ),
         ("calls", calls),
         (
             "refused",

@@ -15,6 +15,8 @@ use crate::request::Request;
 
 /// Longer contents become fixtures, which keeps `birth.yaml` short enough for a person to read.
 const MAX_INLINE_BYTES: usize = 256;
+/// A larger file that the run never read is empty in its test.
+const MAX_UNREAD_BYTES: usize = 64 << 10;
 
 impl Host {
     /// `birth.yaml` and its fixtures for a script's run, with warnings about what the test lacks.
@@ -31,6 +33,7 @@ impl Host {
         let mut test = recorded::test_of(name, tape, &recording.ending)?;
         let was_step = test.input.remove("keep").is_some();
         test.input.retain(|_, value| !value.is_null());
+        empty_unread_files(&mut test, tape);
         let unfit = |error: Error| explain(error, was_step);
 
         let (bench, _slot) = self.bench(neuron, request.account()).await?;
@@ -60,6 +63,18 @@ impl Host {
         let mut files = move_to_fixtures(&mut test)?;
         files.insert(BIRTH_YAML.to_owned(), recorded::write(&test)?.into_bytes());
         Ok((files, warnings))
+    }
+}
+
+/// A file that was only listed or moved is zeros of its size, which could fill the whole bundle.
+fn empty_unread_files(test: &mut BirthTest, tape: &Tape) {
+    for path in tape.files_read_in_part() {
+        if let Some(Some(Content::Text(text))) = test.files.get_mut(&path)
+            && text.len() > MAX_UNREAD_BYTES
+            && text.bytes().all(|byte| byte == 0)
+        {
+            *text = String::new();
+        }
     }
 }
 

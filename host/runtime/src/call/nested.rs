@@ -11,17 +11,27 @@ use tracing::Instrument;
 
 use super::activity::Activity;
 use super::bound::Reach;
-use super::{BoundCall, Callable, Guest, GuestEnd, GuestServices, run_guest, span};
+use super::{BoundCall, Callable, Guest, GuestEnd, GuestServices, Target, run_guest, span};
 use crate::contract;
+use crate::failures::FailedCall;
 
 pub(super) async fn call(caller: &mut GuestServices, callee: Callee<'_>) -> Result<Json> {
     let request = &caller.tree.request;
     let id = InvocationId::new(request.host.clock().now());
     let span = span(request, callee.name, id);
     let steps = async {
-        let call = bind(caller, &callee)?;
-        let pass = decide(&call, &caller.activity).await?;
-        run(caller, callee, &call, pass, id).await
+        let refusal = match bind(caller, &callee) {
+            Ok(call) => match decide(&call, &caller.activity).await {
+                Ok(pass) => return run(caller, callee, &call, pass, id).await,
+                Err(error) => error,
+            },
+            Err(error) => error,
+        };
+        if let Some(neuron) = caller.tree.find(callee.name).and_then(Target::as_neuron) {
+            let failed = FailedCall { request: &caller.tree.request, neuron, id, error: &refusal };
+            Box::pin(failed.keep_refusal()).await;
+        }
+        Err(refusal)
     };
     steps.instrument(span).await
 }

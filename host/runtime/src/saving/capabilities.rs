@@ -84,6 +84,7 @@ impl<'a> Usage<'a> {
         let beneath = |base: &str| path.strip_prefix(base).ok().and_then(Path::to_str);
         match (beneath(self.anchors.cwd()), beneath(self.anchors.home())) {
             (Some(rest), _) if rest.starts_with(char::is_alphanumeric) => rest.to_owned(),
+            (Some(""), _) => ".".to_owned(),
             (Some(rest), _) => format!("./{rest}"),
             (None, Some(rest)) => format!("~/{rest}"),
             (None, None) => path.display().to_string(),
