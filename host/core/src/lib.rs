@@ -46,7 +46,7 @@ pub use image::Image;
 pub use json::Json;
 pub use language::{LANGUAGES, Language};
 pub use lock::{LOCK, Lock, Wheel};
-pub use manifest::{AGENT_TOOLS, BUILT_INS, Manifest, check_name};
+pub use manifest::{BUILT_INS, Manifest, check_name};
 pub use quotas::{QuotaSpec, Quotas};
 pub use requirement::{Requirement, normalized_name};
 pub use schema::{ListedInput, Schema};

@@ -18,10 +18,6 @@ use crate::{
 /// Tools that the host itself offers to `ctx.call`. No neuron may take their names.
 pub const BUILT_INS: [&str; 3] = ["fs-read", "fs-write", "fs-list"];
 
-/// The tools that an agent is offered beside the neurons.
-pub const AGENT_TOOLS: [&str; 5] =
-    ["search_neurons", "describe_neuron", "invoke_neuron", "create_neuron", "proposal_outcome"];
-
 /// The most entries in `capabilities`, `may_call`, `dependencies` or `tags`.
 const MAX_ENTRIES: usize = 256;
 
@@ -271,7 +267,7 @@ fn list<T, U: PartialEq>(
 
 fn own_name(name: String) -> Result<Arc<str>> {
     check_name(&name)?;
-    if BUILT_INS.iter().chain(&AGENT_TOOLS).any(|reserved| *reserved == name) {
+    if BUILT_INS.contains(&name.as_str()) {
         return Err(Error::manifest(format!("the name `{name}` is reserved for a built-in"))
             .hint("choose another name"));
     }

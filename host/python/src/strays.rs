@@ -17,8 +17,11 @@ use crate::tool::{is_inside_a_job, use_tool};
 #[derive(Clone)]
 pub struct Strays(Arc<Queue>);
 
+/// The tool's number, the call, and where its reply goes.
+type Use = (usize, ToolCall, oneshot::Sender<Result<ToolReply>>);
+
 struct Queue {
-    uses: Mutex<VecDeque<(usize, ToolCall, oneshot::Sender<Result<ToolReply>>)>>,
+    uses: Mutex<VecDeque<Use>>,
     arrivals: Semaphore,
 }
 

@@ -87,7 +87,6 @@ fn a_fault_that_is_hard_to_see_is_named() {
 fn required_fields_are_checked() {
     for (from, to, cause) in [
         ("name: sample", "name: fs-read", "reserved"),
-        ("name: sample", "name: create_neuron", "reserved"),
         ("name: sample", "name: Sample", "not a valid name"),
         ("1.0.0", "1.0", "semantic version"),
         ("purpose: A sample.", "purpose: ' '", "purpose"),
