@@ -202,6 +202,7 @@ paths:
     get:
       operationId: listMarks
       summary: This sender's sessions and stores that hold private data, for its approver
+      security: [{ bearer: [approver] }]
       responses:
         "200":
           description: Each holder, with where its data came from.
@@ -223,6 +224,7 @@ paths:
     post:
       operationId: forgetMarks
       summary: Say, as this sender's approver, that its conversation is over
+      security: [{ bearer: [approver] }]
       description: With `stored`, its kv and stored failures no longer count as private either.
       requestBody:
         content:

@@ -253,7 +253,9 @@ fn failure(said: &str, supplied: &BTreeMap<String, &str>, work_dir: &Path) -> Er
     let fixed = Vec::from_iter(fixed.map(|(name, version)| format!("{name} {version}")));
     let hint = if said.contains("parse requirement") {
         "write a name and versions, such as `pypdf>=5`".to_owned()
-    } else if ["Failed to fetch", "Request failed", "401", "403"].iter().any(|it| said.contains(it))
+    } else if ["Failed to fetch", "Request failed", "401 Unauthorized", "403 Forbidden"]
+        .iter()
+        .any(|it| said.contains(it))
     {
         return Error::host(message.replacen(": ", ": the package index failed: ", 1))
             .hint(CHECK_THE_INDEX);
