@@ -16,6 +16,7 @@ mod effects;
 mod escalation;
 mod faults;
 mod grants;
+mod history;
 mod http;
 mod lifecycle;
 mod links;

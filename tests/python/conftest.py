@@ -112,8 +112,8 @@ def serve(world):
     """Starts `neuron serve` on a free loopback port. It is stopped when the test ends."""
     processes = []
 
-    def start(*arguments):
-        command = ["serve", "--listen", "127.0.0.1:0", "--json", *arguments]
+    def start(*arguments, listen="127.0.0.1:0"):
+        command = ["serve", "--listen", listen, "--json", *arguments]
         process = world.spawn(*command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
         processes.append(process)
         ready = json.loads(process.stdout.readline())

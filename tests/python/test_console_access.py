@@ -81,7 +81,7 @@ def test_a_link_for_a_sender_opens_only_what_is_theirs(console, notes):
     guest = console.visit(link)
 
     expect(guest.get_by_role("navigation").get_by_role("link")).to_have_text(
-        ["Approvals1", "Grants"]
+        ["Approvals1", "History", "Grants"]
     )
     assert [it["id"] for it in console.api("pulse", page=guest).json()["pending"]] == [theirs]
     for path, body, status in [

@@ -46,7 +46,7 @@ def test_the_keyboard_is_enough_to_decide_for_another_sender(console, notes):
     reach("Undo")
     assert notes.read_text() == "old line\nnew line\n"
     reach("Undo")
-    expect(page.get_by_text("Undone", exact=True)).to_be_visible()
+    expect(page.get_by_text("Undone: 1")).to_be_visible()
     assert notes.read_text() == "old line\n"
     [entry] = [it for it in console.world.run("audit") if it["event"] == "approval.approved"]
     assert (entry["sender"], entry["detail"]["by"]["role"]) == ("owner", "operator")

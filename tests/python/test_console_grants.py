@@ -50,3 +50,12 @@ def test_no_entry_or_link_is_made_that_would_do_nothing(console, world, notes):
     dialog.get_by_role("button", name="Add to the never-list").click()
     expect(dialog).to_have_count(0)
     console.invoke("append", {"path": str(notes)}, status=3)
+
+
+def test_a_revocation_says_what_another_grant_still_allows(console, world, notes):
+    world.run("approvals", "approve", console.propose(notes), "--always")
+    world.run("approvals", "allow", f"fs-write:{world.home}")
+    row = console.open("/grants").locator("tbody tr", has_text="notes.txt")
+    row.get_by_role("button", name="Revoke").click()
+    console.page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
+    expect(console.page.locator(".toast")).to_contain_text("still allow")

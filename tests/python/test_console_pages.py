@@ -53,6 +53,9 @@ senders: { owner: { scope: team } }
     for _ in range(3):
         console.invoke("idle", {})
     expect(console.open("/policy?tab=dry_run").get_by_text("no-idle")).to_have_count(3)
+    expect(console.page.locator("main")).not_to_contain_text("went through")
+    console.page.locator("td[data-label=Trace] a").first.click()
+    expect(console.page.locator(".caller")).to_have_text("idle")
 
     main = console.open("/policy?scope=team")
     expect(main.get_by_role("table")).to_contain_text("no-idle")
@@ -153,9 +156,10 @@ def test_the_scripts_and_the_catalogue_name_the_same_labels():
     console = HOST / "console"
     own, prompts = (
         keys(console / "messages/en.yaml"),
-        keys(HOST / "policy/messages/prompts/en.yaml"),
+        keys(HOST / "policy/messages/prompts/en.yaml") | keys(HOST / "runtime/messages/en.yaml"),
     )
-    scripts = "".join(path.read_text() for path in console.rglob("*.js"))
+    sources = [*console.rglob("*.js"), console / "src/api/amount.rs"]
+    scripts = "".join(path.read_text() for path in sources)
     areas = "|".join({key.split(".")[0] for key in own | prompts})
     named = set(re.findall(rf'"((?:{areas})\.[\w.]+)"', re.sub(r'\bel\(\s*"', "", scripts)))
     assert named - own - prompts == {"policy.yaml", "policy.denied"}

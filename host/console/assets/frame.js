@@ -1,27 +1,38 @@
 // What surrounds every page: the navigation, the session, and banners.
 
+import { address } from "./api.js";
 import { el, fill } from "./dom.js";
 import { euros, moment, number } from "./format.js";
 import { t } from "./messages.js";
 import { PAGES, pageAt } from "./pages.js";
 import { onChange, pulse } from "./pulse.js";
-import { main } from "./router.js";
+import { go, main } from "./router.js";
 import { sessionMenu } from "./session.js";
 import { hostText, notice } from "./ui/blocks.js";
 import { toasts } from "./ui/dialog.js";
+import { form, search } from "./ui/forms.js";
 
 export function frame() {
   const logo = el("img", { src: "/console/assets/icon.svg", alt: "", width: 26, height: 26 });
   return [
     el("button.skip", { onclick: () => main.focus() }, t("frame.skip")),
-    el("header.side", el("div.brand", logo, "neuron-host"), navigation(), sessionMenu()),
+    el("header.side", el("div.brand", logo, "neuron-host"), finder(), navigation(), sessionMenu()),
     el("div.stage", banners(), main),
     toasts,
   ];
 }
 
+function finder() {
+  const box = search("id", "", t("search.hint"));
+  box.ariaLabel = t("search.hint");
+  const node = form("form.finder", ({ id }) => id.trim() && go(address("/search", { id })), box);
+  node.role = "search";
+  return node;
+}
+
 function navigation() {
-  const pages = PAGES.filter((page) => page.forAnyone || pulse.person.operator);
+  const isOpen = (page) => page.forAnyone || pulse.person.operator;
+  const pages = PAGES.filter((page) => !page.isUnlisted && isOpen(page));
   const links = pages.map((page) => el("a", { href: page.path }, t(`page.${page.name}`)));
   const count = el("span.count");
   const spoken = el("span.unseen", { role: "status" });

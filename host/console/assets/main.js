@@ -1,6 +1,6 @@
 // Starts the console.
 
-import { adoptKey } from "./api.js";
+import { adoptKey, dropTabKey, hasTabKey } from "./api.js";
 import { el, fill } from "./dom.js";
 import { frame } from "./frame.js";
 import { language, loadMessages, phrase, t } from "./messages.js";
@@ -26,12 +26,17 @@ function showDoor(title, ...text) {
   fill(document.body, el("main.door", logo, el("h1", title), text));
 }
 
-const showSignedOut = (title) =>
+function showSignedOut(title) {
+  if (hasTabKey()) {
+    dropTabKey();
+    return location.replace("/");
+  }
   showDoor(
     title,
     el("p", phrase("session.how", { command: el("code", "neuron serve") })),
     el("p.muted", t("session.another")),
   );
+}
 
 await Promise.all([adoptKey(), loadMessages()]);
 await beat();

@@ -6,6 +6,8 @@ const INTERVAL_MS = 1000;
 const beats = new EventTarget();
 let clockOffset = 0;
 let asked = 0;
+// How many of the proposals that wait are listed, if not the server's first page.
+let listed;
 
 /** The server's last answer, with the `failure` of any later request. */
 export let pulse = {};
@@ -15,11 +17,17 @@ export const now = () => Date.now() + clockOffset;
 
 export async function beat() {
   const turn = ++asked;
-  const next = await get("pulse").catch((failure) => ({ ...pulse, failure }));
+  const next = await get("pulse", { listed }).catch((failure) => ({ ...pulse, failure }));
   if (turn !== asked) return;
   pulse = next;
   if (!pulse.failure) clockOffset = new Date(pulse.now) - Date.now();
   beats.dispatchEvent(new Event("beat"));
+}
+
+/** Lists more of the proposals that wait, from now on. */
+export function listPending(count) {
+  listed = count;
+  return beat();
 }
 
 export async function keepBeating() {

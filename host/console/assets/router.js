@@ -11,7 +11,10 @@ let leaving = new AbortController();
 /** `view({path, query, signal})` gives the content. The signal aborts when it is replaced. */
 export function startRouter(view) {
   render = view;
-  addEventListener("popstate", () => show());
+  addEventListener("popstate", () => {
+    closeDialogs();
+    show();
+  });
   document.addEventListener("click", (event) => {
     const href = event.target.closest("a")?.getAttribute("href");
     if (!href?.startsWith("/") || event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -29,9 +32,13 @@ export const here = (changes) => address(location.pathname, { ...query(), ...cha
 export async function go(href) {
   const samePage = new URL(href, location.href).pathname === location.pathname;
   history.pushState(null, "", href);
+  closeDialogs();
   await show(samePage);
   scrollTo(0, 0);
 }
+
+// A dialog asks about the page behind it, so it must not outlive that page.
+const closeDialogs = () => document.querySelectorAll("dialog").forEach((each) => each.close());
 
 /** Draws the current view again, from fresh data. */
 export const refresh = () => show(true);

@@ -35,7 +35,11 @@ pub(crate) async fn harden(mut response: Response) -> Response {
 }
 
 /// Lets through the requests of a signed-in page, and tells their handlers who made them.
-pub(crate) async fn session(State(console): State<Console>, request: Request, next: Next) -> Reply {
+pub(crate) async fn session(
+    State(console): State<Console>,
+    mut request: Request,
+    next: Next,
+) -> Reply {
     let headers = request.headers();
     // The server has checked `Origin`, but a browser leaves that off an image or a script.
     if headers.get("sec-fetch-site").is_some_and(|site| site != "same-origin") {
@@ -44,12 +48,13 @@ pub(crate) async fn session(State(console): State<Console>, request: Request, ne
     let given = headers.get(KEY_HEADER).and_then(|key| key.to_str().ok()).unwrap_or_default();
     let session = sign_in::cookies(headers)
         .filter_map(|cookie| console.sessions.find(cookie))
-        .find(|(_, key)| same(key, given));
-    let Some((person, _)) = session else {
+        .find(|(_, _, key)| same(key, given));
+    let Some((id, person, _)) = session else {
         let error = forbidden("nobody is signed in, and a token does not open the console")
             .hint("open the link that `neuron serve` printed");
         return Err(Refusal::new(StatusCode::UNAUTHORIZED, error));
     };
+    request.extensions_mut().insert(id);
     guard::serve_as(person, &console.app, MAX_BODY_BYTES, request, next).await
 }
 

@@ -27,8 +27,9 @@ pub static MESSAGES: Catalogue = Catalogue::new(
 );
 
 /// The addresses at which the page is served. Its script picks the view.
-const PAGES: [&str; 9] = [
+const PAGES: [&str; 13] = [
     "/",
+    "/history",
     "/grants",
     "/neurons",
     "/neurons/{name}",
@@ -37,6 +38,9 @@ const PAGES: [&str; 9] = [
     "/audit",
     "/admin/budget",
     "/policy",
+    "/search",
+    "/sessions",
+    "/start",
 ];
 
 /// One server's console. Clones share their sessions.

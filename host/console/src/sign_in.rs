@@ -1,14 +1,17 @@
 //! Turns a link into a cookie, and takes the cookie back.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use axum::Extension;
 use axum::extract::{RawQuery, State};
 use axum::http::header::{COOKIE, HOST, SET_COOKIE};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Redirect, Response};
-use neuron_host::Role;
+use neuron_host::{Caller, Role};
 use neuron_http::Reply;
 use serde_json::json;
 
-use crate::sessions::SESSION_LIFETIME;
+use crate::sessions::{SESSION_LIFETIME, SessionId};
 use crate::{Console, assets};
 
 pub(crate) async fn redeem(
@@ -25,35 +28,45 @@ pub(crate) async fn redeem(
     };
     let is_operator = person.actor().role == Role::Operator;
     person.audit_act("console.signed_in", json!({ "operator": is_operator })).await?;
-    let cookie = set_cookie(&headers, &credentials.cookie, SESSION_LIFETIME.as_secs());
+    let cookie = set_cookie(&headers, &person, &credentials.cookie, SESSION_LIFETIME.as_secs());
     // A browser sends a fragment to no server.
     let home = Redirect::to(&format!("/#key={}", credentials.key));
     Ok(([(SET_COOKIE, cookie)], home).into_response())
 }
 
-pub(crate) async fn sign_out(State(console): State<Console>, headers: HeaderMap) -> Response {
-    cookies(&headers).for_each(|cookie| console.sessions.end(cookie));
-    ([(SET_COOKIE, set_cookie(&headers, "", 0))], axum::Json(())).into_response()
+/// Ends the page's own session, and no other that the browser has.
+pub(crate) async fn sign_out(
+    State(console): State<Console>,
+    Extension(person): Extension<Caller>,
+    Extension(id): Extension<SessionId>,
+    headers: HeaderMap,
+) -> Response {
+    console.sessions.end(id, &person);
+    ([(SET_COOKIE, set_cookie(&headers, &person, "", 0))], axum::Json(())).into_response()
 }
 
-/// Every value under the session cookie's name: another port of this host may have set one too.
+/// The values of all session cookies. Another port of this host may have set one too.
 pub(crate) fn cookies(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-    let wanted = cookie_name(headers);
+    let wanted = cookie_prefix(headers);
     let lines = headers.get_all(COOKIE).iter().map(|line| line.as_bytes());
     (lines.flat_map(|line| line.split(|byte| *byte == b';')))
         .filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='))
-        .filter_map(move |(name, value)| (name == wanted).then_some(value))
+        .filter_map(move |(name, value)| name.starts_with(&wanted).then_some(value))
 }
 
 /// It holds the port, so that two servers on one machine do not sign each other out.
-fn cookie_name(headers: &HeaderMap) -> String {
+fn cookie_prefix(headers: &HeaderMap) -> String {
     let host = headers.get(HOST).and_then(|host| host.to_str().ok());
     let port = host.and_then(|host| host.rsplit_once(':')?.1.parse::<u16>().ok());
-    format!("neuron_console_{}", port.unwrap_or_default())
+    format!("neuron_console_{}_", port.unwrap_or_default())
 }
 
-fn set_cookie(headers: &HeaderMap, value: &str, seconds: i64) -> String {
+/// Each person has a cookie of their own, so that a sender's link does not sign the operator out.
+fn set_cookie(headers: &HeaderMap, person: &Caller, value: &str, seconds: i64) -> String {
+    let mut who = DefaultHasher::new();
+    (person.sender(), person.actor().role == Role::Operator).hash(&mut who);
+    let name = format!("{}{:x}", cookie_prefix(headers), who.finish());
     let is_https = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
-    let (name, secure) = (cookie_name(headers), if is_https { "; Secure" } else { "" });
+    let secure = if is_https { "; Secure" } else { "" };
     format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}")
 }

@@ -31,7 +31,7 @@ impl Reservation {
     }
 }
 
-/// An operator's request for other caps, for a while. A cap that is left out stays the policy's.
+/// An operator's request for higher caps, for a while. A cap that is left out stays the policy's.
 #[derive(Clone, Debug)]
 pub struct BudgetRaise {
     /// The soft daily cap.
@@ -141,7 +141,9 @@ impl Governance {
         let until = now + duration;
         let raised =
             Spending { raise: Some(Raise { soft, hard, hourly, until }), ..Spending::default() };
-        let caps = self.in_force().await?.policy.budget_status(&raised, now);
+        let policy = self.in_force().await?.policy.clone();
+        check_not_lower([soft, hard, hourly], &policy.budget_status(&Spending::default(), now))?;
+        let caps = policy.budget_status(&raised, now);
         if caps.soft_cap_eur > caps.hard_cap_eur {
             let (soft, hard) = (caps.soft_cap_eur, caps.hard_cap_eur);
             let message = format!("the soft cap of €{soft} would be above the hard cap of €{hard}");
@@ -220,6 +222,17 @@ impl Governance {
             .host_context(|| "cannot find local midnight")?;
         Ok(Periods { now, midnight: midnight.timestamp() })
     }
+}
+
+/// Refuses a soft, hard or hourly cap that is below the policy's.
+fn check_not_lower(asked: [Option<MicroEuros>; 3], usual: &BudgetStatus) -> Result<()> {
+    for (asked, (name, usual)) in asked.into_iter().zip(usual.caps()) {
+        if let Some(asked) = asked.filter(|asked| asked.eur() < usual) {
+            let message = format!("{asked} is below the policy's {name} cap of €{usual}");
+            return Err(Error::usage(message).hint("to lower a cap, edit `budget` in policy.yaml"));
+        }
+    }
+    Ok(())
 }
 
 /// The spending that the paid calls of `sender` are held to.

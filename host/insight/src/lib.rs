@@ -1,6 +1,7 @@
 //! What the journals say, worked out on request and never on a call's path.
 
 mod graph;
+mod recent_traces;
 mod search;
 mod stats;
 mod trace;
@@ -13,6 +14,7 @@ use neuron_registry::{NamedJournal, Registry, parallel};
 use neuron_store::journal::Journal;
 
 pub use self::graph::{Edge, Graph, Node};
+pub use self::recent_traces::TraceSummary;
 pub use self::search::Match;
 pub use self::stats::{Bucket, Latency, QuotaUse, Stats, Utility};
 pub use self::trace::JournalRow;

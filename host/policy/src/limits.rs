@@ -95,7 +95,7 @@ pub struct Spending {
     pub raise: Option<Raise>,
 }
 
-/// Caps that stand in for the policy's for a while.
+/// Caps that stand in for the policy's for a while, where they are higher.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Raise {
     /// The soft cap, if it changes.
@@ -131,6 +131,22 @@ pub struct BudgetStatus {
     pub override_active: bool,
     /// When it ends.
     pub override_expires_at: Option<Timestamp>,
+}
+
+impl BudgetStatus {
+    /// The name and the amount of the soft, hard and hourly caps.
+    pub fn caps(&self) -> [(&'static str, f64); 3] {
+        [
+            ("soft", self.soft_cap_eur),
+            ("hard", self.hard_cap_eur),
+            ("hourly", self.per_hour_cap_eur),
+        ]
+    }
+
+    /// Differs after any change of a cap or of the raise. Spending leaves it as it is.
+    pub fn revision(&self) -> String {
+        format!("{:?} {:?}", self.caps().map(|(_, cap)| cap), self.override_expires_at)
+    }
 }
 
 impl Spending {
@@ -246,9 +262,9 @@ impl Policy {
 
     fn caps_at(&self, spending: &Spending, now: Timestamp) -> Caps {
         spending.raise_at(now).map_or(self.caps, |raise| Caps {
-            soft: raise.soft.unwrap_or(self.caps.soft),
-            hard: raise.hard.unwrap_or(self.caps.hard),
-            hourly: raise.hourly.unwrap_or(self.caps.hourly),
+            soft: self.caps.soft.max(raise.soft.unwrap_or_default()),
+            hard: self.caps.hard.max(raise.hard.unwrap_or_default()),
+            hourly: self.caps.hourly.max(raise.hourly.unwrap_or_default()),
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Putting a version in place: a first install, an upgrade or a rollback.
+//! Putting a version in place: a first install or an upgrade.
 
 use std::path::Path;
 
@@ -128,36 +128,6 @@ impl Registry {
         Ok(self.report(&manifest, bundle.digest(), life.state, current.as_ref()))
     }
 
-    /// Returns to the version before the current one. Doing so again goes further back.
-    pub fn rollback(&self, name: &str, by: &Actor) -> Result<Installed> {
-        let lock = self.lock()?;
-        let current = self.load_locked(name, &lock)?;
-        refuse_extinct(name, &current)?;
-        let Some(earlier) = versions::earlier(&current.place.dir)?.into_iter().next() else {
-            return Err(Error::not_found(format!("`{name}` has no earlier version")));
-        };
-        let files = self.read_files(name, &earlier)?;
-        let (bundle, manifest) = files.verified().map_err(|error| {
-            error
-                .at("cannot roll back")
-                .hint(format!("restore `{}`, or delete it to go further back", earlier.display()))
-        })?;
-        let (now, reason) = (self.clock.now(), "rolled back to this version");
-        let mut life = Life::read(&earlier, now)?.unwrap_or_else(|| Life::newborn(reason, now));
-        if !life.held {
-            life = life.becoming(life.waking_state(), reason, now);
-            life = Life { signature_invalid: false, last_call: current.life.last_call, ..life };
-        }
-        let life = life.for_new_change()?;
-        life.write(&earlier)?;
-        let report = self.report(manifest, bundle.digest(), life.state, Some(&current));
-        let proof = Proof::StateFile(life.change_id);
-        let change = self.change(name, Some(by), ("neuron.rolled_back", json!(report)), proof);
-        let swap = || versions::swap(&current.place.dir, &earlier, Fate::Withdrawn, &lock);
-        self.commit(&change, &lock, swap)?;
-        Ok(report)
-    }
-
     /// The versions that a neuron can be rolled back to, the latest first.
     pub fn versions(&self, name: &str) -> Result<Vec<Version>> {
         let mut found = Vec::new();
@@ -219,7 +189,7 @@ impl Registry {
         Ok((life, fate))
     }
 
-    fn report(
+    pub(crate) fn report(
         &self,
         manifest: &Manifest,
         digest: Digest,
@@ -258,7 +228,7 @@ fn assemble(staging: &Path, bundle: &Bundle, signature: &str, life: &Life) -> Re
     versions::write(staging, bundle, signature, life)
 }
 
-fn refuse_extinct(name: &str, current: &Loaded) -> Result<()> {
+pub(crate) fn refuse_extinct(name: &str, current: &Loaded) -> Result<()> {
     if current.life.state != State::Extinct {
         return Ok(());
     }

@@ -9,6 +9,7 @@ use crate::cache::Cached;
 use crate::change::{Change, Proof};
 use crate::load::Loaded;
 use crate::lookup::Keep;
+use crate::rollback::check_revision;
 use crate::state::Life;
 use crate::{Neuron, Registry, State, Status};
 
@@ -53,6 +54,18 @@ impl Registry {
 
     /// The operator's change of state. Only a neuron that verifies can be made callable.
     pub fn set_state(&self, name: &str, state: State, reason: &str, by: &Actor) -> Result<Status> {
+        self.set_state_as_seen(name, state, reason, by, None)
+    }
+
+    /// The same, but a `conflict` unless [`Status::revision`] is still `seen`.
+    pub fn set_state_as_seen(
+        &self,
+        name: &str,
+        state: State,
+        reason: &str,
+        by: &Actor,
+        seen: Option<&str>,
+    ) -> Result<Status> {
         let reason = reason.trim();
         if reason.is_empty() || reason.chars().count() > MAX_REASON_CHARS {
             return Err(Error::usage(format!(
@@ -62,6 +75,7 @@ impl Registry {
         }
         let lock = self.lock()?;
         let mut loaded = self.load_locked(name, &lock)?;
+        check_revision(name, seen, &loaded.revision())?;
         if state.is_callable() {
             loaded.files.verified()?;
         }

@@ -77,6 +77,39 @@ impl FailedCall<'_> {
     }
 }
 
+/// Counts and keeps a call of a neuron that is quarantined or extinct, and so could not be loaded.
+pub(crate) async fn keep_call_of_stopped(
+    request: &Request,
+    name: &str,
+    id: InvocationId,
+    error: &Error,
+) {
+    let Error { class: class @ (ErrorClass::State | ErrorClass::Signature), .. } = *error else {
+        return;
+    };
+    let failure = Failure {
+        invocation_id: id.to_string(),
+        trace_id: request.trace().to_owned(),
+        started_at: id.started_at(),
+        sender: request.sender().to_owned(),
+        neuron: name.to_owned(),
+        // Its manifest is not to be trusted.
+        version: String::new(),
+        outcome: class.outcome(),
+        has_run: false,
+        error: Error { message: shortened(error.message.clone()), ..error.clone() },
+        stderr: String::new(),
+    };
+    if !request.options.dry_run {
+        let (name, sender) = (name.to_owned(), failure.sender.clone());
+        let count = move |host: &Host| {
+            host.0.registry.journal(&name)?.count_refusal(&sender, class, id.started_at())
+        };
+        log_fault(request.blocking(count).await);
+    }
+    log_fault(request.host.0.failures.keep_failure(failure).await);
+}
+
 /// What is marked when a failure may quote private data.
 pub(crate) fn holder_of(failure: &Failure) -> Holder {
     Holder::new(HolderKind::Failures, &failure.sender, &failure.neuron)

@@ -25,6 +25,7 @@ mod kept;
 mod observer;
 mod options;
 mod packages;
+mod past_call;
 mod pipeline;
 mod programs;
 mod recent_runs;
@@ -43,6 +44,7 @@ mod stop;
 mod tool;
 
 pub use birth::{TestOutcome, TestReport};
+pub use caller::Findings;
 pub use caller::{
     Caller, Description, Found, Idempotent, Prepare, Reachable, ReachableNeuron, ScriptFields,
     Seen, ServerTools, ToolDefinition,
@@ -51,8 +53,11 @@ pub use capacity::{FairPool, Share};
 pub use contract::{MAX_INPUT_BYTES, MAX_PATHS_IN_A_FIELD};
 pub use fixed_tools::{fixed_tool, fixed_tools};
 pub use host::Host;
+pub use neuron_insight::TraceSummary;
+pub use neuron_registry::Rollback;
 pub use observer::CallObserver;
 pub use options::{CallOptions, DEFAULT_SENDER, HostOptions, Notes};
+pub use past_call::{ChangeStatus, FileChanges, PastCall};
 pub use pipeline::InstallReport;
 pub use programs::with_preparation_timeout;
 pub use replay::Replay;

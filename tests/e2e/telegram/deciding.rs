@@ -210,3 +210,27 @@ async fn decided_here_and_over_http_at_once_it_runs_once() {
         assert_eq!(scene.world.operator().audit_entries(&filter).await.unwrap().len(), round);
     }
 }
+
+#[tokio::test]
+async fn a_lasting_answer_is_explained_holds_and_is_logged_in_its_persons_name() {
+    let scene = Scene::new().await;
+    let _served = scene.serve().await;
+    let (telegram, operator) = (&scene.telegram, scene.world.operator());
+    let (_, prompt) = scene.ask("x").await;
+    telegram.tap_labelled(ADA, &prompt, "More answers").await;
+    let more = telegram.edit(&prompt, "• Always for this version: This version of probe").await;
+    let always = "Always for this version";
+    assert!(telegram.tap_labelled(BOB, &more, always).await.contains("Nothing was done"));
+    assert_eq!(telegram.tap_labelled(ADA, &more, always).await, "Approved");
+    telegram.edit(&prompt, "Done.").await;
+
+    let input = json!({ "steps": append("~/notes/a", "y") });
+    scene.world.host().invoke_with("probe", input, CallOptions::sent_by("ada")).await;
+    assert_eq!(scene.notes(), "xy");
+    let filter =
+        AuditFilter { event: Some("approval.approved".to_owned()), ..AuditFilter::default() };
+    let entry = json!(operator.audit_entries(&filter).await.unwrap()[0]);
+    assert_eq!(entry["sender"], "ada");
+    assert_eq!(entry["detail"]["by"]["channel"], "telegram");
+    assert_eq!(entry["detail"]["grant"], operator.grants(Some("ada")).await.unwrap()[0].id);
+}

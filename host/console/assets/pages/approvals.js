@@ -2,36 +2,64 @@
 //
 // The proposal on show never changes by itself: a click must land on what was read.
 
-import { address, get } from "../api.js";
+import { get } from "../api.js";
 import { el, fill } from "../dom.js";
 import { number } from "../format.js";
+import { proposalAddress, proposalName } from "../links.js";
 import { t } from "../messages.js";
-import { beat, onBeat, onChange, pulse } from "../pulse.js";
+import { beat, listPending, onBeat, onChange, pulse } from "../pulse.js";
 import { go, refresh } from "../router.js";
 import { empty, heading, hostText, notice } from "../ui/blocks.js";
 import { attempt } from "../ui/dialog.js";
 import { decision } from "./approvals/decision.js";
 import { outcome } from "./approvals/outcome.js";
 import { countdown, proposal } from "./approvals/proposal.js";
+import { firstSteps } from "./start.js";
 
-const addressOf = (id) => address("/", { proposal: id });
+const LISTED_AT_ONCE = 50;
 
 export async function approvals({ query, signal }) {
   await beat();
   const id = query.proposal ?? pulse.pending[0]?.id;
   if (!id) {
     onBeat(() => pulse.pending.length && refresh(), signal);
-    return [heading(t("page.approvals")), empty(t("approvals.none"), t("approvals.none_text"))];
+    return [heading(t("page.approvals")), await nothingWaits()];
   }
-  if (!signal.aborted) history.replaceState(null, "", addressOf(id));
+  if (!signal.aborted) history.replaceState(null, "", proposalAddress(id));
   const pane = el("article.card.proposal", { tabindex: -1 });
   try {
     showPending(pane, await get("proposal", { id }), signal);
   } catch (error) {
     if (!isClosed(error)) throw error;
-    fill(pane, el("div.part", closed(error)));
+    await showClosed(pane, id, signal).catch(() => fill(pane, el("div.part", closed(error))));
   }
   return [heading(t("page.approvals")), el("div.approvals", queue(id, signal), pane)];
+}
+
+/** Until the first call, the operator is shown how to connect an agent. */
+async function nothingWaits() {
+  const { operator } = pulse.person;
+  if (operator && !(await get("calls", { only_roots: true })).rows.length)
+    return [el("p.muted", t("approvals.none"), ". ", t("start.lead")), await firstSteps()];
+  const node = empty(t("approvals.none"), t("approvals.none_text"));
+  const link = (href, label) => el("a.button", { href }, label);
+  node.append(
+    el(
+      "div.actions",
+      link("/history", t("page.history")),
+      operator && link("/start", t("page.start")),
+    ),
+  );
+  return node;
+}
+
+/** The host keeps the result of a proposal for a day, so a reload loses nothing. */
+async function showClosed(pane, id, signal) {
+  const progress = await get("proposal/progress", { id });
+  fill(pane, await outcome({ ...progress, summary: proposalName(progress) }, onward(signal)));
+  if (progress.status !== "approved" || progress.result) return;
+  const look = async () => (await get("proposal/progress", { id })).result && refresh();
+  onBeat(() => look().catch(() => {}), signal);
 }
 
 const isClosed = (error) => ["approval", "not_found"].includes(error.class);
@@ -52,11 +80,16 @@ function showPending(pane, review, pageSignal, hasChanged = false) {
   const footer = decision(review, {
     onChanged: attempt(() => showAgain(review.whole, true)),
     onSending: (sending) => (settled = sending),
-    onDecided(answer, result) {
+    async onDecided(answer, result) {
       beat();
       if (signal.aborted) return;
-      if (result?.next_proposal) return go(addressOf(result.next_proposal));
-      fill(pane, outcome(review, answer, result, onward(signal))).focus();
+      if (result?.next_proposal) return go(proposalAddress(result.next_proposal));
+      const [summary, { sender }] = [review.display.title, review.proposal];
+      const status = ["reject", "never"].includes(answer) ? "rejected" : "approved";
+      fill(
+        pane,
+        await outcome({ summary, sender, status, answer, result }, onward(signal)),
+      ).focus();
     },
   });
   fill(
@@ -91,7 +124,9 @@ function onward(signal) {
 }
 
 function queue(current, signal) {
-  const [title, list, rest] = [el("h2"), el("ul"), el("p.muted")];
+  const [title, list] = [el("h2"), el("ul")];
+  const showMore = () => listPending(pulse.pending.length + LISTED_AT_ONCE);
+  const rest = el("button.more", { onclick: showMore });
   const rows = new Map();
   // Rows are added and removed, never drawn again, so that the keyboard keeps its place.
   onChange(
@@ -111,7 +146,7 @@ function queue(current, signal) {
       }
       const unlisted = pending_total - pending.length;
       fill(title, t("approvals.waiting", { count: number(pending_total) }));
-      fill(rest, unlisted > 0 && t("list.omitted", { count: number(unlisted) }));
+      fill(rest, t("list.more", { count: number(unlisted) })).hidden = unlisted === 0;
     },
     signal,
   );
@@ -123,7 +158,7 @@ const row = ({ id, kind, neuron, sender, expires_at }, current, signal) =>
     "li",
     el(
       "a",
-      { href: addressOf(id), "aria-current": id === current && "true" },
+      { href: proposalAddress(id), "aria-current": id === current && "true" },
       el("strong", neuron),
       countdown(expires_at, signal),
       el("span.muted", t(`proposal.kind.${kind}`), " · ", el("bdi", sender)),

@@ -3,6 +3,7 @@
 import { get, post } from "../api.js";
 import { el, fill } from "../dom.js";
 import { number } from "../format.js";
+import { eventLink } from "../links.js";
 import { t } from "../messages.js";
 import { empty, heading, hostText, later, notice } from "../ui/blocks.js";
 import { eventTable } from "../ui/events.js";
@@ -31,6 +32,7 @@ export async function audit({ query }) {
 async function verify() {
   const { ok, entries, problems } = await post("audit/verify");
   if (ok) return notice("good", t("audit.intact", { count: number(entries) }));
-  const item = ({ id, message }) => el("li", id !== null && `#${id}: `, hostText(message));
+  const item = ({ id, message }) =>
+    el("li", id !== null && [eventLink(id), ": "], hostText(message));
   return notice("bad", el("strong", t("audit.tampered")), el("ul.effects", problems.map(item)));
 }

@@ -26,14 +26,10 @@ const LENGTHS = [
 ];
 
 export async function budget({ signal }) {
-  const [{ usual }] = await Promise.all([get("budget"), beat()]);
+  const [usual] = await Promise.all([get("budget"), beat()]);
   const [raise, spending] = [el("div"), el("div.pair")];
-  const terms = ({ budget }) => [
-    budget.override_expires_at,
-    Object.values(CAPS).map(([cap]) => budget[cap]),
-  ];
   onChange(
-    terms,
+    ({ budget }) => budget.revision,
     () => fill(raise, pulse.budget.override_active && raised(pulse.budget, usual)),
     signal,
   );
@@ -42,7 +38,13 @@ export async function budget({ signal }) {
     () => fill(spending, today(pulse.budget), lastHour(pulse.budget)),
     signal,
   );
-  return [heading(t("page.budget"), t("budget.lead"), raiseButton(usual)), raise, spending];
+  const raiseButton = actionButton(t("budget.raise"), () => raising(pulse.budget, usual));
+  return [
+    heading(t("page.budget"), t("budget.lead"), raiseButton),
+    raise,
+    spending,
+    el("p.muted", t("budget.reported")),
+  ];
 }
 
 function raised(status, usual) {
@@ -62,7 +64,7 @@ function raised(status, usual) {
       "div.actions",
       actionButton(t("budget.end"), {
         content: el("p", t("budget.end_text")),
-        act: () => post("budget/end-raise"),
+        act: () => post("budget/end-raise", {}, status.revision),
         done: t("budget.ended"),
       }),
     ),
@@ -104,17 +106,27 @@ function lastHour({ rolling_hour_eur, per_hour_cap_eur: cap, hourly_hit }) {
   return card(t("period.hour"), rolling_hour_eur, cap, undefined, verdict, [["hourly", cap]]);
 }
 
-function raiseButton(usual) {
-  const amount = ([name, [, normally]]) =>
+/** The host reads the amounts, so that a decimal comma means the same in every browser. */
+function raising(status, usual) {
+  const typed = (value) => number(value, { useGrouping: false, maximumFractionDigits: 6 });
+  // Three decimals would look like thousands.
+  const clear = (text) => text.replace(/[.,]\d{3}$/, "$&0");
+  const amount = ([name, [now, normally]]) =>
     field(
       `${t(`budget.${name}`)} (€)`,
-      el("input", { name, type: "number", min: 0, step: "any", placeholder: usual[normally] }),
+      el("input", {
+        name,
+        inputmode: "decimal",
+        autocomplete: "off",
+        placeholder: typed(usual[normally]),
+        value: status[now] > usual[normally] && clear(typed(status[now])),
+      }),
     );
   const lengths = LENGTHS.map(([count, unit]) => [
     unit === "day" ? count * 24 : count,
     number(count, { style: "unit", unit, unitDisplay: "long" }),
   ]);
-  return actionButton(t("budget.raise"), {
+  return {
     content: [
       el("p.muted", t("budget.raise_text")),
       el("div.fields", Object.entries(CAPS).map(amount)),
@@ -125,12 +137,10 @@ function raiseButton(usual) {
         t("action.reason_help"),
       ),
     ],
-    act({ reason, ...numbers }) {
-      const given = Object.entries(numbers)
-        .filter(([, text]) => text)
-        .map(([name, text]) => [name, Number(text)]);
-      return post("budget/raise", { ...Object.fromEntries(given), reason });
+    act({ reason, hours, ...amounts }) {
+      const given = Object.fromEntries(Object.entries(amounts).filter(([, text]) => text.trim()));
+      return post("budget/raise", { ...given, hours: Number(hours), reason }, status.revision);
     },
     done: t("budget.raised"),
-  });
+  };
 }

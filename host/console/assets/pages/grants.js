@@ -62,7 +62,8 @@ const revokeGrant = (grant) =>
   actionButton(t("action.revoke"), {
     content: el("p", phrase("grants.revoke_text", { sender: name(grant.sender) })),
     act: () => post("grants/revoke", { id: grant.id }),
-    done: t("action.revoked"),
+    done: ({ still_allowed_by: others }) =>
+      others.length ? t("grants.still_allowed", { count: others.length }) : t("action.revoked"),
   });
 
 const neverTable = (rows) =>
@@ -77,16 +78,16 @@ const neverTable = (rows) =>
     rows,
   );
 
-const revokeNever = ({ sender, effect: spelled }) =>
+const revokeNever = ({ sender, effect: spelled, created_at }) =>
   actionButton(t("action.revoke"), {
     content: [el("p", phrase("never.revoke_text", { sender: name(sender) })), effects([spelled])],
-    act: () => post("never/revoke", { sender, effect: spelled }),
+    act: () => post("never/revoke", { sender, effect: spelled }, created_at),
     done: t("action.revoked"),
   });
 
 function addNever() {
   const { sender, operator } = pulse.person;
-  return actionButton(t("never.add"), {
+  return actionButton(t("never.add"), () => ({
     content: [
       field(
         t("never.effect"),
@@ -101,5 +102,5 @@ function addNever() {
     ],
     act: (entry) => post("never/add", { ...entry, reason: entry.reason || null }),
     done: t("never.added"),
-  });
+  }));
 }

@@ -3,7 +3,7 @@
 import { address, get } from "../api.js";
 import { el, svg, visible } from "../dom.js";
 import { ago, number } from "../format.js";
-import { neuronLink } from "../links.js";
+import { neuronAddress, neuronLink } from "../links.js";
 import { t } from "../messages.js";
 import { empty, heading, toneOf } from "../ui/blocks.js";
 import { field, filters, search } from "../ui/forms.js";
@@ -70,7 +70,7 @@ function node({ name, label, x, y, width }, state, isFocus, light) {
   return svg(
     `a.node.${state ? toneOf(state) : "tool"}`,
     {
-      href: address("/graph", { focus: name }),
+      href: state ? neuronAddress(name) : address("/graph", { focus: name }),
       transform: `translate(${x} ${y})`,
       "aria-current": isFocus && "true",
       onpointerenter: on,

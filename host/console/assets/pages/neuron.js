@@ -111,7 +111,7 @@ async function files(name, query) {
 }
 
 async function journal(name, { outcome, before }) {
-  const page = await get("journal", { name, outcome, before });
+  const page = await get("calls", { neuron: name, outcome, before });
   if (!page.rows.length && !outcome) return empty(t("stats.no_calls"), t("stats.no_calls_text"));
   const options = [["", t("list.all")], ...OUTCOMES.map((each) => [each, t(`outcome.${each}`)])];
   return [

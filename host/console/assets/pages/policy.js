@@ -3,6 +3,7 @@
 import { get } from "../api.js";
 import { el } from "../dom.js";
 import { timestamp } from "../format.js";
+import { traceLink } from "../links.js";
 import { t } from "../messages.js";
 import { empty, heading, hostText, status } from "../ui/blocks.js";
 import { tabs } from "../ui/forms.js";
@@ -30,6 +31,7 @@ async function heldBack({ before }) {
     [t("policy.would_be"), (record) => status("verdict", record.effect)],
     [t("policy.tool"), (record) => el("code", record.tool)],
     [t("column.sender"), (record) => el("span.name", record.sender)],
+    [t("column.trace"), ({ trace, sender }) => trace && traceLink(trace, sender)],
     [t("policy.scope"), (record) => el("span.name", record.scope)],
     [t("column.reason"), (record) => hostText(record.reason), "wide"],
   ];

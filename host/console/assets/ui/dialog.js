@@ -40,21 +40,32 @@ export function dialog({ title, content, confirm, tone = "primary", act }) {
       { type: "button", onclick: () => node.close() },
       t(yes ? "action.cancel" : "action.close"),
     );
+    // An act that was sent cannot be cancelled, so its result is shown even if the dialog is gone.
+    let isActing = false;
     async function submit(values) {
       if (!act) return node.close();
-      yes.disabled = true;
+      isActing = yes.disabled = no.disabled = true;
+      fill(failure, el("p.loading", t("decision.sending")));
       try {
         resolve(await act(values));
         node.close();
       } catch (error) {
+        isActing = no.disabled = false;
+        if (!node.open) {
+          toast(problem(error));
+          return resolve(undefined);
+        }
         fill(failure, problem(error));
-        yes.disabled = false;
         no.focus();
+        // What the dialog says is out of date, so the page behind it is drawn anew.
+        if (error.class === "conflict") refresh();
+        else yes.disabled = false;
       }
     }
+    const oncancel = (event) => isActing && event.preventDefault();
     const onclose = () => {
       node.remove();
-      resolve(undefined);
+      if (!isActing) resolve(undefined);
     };
     const body = form(
       "form",
@@ -64,17 +75,24 @@ export function dialog({ title, content, confirm, tone = "primary", act }) {
       failure,
       el("div.actions", no, yes),
     );
-    const node = el("dialog", { onclose, "aria-label": title }, body);
+    const node = el("dialog", { oncancel, onclose, "aria-label": title }, body);
     document.body.append(node);
     node.showModal();
   });
 }
 
-/** A button that opens a dialog of the same name, then says `done` and draws the page again. */
-export function actionButton(label, { done, after = refresh, ...asking }) {
+/**
+ * A button that opens a dialog of the same name, then says `done` and draws the page again. `done`
+ * may be a function of the result. A dialog with fields gives `options` as a function, so that it
+ * starts empty each time.
+ */
+export function actionButton(label, options) {
+  const value = (given, ...rest) => (typeof given === "function" ? given(...rest) : given);
   async function onclick() {
-    if ((await dialog({ title: label, confirm: label, ...asking })) === undefined) return;
-    toast(done);
+    const { done, after = refresh, ...asking } = value(options);
+    const result = await dialog({ title: label, confirm: label, ...asking });
+    if (result === undefined) return;
+    toast(value(done, result));
     await after();
   }
   return el("button", { type: "button", onclick }, label);

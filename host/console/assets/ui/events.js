@@ -2,7 +2,7 @@
 
 import { el } from "../dom.js";
 import { timestamp } from "../format.js";
-import { neuronLink, traceLink } from "../links.js";
+import { eventLink, neuronLink, traceLink } from "../links.js";
 import { t } from "../messages.js";
 import { badge, hostText, pairs } from "./blocks.js";
 import { table } from "./lists.js";
@@ -36,10 +36,11 @@ export const eventTable = (entries) =>
   table(
     [
       [t("column.time"), (entry) => timestamp(entry.at), "lead"],
+      [t("audit.entry"), (entry) => eventLink(entry.id)],
       [t("column.event"), ({ event }) => badge(ALARMING.test(event) ? "bad" : "plain", event)],
       [t("column.neuron"), ({ neuron }) => neuron && neuronLink(neuron)],
       [t("column.sender"), ({ sender }) => sender && el("span.name", sender)],
-      [t("column.trace"), ({ trace, sender }) => trace && traceLink(trace, sender)],
+      [t("column.trace"), ({ trace }) => trace && traceLink(trace)],
       [t("column.detail"), detail, "wide"],
     ],
     entries,

@@ -3,7 +3,7 @@
 use axum::extract::State;
 use axum::{Extension, Json};
 use neuron_core::text;
-use neuron_host::{Answer, CallResult, Caller, Result, Seen};
+use neuron_host::{Answer, CallResult, Caller, Progress, Proposal, Result, Seen};
 use neuron_http::Reply;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -84,19 +84,37 @@ pub(super) async fn answer(
 ) -> Reply<Json<Value>> {
     let approver = caller.acting_for(&sender)?.having_seen(Seen { version, unseen });
     Ok(Json(match console.app.answer(&approver, &id, answer).await? {
-        Some(result) => outcome(&approver, result).await,
+        Some(result) => outcome(result),
         None => Value::Null,
     }))
 }
 
-async fn outcome(approver: &Caller, result: CallResult) -> Value {
-    let is_undoable = approver.can_undo(&result.invocation_id).await.unwrap_or_default();
+/// What became of a proposal, for a page that was loaded after the answer.
+pub(super) async fn progress(caller: Caller, query: ProposalQuery) -> Result<Value> {
+    let Progress { proposal, outcome } = caller.find_progress(&query.id).await?;
+    let mut result = outcome.as_ref().map_or(Value::Null, |stored| stored.value().clone());
+    if let Some(stored) = outcome {
+        let value = stored.field_text("value").map(|it| text::excerpt(it, MAX_VALUE_CHARS));
+        result["value"] = json!(value);
+        result["next_proposal"] = stored.field("proposal")["id"].clone();
+    }
+    let Proposal { id, kind, status, sender, neuron, .. } = proposal;
+    Ok(json!({
+        "id": id,
+        "kind": kind,
+        "status": status,
+        "sender": sender,
+        "neuron": neuron,
+        "result": result,
+    }))
+}
+
+fn outcome(result: CallResult) -> Value {
     json!({
         "outcome": result.outcome,
         "value": result.value.as_ref().map(|value| text::excerpt(value.text(), MAX_VALUE_CHARS)),
         "error": result.error,
         "next_proposal": result.proposal.map(|pending| pending.proposal.id),
-        "undoable": is_undoable,
         "invocation_id": result.invocation_id,
         "trace_id": result.trace_id,
         "logs": result.logs,

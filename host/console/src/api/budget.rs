@@ -1,29 +1,29 @@
 //! Spending against the caps, and raising them for a while.
 
 use jiff::SignedDuration;
-use neuron_host::policy::MicroEuros;
 use neuron_host::{BudgetRaise, Caller, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Nothing;
+use super::amount::Amount;
 
-pub(super) async fn status(caller: Caller, _: Nothing) -> Result<Value> {
-    let usual = caller.policy_overview().await?.budget;
-    Ok(json!({ "status": caller.budget().await?, "usual": usual }))
+pub(super) async fn usual_caps(caller: Caller, _: Nothing) -> Result<Value> {
+    Ok(json!(caller.policy_overview().await?.budget))
 }
 
 #[derive(Deserialize)]
 pub(super) struct Raise {
-    soft: Option<f64>,
-    hard: Option<f64>,
-    hourly: Option<f64>,
+    soft: Option<Amount>,
+    hard: Option<Amount>,
+    hourly: Option<Amount>,
     hours: u16,
     reason: String,
 }
 
 pub(super) async fn raise(caller: Caller, raise: Raise) -> Result<Value> {
-    let cap = |euros: Option<f64>| euros.map(MicroEuros::from_eur).transpose();
+    let language = caller.language().await?;
+    let cap = |amount: Option<Amount>| amount.map(|amount| amount.read(language)).transpose();
     let raise = BudgetRaise {
         soft: cap(raise.soft)?,
         hard: cap(raise.hard)?,

@@ -1,5 +1,6 @@
 //! The JSON that the page reads and posts. It is the page's own, and may change in any release.
 
+mod amount;
 mod approvals;
 mod arguments;
 mod budget;
@@ -8,11 +9,13 @@ mod history;
 mod neurons;
 mod policy;
 mod session;
+mod setup;
 
+use axum::http::HeaderMap;
 use axum::middleware::from_fn_with_state;
-use axum::routing::{MethodFilter, MethodRouter, on, post};
+use axum::routing::{MethodFilter, MethodRouter, get, on, post};
 use axum::{Extension, Json, Router};
-use neuron_host::{Caller, Result};
+use neuron_host::{Caller, Result, Seen};
 use neuron_http::Reply;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -24,6 +27,9 @@ use crate::{Console, guard, sign_in};
 /// The rows on one page of any list.
 const PAGE_ROWS: usize = 50;
 
+/// Carries the revision of what was on screen when an action was chosen.
+const SEEN_HEADER: &str = "x-console-seen";
+
 /// The arguments of a handler that takes none.
 type Nothing = IgnoredAny;
 
@@ -31,6 +37,9 @@ type Nothing = IgnoredAny;
 pub(crate) fn router(console: &Console) -> Router<Console> {
     Router::new()
         .route("/links", post(session::invite))
+        .route("/sessions", get(session::list))
+        .route("/sessions/end", post(session::end))
+        .route("/setup", read(setup::connection))
         .route("/neurons", read(neurons::list))
         .route("/neuron", read(neurons::show))
         .route("/neuron/stats", read(neurons::stats))
@@ -38,12 +47,13 @@ pub(crate) fn router(console: &Console) -> Router<Console> {
         .route("/neuron/state", act(neurons::set_state))
         .route("/neuron/rollback", act(neurons::rollback))
         .route("/graph", read(neurons::graph))
-        .route("/journal", read(history::journal))
+        .route("/calls", read(history::calls))
+        .route("/call", read(history::call))
+        .route("/find", read(history::find))
         .route("/traces", read(history::recent_traces))
-        .route("/trace", read(history::trace))
         .route("/audit", read(history::audit))
         .route("/audit/verify", act(history::verify_audit))
-        .route("/budget", read(budget::status))
+        .route("/budget", read(budget::usual_caps))
         .route("/budget/raise", act(budget::raise))
         .route("/budget/end-raise", act(budget::end_raise))
         .route("/policy", read(policy::overview))
@@ -57,6 +67,7 @@ pub(crate) fn router(console: &Console) -> Router<Console> {
         .route("/sign-out", post(sign_in::sign_out))
         .route("/proposal", read(approvals::review))
         .route("/proposal/image", read(approvals::image))
+        .route("/proposal/progress", read(approvals::progress))
         .route("/answer", post(approvals::answer))
         .route("/undo", act(approvals::undo))
         .route("/grants", read(grants::grants))
@@ -96,7 +107,11 @@ fn route<A: DeserializeOwned + Send + 'static>(
 ) -> MethodRouter<Console> {
     on(
         method,
-        move |Extension(caller): Extension<Caller>, Arguments(arguments): Arguments<A>| async move {
+        move |Extension(caller): Extension<Caller>,
+              headers: HeaderMap,
+              Arguments(arguments): Arguments<A>| async move {
+            let seen = headers.get(SEEN_HEADER).map(|it| String::from_utf8_lossy(it.as_bytes()));
+            let caller = caller.having_seen(Seen { version: seen.map(Into::into), unseen: false });
             Reply::Ok(Json(handler.call(caller, arguments).await?))
         },
     )

@@ -68,7 +68,13 @@ pub(super) struct Named {
 pub(super) async fn show(caller: Caller, Named { name }: Named) -> Result<Value> {
     let status = caller.status(&name).await?;
     let versions = caller.versions(&name).await?;
-    Ok(json!({ "status": status, "manifest": status.manifest, "versions": versions }))
+    Ok(json!({
+        "status": status,
+        "revision": status.revision(),
+        "manifest": status.manifest,
+        "versions": versions,
+        "rollback": caller.preview_rollback(&name).await.ok(),
+    }))
 }
 
 #[derive(Deserialize)]

@@ -1,19 +1,26 @@
-//! What every page shows, and links for other people and devices.
+//! What every page shows, and the links and sessions of other people and devices.
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use neuron_host::{Caller, Result, Role, TokenSpec};
+use neuron_host::{Caller, Error, Result, Role, TokenSpec};
 use neuron_http::Reply;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Arguments, Nothing, PAGE_ROWS};
+use super::{Arguments, PAGE_ROWS};
 use crate::Console;
+use crate::sessions::SessionId;
+
+#[derive(Deserialize)]
+pub(super) struct Queue {
+    /// How many of the proposals that wait are listed.
+    listed: Option<usize>,
+}
 
 /// The page asks for this every second, which is how it sees what other processes propose.
-pub(super) async fn pulse(caller: Caller, _: Nothing) -> Result<Value> {
+pub(super) async fn pulse(caller: Caller, Queue { listed }: Queue) -> Result<Value> {
     let pending = caller.pending(None).await?;
-    let oldest = pending.iter().take(PAGE_ROWS).map(|proposal| {
+    let oldest = pending.iter().take(listed.unwrap_or(PAGE_ROWS)).map(|proposal| {
         json!({
             "id": proposal.id,
             "kind": proposal.kind,
@@ -32,7 +39,9 @@ pub(super) async fn pulse(caller: Caller, _: Nothing) -> Result<Value> {
     });
     if caller.actor().role == Role::Operator {
         let in_force = caller.policy().await?;
-        pulse["budget"] = json!(caller.budget().await?);
+        let budget = caller.budget().await?;
+        pulse["budget"] = json!(budget);
+        pulse["budget"]["revision"] = budget.revision().into();
         pulse["policy_broken"] = json!(in_force.policy.broken());
         pulse["policy_rejected"] = json!(in_force.rejected);
     }
@@ -65,6 +74,30 @@ pub(super) async fn invite(
     };
     operator.audit_act("console.link.created", json!({ "for": person(&guest) })).await?;
     Ok(Json(json!({ "path": console.invite(guest)? })))
+}
+
+pub(super) async fn list(
+    State(console): State<Console>,
+    Extension(viewer): Extension<Caller>,
+    Extension(current): Extension<SessionId>,
+) -> Json<Value> {
+    Json(json!({ "rows": console.sessions.list(&viewer), "current": current }))
+}
+
+#[derive(Deserialize)]
+pub(super) struct Ending {
+    id: SessionId,
+}
+
+pub(super) async fn end(
+    State(console): State<Console>,
+    Extension(viewer): Extension<Caller>,
+    Arguments(Ending { id }): Arguments<Ending>,
+) -> Reply<Json<()>> {
+    let ended = console.sessions.end(id, &viewer);
+    let ended = ended.ok_or_else(|| Error::not_found("that session or link has ended already"))?;
+    viewer.audit_act("console.session.ended", json!({ "of": person(&ended) })).await?;
+    Ok(Json(()))
 }
 
 fn person(caller: &Caller) -> Value {

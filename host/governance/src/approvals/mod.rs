@@ -233,8 +233,8 @@ impl Governance {
         self.store().take_lapsed(self.now()).await
     }
 
-    /// Another sender's proposal is as good as absent.
-    async fn proposal(&self, id: &str, sender: Option<&str>) -> Result<Proposal> {
+    /// A proposal of `sender`, or of anyone, for a day after it closed. Another's is as good as absent.
+    pub async fn proposal(&self, id: &str, sender: Option<&str>) -> Result<Proposal> {
         let found = match self.store().proposal(id, self.now()).await? {
             Some(stored) => Some(Proposal { status: stored.status, ..read_stored(stored.shown)? }),
             None => None,

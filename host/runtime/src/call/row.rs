@@ -1,11 +1,13 @@
 //! A call's journal row, which is written however the call ends.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::FutureExt;
 use neuron_core::{Effect, Error, ErrorClass, Outcome, Result};
-use neuron_files::{Touched, View, Watch};
+use neuron_files::limits::MAX_TOUCHED_PATHS;
+use neuron_files::{Changes, Touched, View, Watch};
 use neuron_policy::Decision;
 use neuron_registry::Neuron;
 use neuron_registry::journal::{self, InvocationId, Record};
@@ -129,6 +131,22 @@ impl Row {
     pub fn id(&self) -> RowId {
         let storage = self.neuron.storage().to_owned();
         RowId { storage, invocation: self.record.id, was_proposed: false }
+    }
+
+    /// Notes what a commit of this root call changes.
+    pub fn note_changes(&mut self, changes: &Changes) {
+        let touched = &mut self.record.touched;
+        let is_write = |effect: &&Effect| matches!(effect, Effect::FsWrite(_));
+        let written: BTreeSet<_> = touched.iter().filter(is_write).cloned().collect();
+        if written.is_empty() {
+            return;
+        }
+        let changed: Vec<_> = changes.paths().into_iter().map(Effect::FsWrite).collect();
+        // Only the first paths were watched, and the row must count the rest too.
+        if written.len() == MAX_TOUCHED_PATHS {
+            touched.extend(changed.iter().filter(|path| !written.contains(*path)).cloned());
+        }
+        self.record.changed = Some(changed);
     }
 
     pub fn is_written(&self) -> bool {

@@ -69,9 +69,14 @@ impl Caller {
         self.host.0.governance.add_never(self.sender(), effect, reason, self.actor()).await
     }
 
-    /// Approver: takes an effect off this sender's never-list.
+    /// Approver: takes an effect off this sender's never-list. What was
+    /// [seen](Caller::having_seen) is the entry's `created_at`.
     pub async fn revoke_never(&self, effect: &str) -> Result<()> {
         self.authorize(Role::Approver).await?;
+        let entries = self.never_list(Some(self.sender())).await?;
+        if let Some(entry) = entries.iter().find(|entry| entry.effect == effect) {
+            self.check_revision("the never-list", &entry.created_at.to_string())?;
+        }
         self.host.0.governance.revoke_never(self.sender(), effect, self.actor()).await
     }
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use neuron_core::{Bundle, Result, Role};
 use neuron_insight::{Graph, Match, Stats};
-use neuron_registry::{Installed, Removed, Rotation, State, Status, Version};
+use neuron_registry::{Installed, Removed, Rollback, Rotation, State, Status, Version};
 
 use super::Caller;
 use crate::Host;
@@ -59,19 +59,28 @@ impl Caller {
         self.query(Role::Operator, |host| host.0.registry.verify_all()).await
     }
 
-    /// Operator: changes a neuron's state.
+    /// Operator: changes a neuron's state. What was [seen](Caller::having_seen) is a [`Status::revision`].
     pub async fn set_state(&self, name: &str, state: State, reason: &str) -> Result<Status> {
-        let (name, reason) = (name.to_owned(), reason.to_owned());
+        let (name, reason, seen) = (name.to_owned(), reason.to_owned(), self.seen.version.clone());
         self.change(Role::Operator, move |host, by| {
-            host.0.registry.set_state(&name, state, &reason, by)
+            host.0.registry.set_state_as_seen(&name, state, &reason, by, seen.as_deref())
         })
         .await
     }
 
-    /// Operator: returns a neuron to the version before.
+    /// Operator: what [`Caller::rollback`] would do, or why it would fail.
+    pub async fn preview_rollback(&self, name: &str) -> Result<Rollback> {
+        self.about(name, |host, name| host.0.registry.preview_rollback(name)).await
+    }
+
+    /// Operator: returns a neuron to the version before. What was [seen](Caller::having_seen) is a
+    /// [`Rollback::revision`].
     pub async fn rollback(&self, name: &str) -> Result<Installed> {
-        let name = name.to_owned();
-        self.change(Role::Operator, move |host, by| host.0.registry.rollback(&name, by)).await
+        let (name, seen) = (name.to_owned(), self.seen.version.clone());
+        self.change(Role::Operator, move |host, by| {
+            host.0.registry.rollback_as_seen(&name, by, seen.as_deref())
+        })
+        .await
     }
 
     /// Operator: uninstalls a neuron. Its directory is kept aside, unless `purge` deletes it.

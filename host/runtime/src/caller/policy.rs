@@ -78,6 +78,9 @@ impl Caller {
     /// Operator: returns an escalated scope to the mode that the policy gives it.
     pub async fn reset_escalation(&self, scope: &str) -> Result<()> {
         self.authorize(Role::Operator).await?;
+        if self.seen.version.is_some() {
+            self.check_revision("the policy", &self.policy_text().await?.revision)?;
+        }
         self.host.0.governance.reset_escalation(scope, self.actor()).await
     }
 }

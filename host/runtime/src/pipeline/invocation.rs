@@ -17,7 +17,7 @@ use super::resumption::{Next, propose_call};
 use super::{Exit, Job, ParkedChange, Records, Step};
 use crate::call::{BoundCall, CallTree, Guest, GuestEnd, GuestServices, Root, Row, run_guest};
 use crate::capacity::{CommitTurn, Slot};
-use crate::failures::FailedCall;
+use crate::failures::{FailedCall, keep_call_of_stopped};
 use crate::kept::KeptStep;
 use crate::programs::Placement;
 use crate::recording::Recording;
@@ -300,6 +300,7 @@ impl Job for Invocation {
         }
         let value = value?;
         let mut changes = finished.files.into_changes();
+        self.row.iter_mut().for_each(|row| row.note_changes(&changes));
         if finished.services.kv.has_writes() {
             changes.attach(finished.services.kv.encode());
         }
@@ -358,6 +359,8 @@ impl Job for Invocation {
         let Self { request, id, row, noted_cost, usage, logs, mut warnings, step, .. } = self;
         if let (Err(error), Some(neuron), false) = (&ending, &self.neuron, self.was_allowed) {
             Box::pin(FailedCall { request: &request, neuron, id, error }.keep_refusal()).await;
+        } else if let (Err(error), None) = (&ending, &self.neuron) {
+            Box::pin(keep_call_of_stopped(&request, self.root.name(), id, error)).await;
         }
         if let Some(cost) = noted_cost
             && let Err(error) = request.report_cost(cost).await

@@ -39,6 +39,8 @@ pub struct AuditFilter {
     pub sender: Option<String>,
     /// Only of this trace.
     pub trace: Option<String>,
+    /// Only with this text in its trace or its detail.
+    pub id_part: Option<String>,
     /// From this moment on.
     pub since: Option<Timestamp>,
     /// Before this moment.
@@ -56,6 +58,7 @@ impl Default for AuditFilter {
             neuron: None,
             sender: None,
             trace: None,
+            id_part: None,
             since: None,
             until: None,
             before: None,
@@ -77,6 +80,7 @@ impl Audit {
                    AND (?5 IS NULL OR trace = ?5)
                    AND (?6 IS NULL OR at >= ?6)
                    AND (?7 IS NULL OR at < ?7)
+                   AND (?9 IS NULL OR instr(trace, ?9) OR instr(detail, ?9))
                  ORDER BY id DESC LIMIT ?8",
             )?;
             let values = params![
@@ -87,7 +91,8 @@ impl Audit {
                 filter.trace,
                 filter.since.map(At),
                 filter.until.map(At),
-                filter.limit
+                filter.limit,
+                filter.id_part
             ];
             select.query_map(values, entry)?.collect()
         })

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use neuron_core::Effect;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
 
-use super::{InvocationId, Record};
+use super::{InvocationId, Record, changes};
 
 /// A row names at most this many touched things of one effect class, and counts the rest.
 pub const MAX_TOUCHED_PER_CLASS: usize = 200;
@@ -28,11 +28,14 @@ static INSERT: LazyLock<String> = LazyLock::new(|| {
 /// Writes the record in one transaction, and returns about how many pages that logged.
 pub(super) fn insert(connection: &Connection, record: &Record) -> rusqlite::Result<usize> {
     let started_at = text_of(record.id.started_at());
-    if record.caller.is_none() && record.callees.is_empty() {
+    if record.caller.is_none() && record.callees.is_empty() && record.changed.is_none() {
         return insert_invocation(connection, record, &started_at);
     }
     let transaction = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
     let pages = insert_invocation(&transaction, record, &started_at)?;
+    if let Some(changed) = &record.changed {
+        changes::insert(&transaction, changed)?;
+    }
     let caller = record.caller.iter().map(|caller| (&caller.neuron, "called_by"));
     let callees = record.callees.iter().map(|callee| (callee, "calls"));
     let mut insert = transaction.prepare_cached(
@@ -148,7 +151,7 @@ fn next_position(connection: &Connection, id: InvocationId) -> rusqlite::Result<
     Ok(positions.start)
 }
 
-fn listed(touched: &[Effect]) -> Vec<String> {
+pub(super) fn listed(touched: &[Effect]) -> Vec<String> {
     if touched.is_empty() {
         return Vec::new();
     }
@@ -163,7 +166,7 @@ fn listed(touched: &[Effect]) -> Vec<String> {
     touched.iter().filter_map(named).collect()
 }
 
-fn json_list(items: Vec<String>) -> Option<String> {
+pub(super) fn json_list(items: Vec<String>) -> Option<String> {
     (!items.is_empty()).then(|| serde_json::Value::from(items).to_string())
 }
 

@@ -1,6 +1,7 @@
 //! A neuron's journal: one row for each call, in a file that any SQLite client can read.
 
 mod amend;
+mod changes;
 mod file;
 mod id;
 mod insert;
@@ -10,6 +11,7 @@ mod record;
 mod refusals;
 mod retention;
 mod scan;
+mod traces;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -21,6 +23,7 @@ use neuron_core::{Context, Error, ErrorClass, FileStamp, Result};
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
+pub use self::changes::NetChange;
 use self::file::{Fault, Identity};
 pub use self::id::InvocationId;
 pub use self::insert::MAX_TOUCHED_PER_CLASS;
@@ -28,6 +31,7 @@ pub use self::query::{Entry, Filter};
 pub use self::record::{Annotation, DRY_RUN, Decision, Parent, Record, Usage};
 pub use self::retention::MAX_BYTES_PER_SENDER;
 pub use self::scan::{JournalSummary, Sample, Totals};
+pub use self::traces::TracePart;
 use self::writer::Writer;
 use crate::db;
 

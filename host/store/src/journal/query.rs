@@ -34,6 +34,12 @@ pub struct Filter {
     pub digest: Option<Digest>,
     /// Only calls that were no dry runs.
     pub without_dry_runs: bool,
+    /// Only calls that no other call made.
+    pub only_roots: bool,
+    /// Only calls that wrote files, whatever became of those.
+    pub only_writers: bool,
+    /// Only calls whose id or trace id holds these hexadecimal digits and hyphens.
+    pub id_part: Option<String>,
     /// Only calls that started at or after this time.
     pub since: Option<Timestamp>,
     /// Only calls that started before this time.
@@ -135,12 +141,16 @@ pub(super) fn select(
     let digest = filter.digest.map(|digest| digest.to_string());
     let (since, until) = (filter.since.map(text_of), filter.until.map(text_of));
     let started_at = time_in("started_at");
+    let id_part = filter.id_part.as_ref().map(|part| format!("%{part}%"));
     let conditions = [
         ("trace_id", "=", filter.trace.as_deref()),
         ("outcome", "=", filter.outcome.map(|outcome| outcome.as_str())),
         ("sender", "=", filter.sender.as_deref()),
         ("digest", "=", digest.as_deref()),
         ("verdict", "IS NOT", filter.without_dry_runs.then_some(DRY_RUN)),
+        ("depth", "=", filter.only_roots.then_some("0")),
+        ("touched", "LIKE", filter.only_writers.then_some("%\"fs-write:%")),
+        ("invocation_id || ' ' || trace_id", "LIKE", id_part.as_deref()),
         (&started_at, ">=", since.as_deref()),
         (&started_at, "<", until.as_deref()),
     ];

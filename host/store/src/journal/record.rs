@@ -36,6 +36,8 @@ pub struct Record {
     pub effect_classes: Vec<EffectClass>,
     /// The paths, hosts, secrets and kv that the call really used.
     pub touched: Vec<Effect>,
+    /// For a root call that wrote files and ran to its end: what a commit of it changes.
+    pub changed: Option<Vec<Effect>>,
     /// The call that made this one.
     pub caller: Option<Parent>,
     /// 0 for a root call.
@@ -69,6 +71,7 @@ impl Record {
             decision: None,
             effect_classes: Vec::new(),
             touched: Vec::new(),
+            changed: None,
             caller: None,
             depth: 0,
             callees: Vec::new(),

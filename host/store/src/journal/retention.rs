@@ -30,6 +30,7 @@ const WEIGH: &str = "
     SELECT CAST(sender AS TEXT), position,
         330 + octet_length(call.trace_id) + octet_length(sender) + coalesce(octet_length(touched), 0)
             + coalesce(octet_length(effect_classes), 0) + coalesce(linked.bytes, 0)
+            + coalesce((SELECT octet_length(paths) FROM changes WHERE changes.position = call.position), 0)
     FROM invocations AS call
     LEFT JOIN linked ON linked.observed_at = call.started_at AND linked.trace_id = call.trace_id
     ORDER BY position DESC";
@@ -53,6 +54,7 @@ pub(super) fn enforce(path: &Path, limit: u64) -> Result<(), Fault> {
     connection.execute_batch("PRAGMA wal_autocheckpoint = 2000")?;
     let is_first = last_used_bytes(&connection)?.is_none();
     connection.execute_batch(TABLES)?;
+    connection.execute_batch(super::changes::TABLE)?;
     let Weighed { bytes_by_sender, excess } = weigh(&connection, limit)?;
     if is_first {
         for (sender, bytes) in bytes_by_sender.iter().filter(|(_, bytes)| **bytes > limit) {

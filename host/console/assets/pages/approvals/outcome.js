@@ -1,50 +1,62 @@
-// What came of an answer.
+// What came of a proposal.
 
-import { el, spaced } from "../../dom.js";
-import { traceLink } from "../../links.js";
+import { get } from "../../api.js";
+import { el, fill, spaced } from "../../dom.js";
+import { proposalAddress, traceLink } from "../../links.js";
 import { t } from "../../messages.js";
 import { badge, hostText, notice, problem, status } from "../../ui/blocks.js";
-import { undoButton } from "../../ui/calls.js";
+import { changes } from "../../ui/calls.js";
 import { source } from "../../ui/code.js";
 import { inBatches } from "../../ui/lists.js";
 import { title } from "./proposal.js";
 
-/** `result` is null after a refusal. `onward` leads to the next proposal. */
-export function outcome(review, answer, result, onward) {
-  const { sender } = review.proposal;
-  const tags = el(
-    "div.tags",
-    result
-      ? [badge("good", t("status.approved")), status("outcome", result.outcome)]
-      : badge("bad", t("status.rejected")),
-    result?.trace_id &&
-      el("span.muted", t("column.trace"), " ", traceLink(result.trace_id, sender)),
-  );
-  const undo =
-    result?.undoable &&
-    undoButton({ ...result, sender }, () => {
-      undo.remove();
-      tags.prepend(badge("warn", t("undo.undone")));
-      onward.focus();
-    });
+const TONES = { approved: "good", rejected: "bad" };
+
+/**
+ * `closed` has the proposal's `summary`, `sender` and `status`, the `result` of an approved call,
+ * and the `answer` if it was given on this page. `onward` leads to the next proposal.
+ */
+export async function outcome({ summary, sender, status: state, answer, result }, onward) {
+  const isLasting = answer && !["once", "reject"].includes(answer);
   return [
     el(
       "header.part",
-      title(review),
-      tags,
-      !["once", "reject"].includes(answer) &&
+      title(summary),
+      el(
+        "div.tags",
+        badge(TONES[state] ?? "plain", t(`status.${state}`)),
+        result && status("outcome", result.outcome),
+        result?.trace_id &&
+          el("span.muted", t("column.trace"), " ", traceLink(result.trace_id, sender)),
+      ),
+      isLasting &&
         el(
           "p",
           el("a", { href: "/grants" }, t(`decided.${answer === "never" ? "never" : "grant"}`)),
         ),
+      state === "approved" && !result && el("p.loading", t("decided.no_result")),
+      result?.next_proposal &&
+        el("p", el("a", { href: proposalAddress(result.next_proposal) }, t("decided.next"))),
       result?.error && problem(result.error),
-      result?.warnings.map((warning) => notice("warn", hostText(warning))),
+      result?.warnings?.map((warning) => notice("warn", hostText(warning))),
     ),
+    result?.invocation_id && (await files(result.invocation_id, onward)),
     result?.value &&
       el("section.part", el("h3", t("decided.value")), el("div.card.file", source(result.value))),
     result?.logs.length > 0 && el("section.part", el("h3", t("decided.logs")), logs(result.logs)),
-    el("footer.decision", el("div.actions", onward, undo)),
+    el("footer.decision", el("div.actions", onward)),
   ];
+}
+
+/** What the call changed, with Undo. A call whose record is gone shows nothing here. */
+async function files(id, onward) {
+  const node = el("section.part");
+  async function draw() {
+    const call = await get("call", { id }).catch(() => ({}));
+    const afterUndo = () => draw().then(() => onward.focus());
+    return call.files && fill(node, changes(call, afterUndo));
+  }
+  return draw();
 }
 
 const logs = (entries) =>

@@ -27,8 +27,7 @@ export function countdown(expiresAt, signal) {
   return node;
 }
 
-export const title = ({ display: { title } }) =>
-  el(title.length > LONG_TITLE_CHARS ? "h2.long" : "h2", title);
+export const title = (text) => el(text.length > LONG_TITLE_CHARS ? "h2.long" : "h2", text);
 
 /** `showWhole` replaces the review by one that masks and cuts nothing. */
 export function proposal(review, showWhole, signal) {
@@ -37,7 +36,7 @@ export function proposal(review, showWhole, signal) {
   return [
     el(
       "header.part",
-      title(review),
+      title(display.title),
       el(
         "div.tags",
         display.stakes.map(({ tone, text }) => badge(tone, text)),

@@ -29,15 +29,17 @@ export async function activity(name, query, { status: { calls } }) {
     period,
   );
   if (!stats.calls) return [periods, empty(t("list.no_match"), t("stats.quiet_period"))];
-  return [periods, figures(stats), el("div.pair", charts(stats), quotas(stats), outcomes(stats))];
+  const ofRuns = stats.calls > stats.refused && [charts(stats), quotas(stats)];
+  return [periods, figures(stats), el("div.pair", ofRuns, outcomes(stats))];
 }
 
-const figures = ({ calls, success_rate, latency }) =>
+const figures = ({ calls, refused, success_rate, latency }) =>
   el(
     "div.figures",
     facts([
       [t("stats.calls"), number(calls)],
       [t("stats.success"), percent(success_rate)],
+      [t("stats.refused"), refused > 0 && number(refused)],
       [t("stats.p50"), latency && duration(latency.p50_ms)],
       [t("stats.p95"), latency && duration(latency.p95_ms)],
     ]),
@@ -53,7 +55,7 @@ function charts({ series, bucket_seconds }) {
     }));
   return [
     columns({
-      title: t("stats.calls"),
+      title: t("stats.runs"),
       series: [
         { label: t("stats.unsuccessful"), tone: "failed" },
         { label: t("outcome.success"), tone: "strong" },
@@ -111,7 +113,11 @@ function outcomes({ outcomes, error_classes, unused_capabilities }) {
     "section.card.padded",
     el("h2", t("stats.outcomes")),
     counts(outcomes, (key) => status("outcome", key)),
-    classes.length > 0 && [el("h3", t("stats.error_classes")), classes],
+    classes.length > 0 && [
+      el("h3", t("stats.error_classes")),
+      classes,
+      el("a", { href: `${location.pathname}?tab=journal` }, t("stats.why")),
+    ],
     unused_capabilities.length > 0 && [el("h3", t("stats.unused")), effects(unused_capabilities)],
   );
 }

@@ -1,25 +1,39 @@
 // Edits policy.yaml as text. A draft is checked as it is typed, and again when it is saved.
 
 import { get, post } from "../../api.js";
-import { el, fill, visible } from "../../dom.js";
-import { t } from "../../messages.js";
+import { el, fill, spaced, visible } from "../../dom.js";
+import { phrase, t } from "../../messages.js";
 import { beat } from "../../pulse.js";
 import { main } from "../../router.js";
 import { notice, pairs, problem } from "../../ui/blocks.js";
+import { file, source } from "../../ui/code.js";
 import { actionButton, attempt, toast } from "../../ui/dialog.js";
 
 const CHECK_AFTER_MS = 300;
-const EXAMPLE = `rules:
+const EXAMPLE = `green: ["fs-read:~/notes", "http:api.example.com"]
+rules:
   - id: no-push
     match: { command: { program: git, args_all_of: [push] } }
     effect: ask`;
 
-// An unsaved edit, `{text, saved}`. It outlives this view, so that it can be left and taken up again.
-let draft = null;
-addEventListener("beforeunload", (event) => draft && event.preventDefault());
+// An unsaved edit, `{text, saved}`, is kept in the browser. It outlives a reload and a restart.
+const DRAFT = "policy-draft";
+
+function keepDraft(draft) {
+  try {
+    if (draft) localStorage.setItem(DRAFT, JSON.stringify(draft));
+    else localStorage.removeItem(DRAFT);
+  } catch (error) {
+    toast(problem(error));
+  }
+  return draft;
+}
 
 export async function editor({ line }) {
-  let saved = draft?.saved ?? (await get("policy/text"));
+  let draft = JSON.parse(localStorage.getItem(DRAFT));
+  const current = await get("policy/text");
+  let saved = draft?.saved ?? current;
+  const overtaken = el("div.stack");
   const [gutter, report] = [
     el("pre.gutter", { "aria-hidden": "true" }),
     el("div.stack", { role: "status" }),
@@ -33,7 +47,6 @@ export async function editor({ line }) {
     oninput: edited,
     onscroll: () => (gutter.scrollTop = area.scrollTop),
   });
-  area.placeholder = `# ${t("editor.example")}\n${EXAMPLE}`;
   // A text area has only line feeds, so a file that was saved with CRLF gets them back.
   const text = () =>
     saved.text.includes("\r\n") ? area.value.replaceAll("\n", "\r\n") : area.value;
@@ -41,13 +54,14 @@ export async function editor({ line }) {
   const discard = actionButton(t("editor.discard"), {
     content: el("p", t("editor.discard_text")),
     tone: "danger",
-    act: () => (draft = null),
+    act: () => keepDraft(null),
     done: t("editor.discarded"),
   });
   let timer;
 
   function edited() {
-    draft = area.value === saved.text.replaceAll("\r\n", "\n") ? null : { text: area.value, saved };
+    const isSaved = area.value === saved.text.replaceAll("\r\n", "\n");
+    draft = keepDraft(isSaved ? null : { text: area.value, saved });
     save.disabled = discard.disabled = !draft;
     gutter.textContent = area.value
       .split("\n")
@@ -71,16 +85,48 @@ export async function editor({ line }) {
     try {
       saved = await post("policy/save", { text: text(), revision: saved.revision });
     } catch (error) {
-      return fill(report, faulty(error, area));
+      if (error.class !== "conflict") return fill(report, faulty(error, area));
+      return showOvertaken(await get("policy/text"));
     }
+    fill(overtaken);
     edited();
     toast(t("editor.saved"));
     await beat();
   }
 
+  /** Both texts stay on the page, and the person says which one to keep. */
+  function showOvertaken(newer) {
+    const onclick = attempt(() => {
+      saved = newer;
+      return store();
+    });
+    fill(report);
+    fill(
+      overtaken,
+      el(
+        "div.notice.warn",
+        { role: "alert" },
+        el("p", t("editor.overtaken")),
+        el("div.actions", el("button.danger", { onclick }, t("editor.overwrite"))),
+      ),
+      file(t("editor.saved_now"), source(newer.text)),
+    );
+  }
+
   edited();
+  if (saved.revision !== current.revision) showOvertaken(current);
   if (line) main.addEventListener("shown", () => selectLine(area, Number(line)), { once: true });
-  return [el("div.card.editor", gutter, area), el("div.actions", save, discard), report];
+  return [
+    el("div.card.editor", gutter, area),
+    el("div.actions", save, discard),
+    report,
+    overtaken,
+    el(
+      "section.card.padded",
+      el("p", phrase("editor.example", { green: el("code", "green"), rules: el("code", "rules") })),
+      el("pre.printed", spaced(EXAMPLE)),
+    ),
+  ];
 }
 
 function faulty(fault, area) {

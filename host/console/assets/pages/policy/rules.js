@@ -11,7 +11,7 @@ import { effects } from "../../ui/effects.js";
 import { inBatches, pager, table } from "../../ui/lists.js";
 
 export async function rules({ scope: name, offset }) {
-  const { settings, scope, page } = await get("policy", { scope: name, offset });
+  const { settings, scope, page, revision } = await get("policy", { scope: name, offset });
   const senders = settings.senders.filter((sender) => sender.scope === scope.name);
   return el(
     "div.scopes",
@@ -22,7 +22,7 @@ export async function rules({ scope: name, offset }) {
     ),
     el(
       "div.stack",
-      scope.escalated && escalated(scope),
+      scope.escalated && escalated(scope, revision),
       section(
         t("policy.rules_of", { scope: scope.name }),
         page.total ? ruleTable(page.rows) : empty(t("policy.no_rules"), t("policy.no_rules_text")),
@@ -49,7 +49,7 @@ const scopeRow = ({ name, chain, mode }, current) =>
     ),
   );
 
-const escalated = ({ name }) =>
+const escalated = ({ name }, revision) =>
   notice(
     "warn",
     el("p", t("policy.escalated")),
@@ -57,7 +57,7 @@ const escalated = ({ name }) =>
       "div.actions",
       actionButton(t("policy.reset"), {
         content: el("p", t("policy.reset_text", { scope: name })),
-        act: () => post("policy/reset-escalation", { scope: name }),
+        act: () => post("policy/reset-escalation", { scope: name }, revision),
         done: t("policy.was_reset"),
       }),
     ),

@@ -44,7 +44,7 @@ export function trial() {
       el(
         "div.fields",
         field(
-          t("policy.tool"),
+          t("policy.tool_or_neuron"),
           el("input.mono", { name: "tool", value: SHELL, required: true, oninput }),
         ),
         field(
@@ -61,7 +61,7 @@ export function trial() {
 
 async function explain({ text, tool, sender, provenance }) {
   const args = tool === SHELL ? { command: text } : JSON.parse(text);
-  const { decision, steps } = await post("policy/try", {
+  const { decision, steps, neuron } = await post("policy/try", {
     sender,
     request: { tool, args, provenance },
   });
@@ -70,11 +70,13 @@ async function explain({ text, tool, sender, provenance }) {
       `${toneOf(decision.effect)}.verdict`,
       el("h2", t(`verdict.${decision.effect}`)),
       el("p", hostText(decision.reason)),
+      neuron && el("p.muted", t("policy.as_neuron", { name: neuron })),
       facts([
+        [t("policy.if_enforced"), decision.would_block && hostText(decision.would_block.reason)],
         [t("policy.rule"), decision.matched_rule && el("code", decision.matched_rule)],
         [
           t("policy.mode"),
-          [
+          decision.mode && [
             t(`mode.${decision.mode}`),
             " · ",
             t(decision.enforced ? "policy.enforced" : "policy.not_enforced"),
@@ -82,13 +84,14 @@ async function explain({ text, tool, sender, provenance }) {
         ],
       ]),
     ),
-    table(
-      [
-        [t("policy.check"), (step) => el("code", step.check), "lead"],
-        [t("policy.effect"), (step) => step.effect && status("verdict", step.effect)],
-        [t("column.detail"), (step) => hostText(step.detail), "wide"],
-      ],
-      steps,
-    ),
+    steps.length > 0 &&
+      table(
+        [
+          [t("policy.check"), (step) => el("code", step.check), "lead"],
+          [t("policy.effect"), (step) => step.effect && status("verdict", step.effect)],
+          [t("column.detail"), (step) => hostText(step.detail), "wide"],
+        ],
+        steps,
+      ),
   ];
 }

@@ -1,12 +1,12 @@
 // A trace's calls on a time line, each under the call that made it.
 
 import { el } from "../../dom.js";
-import { bytes, compact, duration, number, timestamp } from "../../format.js";
-import { neuronLink } from "../../links.js";
+import { duration, number, timestamp } from "../../format.js";
+import { calledName } from "../../links.js";
 import { t } from "../../messages.js";
-import { facts, status, toneOf } from "../../ui/blocks.js";
-import { outcome, undoButton } from "../../ui/calls.js";
-import { effect, effects } from "../../ui/effects.js";
+import { facts, toneOf } from "../../ui/blocks.js";
+import { callDetails, fate, outcome, reason } from "../../ui/calls.js";
+import { effect } from "../../ui/effects.js";
 
 /** Milliseconds since the epoch, with the microseconds that `Date` drops. */
 function startOf({ started_at }) {
@@ -14,13 +14,18 @@ function startOf({ started_at }) {
   return Date.parse(`${whole}Z`) + Number(fraction ?? 0) * 1000;
 }
 
-/** Depth first. A call whose caller is not on this page stands alone. */
+/** Depth first, each with its `indent`. A call whose caller is not on this page stands alone. */
 function nested(calls) {
   const ids = new Set(calls.map((call) => call.invocation_id));
-  const children = Map.groupBy(calls, (call) => (ids.has(call.parent_id) ? call.parent_id : null));
-  const beneath = (id) =>
-    (children.get(id) ?? []).flatMap((call) => [call, ...beneath(call.invocation_id)]);
-  return beneath(null);
+  const children = Map.groupBy(calls, ({ run }) =>
+    ids.has(run?.parent_id) ? run.parent_id : null,
+  );
+  const beneath = (id, indent) =>
+    (children.get(id) ?? []).flatMap((call) => [
+      { ...call, indent },
+      ...beneath(call.invocation_id, indent + 1),
+    ]);
+  return beneath(null, 0);
 }
 
 /** Oldest first. A duration leaves out loading and queueing, so a call ends with its last callee. */
@@ -28,8 +33,9 @@ function timed(newestFirst) {
   const ends = new Map();
   const calls = newestFirst.map((call) => {
     const start = startOf(call);
-    const end = Math.max(start + call.duration_ms, ends.get(call.invocation_id) ?? 0);
-    ends.set(call.parent_id, Math.max(end, ends.get(call.parent_id) ?? 0));
+    const { duration_ms = 0, parent_id } = call.run ?? {};
+    const end = Math.max(start + duration_ms, ends.get(call.invocation_id) ?? 0);
+    ends.set(parent_id, Math.max(end, ends.get(parent_id) ?? 0));
     return { ...call, start, length: end - start };
   });
   return calls.reverse();
@@ -54,6 +60,7 @@ function place(calls) {
 export function waterfall(rows) {
   const calls = place(timed(rows));
   const span = Math.max(0.001, ...calls.map((call) => call.left + call.length));
+  const changed = calls.filter(({ files }) => files?.status === "committed");
   const ticks = [0, 0.5, 1].map((share) => el("span", duration(span * share)));
   return [
     el(
@@ -61,11 +68,8 @@ export function waterfall(rows) {
       facts([
         [t("stats.calls"), number(calls.length)],
         [t("traces.running"), duration(calls.reduce((sum, call) => sum + call.added, 0))],
-        [
-          t("stats.unsuccessful"),
-          number(calls.filter((call) => call.outcome !== "success").length),
-        ],
-        [t("traces.effects"), number(new Set(calls.flatMap((call) => call.touched)).size)],
+        [t("stats.unsuccessful"), number(calls.filter(reason).length)],
+        [t("traces.changes"), number(changed.reduce((sum, { files }) => sum + files.total, 0))],
       ]),
     ),
     el(
@@ -80,7 +84,8 @@ export function waterfall(rows) {
 }
 
 function row(call, span) {
-  const [first, ...others] = call.touched;
+  const { run, files, indent } = call;
+  const [first, ...others] = run?.touched ?? [];
   const bar = el(`span.bar.${toneOf(call.outcome)}`, {
     "--from": call.left / span,
     "--share": call.length / span,
@@ -89,42 +94,23 @@ function row(call, span) {
     "summary.span",
     el(
       "span.caller",
-      { "--depth": call.depth },
-      el("strong", call.neuron),
+      { "--depth": indent },
+      el("strong", calledName(call.neuron)),
       " ",
-      call.outcome !== "success" && status("outcome", call.outcome),
+      (call.outcome !== "success" || call.is_dry_run) && [outcome(call), " "],
+      files && fate(files),
+      indent === 0 &&
+        run?.parent_id &&
+        el("span.touch", t("traces.absent_parent", { name: run.parent_neuron })),
+      reason(call) && el("span.touch", reason(call)),
       first && el("span.touch", effect(first), others.length > 0 && ` +${number(others.length)}`),
     ),
     el("span.track", bar),
-    el("span.took", duration(call.duration_ms)),
+    el("span.took", run && duration(run.duration_ms)),
   );
   const node = el("details", summary);
-  node.addEventListener("toggle", () => node.append(details(call)), { once: true });
+  node.addEventListener("toggle", () => node.append(el("div.call", callDetails(call))), {
+    once: true,
+  });
   return node;
-}
-
-function details(call) {
-  const { usage, touched } = call;
-  return el(
-    "div.call",
-    facts([
-      [t("column.neuron"), [neuronLink(call.neuron), " ", call.version]],
-      [t("column.outcome"), outcome(call)],
-      [t("column.sender"), el("span.name", call.sender)],
-      [t("column.time"), timestamp(call.started_at)],
-      [
-        t("traces.effects"),
-        touched.length > 0 && effects(touched, touched.length + call.touched_omitted),
-      ],
-      [
-        t("traces.decided_by"),
-        call.via && [el("code", call.via), call.rule && [" · ", el("code", call.rule)]],
-      ],
-      [t("quota.cpu_time_s"), duration(usage.cpu_us / 1000)],
-      [t("quota.ram_mb"), bytes(usage.peak_memory_bytes)],
-      [t("quota.fuel"), compact(usage.fuel)],
-      [t("traces.invocation"), el("code", call.invocation_id)],
-    ]),
-    call.undoable && el("div.actions", undoButton(call)),
-  );
 }

@@ -1,0 +1,32 @@
+//! How to connect an agent to this very workspace.
+
+use neuron_host::{Caller, Result};
+use serde_json::{Value, json};
+
+use super::Nothing;
+
+/// Clients start a server with a short `PATH` and few variables, so every place is spelled out.
+pub(super) async fn connection(caller: Caller, _: Nothing) -> Result<Value> {
+    let workspace = caller.workspace()?;
+    let program = std::env::current_exe().ok().filter(|path| path.ends_with("neuron"));
+    let program = program.map_or_else(|| "neuron".to_owned(), |path| path.display().to_string());
+    let root = workspace.root().display().to_string();
+    let mut server = json!({ "command": program, "args": ["mcp", "--workspace", root] });
+    let mut command = format!("{} mcp --workspace {}", quoted(&program), quoted(&root));
+    // The workspace opens only with the keys that it was made with.
+    if let Ok(config) = std::env::var("XDG_CONFIG_HOME") {
+        command = format!("env XDG_CONFIG_HOME={} {command}", quoted(&config));
+        server["env"] = json!({ "XDG_CONFIG_HOME": config });
+    }
+    Ok(json!({
+        "command": command,
+        "settings": format!("{:#}", json!({ "mcpServers": { "neurons": server } })),
+        "files": workspace.files().display().to_string(),
+    }))
+}
+
+/// One word of a POSIX shell.
+fn quoted(word: &str) -> String {
+    let is_plain = word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(&byte));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
