@@ -38,9 +38,19 @@ rules:
     match: { command: { args_any_of: ["*.env", "*.env.local"] } }
     effect: deny
     reason: it holds secrets
+  - id: no-env-files-as-input
+    match: { tool: bash, args: { command: ["*<.env*", "*< .env*"] } }
+    effect: deny
+    reason: it holds secrets
   - id: keep-the-guard
     match:
       tool: [write, edit, multiedit, patch, apply_patch]
       args: { "{filePath,file_path,patchText}": ["*/.opencode/*", "*/opencode.json*", "*/.config/opencode/*", "*/.claude/*", "*/.git/*"] }
     effect: ask
     reason: it configures the agent itself, or what git runs
+  - id: start-up-files
+    match:
+      tool: [write, edit, multiedit, patch, apply_patch]
+      args: { "{filePath,file_path,patchText}": ["*/.{bashrc,bash_profile,profile,zshrc,zshenv,zprofile,mcp.json}*"] }
+    effect: ask
+    reason: a shell or an agent runs what it says at each start

@@ -152,13 +152,18 @@ def test_the_plugin_enforces_the_starter_policy(world, serve):
         ["read", {"filePath": "../.ssh/id_ed25519"}],
         ["read", {"filePath": ".env"}],
         ["bash", {"command": "cat .env"}],
+        ["bash", {"command": "cat < .env"}],
         ["bash", {"command": "git push -f"}],
     ]
-    asked = [["bash", {"command": "npm publish"}], ["write", {"filePath": ".opencode/a.js"}]]
+    asked = [
+        ["bash", {"command": "npm publish"}],
+        ["write", {"filePath": ".opencode/a.js"}],
+        ["write", {"filePath": "../.bashrc"}],
+    ]
     url, token = serve().url, world.token()
     assert drive(world, url, token, allowed) == [None] * len(allowed)
     assert ["denied" in stop for stop in drive(world, url, token, denied)] == [True] * len(denied)
-    assert ["needs a person" in stop for stop in drive(world, url, token, asked)] == [True, True]
+    assert ["needs a person" in stop for stop in drive(world, url, token, asked)] == [True] * 3
     assert json.dumps(world.run("audit", "--event", "tool.event")).count('"after"') == len(allowed)
 
 
