@@ -76,7 +76,13 @@ impl<'a> Walk<'a> {
             let own_name = own_name.filter(|name| is_declared(name) && !self.has(text, name));
             let name = own_name.unwrap_or(sent_name);
             let fields = self.children(schemas, |schema| field_schema(schema, name));
-            if member == "null" && self.must_change(&fields, member) && !is_required(name) {
+            // In a map, an entry is data: without it the call would mean something else.
+            let is_entry = || !is_declared(name) && fields.iter().any(|it| it.is_object());
+            if member == "null"
+                && self.must_change(&fields, member)
+                && !is_required(name)
+                && !is_entry()
+            {
                 has_changed = true;
                 return;
             }

@@ -122,6 +122,7 @@ fn only_what_does_not_fit_is_converted() {
         (json!({}), r#""20""#, Some(r#""20""#)),
         (json!({"type": "array", "items": integer}), r#""[1, \"2\"]""#, Some("[1,2]")),
         (json!({"properties": {"a": integer}}), r#"{"a":null,"b":null}"#, Some(r#"{"b":null}"#)),
+        (json!({"additionalProperties": integer}), r#"{"a":1,"b":null}"#, None),
         (union.clone(), r#"{"kind":"a","n":"1"}"#, Some(r#"{"kind":"a","n":1}"#)),
         (union, r#"{"kind":"b","n":"1"}"#, Some(r#"{"kind":"b","n":"1"}"#)),
     ] {
