@@ -123,3 +123,16 @@ async fn a_step_can_be_saved_unless_it_needs_earlier_variables() {
     assert!(ada.save(&ada.step("1 + 1", &[]).await, "add", &[]).await.ok);
     assert_eq!(result(ada.invoke("add", json!({})).await), 2);
 }
+
+#[tokio::test]
+async fn an_input_that_named_a_file_can_name_one_in_another_folder() {
+    let world = World::new();
+    world.write("workspace/files/in/a.txt", "one");
+    world.write("workspace/files/other/b.txt", "two");
+    let ada = world.agent("ada");
+    let code = "OLD = 'in/a.txt'\nNEW = 'in/copy.txt'\nopen(NEW, 'w').write(open(OLD).read())";
+    let run = ada.run(code, &["fs-read:.", "fs-write:."]).await;
+    value(world.approve("ada", ada.save(&run, "copy", &["OLD", "NEW"]).await).await);
+    result(ada.invoke("copy", json!({ "OLD": "other/b.txt", "NEW": "c.txt" })).await);
+    assert_eq!(world.read("workspace/files/c.txt").unwrap(), "two");
+}

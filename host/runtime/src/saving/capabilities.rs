@@ -50,33 +50,33 @@ impl<'a> Usage<'a> {
         })
     }
 
-    /// The deepest directory that holds all that was used of a declared path. A capability for
-    /// the very files would refuse tomorrow's.
+    /// The input that names all that was used of a declared path, or else the deepest directory
+    /// that holds it. A capability for the very files would refuse tomorrow's.
     fn place(&self, declared: &str, access: fn(PathBuf) -> Effect) -> Result<Option<PathSpec>> {
         let whole = self.anchors.resolve_declared(declared)?;
         let reach = access(whole.clone());
         let is_read = matches!(reach, Effect::FsRead(_));
         let used = self.touched.iter().filter(|used| reach.covers(used)).filter_map(Effect::path);
-        let directories = used.map(|path| match path.parent() {
+        let used = if self.is_complete { used.collect() } else { vec![whole.as_path()] };
+        let directories = used.iter().map(|&path| match path.parent() {
             Some(parent) if !(is_read && path.is_dir()) && parent.starts_with(&whole) => parent,
             _ => path,
         });
-        let place = match directories.reduce(common_ancestor) {
-            _ if !self.is_complete => &whole,
-            Some(directory) => directory,
-            None => return Ok(None),
-        };
-        let field = self.input_naming(place).or_else(|| self.input_naming(&whole));
+        let Some(place) = directories.reduce(common_ancestor) else { return Ok(None) };
+        let holds_all =
+            |named: &Path| named.starts_with(&whole) && used.iter().all(|it| it.starts_with(named));
+        let field = self.input_naming(holds_all);
         Ok(Some(field.map_or_else(|| PathSpec::Fixed(self.spell(place)), PathSpec::Field)))
     }
 
-    /// The input whose value in the run was this path.
-    fn input_naming(&self, path: &Path) -> Option<String> {
-        let names_it = |schema: &Value| {
-            let given = schema["default"].as_str().filter(|given| !given.is_empty());
-            given.is_some_and(|given| self.anchors.resolve_given(given).is_ok_and(|it| it == path))
-        };
-        self.inputs.iter().find(|(_, schema)| names_it(schema)).map(|(name, _)| name.clone())
+    /// Of the inputs whose value in the run was such a path, the one with the deepest.
+    fn input_naming(&self, is_wanted: impl Fn(&Path) -> bool) -> Option<String> {
+        let paths = self.inputs.iter().filter_map(|(name, schema)| {
+            let given = schema["default"].as_str().filter(|given| !given.is_empty())?;
+            Some((self.anchors.resolve_given(given).ok().filter(|path| is_wanted(path))?, name))
+        });
+        let deepest = paths.min_by_key(|(path, _)| std::cmp::Reverse(path.components().count()));
+        deepest.map(|(_, name)| name.clone())
     }
 
     /// From `files/` or the home directory where it can be, so that the neuron can move.
