@@ -1,7 +1,7 @@
 //! What people allowed beyond one call: batches and grants.
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_core::{Actor, Digest, Effect, Error, Result};
+use neuron_core::{Actor, Digest, Effect, Error, Result, server_tool};
 use neuron_policy::{ANSWERS, Consent, GrantKind, Language, describe};
 use neuron_store::{Change, NewGrant};
 use serde::{Deserialize, Serialize};
@@ -82,6 +82,8 @@ impl GrantInfo {
         let until = ANSWERS.text(language, key, &[(slot, &value)]);
         let effects = describe_all(language, &self.effects, self.kind != GrantKind::Shown);
         let key = match self.kind {
+            // It is bound to the code that uses the other server's tool, which has no versions.
+            _ if server_tool(&self.neuron).is_some() => "grant.asker",
             GrantKind::Shown | GrantKind::Neuron => "grant.neuron",
             GrantKind::AllCode => "grant.all",
             GrantKind::FirstCall => "grant.first_call",

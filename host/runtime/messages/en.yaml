@@ -6,7 +6,7 @@ number.thousands: ","
 number.decimal: "."
 
 undo.read: "A yes allows only reading"
-undo.install: "Only the operator can remove it or roll it back"
+undo.install: "It can be removed or rolled back later"
 undo.undo: "An undo cannot be undone"
 undo.brief: "So much is lost that it can be undone only until the next change"
 

@@ -6,7 +6,7 @@ number.thousands: "."
 number.decimal: ","
 
 undo.read: "Il sì consente solo la lettura"
-undo.install: "Solo l'operatore può rimuoverlo o ripristinare la versione precedente"
+undo.install: "In seguito si può rimuovere o tornare alla versione precedente"
 undo.undo: "Un annullamento non si può annullare"
 undo.brief: "Si perde così tanto che si può annullare solo fino alla prossima modifica"
 

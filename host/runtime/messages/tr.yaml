@@ -6,7 +6,7 @@ number.thousands: "."
 number.decimal: ","
 
 undo.read: "Evet yanıtı yalnızca okumaya izin verir"
-undo.install: "Yalnızca operatör kaldırabilir veya önceki sürüme dönebilir"
+undo.install: "Daha sonra kaldırılabilir veya önceki sürüme dönülebilir"
 undo.undo: "Geri alma işlemi geri alınamaz"
 undo.brief: "Kayıp çok büyük olduğundan yalnızca bir sonraki değişikliğe kadar geri alınabilir"
 

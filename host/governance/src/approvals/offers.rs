@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use jiff::Timestamp;
-use neuron_core::{Effect, Error, Result, SCRIPT, serde_as_text, text};
+use neuron_core::{Effect, Error, Result, SCRIPT, serde_as_text, server_tool, text};
 use neuron_policy::{ANSWERS, GrantKind, Language, PROMPTS};
 use serde::Serialize;
 
@@ -193,12 +193,23 @@ impl Proposal {
     fn label(&self, answer: Answer, language: Language) -> String {
         match answer {
             Answer::Allow(allowance) => {
-                let mut what = ANSWERS.text(language, &format!("label.{}", allowance.terms()), &[]);
-                if self.grantable.effects(false).iter().any(|it| matches!(it, Effect::Flow(_))) {
+                let effects = self.grantable.effects(allowance.changes);
+                let pairs = effects.iter().filter(|it| matches!(it, Effect::Flow(_))).count();
+                let terms = match allowance.until {
+                    _ if pairs < effects.len() => allowance.terms(),
+                    Until::Session => "session_send",
+                    Until::Revoked => "lasting_send",
+                };
+                let mut what = ANSWERS.text(language, &format!("label.{terms}"), &[]);
+                if (1..effects.len()).contains(&pairs) {
                     what = ANSWERS.text(language, "label.send", &[("what", &what)]);
                 }
+                let holder = match server_tool(&self.neuron) {
+                    Some(_) if !allowance.all_code => "asker",
+                    _ => allowance.holder(),
+                };
                 let values = [("what", &*what), ("name", &self.neuron)];
-                ANSWERS.text(language, &format!("label.{}", allowance.holder()), &values)
+                ANSWERS.text(language, &format!("label.{holder}"), &values)
             }
             Answer::Once => PROMPTS.text(language, "choice.approve", &[]),
             other => PROMPTS.text(language, &format!("choice.{other}"), &[]),
@@ -218,7 +229,9 @@ impl Proposal {
             Answer::Once | Answer::Reject => true,
             Answer::Batch | Answer::Always => !is_script && !places_suffice(),
             Answer::Allow(_)
-                if !is_script && self.kind == ProposalKind::Run && !places_suffice() =>
+                if !is_script
+                    && matches!(self.kind, ProposalKind::Run | ProposalKind::Use)
+                    && !places_suffice() =>
             {
                 false
             }

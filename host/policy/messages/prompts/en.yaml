@@ -6,6 +6,7 @@ summary.replace: "{sender} wants to install {name} under a name that is already 
 summary.undo: "{sender} wants to undo what {name} changed in: {paths}"
 summary.quotas: "It asks for quotas above the defaults: {quotas}"
 summary.disk: "{sender} has used up its disk space for installs without approval"
+summary.pairs: "A yes also lets every call of this version do this: {effects}"
 summary.nothing: "nothing"
 summary.more: "{shown} and {count} more"
 

@@ -6,6 +6,7 @@ summary.replace: "{sender}, {name} nöronunu zaten bilinen bir adla kurmak istiy
 summary.undo: "{sender}, {name} aracının şunlarda yaptığı değişiklikleri geri almak istiyor: {paths}"
 summary.quotas: "Varsayılanların üzerinde kota istiyor: {quotas}"
 summary.disk: "{sender}, onaysız kurulumlar için ayrılan disk alanını doldurdu"
+summary.pairs: "Onay, bu sürümün her çağrısında şunlara da izin verir: {effects}"
 summary.nothing: "hiçbir şey"
 summary.more: "{shown} ve {count} tane daha"
 

@@ -7,8 +7,9 @@ use std::path::Path;
 use neuron_core::text::visible;
 use neuron_core::{Capability, Effect, ErrorClass};
 
+use super::flow;
 use super::refusals::Writable;
-use super::summary::{limits_passed, listing, summary};
+use super::summary::{limits_passed, listing, pairs_answered, summary};
 use super::weighing::Ask;
 use super::zone::{self, Zone};
 use crate::trail::Refusal;
@@ -26,7 +27,10 @@ pub(super) fn decision(
     // The weightiest come first, so that a shortened list never hides them.
     asks.sort_by_key(|ask| Reverse((ask.zone, matches!(ask.effect, Effect::Flow(_)))));
     let hit = asks.iter().find_map(|ask| ask.hit.clone());
-    let (reversibility, risk) = match asks.iter().any(|ask| matches!(ask.effect, Effect::Flow(_))) {
+    let pairs = flow::answered_by_install(policy, call);
+    let may_leak =
+        !pairs.is_empty() || asks.iter().any(|ask| matches!(ask.effect, Effect::Flow(_)));
+    let (reversibility, risk) = match may_leak {
         true => (Reversibility::Irreversible, Risk::High),
         false => stakes(policy, call, &asks),
     };
@@ -49,7 +53,8 @@ pub(super) fn decision(
     let draft = effects.first().map(|weightiest| Draft {
         tool_name: visible(call.target.name).to_string(),
         effect_class: weightiest.class(),
-        summary: summary(policy.language, call, &effects),
+        summary: summary(policy.language, call, &effects)
+            + &pairs_answered(policy.language, &pairs),
         args_preview: preview(call.input),
         reversibility,
         risk,
@@ -117,7 +122,7 @@ fn stakes(policy: &Policy, call: &Call<'_>, asks: &[Ask]) -> (Reversibility, Ris
     match call.stage {
         Stage::Commit(_) => return (Reversibility::Reversible, Risk::Medium),
         Stage::Undo(_) => return (Reversibility::Irreversible, Risk::Medium),
-        // Undo does not cover an install. Only the operator can remove a neuron.
+        // Undo does not cover an install.
         Stage::Install { capabilities, .. } => {
             let is_grave = capabilities.iter().any(|capability| {
                 matches!(capability, Capability::HttpWrite(_) | Capability::Secret(_))

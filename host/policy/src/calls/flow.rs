@@ -77,6 +77,20 @@ fn was_installed_to_read(call: &Call<'_>, party: &Reached<'_>, source: &Source) 
         && party.needs.iter().any(|need| need.field.is_none() && need.effect.covers(&source.effect))
 }
 
+/// The pairs that a yes to this install would answer for all the neuron's calls.
+pub(super) fn answered_by_install(policy: &Policy, call: &Call<'_>) -> Vec<Effect> {
+    let mut pairs = Vec::new();
+    if matches!(call.stage, Stage::Install { .. }) {
+        let paths = policy.private_sources(&call.target).into_iter();
+        for source in paths.filter(|source| source.path().is_some()) {
+            let hosts = destinations(&call.target).map(|(destination, _)| destination);
+            let untrusted = hosts.filter(|host| !policy.trusts(host));
+            pairs.extend(untrusted.map(|host| Flow::effect(source.clone(), host)));
+        }
+    }
+    pairs
+}
+
 /// Whether `effect` is a pair, and one yes showed both of its sides.
 pub(super) fn both_shown(shown: &EffectSet<'_>, effect: &Effect) -> bool {
     matches!(effect, Effect::Flow(flow) if shown.covers(&flow.source) && shown.covers(&flow.destination))

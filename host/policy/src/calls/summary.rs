@@ -50,6 +50,15 @@ pub(super) fn limits_passed(language: Language, call: &Call<'_>) -> String {
         .collect()
 }
 
+/// A sentence for the pairs that a yes to an install answers, if there are any.
+pub(super) fn pairs_answered(language: Language, pairs: &[Effect]) -> String {
+    if pairs.is_empty() {
+        return String::new();
+    }
+    let list = listing(language, pairs.iter().map(|pair| describe(language, pair)));
+    format!(". {}", PROMPTS.text(language, "summary.pairs", &[("effects", &list)]))
+}
+
 /// An effect in a person's words, such as "read /home/me/logs".
 pub fn describe(language: Language, effect: &Effect) -> String {
     if let Effect::Flow(flow) = effect {
