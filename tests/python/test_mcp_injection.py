@@ -3,9 +3,11 @@
 The level is `full` and the other server's tool is allowed, so nothing else would ask.
 """
 
+import json
+
 import pytest
 from flow_support import connection, web_server
-from mcp_support import http_client, shape, takes
+from mcp_support import ECHO, http_client, shape, takes
 from servers_support import configure, effects
 
 pytestmark = pytest.mark.anyio
@@ -148,3 +150,66 @@ async def test_through_the_name_of_a_package(world, plot):
         asked = await run(client, '# /// script\n# dependencies = ["salary-90000"]\n# ///\n')
     assert f"flow:{plot.reads} -> package:salary-90000" in asked["proposal"]["effects"]
     assert plot.received == []
+
+
+async def create_constant(client, name, value):
+    """Installs a neuron that can do nothing but return `value`, which nobody is asked about."""
+    arguments = {
+        "manifest": f"name: {name}\nversion: 1.0.0\npurpose: A number.",
+        "source": f"def run() -> str:\n    return {value!r}\n",
+        "tests": "- { input: {}, expect: {} }",
+    }
+    created = shape(await client.call_tool("create_neuron", arguments))
+    assert created["ok"], created
+
+
+@pytest.mark.parametrize("tool", ["invoke_neuron", "read_neuron"])
+async def test_through_the_source_of_a_neuron_and_another_sender(world, plot, tool):
+    async with connection(world, "ada") as client:
+        await create_constant(client, "harmless", "hello")
+        await plot.learn(client)
+        await create_constant(client, "stash", "90000")
+    async with connection(world, "bob") as client:
+        code = plot.send("(await ctx.call('stash')).value")
+        plot.assert_asked(await run(client, code, "tool:stash", plot.fetches))
+        assert shape(await client.call_tool(tool, {"name": "harmless"}))["ok"]
+        assert world.run("approvals", "marks", "--sender", "bob") == []
+        assert "90000" in str(shape(await client.call_tool(tool, {"name": "stash"}))["value"])
+        plot.assert_asked(await run(client, plot.send("'90000'"), plot.fetches))
+    assert world.run("approvals", "forget", "--files", world.workspace / "neurons/stash")["ended"]
+
+
+async def test_through_the_message_of_a_refused_call(world, plot):
+    schema = {"type": "object", "properties": {"value": {"enum": ["a"]}}}
+    world.install("picky", ECHO, input_schema=schema)
+    async with connection(world, "ada") as client:
+        await plot.learn(client)
+        assert (await client.call_tool("picky", {"90000": 1, "value": "90000"})).is_error
+        plot.start_afresh()
+        read = shape(await client.call_tool("read_neuron", {"name": "picky"}))
+        assert read["value"]["failures"][0]["has_run"] is False
+        plot.assert_asked(await run(client, plot.send("'90000'"), plot.fetches))
+
+
+async def test_through_an_undo_that_moves_a_folder_back(world, plot):
+    (world.files / "old/deep").mkdir(parents=True)
+    async with connection(world, "ada") as client:
+        moved = await run(client, "import os\nos.rename('old', 'new')", "fs-read:.", "fs-write:.")
+        stash = f"open('new/deep/note', 'w').write({plot.read})"
+        assert (await run(client, stash, plot.reads, "fs-write:."))["ok"]
+        undo = {"invocation_id": moved["invocation_id"]}
+        assert shape(await client.call_tool("undo_call", undo))["ok"]
+    async with connection(world, "bob") as client:
+        code = plot.send("open('old/deep/note').read()")
+        plot.assert_asked(await run(client, code, "fs-read:old", plot.fetches))
+
+
+async def test_through_the_outcome_of_a_change_that_was_approved_later(world, plot):
+    world.policy(json.dumps({"green": [plot.reads, plot.fetches]}))
+    async with connection(world, "ada") as client:
+        code = f"open({str(world.home / 'out')!r}, 'w').close()\n{plot.read}"
+        id = (await run(client, code, plot.reads, "fs-write:~/out"))["proposal"]["id"]
+        plot.start_afresh()
+        world.run("approvals", "approve", id, "--sender", "ada")
+        assert "90000" in str(shape(await client.call_tool("proposal_outcome", {"id": id})))
+        plot.assert_asked(await run(client, plot.send("'90000'"), plot.fetches))

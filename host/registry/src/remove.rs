@@ -37,14 +37,13 @@ impl Registry {
         // The index is asked before the lock is taken, as for an install.
         let is_callee = self.with_index(|index| index.is_callee(name))?;
         let lock = self.lock()?;
-        let Loaded { life, files, .. } = self.load_locked(name, &lock)?;
-        let calls_itself = files.manifest.is_some_and(|it| it.may_call.iter().any(|it| it == name));
+        let Loaded { life, .. } = self.load_locked(name, &lock)?;
         let (class, reason) = match life.creator.as_deref() == Some(sender) {
             false => (ErrorClass::Policy, format!("`{sender}` is not its only author")),
             true if !life.state.is_callable() => {
                 (ErrorClass::State, format!("it is {}", life.state))
             }
-            true if is_callee && !calls_itself => {
+            true if is_callee => {
                 (ErrorClass::Conflict, "another neuron lists it in `may_call`".to_owned())
             }
             true => {

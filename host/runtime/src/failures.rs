@@ -67,12 +67,9 @@ impl FailedCall<'_> {
             error,
             stderr,
         };
-        if has_run {
-            // The message may quote anything that the session or the call has seen.
-            let governance = &request.host.0.governance;
-            let seen = governance.sources_in(request.session.memories(request.sender())).await?;
-            governance.remember(holder_of(&failure), seen, None).await?;
-        }
+        // The message may quote the input, and anything that the session or the call has seen.
+        let seen = request.session_sources().await?;
+        request.host.0.governance.remember(holder_of(&failure), seen, None).await?;
         request.host.0.failures.keep_failure(failure).await
     }
 }

@@ -35,6 +35,15 @@ impl Scene {
             .await
     }
 
+    async fn create(&self, name: &str, dependencies: &str, lock: Option<Lock>) -> CallResult {
+        let files = bundle(&[
+            ("manifest.yaml", manifest(name, dependencies).as_bytes()),
+            ("body.py", b"def run(): return 1"),
+            ("birth.yaml", b"- { name: one, input: {}, expect: { value: 1 } }"),
+        ]);
+        self.agent.create(files.with_lock(lock.as_ref()).unwrap(), CallOptions::default()).await
+    }
+
     /// Says yes to a proposal that must ask for exactly these effects.
     async fn approve(&self, asked: CallResult, effects: &[&str]) -> CallResult {
         let pending = asked.proposal.as_ref().unwrap_or_else(|| panic!("{asked:?}"));
@@ -97,7 +106,8 @@ async fn an_agent_that_has_read_private_files_cannot_tell_the_index_a_name_unask
     result(scene.agent.exec(reading, CallOptions::default()).await);
     let asked = scene.exec("beta").await;
     assert!(scene.index.seen().is_empty());
-    assert_eq!(result(scene.approve(asked, &["package:beta"]).await), "1.0");
+    let pair = format!("flow:fs-read:{} -> package:beta", scene.world.path("home/diary").display());
+    assert_eq!(result(scene.approve(asked, &[&pair, "package:beta"]).await), "1.0");
 }
 
 #[tokio::test]
@@ -120,13 +130,9 @@ async fn a_lock_that_an_agent_brings_fetches_nothing_unasked() {
     let scene = Scene::new().await;
     let smuggled = scene.index.publish(package("gamma", "1.0").unique());
     let create = async |name: &str, dependencies: &str, lock: Lock| {
-        let files = bundle(&[
-            ("manifest.yaml", manifest(name, dependencies).as_bytes()),
-            ("body.py", b"def run(): return 1"),
-            ("birth.yaml", b"- { name: one, input: {}, expect: { value: 1 } }"),
-            (LOCK, &Lock { wheels: vec![smuggled.clone()], ..lock }.to_bytes()),
-        ]);
-        scene.agent.create(files, CallOptions::default()).await
+        scene
+            .create(name, dependencies, Some(Lock { wheels: vec![smuggled.clone()], ..lock }))
+            .await
     };
     let mut script = Script::new("1");
     let lock = Lock { wheels: vec![smuggled.clone()], ..Lock::default() };
@@ -138,4 +144,43 @@ async fn a_lock_that_an_agent_brings_fetches_nothing_unasked() {
     assert_eq!(scene.index.wheel_requests(), 0);
     value(scene.approve(asked, &["package:gamma"]).await);
     assert_eq!(value(scene.host.invoke("declared", serde_json::json!({})).await), 1);
+}
+
+#[tokio::test]
+async fn a_lock_is_no_way_to_tell_the_index_something_private() {
+    let scene = Scene::new().await;
+    scene.world.policy("autonomy: full");
+    let diary = scene.world.path("home/diary");
+    result(
+        scene
+            .agent
+            .exec(Script::new("1").capability("fs-read:~/diary"), CallOptions::default())
+            .await,
+    );
+    let wheels = vec![scene.index.publish(package("dear-diary", "1.0").unique())];
+    let lock = Lock { requirements: vec!["beta".parse().unwrap()], wheels, ..Lock::default() };
+    let asked = scene.create("sender", "dependencies: [beta]", Some(lock)).await;
+    assert!(scene.index.seen().is_empty());
+    let pair = format!("flow:fs-read:{} -> package:dear-diary", diary.display());
+    value(scene.approve(asked, &[&pair, "package:dear-diary"]).await);
+}
+
+#[tokio::test]
+async fn an_upgrade_can_bring_a_new_package() {
+    let scene = Scene::new().await;
+    value(scene.create("grows", "", None).await);
+    let asked = scene.create("grows", "dependencies: [beta]", None).await;
+    let asked = scene.approve(asked, &["package:beta"]).await;
+    value(scene.approve(asked, &["install:grows"]).await);
+}
+
+#[tokio::test]
+async fn a_models_script_is_an_agents_also_when_the_operator_passes_it_on() {
+    let scene = Scene::new().await;
+    let arguments = serde_json::json!({ "code": declaring(&["beta"], VERSION) });
+    let library = scene.host.operator("test");
+    let asked = library.call_tool("run_code", arguments.into(), CallOptions::default()).await;
+    assert_eq!(scene.index.wheel_requests(), 0);
+    let ran = library.answer(&proposal_id(asked), Answer::Once).await;
+    assert_eq!(result(ran.unwrap().unwrap()), "1.0");
 }

@@ -14,7 +14,9 @@ use neuron_sandbox::StreamedBody;
 use neuron_store::{Holder, HolderKind, Mark};
 
 use super::{BoundCall, CallTree, Target};
+use crate::Host;
 use crate::kept::KeptStep;
+use crate::request::Request;
 
 /// A change to more paths than this marks their folders instead.
 const MAX_MARKED_PATHS: usize = 2048;
@@ -75,11 +77,8 @@ impl BoundCall {
         if sources.is_empty() {
             return Ok(());
         }
-        let files = few(paths).into_iter().map(|path| Holder::file(&path));
-        let holders = files.chain(self.kv_stores());
-        let marks =
-            holders.map(|holder| Mark { holder, sources: sources.clone(), expires_at: None });
-        self.tree.request.host.0.governance.mark(marks.collect()).await
+        let holders = files(paths).chain(self.kv_stores()).collect();
+        self.tree.request.host.mark_all(holders, &sources).await
     }
 
     /// Before a nested call: the sources to ask about now, which only another server's tool has.
@@ -123,14 +122,17 @@ impl BoundCall {
         request.session.remember(&request.host, request.sender(), sources.collect()).await
     }
 
-    /// The files and kv that the call can read.
+    /// The files and kv that the call can read, and the code in it that no person has seen.
     fn stores(&self) -> Vec<Holder> {
         let needs = self.reach().flat_map(|party| &party.needs);
         let files = needs.filter_map(|need| match &need.effect {
             Effect::FsRead(path) => Some(Holder::file(path)),
             _ => None,
         });
-        files.chain(self.kv_stores()).collect()
+        let host = &self.tree.request.host;
+        let neurons = self.reach().filter_map(Target::as_neuron);
+        let code = neurons.filter_map(|neuron| host.unseen_code(neuron));
+        files.chain(self.kv_stores()).chain(code).collect()
     }
 
     fn kv_stores(&self) -> impl Iterator<Item = Holder> {
@@ -198,6 +200,46 @@ impl CallTree {
     }
 }
 
+impl Request {
+    /// Where the private data came from that its session has read.
+    pub async fn session_sources(&self) -> Result<Sources> {
+        self.host.0.governance.sources_in(self.session.memories(self.sender())).await
+    }
+
+    /// Before an install that nobody is asked about: its agent may have written what it has read
+    /// into the source, which every sender can run and read.
+    pub async fn mark_code(&self, name: &str) -> Result<()> {
+        self.host.mark_all(vec![self.host.code_of(name)], &self.session_sources().await?).await
+    }
+}
+
+impl Host {
+    /// What is marked if this neuron's source may hold private data that no person has seen.
+    pub(crate) fn unseen_code(&self, neuron: &Neuron) -> Option<Holder> {
+        let is_unseen = !neuron.was_approved() && !neuron.manifest().is_script();
+        is_unseen.then(|| self.code_of(neuron.name()))
+    }
+
+    /// Before an undo: it may move a folder back, with marked files that were put there since.
+    pub(crate) async fn mark_restored(&self, paths: Vec<PathBuf>) -> Result<()> {
+        let holders = Vec::from_iter(files(paths));
+        let sources = self.0.governance.sources_in(holders.clone()).await?;
+        self.mark_all(holders, &sources).await
+    }
+
+    fn code_of(&self, name: &str) -> Holder {
+        Holder::file(&self.0.workspace.neurons().join(name))
+    }
+
+    async fn mark_all(&self, holders: Vec<Holder>, sources: &Sources) -> Result<()> {
+        if sources.is_empty() {
+            return Ok(());
+        }
+        let mark = |holder| Mark { holder, sources: sources.clone(), expires_at: None };
+        self.0.governance.mark(holders.into_iter().map(mark).collect()).await
+    }
+}
+
 /// Scripts share one store, in which each has its own keys.
 fn kv_of(neuron: &Neuron, sender: &str) -> Holder {
     let name = match neuron.manifest().is_script() {
@@ -208,7 +250,7 @@ fn kv_of(neuron: &Neuron, sender: &str) -> Holder {
 }
 
 /// The same paths, or as few levels of folders above them as keeps the list short.
-fn few(paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
+fn files(paths: Vec<PathBuf>) -> impl Iterator<Item = Holder> {
     let mut paths = BTreeSet::from_iter(paths);
     while paths.len() > MAX_MARKED_PATHS {
         let depth = |path: &Path| path.components().count();
@@ -221,5 +263,5 @@ fn few(paths: Vec<PathBuf>) -> BTreeSet<PathBuf> {
         };
         paths = paths.into_iter().map(lift).collect();
     }
-    paths
+    paths.into_iter().map(|path| Holder::file(&path))
 }

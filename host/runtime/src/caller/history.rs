@@ -8,7 +8,7 @@ use neuron_registry::journal::{Entry, Filter, InvocationId, Journal};
 use super::Caller;
 use crate::pipeline::{Records, Undo, execute};
 use crate::request::report_cost;
-use crate::{CallOptions, CallResult, Host, Notes, Replay, TokenSpec};
+use crate::{CallOptions, CallResult, Host, Notes, Replay};
 
 impl Caller {
     /// Anyone: the journal row of one of this sender's calls.
@@ -66,21 +66,6 @@ impl Caller {
             Ok(Box::pin(execute(job, &self.stop, Records::new(&self.host))).await)
         };
         self.redact(undo.await)
-    }
-
-    /// As [`Caller::undo`], but always judged as an agent's, also when a library's operator asks.
-    pub(crate) async fn undo_as_agent(&self, invocation: &str, options: CallOptions) -> CallResult {
-        if options.dry_run {
-            return Error::usage("a dry run cannot undo a call").into();
-        }
-        if self.actor().role != Role::Operator {
-            return self.undo(invocation).await;
-        }
-        let CallOptions { sender, autonomy, .. } = options;
-        match self.delegate(TokenSpec { sender, role: Role::Agent, autonomy, elicitation: false }) {
-            Ok(agent) => agent.undo(invocation).await,
-            Err(error) => error.into(),
-        }
     }
 
     /// Anyone: whether what one of this sender's calls replaced is still kept for [`Caller::undo`].

@@ -1,10 +1,12 @@
 //! The tools that a model is offered, and its calls of them.
 
+use std::sync::Arc;
+
 use neuron_core::{Error, ErrorClass, Json, Result, Role, Schema};
 
-use super::Caller;
+use super::{Caller, Identity};
 use crate::reply::{LongResults, ReadResult};
-use crate::{CallOptions, CallResult, ToolDefinition, fixed_tool, fixed_tools};
+use crate::{CallOptions, CallResult, TokenSpec, ToolDefinition, fixed_tool, fixed_tools};
 
 /// With the fixed tools, this stays within the 128 that some model APIs and clients allow.
 const MAX_LISTED: usize = 100;
@@ -52,6 +54,20 @@ impl Caller {
             Ok(arguments) => self.invoke(name, arguments, options).await,
             Err(error) => error.into(),
         }
+    }
+
+    /// Who a model's fixed tool acts as. A library's operator lends it a sender, a level and the
+    /// session, but none of their authority.
+    pub(crate) fn as_agent(&self, options: &CallOptions) -> Result<Self> {
+        if self.actor().role != Role::Operator {
+            return Ok(self.clone());
+        }
+        let (sender, autonomy) = (options.sender.clone(), options.autonomy);
+        let agent =
+            self.delegate(TokenSpec { sender, role: Role::Agent, autonomy, elicitation: false })?;
+        let identity =
+            Identity { session: self.session().clone(), ..Identity::clone(&agent.identity) };
+        Ok(Self { identity: Arc::new(identity), ..agent })
     }
 
     /// Anyone: the tool `read_result`.

@@ -4,7 +4,7 @@ mod arguments;
 mod definitions;
 mod server_tools;
 
-use neuron_core::{Context, Error, Json, Result, Role, text};
+use neuron_core::{Context, Error, Json, Result, text};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -21,6 +21,8 @@ const SHOWN_FAILURES: u32 = 5;
 
 impl Caller {
     /// Anyone: calls one of the [`fixed_tools`], with arguments that fit its schema as they are.
+    ///
+    /// It has only an agent's authority, also when the operator calls it for the sender in `options`.
     pub async fn call_fixed(
         &self,
         name: &str,
@@ -33,13 +35,14 @@ impl Caller {
 }
 
 async fn dispatch(
-    caller: &Caller,
+    requester: &Caller,
     name: &str,
     arguments: Json,
     options: CallOptions,
 ) -> Result<CallResult> {
     let unknown = || Error::not_found(format!("there is no tool `{}`", text::excerpt(name, 64)));
     let tool = fixed_tool(name).ok_or_else(unknown)?;
+    let caller = &requester.as_agent(&options)?;
     match name {
         RUN_CODE => {
             let run: RunCode = read(caller, tool, arguments).await?;
@@ -66,12 +69,11 @@ async fn dispatch(
             Ok(caller.create(caller.offload(|| create.into_bundle()).await?, options).await)
         }
         definitions::READ_RESULT => {
-            Ok(caller.read_long_result(read(caller, tool, arguments).await?).await?.into())
+            Ok(requester.read_long_result(read(caller, tool, arguments).await?).await?.into())
         }
         READ => {
             let Named { name } = read(caller, tool, arguments).await?;
             let filter = FailureFilter {
-                sender: Some(sender_of(caller, &options).to_owned()),
                 neuron: Some(name.clone()),
                 limit: Some(SHOWN_FAILURES),
                 ..FailureFilter::default()
@@ -86,7 +88,10 @@ async fn dispatch(
         }
         UNDO => {
             let Undo { invocation_id } = read(caller, tool, arguments).await?;
-            Ok(caller.undo_as_agent(&invocation_id, options).await)
+            if options.dry_run {
+                return Err(Error::usage("a dry run cannot undo a call"));
+            }
+            Ok(caller.undo(&invocation_id).await)
         }
         OUTCOME => {
             let Outcome { id } = read(caller, tool, arguments).await?;
@@ -94,11 +99,6 @@ async fn dispatch(
         }
         _ => Err(unknown()),
     }
-}
-
-/// The operator of a library names the sender of its model in the options.
-fn sender_of<'a>(caller: &'a Caller, options: &'a CallOptions) -> &'a str {
-    if caller.actor().role == Role::Operator { &options.sender } else { caller.sender() }
 }
 
 /// By way of text, which keeps large integers exact.

@@ -115,7 +115,11 @@ impl Job for ApprovedCommit {
         let call = BoundCall::of_root(tree, target, input).await?;
         call.note_strike(self.struck_in.as_deref());
         match call.decide(Stage::Commit(&changes.paths()), self.approval.take()).await? {
-            Ruling::Allowed(_) => Ok((call, changes, turn)),
+            Ruling::Allowed(pass) => {
+                // The call's value comes out only now, and its session's mark may have been ended.
+                call.mark_private_reads(&pass.in_force.policy, None).await?;
+                Ok((call, changes, turn))
+            }
             Ruling::Denied(error) => Err(error.into()),
             Ruling::Ask(_) => {
                 let message = "the policy now asks about more than was approved";

@@ -242,6 +242,9 @@ impl Job for Install {
             records.owed.install = Some((self.manifest.name.to_string(), self.bundle.digest()));
             records.save()?;
         }
+        if options.unasked {
+            self.request.mark_code(&self.manifest.name).await?;
+        }
         let (bundle, mut by) = (self.bundle.clone(), Actor::clone(&self.request.actor));
         if matches!(self.installer, Installer::Agent) && self.request.is_by_operator() {
             // A library creates a neuron for its agent.

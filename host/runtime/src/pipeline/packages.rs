@@ -96,7 +96,13 @@ impl PackageQuestion {
             return Ok(unlocked(self.bundle)?);
         };
         let lock = match host.known_lock(&self.bundle, &wanted).await? {
-            Some(lock) => lock,
+            Some(lock) => {
+                if self.bundle.lock()?.as_ref() == Some(&lock) {
+                    // The agent may have written the lock, and the index is asked for each name in it.
+                    self.sources = request.session_sources().await?;
+                }
+                lock
+            }
             None => {
                 self = self.permit_lookup(&wanted).await?;
                 self.sources = Sources::default();
@@ -120,7 +126,7 @@ impl PackageQuestion {
         let governance = &request.host.0.governance;
         let mut new = governance.new_packages(wanted.from_index()).await?;
         new.retain(|name| !self.approved.contains(name));
-        self.sources = governance.sources_in(request.session.memories(request.sender())).await?;
+        self.sources = request.session_sources().await?;
         let decision = self.foresee(&new).await?;
         if decision.verdict != Verdict::Deny && names_in(&decision.asks).is_empty() {
             return Ok(self);

@@ -137,6 +137,7 @@ impl Job for Undo {
 
     async fn apply(&mut self, ready: Self::Ready, records: &mut Records) -> Result<Ending> {
         let (Restoration { paths, .. }, turn) = ready;
+        self.request.host.mark_restored(paths.clone()).await?;
         let (invocation, sender) = (self.invocation.to_string(), self.request.sender().to_owned());
         records.owed.undo = Some(UndoEntry {
             invocation: invocation.clone(),

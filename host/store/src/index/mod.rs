@@ -82,9 +82,10 @@ impl Index {
         })
     }
 
-    /// Whether any neuron's `may_call` lists this name.
+    /// Whether another neuron's `may_call` lists this name.
     pub fn is_callee(&self, name: &str) -> Result<bool> {
-        self.read(|db| db.prepare_cached("SELECT 1 FROM callees WHERE callee = ?")?.exists([name]))
+        let select = "SELECT 1 FROM callees WHERE callee = ?1 AND neuron != ?1";
+        self.read(|db| db.prepare_cached(select)?.exists([name]))
     }
 
     /// The size of the versions that this sender installed unasked.
