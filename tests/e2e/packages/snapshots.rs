@@ -200,7 +200,7 @@ async fn the_data_stack_is_chosen_by_what_the_text_imports() {
         ("import importlib\nimportlib.import_module('pandas')", true),
         ("try:\n    import numpy\nexcept ImportError:\n    pass", true),
         ("import typing\nif typing.TYPE_CHECKING:\n    import pandas", false),
-        ("'import pandas'", false),
+        ("'''\nimport pandas'''", false),
     ] {
         let code = format!("{code}\nimport sys\n'numpy' in sys.modules");
         assert_eq!(result(exec(world.host(), &[], &code).await), has_stack, "{code}");

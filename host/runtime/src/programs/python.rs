@@ -121,6 +121,16 @@ impl Programs {
         lock_needs_stack: Option<String>,
         placement: &Placement,
     ) -> Result<Attempt> {
+        // A guess that saves a common script one compilation. The report still decides.
+        if matches!(placement, Placement::Alone)
+            && sources.seem_to_need_stack()
+            && self.data_stack.is_compiled()
+        {
+            let attempt = sources.compile_on(self.data_stack.interpreter().await?).await?;
+            if sources.first_from_stack(&attempt.report).is_some() {
+                return Ok(attempt);
+            }
+        }
         let small = self.interpreters.python().await?;
         let starts_on_stack = match placement {
             Placement::Alone => false,
@@ -192,6 +202,15 @@ impl Sources<'_> {
         let report = serde_json::from_str(&report)
             .host_context(|| "cannot read the interpreter's report")?;
         Ok(Attempt { interpreter, program, report })
+    }
+
+    /// Whether this is a script of one file, with a line that begins to import a main package.
+    fn seem_to_need_stack(&self) -> bool {
+        const STARTS: [&[u8]; 3] = [b"import pandas", b"import numpy", b"import matplotlib"];
+        let [(_, text)] = Vec::from_iter(self.bundle.sources())[..] else { return false };
+        let mut lines = text.split(|byte| *byte == b'\n');
+        self.bundle.script().is_some()
+            && lines.any(|line| STARTS.iter().any(|start| line.starts_with(start)))
     }
 
     /// The first import that the data stack has and the lock has not.
