@@ -4,7 +4,7 @@
 //! and, by the size of the picture, in fuel. They answer from their arguments alone, so nothing is
 //! recorded.
 
-use std::io::Cursor;
+use std::io::{self, BufWriter, Cursor, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
@@ -26,6 +26,8 @@ use crate::wasi::define;
 const FUEL_PER_SAMPLE: u64 = 50;
 /// A progressive or optimised file is held whole, as coefficients of this many bytes.
 const COEFFICIENT_BYTES: usize = 2;
+/// Room in a file, for each row and each column, for the headers and for filling up whole blocks.
+const PADDING_BYTES: usize = 128;
 
 /// The bytes, or what is wrong.
 type Outcome = std::result::Result<Vec<u8>, String>;
@@ -135,10 +137,12 @@ async fn encode(
     };
     let bytes = std::mem::take(&mut store.data_mut().handles.get_mut(&pixels)?.bytes);
     let samples = bytes.len();
-    // The file takes no more than the pixels. The second kind of file also holds every channel.
-    let copies = if is_progressive || optimises { 2 + COEFFICIENT_BYTES } else { 1 };
-    run(&mut store, Cost { memory: copies * samples, samples }, move |_| {
-        let mut file = Vec::new();
+    // Noise at the highest quality makes a file that is larger than its pixels.
+    let room = 2 * samples + PADDING_BYTES * (usize::from(width) + usize::from(height) + 64);
+    // These kinds of file need every channel at once.
+    let held = if is_progressive || optimises { (1 + COEFFICIENT_BYTES) * samples } else { 0 };
+    run(&mut store, Cost { memory: room + held, samples }, move |is_cancelled| {
+        let mut file = BufWriter::new(Output { bytes: Vec::new(), room, is_cancelled });
         let mut encoder = Encoder::new(&mut file, quality);
         let sampling = SamplingFactor::from_factors(across, down);
         encoder.set_sampling_factor(sampling.ok_or("the subsampling is not one of JPEG's")?);
@@ -153,9 +157,29 @@ async fn encode(
             encoder.set_quantization_tables(table(first)?, table(tables.get(1).unwrap_or(first))?);
         }
         encoder.encode(&bytes, width, height, colors).map_err(|cause| cause.to_string())?;
-        Ok(file)
+        Ok(file.into_inner().map_err(|cause| cause.to_string())?.bytes)
     })
     .await
+}
+
+/// Where the encoder writes. A refusal here is the only way to stop it.
+struct Output {
+    bytes: Vec<u8>,
+    room: usize,
+    is_cancelled: IsCancelled,
+}
+
+impl Write for Output {
+    fn write(&mut self, more: &[u8]) -> io::Result<usize> {
+        if (self.is_cancelled)() || self.bytes.len() + more.len() > self.room {
+            return Err(io::Error::other("the file takes too much time or memory"));
+        }
+        self.bytes.write(more)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 struct Cost {
