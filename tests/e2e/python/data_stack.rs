@@ -172,3 +172,16 @@ fn setting_up_happens_once_and_recovers_from_a_kill_or_a_bad_wheel() {
     let error = stack.check().unwrap_err();
     assert_says(&error.hint.unwrap(), &["remove", "data-stack"]);
 }
+
+#[test]
+fn a_script_on_the_stack_has_more_time_unless_it_names_its_own() {
+    let world = World::new();
+    let seconds = |first: &str| {
+        let source = format!("{first}\nctx.quota_remaining()['cpu_time_s']");
+        world.script_value(&source)["result"].as_f64().unwrap()
+    };
+    assert!(seconds("import json") <= 10.0);
+    assert!(seconds("import numpy") > 20.0);
+    let header = "# /// script\n# [tool.neuron]\n# quotas = { cpu_time_s = 3 }\n# ///";
+    assert!(seconds(&format!("{header}\nimport numpy")) <= 3.0);
+}

@@ -98,8 +98,9 @@ pub(crate) async fn run_guest(
         tape: taping,
     };
     let time_zone = call.tree.request.time_zone(&pass.in_force.policy);
+    let quotas = call.tree.request.host.0.programs.data_stack.quotas_of(&neuron, kept.is_some());
     let process = Process { is_script: neuron.manifest().runs_as_script(), time_zone, kept };
-    let quotas = neuron.manifest().quotas.capped(pass.in_force.policy.quota_ceilings());
+    let quotas = quotas.capped(pass.in_force.policy.quota_ceilings());
     let deadline = Instant::now() + quotas.wall_time - clock.paused_for();
     let mut finished = program.run_as(&process, run, row.usage()).await;
     check_links(&mut finished, deadline + clock.paused_for()).await;

@@ -273,8 +273,8 @@ impl Job for Invocation {
         call.mark_private_reads(&pass.in_force.policy, self.step.as_deref_mut()).await?;
         let Request { host, options, .. } = &*call.tree.request;
         self.noted_cost = options.notes.cost()?;
-        let quotas =
-            slot.limit(neuron.manifest().quotas.capped(pass.in_force.policy.quota_ceilings()));
+        let quotas = host.0.programs.data_stack.quotas_of(&neuron, self.step.is_some());
+        let quotas = slot.limit(quotas.capped(pass.in_force.policy.quota_ceilings()));
         let (anchors, grants) = (call.tree.anchors.clone(), contract::grants(&call.target.needs));
         let guest = Guest {
             services: GuestServices::root(&call, &neuron, self.id),

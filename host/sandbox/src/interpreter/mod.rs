@@ -192,6 +192,11 @@ impl Interpreter {
         Arc::ptr_eq(&self.0.code, &other.0.code)
     }
 
+    /// Whether `program` runs on this interpreter, or on another snapshot of it.
+    pub fn runs(&self, program: &Program) -> bool {
+        matches!(&program.0, Body::Script(script) if self.has_code_of(&script.interpreter))
+    }
+
     /// Checks and compiles named sources inside the sandbox, without running them.
     ///
     /// Returns the program and the interpreter's report, both as `interpreter.wit` describes.

@@ -4,9 +4,10 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use neuron_core::{Quotas, Result, Wheel};
+use neuron_core::{QuotaSpec, Quotas, Result, Wheel};
 use neuron_packages::Packages;
-use neuron_sandbox::Interpreter;
+use neuron_registry::Neuron;
+use neuron_sandbox::{Interpreter, Program};
 use neuron_toolchain::python::data_stack;
 use tokio::sync::OnceCell;
 
@@ -22,6 +23,10 @@ const START_QUOTAS: Quotas = Quotas {
     write_bytes: 0,
     max_invocations_per_hour: None,
 };
+
+/// A script's defaults here. Plots and models take seconds natively, and thrice that in the sandbox.
+const SCRIPT_DEFAULTS: QuotaSpec =
+    QuotaSpec { wall_time_s: Some(60.0), cpu_time_s: Some(40.0), ..QuotaSpec::DEFAULTS };
 
 /// The request for the snapshot in which the stack is imported.
 const IMPORT_THE_STACK: &str = r#"{"stack":true}"#;
@@ -46,6 +51,18 @@ impl DataStack {
         self.ready.initialized()
             || data_stack::find(cache_dir)
                 .is_some_and(|stack| engine.is_ok_and(|it| it.has_interpreter(&stack.code)))
+    }
+
+    /// The quotas of a loaded neuron or script, before the policy's ceilings.
+    pub fn quotas_of(&self, neuron: &Neuron, is_step: bool) -> Quotas {
+        let (manifest, program) = (neuron.manifest(), neuron.slot::<OnceCell<Program>>().get());
+        let runs_here = || self.ready.get().zip(program).is_some_and(|(stack, it)| stack.runs(it));
+        // A step may be here only because a later one might need the stack.
+        if manifest.is_script() && !is_step && runs_here() {
+            manifest.written_quotas.or(&SCRIPT_DEFAULTS).resolve()
+        } else {
+            manifest.quotas
+        }
     }
 
     /// The interpreter, with the stack's common packages imported.
