@@ -14,6 +14,12 @@ from mcp_support import Connector
 from package_support import open_host  # noqa: F401
 
 PLOT = "import matplotlib.pyplot as plt\nplt.figure(figsize=(3, 2))\nplt.plot([1, 3, 2])\n"
+MOCKED_SAVE = """
+from unittest.mock import patch
+with patch("PIL.Image.Image.save") as save:
+    plt.show()
+save.assert_not_called()
+"""
 
 
 def size_of(png):
@@ -25,9 +31,9 @@ def sizes(value):
     return [size_of(base64.b64decode(image["data"])) for image in value.get("images", [])]
 
 
-def execute(world, code):
+def execute(world, code, **quotas):
     (world.home / "job.py").write_text(code)
-    return world.run("exec", "job.py")
+    return world.run("exec", "job.py", *(f"--quota={name}={n}" for name, n in quotas.items()))
 
 
 @pytest.mark.parametrize(
@@ -38,6 +44,7 @@ def execute(world, code):
         (PLOT + "plt.show()\nplt.clf()\nplt.bar([1], [2])\nplt.show()", [(300, 200)] * 2),
         (PLOT + "import io\nplt.savefig(io.BytesIO(), format='svg')", []),
         (PLOT + "plt.close()", []),
+        (PLOT + MOCKED_SAVE, [(300, 200)]),
         ("import pandas as pd\npd.Series([1, 2]).plot(figsize=(2, 2))", [(200, 200)]),
         ("from PIL import Image\nImage.new('L', (3200, 20)).show()", [(1600, 10)]),
         ("from PIL import Image\nImage.new('CMYK', (4, 5))", [(4, 5)]),
@@ -118,3 +125,29 @@ def test_the_report_example_returns_its_chart(world):
     assert value["total"] == 1362.45
     assert list(value["by_category"].items())[:2] == [("Rent", 1150), ("Groceries", 145.55)]
     assert size_of(base64.b64decode(value["chart"]["data"])) == (640, 480)
+
+
+@pytest.mark.parametrize(
+    ("quotas", "code", "expected"),
+    [
+        ({}, "plt.figure(figsize=(400, 200)).add_subplot();", [(1600, 800)]),
+        ({}, PLOT + "plt.title('\u4e2d', family='Missing');", [(300, 200)]),
+        ({}, "plt.scatter(*np.random.rand(2, 1_000_000));", []),
+        ({"ram_mb": 64}, "plt.imshow(np.zeros((3000, 3000), 'u1'));", []),
+        ({"fuel": 300_000_000}, PLOT, []),
+    ],
+)
+def test_drawing_neither_ends_a_script_nor_adds_to_its_output(world, quotas, code, expected):
+    imports = "import numpy as np, matplotlib.pyplot as plt\n"
+    value = execute(world, imports + code, **quotas)["value"]
+    assert (sizes(value), value["stderr"]) == (expected, "")
+
+
+def test_open_figures_keep_their_pixels_in_little_memory(world):
+    code = """
+import matplotlib.pyplot as plt, numpy as np
+for number in range(12):
+    plt.figure(figsize=(20, 20), facecolor=(number / 255, 0, 0)).canvas.draw()
+[np.asarray(plt.figure(it).canvas.buffer_rgba())[9, 9, 0] for it in (1, 6, 12)]
+"""
+    assert execute(world, code, ram_mb=128)["value"]["result"] == [0, 5, 11]

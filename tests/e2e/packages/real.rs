@@ -17,6 +17,14 @@ async fn well_known_packages_work() {
 }
 
 #[tokio::test]
+async fn pandas_knows_the_zones_of_a_locked_pytz() {
+    let code = "# /// script\n# dependencies = ['pytz']\n# ///\nimport pandas, pytz\n\
+                str(pandas.to_datetime(['2020-01-01']).tz_localize(pytz.timezone('Asia/Tokyo'))[0])";
+    let ran = World::new().operator().exec(Script::new(code), CallOptions::default()).await;
+    assert_eq!(result(ran), "2020-01-01 00:00:00+09:00");
+}
+
+#[tokio::test]
 async fn python_docx_gets_its_lxml_from_the_data_stack() {
     let code = "\
 import docx

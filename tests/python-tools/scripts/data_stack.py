@@ -18,6 +18,7 @@ from PIL import Image, ImageDraw, ImageFile, ImageFont
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from sklearn.datasets import make_classification
+from sklearn.preprocessing import LabelEncoder
 
 
 def gradient(mode="RGB", size=(67, 45)):
@@ -32,6 +33,41 @@ def saved(image, **options):
 
 def distance(one, other):
     return np.abs(np.asarray(one, float) - np.asarray(other, float)).mean()
+
+
+class FloatingPointErrors(unittest.TestCase):
+    def test_they_warn(self):
+        for compute, message in [
+            (lambda: np.ones(2) / 0, "divide by zero encountered in divide"),
+            (lambda: np.arange(1) / 0, "invalid value encountered in divide"),
+            (lambda: np.log(pd.Series([0.0])), "divide by zero encountered in log"),
+            (lambda: np.exp(1000), "overflow encountered in exp"),
+            (lambda: 1 / np.float64(0), "divide by zero encountered in scalar divide"),
+            (lambda: np.corrcoef([1, 1], [1, 2]), "invalid value encountered in divide"),
+        ]:
+            with self.subTest(message), self.assertWarnsRegex(RuntimeWarning, message):
+                compute()
+
+    def test_only_new_ones_raise(self):
+        with np.errstate(all="raise"):
+            self.assertEqual(str(np.array([np.inf, np.nan]) * 2), "[inf nan]")
+            self.assertEqual((pd.Series([1.0]) / 0).tolist(), [np.inf])
+            values = np.ones(1)
+            with self.assertRaisesRegex(FloatingPointError, "divide by zero"):
+                values /= 0
+
+
+class Indices(unittest.TestCase):
+    def test_methods_and_other_packages_give_64_bits(self):
+        array, series = np.array([3, 0, 2]), pd.Series([3, 0, 2])
+        made = [
+            *(array.argsort(), array.argmax(), array.nonzero()[0], array.searchsorted(1)),
+            *(series.argsort(), series.argmin(), pd.cut(series, 2, labels=False)),
+            *(pd.factorize(array)[0], LabelEncoder().fit_transform(array)),
+        ]
+        self.assertEqual([str(each.dtype) for each in made], ["int64"] * len(made))
+        self.assertEqual(pd.factorize(array.astype("i4"))[1].dtype, np.int32)
+        self.assertEqual(np.arange(100_000).argmax() ** 2, 99_999**2)
 
 
 class Integers(unittest.TestCase):
@@ -162,6 +198,12 @@ class Pictures(unittest.TestCase):
             Image.open(io.BytesIO(half)).load()
         with patch.object(ImageFile, "LOAD_TRUNCATED_IMAGES", True):
             self.assertEqual(np.asarray(Image.open(io.BytesIO(half))).shape, (200, 200, 3))
+
+    def test_noise_fits_a_jpeg_file_of_any_shape(self):
+        for shape in ((1, 1), (3000, 1), (200, 200)):
+            noise = np.random.default_rng(0).integers(0, 2, (*shape, 3), "u1") * 255
+            file = saved(Image.fromarray(noise), quality=100, subsampling=0)
+            self.assertLess(distance(Image.open(io.BytesIO(file)), noise), 2)
 
     def test_text_is_drawn_in_a_truetype_font(self):
         path = plt.matplotlib.font_manager.findfont("DejaVu Sans")

@@ -5,28 +5,20 @@ indices, and its legacy random generator still counts in C's `long`.
 """
 
 import functools
-import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from ..native import as_signed, hook, read_word, write_word
-from ..threads.calls import is_the_programs
-from .wrapper import Wrapper
+from .indices import widened
+from .wrapper import set_on_builtin_type
 
 _SAFE_CASTING = 2
 # The field of a list that points to its items.
 _ITEMS = 12
 _NARROW = range(-(2**31), 2**31)
 
-# What these return are indices or counts. `unique` returns values first, and so does `where` when
-# it has something to choose from.
-_INDEX_FUNCTIONS = (
-    "argmax argmin argpartition argsort argwhere bincount count_nonzero digitize flatnonzero "
-    "histogram lexsort nanargmax nanargmin nonzero ravel_multi_index searchsorted unique "
-    "unravel_index where"
-)
 _COUNTING_METHODS = (
     "binomial geometric hypergeometric logseries multinomial negative_binomial poisson "
     "random_integers zipf"
@@ -65,39 +57,6 @@ def fit_names(aliases: Any) -> Iterator[None]:
         names.update({name: kind for name, kind in wide.items() if name in names})
 
 
-class _Widening(Wrapper):
-    """A function of numpy whose indices and counts reach the program at 64 bits.
-
-    Libraries get them as they are, since their compiled code expects the type of an index.
-    """
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        result = self.__wrapped__(*args, **kwargs)
-        if not is_the_programs(sys._getframe(1).f_code) or kwargs.get("out") is not None:
-            return result
-        name = self.__wrapped__.__name__
-        if type(result) is not tuple:
-            return result if name in ("unique", "where") else _widened(result)
-        return tuple(
-            part if (name, nth) in (("unique", 0), ("histogram", 1)) else _widened(part)
-            for nth, part in enumerate(result)
-        )
-
-
-def _widened(value: Any) -> Any:
-    numpy = sys.modules["numpy"]
-    is_narrow = isinstance(value, (numpy.ndarray, numpy.generic)) and value.dtype == numpy.intp
-    return value.astype(numpy.int64) if is_narrow else value
-
-
-@contextmanager
-def fit_indices(numpy: Any) -> Iterator[None]:
-    """A program multiplies counts and ranks as it does any number, so they must not overflow."""
-    yield
-    for name in _INDEX_FUNCTIONS.split():
-        setattr(numpy, name, _Widening(getattr(numpy, name)))
-
-
 @contextmanager
 def fit_random(random: Any) -> Iterator[None]:
     """Widens what `RandomState` returns. The numbers that a seed gives are those of Linux."""
@@ -105,13 +64,13 @@ def fit_random(random: Any) -> Iterator[None]:
     numpy, state = sys.modules["numpy"], random.RandomState
 
     def counting(method: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda self, *args, **kwargs: _widened(method(self, *args, **kwargs))
+        return lambda self, *args, **kwargs: widened(method(self, *args, **kwargs))
 
     def over_a_range(method: Callable[..., Any], first: str) -> Callable[..., Any]:
         def call(self: Any, *args: Any, **kwargs: Any) -> Any:
             result = method(self, *args, **kwargs)
             is_range = isinstance(args[0] if args else kwargs[first], (int, numpy.integer))
-            return _widened(result) if is_range else result
+            return widened(result) if is_range else result
 
         return call
 
@@ -124,11 +83,7 @@ def fit_random(random: Any) -> Iterator[None]:
     methods["choice"] = over_a_range(state.choice, "a")
     methods["permutation"] = over_a_range(state.permutation, "x")
     methods["randint"] = randint
-    # The class is written in C, so its attributes cannot be set in the usual way.
-    (attributes,) = gc.get_referents(vars(state))
     for name, method in methods.items():
-        attributes[name] = functools.wraps(attributes[name])(method)
-    sys._clear_internal_caches()
-    for name in methods:
+        set_on_builtin_type(state, name, functools.wraps(getattr(state, name))(method))
         for module in (random, random.mtrand):
             setattr(module, name, getattr(random.mtrand._rand, name))

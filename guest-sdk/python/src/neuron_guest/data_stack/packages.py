@@ -8,24 +8,39 @@ from importlib.metadata import DistributionFinder, MetadataPathFinder
 from types import ModuleType
 from typing import Any
 
-from .. import script, stdlib, values
+from .. import packages, script, stdlib, values
 from ..system import lookups
-from . import compiled, fonts, integers, jpeg, plots, results, screen, surroundings
+from . import (
+    canvases,
+    compiled,
+    floats,
+    fonts,
+    indices,
+    integers,
+    jpeg,
+    plots,
+    results,
+    screen,
+    surroundings,
+)
 
 type Fitting = Callable[[Any], AbstractContextManager[None]]
 
 # By a module's name, what is entered before its code runs and left after.
 _FITTINGS: dict[str, Fitting] = {
+    **dict.fromkeys(indices.IN_OTHER_PACKAGES, indices.fit_package),
     "PIL.Image": jpeg.fit_pillow,
     "PIL.ImageFont": fonts.fit_pillow,
     "PIL.PdfParser": surroundings.fit_pillows_pdf,
     "joblib._multiprocessing_helpers": surroundings.fit_joblib,
     "matplotlib": plots.fit_matplotlib,
+    "matplotlib.backends.backend_agg": canvases.fit_renderer,
     "matplotlib.font_manager": plots.fit_fonts,
     "matplotlib.pyplot": plots.fit_pyplot,
     "matplotlib.figure": screen.fit_figure,
     "PIL.ImageShow": screen.fit_image_viewer,
-    "numpy": integers.fit_indices,
+    "numpy": indices.fit_numpy,
+    "numpy._core._ufunc_config": floats.fit_error_state,
     "numpy._core._type_aliases": integers.fit_names,
     "numpy.random": integers.fit_random,
     "pandas.core.internals.managers": compiled.fit_pandas_columns,
@@ -67,6 +82,7 @@ def install(modules: Collection[str]) -> None:
     """Makes the packages with these top-level modules importable."""
     lookups.looking_for_the_program.update(("numpy.lib._datasource", "pandas.io.common"))
     compiled.install()
+    packages.adapters["pytz"] = surroundings.introduce_pytz
     finder: Any = _Finder(modules)
     values.simplifiers.append(results.simpler)
     script.finishers.append(screen.finish)

@@ -6,8 +6,6 @@ import sys
 from base64 import b64encode
 from typing import Any
 
-# A model gains nothing from more pixels than these.
-_LARGEST_SHOWN = (1600, 1600)
 # Above this many pixels a colour image is probably a photograph, which PNG would make huge.
 _PHOTO_PIXELS = 250_000
 
@@ -24,10 +22,10 @@ def figure_of(value: object) -> Any:
     return value if is_a(value, "matplotlib.figure", "Figure") else None
 
 
-def render(figure: Any) -> bytes:
+def render(figure: Any, **options: Any) -> bytes:
     """A figure as PNG. It avoids `savefig`, which a test may be counting the calls of."""
     file = io.BytesIO()
-    figure.canvas.print_figure(file, format="png")
+    figure.canvas.print_figure(file, format="png", **options)
     return file.getvalue()
 
 
@@ -39,13 +37,6 @@ def encode(image: Any) -> bytes:
     is_photo = image.mode == "RGB" and image.width * image.height > _PHOTO_PIXELS
     image.save(file, "JPEG" if is_photo else "PNG")
     return file.getvalue()
-
-
-def preview(image: Any) -> bytes:
-    """As `encode`, at a size that suits a screen."""
-    smaller = image.copy()
-    smaller.thumbnail(_LARGEST_SHOWN)
-    return encode(smaller)
 
 
 def simpler(value: Any) -> object:

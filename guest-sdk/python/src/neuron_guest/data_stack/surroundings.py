@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -27,6 +28,14 @@ def fit_pandas_files(common: Any) -> Iterator[None]:
             check(path)
 
     common.check_parent_directory = check_if_allowed
+
+
+@contextmanager
+def introduce_pytz(pytz: Any) -> Iterator[None]:
+    """pandas looked for it before any lock was mounted, and would misread its zones' offsets."""
+    yield
+    for name in ("pandas._libs.tslibs.timezones", "pandas.io._util"):
+        vars(sys.modules[name])["pytz"] = pytz
 
 
 @contextmanager

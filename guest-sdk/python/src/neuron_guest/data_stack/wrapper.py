@@ -4,6 +4,20 @@ import functools
 from types import MethodType
 from typing import Any
 
+from ..native import as_signed, read_word, write_word
+
+# The field of a type that holds its flags, and one of them.
+_FLAGS, _IMMUTABLE = 84, 1 << 8
+
+
+def set_on_builtin_type(kind: type, name: str, value: object) -> None:
+    """As `setattr`, which a class that is written in C would refuse."""
+    address = id(kind) + _FLAGS
+    immutable = read_word(address) & _IMMUTABLE
+    write_word(address, as_signed(read_word(address) & ~_IMMUTABLE))
+    setattr(kind, name, value)
+    write_word(address, as_signed(read_word(address) | immutable))
+
 
 class Wrapper:
     """Passes for the function in all but a call, which a subclass defines."""

@@ -13,8 +13,8 @@ from . import httpx_transport, urllib3_connections
 LIBRARY_DIRECTORY = "/dev/lib/"
 DIRECTORY = LIBRARY_DIRECTORY + "site-packages"
 
-# Each of these surrounds the import of a package that would otherwise want sockets.
-_ADAPTERS: dict[str, Callable[[ModuleType], AbstractContextManager[None]]] = {
+# Each of these surrounds the import of a package that needs fitting to the sandbox.
+adapters: dict[str, Callable[[ModuleType], AbstractContextManager[None]]] = {
     "httpx": httpx_transport.adapted,
     "urllib3": urllib3_connections.adapted,
 }
@@ -22,7 +22,7 @@ _ADAPTERS: dict[str, Callable[[ModuleType], AbstractContextManager[None]]] = {
 
 class _AdaptingLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        with _ADAPTERS[self.name](module):
+        with adapters[self.name](module):
             super().exec_module(module)
 
 
@@ -31,7 +31,7 @@ def find_spec(name: str) -> ModuleSpec | None:
     # The mount takes no bytecode, so making it would be wasted.
     sys.dont_write_bytecode = True
     spec = PathFinder.find_spec(name, [DIRECTORY])
-    if spec and spec.origin and name in _ADAPTERS:
+    if spec and spec.origin and name in adapters:
         spec.loader = _AdaptingLoader(name, spec.origin)
     return spec
 
