@@ -32,7 +32,7 @@ async def test_an_install_that_answers_a_pair_says_so(world):
     assert "private" not in public["summary"]
 
 
-@pytest.mark.parametrize("way", ["remove_neuron"])
+@pytest.mark.parametrize("way", ["remove_neuron", "remove", "rollback"])
 async def test_a_grant_does_not_come_back_with_its_version(world, way):
     async def install(*answer, **fields):
         asked = await create(client, "reader", capabilities=["fs-read:~/docs"], **fields)

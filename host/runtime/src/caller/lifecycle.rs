@@ -76,17 +76,19 @@ impl Caller {
     /// Operator: returns a neuron to the version before. What was [seen](Caller::having_seen) is a
     /// [`Rollback::revision`].
     pub async fn rollback(&self, name: &str) -> Result<Installed> {
-        let (name, seen) = (name.to_owned(), self.seen.version.clone());
-        self.change(Role::Operator, move |host, by| {
-            host.0.registry.rollback_as_seen(&name, by, seen.as_deref())
+        let seen = self.seen.version.clone();
+        self.withdraw_version(Role::Operator, name, move |host, name, by| {
+            host.0.registry.rollback_as_seen(name, by, seen.as_deref())
         })
         .await
     }
 
     /// Operator: uninstalls a neuron. Its directory is kept aside, unless `purge` deletes it.
     pub async fn remove(&self, name: &str, purge: bool) -> Result<Removed> {
-        let name = name.to_owned();
-        self.change(Role::Operator, move |host, by| host.0.registry.remove(&name, purge, by)).await
+        self.withdraw_version(Role::Operator, name, move |host, name, by| {
+            host.0.registry.remove(name, purge, by)
+        })
+        .await
     }
 
     /// Operator: deletes a neuron's calls that started before `time`, and says how many there were.

@@ -43,16 +43,17 @@ impl Caller {
         if request.options.dry_run {
             return Err(Error::usage("a dry run cannot remove a neuron"));
         }
-        let (removed, sender) = (name.to_owned(), request.sender().to_owned());
+        let sender = request.sender().to_owned();
         let policy = &self.host.0.governance.in_force().await?.policy;
         policy.broken().cloned().map_or(Ok(()), Err)?;
         if request.options.autonomy.unwrap_or(policy.autonomy(&sender)) == Autonomy::ReadOnly {
             let message = format!("`{sender}` is `read_only`, and cannot remove a neuron");
             return Err(Error::new(ErrorClass::Policy, message));
         }
-        let remove =
-            move |host: &Host, by: &Actor| host.0.registry.remove_own(&removed, &sender, by);
-        self.withdraw_version(Role::Agent, name, remove).await
+        self.withdraw_version(Role::Agent, name, move |host, name, by| {
+            host.0.registry.remove_own(name, &sender, by)
+        })
+        .await
     }
 
     /// Removes or replaces a neuron, and ends the grants that were bound to its version. Otherwise
@@ -61,12 +62,12 @@ impl Caller {
         &self,
         role: Role,
         name: &str,
-        work: impl FnOnce(&Host, &Actor) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Host, &str, &Actor) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let name = name.to_owned();
         let change = self.change(role, move |host, by| {
             let digest = host.0.registry.status(&name).ok().and_then(|status| status.digest);
-            Ok((work(host, by)?, digest))
+            Ok((work(host, &name, by)?, digest))
         });
         let (done, digest) = change.await?;
         if let Some(digest) = digest {
