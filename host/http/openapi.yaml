@@ -67,7 +67,7 @@ paths:
                   type: object
                 files:
                   description: >-
-                    By name: `manifest.yaml`; `body.py` or `body.wasm`; `birth.yaml` or `test_birth.py`; any of
+                    By name: `manifest.yaml`; `body.py`, `body.js`, `body.ts` or `body.wasm`; `birth.yaml` or `test_birth.py`; any of
                     `fixtures/NAME` and `README.md`. A crate is refused.
                   type: object
                   additionalProperties:
@@ -132,7 +132,7 @@ paths:
               additionalProperties: false
               properties:
                 code: { type: string, description: "The source. It starts in the workspace's `files/`." }
-                language: { type: string, enum: [python], default: python }
+                language: { type: string, enum: [python, js, ts], default: python }
                 args: { type: array, items: { type: string } }
                 stdin: { type: string }
                 keep: { type: boolean, default: false, description: "Shares variables with this sender's other scripts that have `keep`." }

@@ -18,6 +18,7 @@ mod faults;
 mod grants;
 mod history;
 mod http;
+mod javascript;
 mod lifecycle;
 mod links;
 mod nested;

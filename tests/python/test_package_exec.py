@@ -20,7 +20,8 @@ def test_a_script_gives_its_output_and_its_last_expression(host):
     with pytest.raises(neuron_host.NeuronError, match="ZeroDivisionError"):
         failed.unwrap()
     assert host.exec("while True: pass", quotas={"wall_time_s": 0.1}).outcome == "timeout"
-    assert host.exec("1", language="ts").error["class"] == "usage"
+    assert host.exec("1", language="ruby").error["class"] == "usage"
+    assert host.exec("1 as number", language="ts").value["result"] == 1
 
 
 def test_a_file_runs_with_its_neighbours_and_its_change_can_be_undone(host, tmp_path):

@@ -6,6 +6,7 @@ mod echo;
 mod effects;
 mod fairness;
 mod flood;
+mod javascript;
 pub mod memory;
 mod native;
 mod policy;
@@ -28,6 +29,8 @@ pub enum Subject {
     Policy,
     /// A Python neuron: a call, the sustained rate, and source to first call.
     Python,
+    /// A JavaScript neuron beside starting Node, and source to first call.
+    Javascript,
     /// Streaming and computing beside native code.
     Native,
     /// Files and requests beside native code.
@@ -64,6 +67,7 @@ impl Subject {
             Self::Cores => Box::pin(cores::measure(report)).await,
             Self::Policy => Box::pin(policy::measure(report)).await,
             Self::Python => Box::pin(python::measure(report)).await,
+            Self::Javascript => Box::pin(javascript::measure(report)).await,
             Self::Native => Box::pin(native::measure(report)).await,
             Self::Effects => Box::pin(effects::measure(report)).await,
             Self::Servers => Box::pin(servers::measure(report)).await,

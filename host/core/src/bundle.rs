@@ -1,5 +1,6 @@
 //! A neuron's files, held in memory so that the bytes that run are the bytes that were checked.
 
+pub(crate) mod javascript;
 pub(crate) mod modules;
 pub(crate) mod read;
 
@@ -22,6 +23,10 @@ use crate::{
 pub const MANIFEST: &str = "manifest.yaml";
 /// A Python body's file name.
 pub const BODY_PY: &str = "body.py";
+/// A JavaScript body's file name.
+pub(crate) const BODY_JS: &str = "body.js";
+/// A TypeScript body's file name.
+pub(crate) const BODY_TS: &str = "body.ts";
 /// A component's file name.
 pub const BODY_WASM: &str = "body.wasm";
 /// The file of declarative birth tests.
@@ -40,8 +45,8 @@ pub(crate) const SCRIPT_JSON: &str = "script.json";
 /// The digests of the callees that a neuron was exported with.
 const CALLEES_LOCK: &str = "callees.lock";
 
-const NAMED_FILES: [&str; 7] =
-    [MANIFEST, BODY_PY, BODY_WASM, BIRTH_YAML, BIRTH_PY, LOCK, CALLEES_LOCK];
+const NAMED_FILES: [&str; 9] =
+    [MANIFEST, BODY_PY, BODY_JS, BODY_TS, BODY_WASM, BIRTH_YAML, BIRTH_PY, LOCK, CALLEES_LOCK];
 /// Starts the signed payload, and names its format's version.
 const DOMAIN: &[u8] = b"neuron-host/bundle/v1\0";
 
@@ -65,6 +70,8 @@ pub enum Body<'a> {
     Wasm(&'a [u8]),
     /// Python source.
     Python(&'a [u8]),
+    /// JavaScript or TypeScript source, by the name of its file.
+    JavaScript(&'static str),
 }
 
 impl Bundle {
@@ -107,25 +114,7 @@ impl Bundle {
             return Err(Error::manifest(format!("there is no {MANIFEST}"))
                 .hint("`neuron new NAME` writes one"));
         }
-        match (files.contains_key(BODY_PY), files.contains_key(BODY_WASM)) {
-            (true, true) => {
-                return Err(Error::manifest(format!(
-                    "there is both a {BODY_PY} and a {BODY_WASM}"
-                ))
-                .hint("keep one"));
-            }
-            (false, false) => {
-                return Err(Error::manifest(format!("there is no {BODY_PY} or {BODY_WASM}"))
-                    .hint("for a Rust neuron, run `neuron build`"));
-            }
-            (false, true) => {
-                if let Some(module) = files.keys().find(|name| is_module(name)) {
-                    return Err(Error::manifest(format!("`{module}` needs a {BODY_PY}"))
-                        .hint("a component holds all of its own code"));
-                }
-            }
-            (true, false) => {}
-        }
+        check_body(&files)?;
         let readme = files.remove(README);
         Ok(Self { digest: digest_without(DERIVED, &files), files, readme, script: None })
     }
@@ -137,7 +126,9 @@ impl Bundle {
         let Some(spec) = files.get(SCRIPT_JSON) else { return Self::from_files(files) };
         let spec: ScriptSpec = serde_json::from_slice(spec)
             .map_err(|cause| Error::manifest(cause.to_string()).at(SCRIPT_JSON))?;
-        let main = Language::named(&spec.language)?.script_file()?;
+        let language = Language::named(&spec.language)?;
+        let main = language.main_file;
+        let is_module = if language.is_python() { is_module } else { javascript::is_module };
         check_files(&files, |name| {
             if is_module(name) || [main, SCRIPT_JSON, LOCK].contains(&name) {
                 return Ok(());
@@ -171,6 +162,12 @@ impl Bundle {
         if all.len() > MAX_REQUIREMENTS {
             let message = format!("there are more than {MAX_REQUIREMENTS} `dependencies`");
             return Err(Error::manifest(message));
+        }
+        if !all.is_empty() && matches!(self.body(), Body::JavaScript(_)) {
+            return Err(Error::manifest(
+                "npm packages are not supported, so JavaScript has no `dependencies`",
+            )
+            .hint("use the built-in modules, or put the library's code in a module of your own"));
         }
         if !all.is_empty() && matches!(self.body(), Body::Wasm(_)) {
             return Err(Error::manifest(format!("`dependencies` need a {BODY_PY}"))
@@ -206,6 +203,7 @@ impl Bundle {
         NAMED_FILES.contains(&entry)
             || [README, FIXTURES, DERIVED].contains(&entry)
             || is_module(entry)
+            || javascript::is_module(entry)
             || modules::is_package(entry)
     }
 
@@ -216,8 +214,11 @@ impl Bundle {
 
     /// The files that an interpreter compiles: the body or the script, its tests and its modules.
     pub fn sources(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        let is_source =
-            |name: &str| [self.main_file(), BIRTH_PY].contains(&name) || is_module(name);
+        let is_source = |name: &str| {
+            [self.main_file(), BIRTH_PY].contains(&name)
+                || is_module(name)
+                || javascript::is_module(name)
+        };
         let files = self.files.iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice()));
         files.filter(move |(name, _)| is_source(name))
     }
@@ -235,7 +236,8 @@ impl Bundle {
     }
 
     fn main_file(&self) -> &'static str {
-        self.script.as_ref().map_or(BODY_PY, |(_, main)| main)
+        let body = || [BODY_JS, BODY_TS].into_iter().find(|name| self.files.contains_key(*name));
+        self.script.as_ref().map(|(_, main)| *main).or_else(body).unwrap_or(BODY_PY)
     }
 
     /// The signed files, by name.
@@ -293,7 +295,12 @@ impl Bundle {
 
     /// The code.
     pub fn body(&self) -> Body<'_> {
-        self.file(self.main_file()).map_or_else(|| Body::Wasm(&self.files[BODY_WASM]), Body::Python)
+        let main = self.main_file();
+        match self.file(main) {
+            Some(source) if main.ends_with(".py") => Body::Python(source),
+            Some(_) => Body::JavaScript(main),
+            None => Body::Wasm(&self.files[BODY_WASM]),
+        }
     }
 
     /// Parses the tests of `birth.yaml`, if there is one.
@@ -326,6 +333,38 @@ fn digest_without(left_out: &str, files: &BTreeMap<String, Vec<u8>>) -> Digest {
     Digest(hasher.finalize().into())
 }
 
+/// There is one body, and the modules and tests beside it are in its language.
+fn check_body(files: &BTreeMap<String, Vec<u8>>) -> Result<()> {
+    let all = [BODY_PY, BODY_JS, BODY_TS, BODY_WASM];
+    let mut bodies = all.into_iter().filter(|name| files.contains_key(*name));
+    let Some(body) = bodies.next() else {
+        return Err(Error::manifest(format!(
+            "there is no {BODY_PY} or {BODY_WASM}, nor a {BODY_JS} or {BODY_TS}"
+        ))
+        .hint("for a Rust neuron, run `neuron build`"));
+    };
+    if let Some(other) = bodies.next() {
+        return Err(
+            Error::manifest(format!("there is both a {body} and a {other}")).hint("keep one")
+        );
+    }
+    let is_javascript = [BODY_JS, BODY_TS].contains(&body);
+    for name in files.keys() {
+        let needs = if (is_module(name) && body != BODY_PY) || (name == BIRTH_PY && is_javascript) {
+            BODY_PY
+        } else if javascript::is_module(name) && !is_javascript {
+            "body.js or a body.ts"
+        } else {
+            continue;
+        };
+        return Err(Error::manifest(format!("`{name}` needs a {needs}")).hint(match body {
+            BODY_WASM => "a component holds all of its own code",
+            _ => "write the modules in the body's language, and the tests in birth.yaml",
+        }));
+    }
+    Ok(())
+}
+
 fn check_files(
     files: &BTreeMap<String, Vec<u8>>,
     check_name: impl Fn(&str) -> Result<()>,
@@ -353,6 +392,7 @@ fn check_file_name(name: &str) -> Result<()> {
     }
     if is_fixture
         || is_module(name)
+        || javascript::is_module(name)
         || [README, DERIVED].contains(&name)
         || NAMED_FILES.contains(&name)
     {

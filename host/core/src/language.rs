@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::bundle::{BODY_JS, BODY_PY, BODY_TS};
 use crate::{Error, Result};
 
 /// One row of [`LANGUAGES`].
@@ -13,8 +14,10 @@ pub struct Language {
     pub title: &'static str,
     /// Those of its files, the usual one first.
     pub extensions: &'static [&'static str],
-    /// What a script is called in its bundle. None if the host has no interpreter for it.
-    pub main_file: Option<&'static str>,
+    /// What a script is called in its bundle.
+    pub main_file: &'static str,
+    /// What a neuron's body is called.
+    pub body_file: &'static str,
 }
 
 /// Every language that the host knows by name.
@@ -23,15 +26,23 @@ pub static LANGUAGES: [Language; 3] = [
         name: "python",
         title: "Python",
         extensions: &["py", "pyw"],
-        main_file: Some("__main__.py"),
+        main_file: "__main__.py",
+        body_file: BODY_PY,
     },
     Language {
         name: "js",
         title: "JavaScript",
         extensions: &["js", "mjs", "cjs"],
-        main_file: None,
+        main_file: "__main__.js",
+        body_file: BODY_JS,
     },
-    Language { name: "ts", title: "TypeScript", extensions: &["ts", "mts"], main_file: None },
+    Language {
+        name: "ts",
+        title: "TypeScript",
+        extensions: &["ts", "mts", "cts"],
+        main_file: "__main__.ts",
+        body_file: BODY_TS,
+    },
 ];
 
 impl Language {
@@ -58,15 +69,14 @@ impl Language {
         })
     }
 
-    /// What a script is called in its bundle, or why none can run.
-    pub fn script_file(&self) -> Result<&'static str> {
-        self.main_file.ok_or_else(|| unsupported(self.title))
+    /// Whether CPython runs it. The JavaScript engine runs the others.
+    pub fn is_python(&self) -> bool {
+        self == Self::python()
     }
 }
 
 fn unsupported(language: &str) -> Error {
-    let runnable = LANGUAGES.iter().filter(|language| language.main_file.is_some());
-    let names: Vec<_> = runnable.map(|language| language.name).collect();
+    let names: Vec<_> = LANGUAGES.iter().map(|language| language.name).collect();
     Error::usage(format!("the language `{language}` is not supported"))
         .hint(format!("write the script in `{}`", names.join("` or `")))
 }

@@ -11,7 +11,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::bundle::{MAX_SOURCE_BYTES, SCRIPT_JSON};
+use crate::bundle::{MAX_SOURCE_BYTES, SCRIPT_JSON, javascript};
 use crate::{
     Bundle, Capability, Context, Error, ErrorClass, Json, Language, Manifest, PathSpec, QuotaSpec,
     Requirement, Result, check_callee, text,
@@ -106,6 +106,9 @@ impl Script {
         let language = language.map_or_else(|| Language::of_file(path), Ok)?;
         // Python too looks beside the file that a link leads to. A pipe has no such place.
         let modules = match path.canonicalize().ok().as_deref().and_then(Path::parent) {
+            Some(dir) if path.is_file() && !language.is_python() => {
+                javascript::imported(dir, &script.source)?
+            }
             Some(dir) if path.is_file() => neighbours::imported(dir, &script.source)?,
             _ => BTreeMap::new(),
         };
@@ -148,7 +151,11 @@ impl Script {
 
     /// Checks the script and packs it. A relative path in a capability starts at `directory`.
     pub fn into_bundle(self, directory: &Path) -> Result<Bundle> {
-        let main_file = self.language.script_file()?;
+        let Language { main_file, title, .. } = *self.language;
+        if self.keep && !self.language.is_python() {
+            return Err(Error::usage(format!("`keep` works only for Python, not for {title}"))
+                .hint("leave it out, and pass data on in a file or in `ctx.kv`"));
+        }
         let file_name = match self.file_name {
             Some(name) if name.is_empty() || name.len() > 4096 || name.contains('\0') => {
                 return Err(Error::usage("the script's file name is not a path"));
@@ -161,7 +168,10 @@ impl Script {
             return Err(Error::manifest(format!("`{file_name}` is larger than {limit} MiB"))
                 .hint("keep large data in a file that the script reads"));
         }
-        let header::Header { dependencies, settings } = header::read(&file_name, &self.source)?;
+        let header::Header { dependencies, settings } = match self.language.is_python() {
+            true => header::read(&file_name, &self.source)?,
+            false => header::read_javascript(&file_name, &self.source)?,
+        };
         let header = settings.unwrap_or_default();
         let mut spec = ScriptSpec {
             language: self.language.name.to_owned(),

@@ -8,6 +8,7 @@ mod fetch;
 mod http;
 mod index;
 mod mount;
+mod npm;
 mod resolve;
 mod settings;
 mod support;

@@ -18,7 +18,7 @@ from ._records import InstallReport, Proposal, Record
 from ._result import CallResult, Outcome
 from ._scripts import Code, ExecOptions
 from ._session import AgentSession, ModelReply, SessionOptions
-from ._sources import Manifest, Tests, Text, neuron_files
+from ._sources import BodyLanguage, Manifest, Tests, Text, neuron_files
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -205,13 +205,14 @@ class Host:
         manifest: Manifest,
         body: Text,
         *,
+        language: BodyLanguage = "python",
         birth: Tests | None = None,
         test_birth: Text | None = None,
         fixtures: Mapping[str, Text] | None = None,
         modules: Mapping[str, Text] | None = None,
     ) -> InstallReport:
         """As `install`, from the contents of the files. For what a model wrote, use `create`."""
-        files = neuron_files(manifest, body, birth, test_birth, fixtures, modules)
+        files = neuron_files(manifest, body, language, birth, test_birth, fixtures, modules)
         return InstallReport(self._value(self._native.install_files(files)))
 
     async def ainstall_source(
@@ -219,13 +220,14 @@ class Host:
         manifest: Manifest,
         body: Text,
         *,
+        language: BodyLanguage = "python",
         birth: Tests | None = None,
         test_birth: Text | None = None,
         fixtures: Mapping[str, Text] | None = None,
         modules: Mapping[str, Text] | None = None,
     ) -> InstallReport:
         job = self._native.install_files(
-            neuron_files(manifest, body, birth, test_birth, fixtures, modules)
+            neuron_files(manifest, body, language, birth, test_birth, fixtures, modules)
         )
         return InstallReport((await self._jobs.arun(job)).unwrap())
 
@@ -234,6 +236,7 @@ class Host:
         manifest: Manifest,
         body: Text,
         *,
+        language: BodyLanguage = "python",
         birth: Tests | None = None,
         test_birth: Text | None = None,
         fixtures: Mapping[str, Text] | None = None,
@@ -245,7 +248,7 @@ class Host:
 
         An approval also covers the neuron's first call, whose input is `first_call`.
         """
-        files = neuron_files(manifest, body, birth, test_birth, fixtures, modules)
+        files = neuron_files(manifest, body, language, birth, test_birth, fixtures, modules)
         return self._jobs.run(self._native.create(files, first_call, _tools.inherit(caller)))
 
     async def acreate(
@@ -253,6 +256,7 @@ class Host:
         manifest: Manifest,
         body: Text,
         *,
+        language: BodyLanguage = "python",
         birth: Tests | None = None,
         test_birth: Text | None = None,
         fixtures: Mapping[str, Text] | None = None,
@@ -260,7 +264,7 @@ class Host:
         first_call: object = None,
         **caller: Unpack[Caller],
     ) -> CallResult:
-        files = neuron_files(manifest, body, birth, test_birth, fixtures, modules)
+        files = neuron_files(manifest, body, language, birth, test_birth, fixtures, modules)
         return await self._jobs.arun(self._native.create(files, first_call, _tools.inherit(caller)))
 
     # Installed neurons

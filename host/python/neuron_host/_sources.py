@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from ._errors import ManifestError
 from ._plain import plain
@@ -10,21 +10,24 @@ from ._plain import plain
 Text = str | bytes
 Manifest = Text | Mapping[str, Any]
 Tests = Text | Sequence[Mapping[str, Any]]
+BodyLanguage = Literal["python", "js", "ts"]
 
 
 def neuron_files(
     manifest: Manifest,
     body: Text,
+    language: BodyLanguage,
     birth: Tests | None,
     test_birth: Text | None,
     fixtures: Mapping[str, Text] | None,
     modules: Mapping[str, Text] | None,
 ) -> dict[str, bytes]:
     is_component = isinstance(body, bytes) and body.startswith(b"\0asm")
+    extension = "wasm" if is_component else "py" if language == "python" else language
     files = {
         **(modules or {}),
         "manifest.yaml": manifest,
-        "body.wasm" if is_component else "body.py": body,
+        f"body.{extension}": body,
         "birth.yaml": birth,
         "test_birth.py": test_birth,
         **{f"fixtures/{name}": content for name, content in (fixtures or {}).items()},

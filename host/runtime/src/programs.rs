@@ -1,6 +1,7 @@
 //! Turns a neuron's body into something that the sandbox can run.
 
 mod interpreters;
+mod javascript;
 mod python;
 mod snapshots;
 
@@ -73,6 +74,9 @@ impl Programs {
     }
 
     pub async fn prepare(&self, what: Prepare) -> Result<()> {
+        if what == Prepare::JavaScript {
+            return self.interpreters.javascript(&self.packages).await.map(drop);
+        }
         self.interpreters.python().await?;
         if what == Prepare::DataStack {
             self.data_stack.interpreter().await?;
@@ -108,7 +112,12 @@ impl Programs {
         placement: Placement,
     ) -> Result<Vec<String>> {
         let (bundle, manifest) = (script.bundle(), script.manifest());
-        let compiled = self.compile_python(bundle, manifest, Some(rules), &placement).await?;
+        let compiled = match bundle.body() {
+            Body::Python(_) => {
+                self.compile_python(bundle, manifest, Some(rules), &placement).await?
+            }
+            _ => self.compile(bundle, manifest, Some(rules)).await?,
+        };
         script.slot::<OnceCell<Program>>().get_or_init(async || compiled.program).await;
         Ok(compiled.warnings)
     }
@@ -125,6 +134,9 @@ impl Programs {
             Body::Python(_) => {
                 self.compile_python(bundle, manifest, rules, &Placement::Alone).await
             }
+            Body::JavaScript(main) => {
+                Box::pin(self.compile_javascript(bundle, manifest, main)).await
+            }
             Body::Wasm(_) if bundle.file(BIRTH_PY).is_some() => {
                 Err(Error::manifest(format!("{BIRTH_PY} needs a {BODY_PY}"))
                     .hint("test a component with birth.yaml"))
@@ -139,12 +151,12 @@ impl Programs {
 }
 
 impl Host {
-    /// Loads the Python neurons that `neuron` may call, so that making their interpreter or their
+    /// Loads the interpreted neurons that `neuron` may call, so that making their interpreter or their
     /// snapshot does not use up its wall time. One that cannot be loaded fails when it is called.
     pub(crate) async fn load_callees(&self, neuron: &Arc<Neuron>) -> Result<()> {
         for (_, target) in pin_callees(self, neuron).await {
             let callee = target.as_ref().ok().and_then(Target::as_neuron);
-            if let Some(callee) = callee.filter(|it| matches!(it.bundle().body(), Body::Python(_)))
+            if let Some(callee) = callee.filter(|it| !matches!(it.bundle().body(), Body::Wasm(_)))
                 && let Err(error) = self.0.programs.of(callee).await
                 && error.class == ErrorClass::Overloaded
             {

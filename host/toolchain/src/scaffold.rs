@@ -13,6 +13,7 @@ static RUST_TEMPLATE: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/rust");
 static RUST_SDK_SOURCES: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../guest-sdk/rust/src");
 static PYTHON_TEMPLATE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../guest-sdk/python/template");
 static PYTHON_STUBS: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../guest-sdk/python/stubs");
+static JS_TEMPLATE: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../guest-sdk/javascript/template");
 
 /// The SDK keeps its place relative to the WIT that it reads. Its lock file starts the neuron's,
 /// so the first build gets the versions that the SDK was tested with.
@@ -33,6 +34,10 @@ pub enum Language {
     Rust,
     /// A `body.py`.
     Python,
+    /// A `body.js`.
+    JavaScript,
+    /// A `body.ts`.
+    TypeScript,
 }
 
 impl fmt::Display for Language {
@@ -40,6 +45,8 @@ impl fmt::Display for Language {
         f.pad(match self {
             Self::Rust => "rust",
             Self::Python => "python",
+            Self::JavaScript => "js",
+            Self::TypeScript => "ts",
         })
     }
 }
@@ -51,10 +58,10 @@ impl FromStr for Language {
         match name {
             "rust" => Ok(Self::Rust),
             "python" => Ok(Self::Python),
-            _ => {
-                Err(Error::usage(format!("unknown language `{name}`"))
-                    .hint("use `python` or `rust`"))
-            }
+            "js" | "javascript" => Ok(Self::JavaScript),
+            "ts" | "typescript" => Ok(Self::TypeScript),
+            _ => Err(Error::usage(format!("unknown language `{name}`"))
+                .hint("use `python`, `js`, `ts` or `rust`")),
         }
     }
 }
@@ -90,6 +97,13 @@ fn files(language: Language) -> Vec<(PathBuf, &'static str)> {
         Language::Python => {
             collect(&PYTHON_TEMPLATE, "", &mut files);
             collect(&PYTHON_STUBS, "typings", &mut files);
+        }
+        Language::JavaScript | Language::TypeScript => {
+            collect(&JS_TEMPLATE, "", &mut files);
+            let body = format!("body.{language}");
+            files.retain(|(path, _)| {
+                !path.with_extension("").ends_with("body") || path == Path::new(&body)
+            });
         }
     }
     files

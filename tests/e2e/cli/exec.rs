@@ -302,7 +302,10 @@ fn what_cannot_run_is_refused_with_its_cause() {
     assert_holds(world.fails(&["exec", "job.py"], 2, "manifest"), &["`./rich`", "no URL, path"]);
     world.fails(&["exec", "absent.py"], 2, "not_found");
     world.write("home/job.js", "import os");
-    assert_holds(world.fails(&["exec", "job.js"], 2, "usage"), &["JavaScript", "not supported"]);
+    assert_holds(
+        world.fails(&["exec", "job.js", "--lang", "ruby"], 2, "usage"),
+        &["not supported"],
+    );
     world.succeeds(&["exec", "job.js", "--lang", "python"]);
 
     world.policy("writing_rules: strict\n");

@@ -28,7 +28,7 @@ async fn an_agents_script_starts_in_files_and_gives_its_output() {
     assert!(refused.at("/error/hint").ends_with("to the script's `capabilities`"), "{refused:?}");
     for wrong in [
         json!({ "code": "1", "allow": ["kv"] }),
-        json!({ "code": "1", "language": "js" }),
+        json!({ "code": "1", "language": "ruby" }),
         json!({}),
     ] {
         assert_eq!(agent.post("/v1/exec", wrong).await.refusal(), (400, "usage"));

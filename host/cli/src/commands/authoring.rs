@@ -25,7 +25,7 @@ pub enum Command {
     New {
         /// 3 to 32 lower-case letters, digits, `-` and `_`
         name: String,
-        /// python or rust
+        /// python, js, ts or rust
         #[arg(long, default_value = "python", value_parser = parsed::<Language>)]
         lang: Language,
     },

@@ -34,7 +34,7 @@ pub struct Exec {
     /// The script's own arguments; put `--` before any that starts with a dash
     #[arg(value_name = "ARG", allow_negative_numbers = true)]
     args: Vec<String>,
-    /// The language, if the extension does not tell it: python
+    /// The language, if the extension does not tell it: python, js or ts
     #[arg(long, value_name = "LANGUAGE")]
     lang: Option<String>,
     /// Declare a capability, which the policy then judges (repeatable); --allow also declares

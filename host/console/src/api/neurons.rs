@@ -100,7 +100,8 @@ pub(super) async fn source(caller: Caller, File { name, file }: File) -> Result<
     let mut files: BTreeMap<_, _> =
         bundle.files().iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice())).collect();
     files.extend(bundle.readme().map(|readme| ("README.md", readme)));
-    let first = if files.contains_key("body.py") { "body.py" } else { "manifest.yaml" };
+    let body = ["body.py", "body.js", "body.ts"].into_iter().find(|it| files.contains_key(*it));
+    let first = body.unwrap_or("manifest.yaml");
     let file = file.as_deref().unwrap_or(first);
     let bytes = (files.get(file))
         .ok_or_else(|| Error::not_found(format!("`{name}` has no file `{file}`")))?;

@@ -5,8 +5,8 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use super::{
-    BIRTH_YAML, BODY_PY, DERIVED, FIXTURES, MANIFEST, MAX_SOURCE_BYTES, NAMED_FILES, README,
-    check_file_name, modules,
+    BIRTH_YAML, BODY_JS, BODY_PY, BODY_TS, BODY_WASM, DERIVED, FIXTURES, MANIFEST,
+    MAX_SOURCE_BYTES, NAMED_FILES, README, check_file_name, javascript, modules,
 };
 use crate::{Error, LOCK, Result};
 
@@ -26,6 +26,9 @@ pub(super) fn named_files(dir: &Path, budget: &mut Budget) -> Result<Files> {
     }
     let mut pending: Vec<String> =
         NAMED_FILES.into_iter().chain([README, FIXTURES]).map(str::to_owned).collect();
+    if !is_javascript(dir) {
+        pending.retain(|name| name != BODY_JS && name != BODY_TS);
+    }
     let mut files = Vec::new();
     while let Some(name) = pending.pop() {
         let path = dir.join(&name);
@@ -62,13 +65,20 @@ pub(super) fn named_files(dir: &Path, budget: &mut Budget) -> Result<Files> {
     Ok(files)
 }
 
-/// The modules beside a Python body. Those beside a component are its author's own tools.
+/// A `body.js` beside another kind of body is its author's own, such as a component's source.
+fn is_javascript(dir: &Path) -> bool {
+    ![BODY_PY, BODY_WASM].iter().any(|name| dir.join(name).exists())
+}
+
+/// The modules beside a body. Those beside a component are its author's own tools.
 pub(super) fn modules(dir: &Path, budget: &mut Budget) -> Result<Files> {
-    if !dir.join(BODY_PY).exists() {
-        return Ok(Vec::new());
-    }
+    let names = match dir.join(BODY_PY).exists() {
+        true => modules::find(dir, |_| true),
+        false if is_javascript(dir) => javascript::find(dir),
+        false => Vec::new(),
+    };
     let read = |name: String| file(dir, &name, budget).map(|bytes| (name, bytes));
-    modules::find(dir, |_| true).into_iter().map(read).collect()
+    names.into_iter().map(read).collect()
 }
 
 /// Reads a file that is known to be a regular one.
@@ -98,8 +108,9 @@ impl Budget {
     pub(super) fn spend(&mut self, name: &str, bytes: u64) -> Result<()> {
         let most: u64 = match name {
             MANIFEST | DERIVED | LOCK => 1 << 20,
-            BIRTH_YAML | README => MAX_SOURCE_BYTES,
+            BIRTH_YAML | README | BODY_JS | BODY_TS => MAX_SOURCE_BYTES,
             _ if name.ends_with(".py") && !name.starts_with("fixtures/") => MAX_SOURCE_BYTES,
+            _ if javascript::is_module(name) => MAX_SOURCE_BYTES,
             _ => 64 << 20,
         };
         self.files += 1;

@@ -35,6 +35,19 @@ pub(crate) struct Header {
     pub settings: Option<Settings>,
 }
 
+/// As [`read`], where the lines of a header start with `//` in place of `#`.
+pub(crate) fn read_javascript(name: &str, source: &[u8]) -> Result<Header> {
+    let source = String::from_utf8_lossy(source);
+    let as_python = |line: &str| line.strip_prefix("//").map(|rest| format!("#{rest}"));
+    let lines = source.trim_start_matches('\u{feff}').lines();
+    let lines = Vec::from_iter(lines.map(|line| as_python(line).unwrap_or_default()));
+    read(name, lines.join("\n").as_bytes()).map_err(|mut error| {
+        error.message = error.message.replace("`# ", "`// ");
+        error.hint = error.hint.map(|hint| hint.replace("`# ", "`// "));
+        error
+    })
+}
+
 /// The header of the file `name`, which is empty if the file has none.
 pub(crate) fn read(name: &str, source: &[u8]) -> Result<Header> {
     // To Python a lone carriage return ends a line too.

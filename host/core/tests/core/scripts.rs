@@ -89,10 +89,10 @@ fn a_script_brings_the_modules_that_it_imports_and_no_others() {
 }
 
 #[test]
-fn another_language_is_refused_by_name() {
+fn a_language_is_known_by_its_name_or_extension() {
     let mut script = Script::new("1");
     script.language = Language::of_file(Path::new("a.TS")).unwrap();
-    assert_eq!(pack(script).unwrap_err().message, "the language `TypeScript` is not supported");
+    assert_eq!(pack(script).unwrap().script().unwrap().file_name, "script.ts");
     assert!(Language::of_file(Path::new("a.rb")).unwrap_err().message.contains("not supported"));
     assert_eq!(Language::named("Python").unwrap(), Language::of_file(Path::new("job")).unwrap());
 }

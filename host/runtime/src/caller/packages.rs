@@ -12,6 +12,7 @@ impl Caller {
         let prepare = async {
             let neurons = self.neurons().await?;
             self.prepare(Prepare::Python).await?;
+            self.prepare(Prepare::JavaScript).await?;
             self.host.blocking(|host| host.0.programs.packages.prepare()).await?;
             if with_data_stack {
                 self.prepare(Prepare::DataStack).await?;

@@ -11,6 +11,8 @@ pub enum Prepare {
     Python,
     /// That, and the interpreter with numpy, pandas and the rest, which is a large download.
     DataStack,
+    /// The engine for JavaScript and TypeScript.
+    JavaScript,
 }
 
 impl Caller {

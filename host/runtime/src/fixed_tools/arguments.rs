@@ -1,8 +1,7 @@
 //! The arguments of each fixed tool.
 
 use neuron_core::{
-    BIRTH_PY, BIRTH_YAML, BODY_PY, Bundle, Error, ErrorClass, Json, Language, MANIFEST, Result,
-    Script, text,
+    BIRTH_PY, BIRTH_YAML, Bundle, Error, ErrorClass, Json, Language, MANIFEST, Result, Script, text,
 };
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -46,6 +45,7 @@ pub(super) struct Invoke {
 #[serde(deny_unknown_fields)]
 pub(super) struct Create {
     manifest: Json,
+    language: Option<String>,
     source: String,
     tests: Json,
     pub first_call: Option<Json>,
@@ -98,13 +98,14 @@ impl RunCode {
 
 impl Create {
     pub fn into_bundle(self) -> Result<Bundle> {
+        let language = self.language.as_deref().map_or(Ok(Language::python()), Language::named)?;
         let tests = file_text(self.tests);
         let is_python = tests
             .lines()
             .any(|line| line.strip_prefix("async ").unwrap_or(line).starts_with("def "));
         let files = [
             (MANIFEST, file_text(self.manifest)),
-            (BODY_PY, self.source),
+            (language.body_file, self.source),
             (if is_python { BIRTH_PY } else { BIRTH_YAML }, tests),
         ];
         Bundle::from_files(files.map(|(name, text)| (name.to_owned(), text.into_bytes())))

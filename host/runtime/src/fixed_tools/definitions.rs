@@ -44,8 +44,7 @@ pub fn fixed_tool(name: &str) -> Option<&'static ToolDefinition> {
 
 fn define_all() -> Vec<ToolDefinition> {
     let name = text("The neuron's name.");
-    let languages = LANGUAGES.iter().filter(|language| language.main_file.is_some());
-    let languages = Vec::from_iter(languages.map(|language| language.name));
+    let languages = Vec::from_iter(LANGUAGES.iter().map(|language| language.name));
     vec![
         define(
             RUN_CODE,
@@ -116,6 +115,7 @@ fn define_all() -> Vec<ToolDefinition> {
             include_str!("../../texts/create.md"),
             json!({
                 "manifest": text(include_str!("../../texts/manifest.md")),
+                "language": { "type": "string", "enum": languages, "default": languages[0] },
                 "source": text(include_str!("../../texts/source.md")),
                 "tests": text(include_str!("../../texts/tests.md")),
                 "first_call": {

@@ -29,7 +29,7 @@ pub(crate) fn of_script(bundle: &Bundle, script: &ScriptSpec, manifest: &Manifes
     if !declared.is_empty() {
         shown.insert(DECLARED.to_owned(), declared.join("\n").into());
     }
-    let main_file = Language::named(&script.language).ok().and_then(|it| it.main_file);
+    let main_file = Language::named(&script.language).ok().map(|it| it.main_file);
     // The script goes by its own name, unless that would hide something else.
     let is_free = bundle.file(&script.file_name).is_none() && script.file_name != DECLARED;
     for (name, bytes) in bundle.sources() {

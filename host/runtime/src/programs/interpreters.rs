@@ -1,6 +1,7 @@
 //! The engine and the interpreters, each made ready on first need or ahead of it.
 
 pub(super) mod data_stack;
+mod javascript;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicUsize;
@@ -47,6 +48,7 @@ pub(crate) struct Interpreters {
     options: HostOptions,
     engine: OnceLock<Result<Engine>>,
     python: OnceCell<Interpreter>,
+    javascript: OnceCell<Interpreter>,
     /// The slow steps that are under way.
     steps: AtomicUsize,
 }
@@ -67,6 +69,7 @@ impl Interpreters {
             options,
             engine: OnceLock::new(),
             python: OnceCell::new(),
+            javascript: OnceCell::new(),
             steps: AtomicUsize::new(0),
         })
     }

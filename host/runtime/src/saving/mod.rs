@@ -66,6 +66,11 @@ pub(crate) async fn neuron_of_run(
     let recorded = host.recording(&invocation_id, request.sender()).await;
     let (_, recording, tape) = recorded.map_err(explain_absence)?;
     let script = recording.bundle()?;
+    if let Body::JavaScript(_) = script.body() {
+        return Err(Error::usage("only a run of a Python script can be saved").hint(
+            "wrap the code in `export async function run(ctx, input)`, and create a neuron of it",
+        ));
+    }
     let declared = script.manifest()?;
 
     let mut manifest = WrittenManifest {

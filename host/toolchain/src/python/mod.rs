@@ -1,7 +1,7 @@
 //! The CPython component that every Python neuron shares, built on first need and cached.
 
 pub mod data_stack;
-mod link;
+pub(crate) mod link;
 mod sources;
 mod tools;
 
@@ -58,14 +58,14 @@ pub fn readiness(cache_dir: &Path, shipped: Option<&Path>) -> Result<String> {
 }
 
 /// Admits one builder at a time. The system releases the lock of one that is killed.
-fn lock(dir: &Path, progress: &dyn Fn(&str)) -> Result<File> {
+pub(crate) fn lock(dir: &Path, progress: &dyn Fn(&str)) -> Result<File> {
     let cannot = || format!("cannot use the cache directory `{}`", dir.display());
     DirBuilder::new().recursive(true).mode(0o700).create(dir).host_context(cannot)?;
     let lock = File::create(dir.join("lock")).host_context(cannot)?;
     match lock.try_lock() {
         Ok(()) => {}
         Err(TryLockError::WouldBlock) => {
-            progress("waiting for another process to build the Python interpreter");
+            progress("waiting for another process to build an interpreter");
             lock.lock().host_context(cannot)?;
         }
         Err(TryLockError::Error(error)) => return Err(error).host_context(cannot),
@@ -109,7 +109,7 @@ fn remove_old_components(dir: &Path) {
     }
 }
 
-fn is_old(entry: &fs::DirEntry) -> bool {
+pub(crate) fn is_old(entry: &fs::DirEntry) -> bool {
     let age = entry.metadata().and_then(|about| about.modified()).map(|at| at.elapsed());
     matches!(age, Ok(Ok(age)) if age > KEEP_OTHER_COMPONENTS)
 }

@@ -11,13 +11,13 @@ use wasm_encoder::{
     TableSection, TableType, TypeSection, ValType,
 };
 use wasmparser::{DataKind, FuncType, Import, TypeRef};
-use wit_parser::abi::{WasmSignature, WasmType};
 
 use super::description::World;
 use super::{integers, layout};
 use crate::python::link::module::Module;
 use crate::python::link::wrap::at;
 use crate::python::link::{Result, unsupported};
+use crate::world::{core_type, load, store};
 
 /// The module and the name under which the image imports the memory.
 pub(super) const MEMORY: (&str, &str) = ("env", "memory");
@@ -278,43 +278,4 @@ fn call_image<'c, 's>(
 ) -> &'c mut InstructionSink<'s> {
     let slot = IMAGE_FUNCTIONS.iter().position(|(its, ..)| *its == name).expect("a listed name");
     code.i32_const(slot as i32).call_indirect(0, slot as u32)
-}
-
-fn load<'c, 's>(
-    code: &'c mut InstructionSink<'s>,
-    ty: ValType,
-    offset: u32,
-) -> &'c mut InstructionSink<'s> {
-    match ty {
-        ValType::I64 => code.i64_load(at(offset)),
-        ValType::F32 => code.f32_load(at(offset)),
-        ValType::F64 => code.f64_load(at(offset)),
-        _ => code.i32_load(at(offset)),
-    }
-}
-
-fn store<'c, 's>(
-    code: &'c mut InstructionSink<'s>,
-    ty: ValType,
-    offset: u32,
-) -> &'c mut InstructionSink<'s> {
-    match ty {
-        ValType::I64 => code.i64_store(at(offset)),
-        ValType::F32 => code.f32_store(at(offset)),
-        ValType::F64 => code.f64_store(at(offset)),
-        _ => code.i32_store(at(offset)),
-    }
-}
-
-fn core_type(signature: &WasmSignature) -> wasm_encoder::FuncType {
-    let core = |ty: &WasmType| match ty {
-        WasmType::I32 | WasmType::Pointer | WasmType::Length => ValType::I32,
-        WasmType::I64 | WasmType::PointerOrI64 => ValType::I64,
-        WasmType::F32 => ValType::F32,
-        WasmType::F64 => ValType::F64,
-    };
-    wasm_encoder::FuncType::new(
-        signature.params.iter().map(core),
-        signature.results.iter().map(core),
-    )
 }

@@ -40,6 +40,7 @@ const SOURCE: &[&str] = &[
     include_str!("glue.rs"),
     include_str!("integers.rs"),
     include_str!("layout.rs"),
+    include_str!("../../world.rs"),
 ];
 
 const COMPONENT: &str = "component.wasm";

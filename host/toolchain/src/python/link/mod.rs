@@ -18,7 +18,7 @@ pub(super) mod module;
 pub(super) mod repairs;
 pub(super) mod wrap;
 
-pub(super) type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+pub(crate) type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// The linker's own text: a change to it is a change to the component.
 pub(super) const SOURCE: &[&str] = &[
@@ -37,6 +37,6 @@ pub(super) fn statically(snapshot: &[u8]) -> Result<Vec<u8>> {
     component::encode(&graph::Graph::read(snapshot)?)
 }
 
-pub(super) fn unsupported<T>(what: impl std::fmt::Debug) -> Result<T> {
+pub(crate) fn unsupported<T>(what: impl std::fmt::Debug) -> Result<T> {
     Err(format!("unsupported: {what:?}").into())
 }

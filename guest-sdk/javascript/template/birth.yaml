@@ -1,0 +1,3 @@
+- name: counts words
+  input: { text: one two three }
+  expect: { value: { words: 3 } }
