@@ -24,6 +24,7 @@ mod links;
 mod nested;
 mod network;
 mod packages;
+mod programs;
 mod python;
 mod quotas;
 mod recorded_tests;

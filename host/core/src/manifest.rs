@@ -11,8 +11,8 @@ use crate::bundle::modules::is_identifier;
 use crate::schema::numbers::read_grouped_digits;
 use crate::yaml::{self, Spanned};
 use crate::{
-    Capability, DERIVED, Digest, Error, ErrorClass, MANIFEST, QuotaSpec, Quotas, Requirement,
-    Result, SCRIPT, Schema, text,
+    Capability, DERIVED, Digest, Error, ErrorClass, MANIFEST, ProgramSpec, QuotaSpec, Quotas,
+    Requirement, Result, SCRIPT, Schema, text,
 };
 
 /// Tools that the host itself offers to `ctx.call`. No neuron may take their names.
@@ -32,6 +32,9 @@ pub struct Manifest {
     pub purpose: String,
     /// `body:FUNCTION`, or `body.py` for a body that runs as a script.
     pub entry: String,
+    /// For an existing WASI program: how a call starts it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program: Option<Box<ProgramSpec>>,
     /// What a call must give.
     pub input_schema: Schema,
     /// What a call must return.
@@ -83,6 +86,7 @@ struct Written {
     version: Spanned<String>,
     purpose: Option<Spanned<String>>,
     entry: Option<Spanned<String>>,
+    program: Option<Spanned<ProgramSpec>>,
     input_schema: Option<Spanned<Value>>,
     output_schema: Option<Spanned<Value>>,
     capabilities: Option<Vec<Spanned<Value>>>,
@@ -133,6 +137,7 @@ impl Manifest {
             version: Version::new(0, 0, 0),
             purpose: "Runs a script once.".to_owned(),
             entry: String::new(),
+            program: None,
             input_schema: anything.clone(),
             output_schema: anything,
             capabilities,
@@ -192,7 +197,8 @@ impl Manifest {
             ("input_schema", written.input_schema.is_some()),
             ("output_schema", written.output_schema.is_some()),
         ];
-        Ok(Self {
+        let manifest = Self {
+            program: None,
             omitted: given
                 .iter()
                 .filter(|(_, is_given)| !is_given)
@@ -219,7 +225,12 @@ impl Manifest {
             created_by: written.created_by,
             parent_trace: written.parent_trace,
             embeddings_version: written.embeddings_version,
-        })
+        };
+        let program = optional(written.program, |spec| spec.check(&manifest).map(|()| spec))?;
+        if program.is_some() && manifest.runs_as_script() {
+            return Err(Error::manifest("a `program` has no `entry`").at(MANIFEST));
+        }
+        Ok(Self { program: program.map(Box::new), ..manifest })
     }
 }
 

@@ -130,6 +130,9 @@ impl Programs {
         manifest: &Manifest,
         rules: Option<WritingRules>,
     ) -> Result<Compiled> {
+        if manifest.program.is_some() && bundle.file(BODY_WASM).is_none() {
+            return Err(Error::manifest(format!("`program` needs a {BODY_WASM}")));
+        }
         match bundle.body() {
             Body::Python(_) => {
                 self.compile_python(bundle, manifest, rules, &Placement::Alone).await
@@ -142,8 +145,8 @@ impl Programs {
                     .hint("test a component with birth.yaml"))
             }
             Body::Wasm(component) => {
-                let program =
-                    self.engine()?.load(component).await.map_err(|error| error.at(BODY_WASM))?;
+                let loaded = self.engine()?.load_as(component, manifest).await;
+                let program = loaded.map_err(|error| error.at(BODY_WASM))?;
                 Ok(Compiled { program, warnings: Vec::new(), tests: Vec::new(), derived: None })
             }
         }

@@ -60,6 +60,11 @@ impl IssuedErrors {
         })
     }
 
+    /// The latest error, if it was a refusal. A WASI program cannot say why it gave up.
+    pub(crate) fn latest_refusal(&self) -> Option<u32> {
+        self.latest.back().filter(|last| last.error.class != ErrorClass::Neuron).map(|last| last.id)
+    }
+
     /// The error of a guest that gave up.
     pub(crate) fn explain(&self, failure: Failure) -> Error {
         let class = match failure.kind {

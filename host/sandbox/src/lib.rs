@@ -7,6 +7,7 @@
 mod alarm;
 mod bindings;
 mod clock;
+mod command;
 mod ctx;
 mod engine;
 mod failure;

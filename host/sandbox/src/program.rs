@@ -3,9 +3,10 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use neuron_core::{Error, ErrorClass, Image, Result};
+use neuron_core::{Error, ErrorClass, Image, Manifest, Result};
 use neuron_files::View;
 
+use crate::command::Command;
 use crate::engine::{Code, Key};
 use crate::files::read_ahead;
 use crate::instance::Instance;
@@ -23,6 +24,7 @@ pub struct Program(pub(crate) Body);
 #[derive(Clone)]
 pub(crate) enum Body {
     Component(Arc<Code>),
+    Command(Arc<Command>),
     Script(Arc<Script>),
 }
 
@@ -84,8 +86,19 @@ impl Engine {
     /// Compiles a component, or finds it compiled, and checks that it is a neuron.
     pub async fn load(&self, wasm: &[u8]) -> Result<Program> {
         let code = Code::new(self, wasm)?;
-        code.linked().await?;
+        code.neuron().await?;
         Ok(Program(Body::Component(code)))
+    }
+
+    /// As [`Engine::load`], but takes an existing WASI program if `manifest` describes one.
+    pub async fn load_as(&self, wasm: &[u8], manifest: &Manifest) -> Result<Program> {
+        let Some(spec) = manifest.program.as_deref() else { return self.load(wasm).await };
+        let code = Code::of_command(self, wasm)?;
+        code.command().await?;
+        let mapping = serde_json::json!([manifest.name, manifest.capabilities, spec]).to_string();
+        let identity = Key::of([code.identity.bytes(), mapping.as_bytes()]);
+        let command = Command { code, identity, manifest: manifest.clone(), spec: spec.clone() };
+        Ok(Program(Body::Command(Arc::new(command))))
     }
 }
 
@@ -114,6 +127,7 @@ impl Program {
         let Call { input, entry, mut allowance, files, services, tape } = call;
         let (engine, identity) = match &self.0 {
             Body::Component(code) => (&code.engine, code.identity),
+            Body::Command(command) => (&command.code.engine, command.identity),
             Body::Script(script) => (script.interpreter.engine(), script.identity),
         };
         let deck = Deck::new(tape, identity, input, &mut allowance);
@@ -170,10 +184,13 @@ impl Program {
         let running = instance.run(async |store| {
             let returned = match (&self.0, entry) {
                 (Body::Component(code), Entry::Run) => {
-                    let neuron = code.linked().await?.instantiate_async(&mut *store).await?;
+                    let neuron = code.neuron().await?.instantiate_async(&mut *store).await?;
                     neuron.call_run(&mut *store, input).await?
                 }
-                (Body::Component(_), Entry::Test(_)) => {
+                (Body::Command(command), Entry::Run) => {
+                    return Box::pin(command.run(store, input)).await;
+                }
+                (Body::Component(_) | Body::Command(_), Entry::Test(_)) => {
                     return Err(Error::usage("a component's tests belong in `birth.yaml`").into());
                 }
                 (Body::Script(script), entry) => {

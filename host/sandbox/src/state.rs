@@ -6,6 +6,7 @@ use neuron_core::{Error, ErrorClass, Result};
 use neuron_files::{Library, View};
 use wasmtime::component::{Resource, ResourceTable};
 
+use crate::command::Started;
 use crate::failure::IssuedErrors;
 use crate::process::Zone;
 use crate::quota::{
@@ -13,8 +14,8 @@ use crate::quota::{
 };
 use crate::tape::Deck;
 use crate::tasks::Tasks;
-use crate::wasi::ClosedWasi;
 use crate::wasi::filesystem::Filesystem;
+use crate::wasi::{ClosedWasi, Http};
 use crate::{Allowance, NoServices, Services, Usage};
 
 /// A store's data. Making one asks nothing of the system.
@@ -44,6 +45,9 @@ pub(crate) struct State {
     /// The status that the guest exited with.
     pub(crate) exit_status: Option<u8>,
     pub(crate) closed_wasi: Option<Box<ClosedWasi>>,
+    pub(crate) wasi_http: Option<Box<Http>>,
+    /// Only a WASI program has a command line.
+    pub(crate) started: Option<Box<Started>>,
 }
 
 impl State {
@@ -80,6 +84,8 @@ impl State {
             clock_offset: std::time::Duration::ZERO,
             exit_status: None,
             closed_wasi: None,
+            wasi_http: None,
+            started: None,
         }
     }
 

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use neuron_core::{Error, Result};
+use neuron_core::{Context, Error, Result};
 use wasmtime::component::Component;
+use wasmtime_wasi::p2::bindings::CommandPre;
 
 use super::config::{MAX_MEMORIES, MAX_TABLES};
-use super::{Engine, Key, Shelf};
+use super::{Engine, Key, Shelf, preview1};
 use crate::bindings::NeuronPre;
 use crate::quota::MAX_TABLE_ELEMENTS;
 use crate::state::State;
@@ -17,38 +18,86 @@ pub const MAX_COMPONENT_BYTES: usize = 64 << 20;
 /// Neurons whose code stays in memory. Each holds a descriptor for its memory image.
 pub(super) const MAX_RESIDENT: usize = 128;
 
+const AS_PROGRAM: &str = "an existing WASI program needs `program` in its manifest";
+
+/// A component that is ready to instantiate.
+#[derive(Clone)]
+pub(super) enum Linked {
+    Neuron(Arc<NeuronPre<State>>),
+    Command(Arc<CommandPre<State>>),
+}
+
 /// A neuron's component, which is loaded again if it had to make room for others.
 pub(crate) struct Code {
     pub(crate) engine: Engine,
     pub(crate) identity: Key,
     wasm: Arc<[u8]>,
+    is_command: bool,
 }
 
 impl Code {
     pub(crate) fn new(engine: &Engine, wasm: &[u8]) -> Result<Arc<Self>> {
-        check_header(wasm)?;
-        Ok(Arc::new(Self { engine: engine.clone(), identity: Key::of([wasm]), wasm: wasm.into() }))
+        check_header(wasm, false)?;
+        let (engine, identity) = (engine.clone(), Key::of([wasm]));
+        Ok(Arc::new(Self { engine, identity, wasm: wasm.into(), is_command: false }))
     }
 
-    pub(crate) async fn linked(&self) -> Result<Arc<NeuronPre<State>>> {
+    /// Takes a `wasi:cli` component, or a preview-1 module.
+    pub(crate) fn of_command(engine: &Engine, wasm: &[u8]) -> Result<Arc<Self>> {
+        check_header(wasm, true)?;
+        let (engine, identity) = (engine.clone(), Key::of([wasm, preview1::ADAPTER]));
+        Ok(Arc::new(Self { engine, identity, wasm: wasm.into(), is_command: true }))
+    }
+
+    pub(crate) async fn neuron(&self) -> Result<Arc<NeuronPre<State>>> {
+        match self.linked().await? {
+            Linked::Neuron(linked) => Ok(linked),
+            Linked::Command(_) => Err(Error::host("a WASI program was called as a neuron")),
+        }
+    }
+
+    pub(crate) async fn command(&self) -> Result<Arc<CommandPre<State>>> {
+        match self.linked().await? {
+            Linked::Command(linked) => Ok(linked),
+            Linked::Neuron(_) => Err(Error::host("a neuron was called as a WASI program")),
+        }
+    }
+
+    async fn linked(&self) -> Result<Linked> {
         if let Some(linked) = self.engine.0.resident.lock().get(&self.identity).cloned() {
             return Ok(linked);
         }
         Box::pin(self.link()).await
     }
 
-    async fn link(&self) -> Result<Arc<NeuronPre<State>>> {
-        let (engine, wasm) = (self.engine.clone(), self.wasm.clone());
-        let compile = async move { engine.compile(wasm, engine.0.compile_budget).await };
+    async fn link(&self) -> Result<Linked> {
+        let (engine, mut wasm) = (self.engine.clone(), self.wasm.clone());
+        let compile = async move {
+            if wasmparser::Parser::is_core_wasm(&wasm) {
+                let module = wasm.clone();
+                let adapting = tokio::task::spawn_blocking(move || preview1::adapt(&module));
+                wasm = adapting.await.host_context(|| "cannot adapt the module")??.into();
+            }
+            engine.compile(wasm, engine.0.compile_budget).await
+        };
         let component: Component = self.engine.obtain(Shelf::Code, self.identity, compile).await?;
         check_resources(&component)?;
-        let linked = self.engine.0.linker.instantiate_pre(&component).and_then(NeuronPre::new);
-        let linked = Arc::new(linked.map_err(|cause| {
-            Error::manifest(format!(
-                "the component does not fit the `neuron:host/neuron` world: {cause:#}"
-            ))
-            .hint("build it with `neuron-sdk`, or against this host's `neuron.wit`")
-        })?);
+        let instance = self.engine.0.linker.instantiate_pre(&component);
+        let linked = if self.is_command {
+            Linked::Command(Arc::new(instance.and_then(CommandPre::new).map_err(|cause| {
+                Error::manifest(format!("the component is not a `wasi:cli` 0.2 program: {cause:#}"))
+                    .hint("build it as a command, for `wasm32-wasip2` or `wasm32-wasip1`")
+            })?))
+        } else {
+            Linked::Neuron(Arc::new(instance.and_then(NeuronPre::new).map_err(|cause| {
+                Error::manifest(format!(
+                    "the component does not fit the `neuron:host/neuron` world: {cause:#}"
+                ))
+                .hint(format!(
+                    "build it with `neuron-sdk`, or against this host's `neuron.wit`; {AS_PROGRAM}"
+                ))
+            })?))
+        };
         self.engine.0.resident.lock().insert(self.identity, linked.clone());
         Ok(linked)
     }
@@ -62,7 +111,7 @@ impl Drop for Code {
 }
 
 /// Refuses at once what the compiler would only explain badly.
-fn check_header(wasm: &[u8]) -> Result<()> {
+fn check_header(wasm: &[u8], is_command: bool) -> Result<()> {
     const BUILD: &str = "`neuron build` makes a component; by hand, build for `wasm32-wasip2`";
     match wasm {
         _ if wasm.len() > MAX_COMPONENT_BYTES => {
@@ -71,8 +120,10 @@ fn check_header(wasm: &[u8]) -> Result<()> {
                 .hint("build it in release mode, without debug information"))
         }
         [0, b'a', b's', b'm', _, _, 1, 0, ..] => Ok(()),
+        [0, b'a', b's', b'm', 1, 0, 0, 0, ..] if is_command => Ok(()),
         [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
-            Err(Error::manifest("`body.wasm` is a core module, not a component").hint(BUILD))
+            Err(Error::manifest("`body.wasm` is a core module, not a component")
+                .hint(format!("{BUILD}; {AS_PROGRAM}")))
         }
         _ => Err(Error::manifest("`body.wasm` is not a WebAssembly component").hint(BUILD)),
     }

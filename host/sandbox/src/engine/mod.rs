@@ -5,6 +5,7 @@ mod cache;
 mod compiler;
 mod config;
 mod loader;
+pub(crate) mod preview1;
 pub(crate) mod signals;
 mod teardown;
 
@@ -30,7 +31,6 @@ use self::config::Layout;
 pub(crate) use self::loader::Code;
 pub use self::loader::MAX_COMPONENT_BYTES;
 use self::teardown::Teardown;
-use crate::bindings::NeuronPre;
 use crate::quota::{MAX_DEPTH, MAX_OVERLAPPING_INSTANCES};
 use crate::state::State;
 
@@ -91,7 +91,7 @@ pub(crate) struct Shared {
     compile_budget: Duration,
     compilations: Semaphore,
     /// The components whose code is in memory.
-    resident: Mutex<LruCache<Key, Arc<NeuronPre<State>>>>,
+    resident: Mutex<LruCache<Key, loader::Linked>>,
 }
 
 impl Engine {

@@ -114,6 +114,17 @@ impl Output {
         }
     }
 
+    /// The end of the latest run of prints to one stream.
+    pub(crate) fn last_printed(&self, stream: Level, max_bytes: usize) -> String {
+        let last = self.entries.iter().rev().find_map(|entry| match entry {
+            Entry::Print(level, bytes) if *level == stream => {
+                Some(&bytes[bytes.len().saturating_sub(max_bytes)..])
+            }
+            _ => None,
+        });
+        String::from_utf8_lossy(last.unwrap_or_default()).into_owned()
+    }
+
     /// Takes all that was printed to one stream out of the logs.
     pub(crate) fn take_printed(&mut self, stream: Level) -> Vec<u8> {
         let mut printed = Vec::new();

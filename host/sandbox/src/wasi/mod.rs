@@ -1,4 +1,4 @@
-//! WASI 0.2, of which a guest gets files, a fixed environment, clocks, randomness and output.
+//! WASI 0.2, of which a guest gets files, a fixed environment, clocks, randomness, HTTP and output.
 //!
 //! Those are written here, on the call's own state: they obey its meter and its tape, and need
 //! nothing set up. The rest is linked too, because standard libraries import it, and grants nothing.
@@ -7,12 +7,14 @@ mod clocks;
 mod closed;
 mod environment;
 pub(crate) mod filesystem;
+mod http;
 mod random;
 mod streams;
 
 use wasmtime::component::{ComponentNamedList, Lift, Linker, LinkerInstance, Lower};
 
 pub(crate) use self::closed::ClosedWasi;
+pub(crate) use self::http::Http;
 use crate::state::State;
 
 pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
@@ -21,7 +23,8 @@ pub(crate) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
     streams::link(linker)?;
     environment::link(linker)?;
     filesystem::link(linker)?;
-    closed::link(linker)
+    closed::link(linker)?;
+    http::link(linker)
 }
 
 /// Serves every 0.2 release of the interface.

@@ -1,6 +1,6 @@
-//! Streams: an empty standard input, two outputs that the call keeps, and those over files.
+//! Streams: standard input, two outputs that the call keeps, and those over files and HTTP bodies.
 //!
-//! Every operation is over when it returns, so each stream is always ready.
+//! Every operation is over when it returns, so only a response's body is ever not ready.
 
 use neuron_files::ErrorCode;
 use wasmtime::Result;
@@ -10,6 +10,7 @@ use wasmtime_wasi::p2::bindings::io::streams::StreamError;
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, IoError};
 
 use super::filesystem::{Descriptor, Fd, Outcome, for_wasi, read_at, write_at};
+use super::http::{Exchange, Part, write_body};
 use super::{define, interface};
 use crate::Level;
 use crate::state::State;
@@ -32,6 +33,9 @@ enum Stream {
     Stdin,
     Print(Level),
     File(FileStream),
+    /// These two hold the handle of an [`Exchange`].
+    RequestBody(u32),
+    ResponseBody(u32),
 }
 
 #[derive(Clone, Copy)]
@@ -55,6 +59,14 @@ pub(super) async fn writer(state: &mut State, fd: Fd, offset: u64) -> Outcome<Ou
 
 pub(super) async fn appender(state: &mut State, fd: Fd) -> Outcome<Output> {
     open(state, &fd, DescriptorFlags::WRITE, None).map(Output::new_own)
+}
+
+pub(super) fn request_body(state: &mut State, exchange: u32) -> Result<Output> {
+    Ok(Output::new_own(state.handles.push(Stream::RequestBody(exchange))?.rep()))
+}
+
+pub(super) fn response_body(state: &mut State, exchange: u32) -> Result<Input> {
+    Ok(Input::new_own(state.handles.push(Stream::ResponseBody(exchange))?.rep()))
 }
 
 /// The C library keeps one stream for reading a file and one for writing it, and expects them to
@@ -81,8 +93,10 @@ fn open(state: &mut State, fd: &Fd, access: DescriptorFlags, offset: Option<u64>
 }
 
 fn close(state: &mut State, handle: u32) -> Result<()> {
-    let Stream::File(stream) = state.handles.delete(Resource::new_own(handle))? else {
-        return Ok(());
+    let stream = match state.handles.delete(Resource::<Stream>::new_own(handle))? {
+        Stream::File(stream) => stream,
+        Stream::RequestBody(id) | Stream::ResponseBody(id) => return Exchange::release(state, id),
+        Stream::Stdin | Stream::Print(_) => return Ok(()),
     };
     if let Some(partner) = stream.partner.and_then(|partner| file_stream(state, partner)) {
         partner.partner = None;
@@ -115,14 +129,28 @@ fn advance(state: &mut State, handle: u32, count: usize) {
 
 /// The end of a file does not close its stream for good: the file may grow.
 async fn read(state: &mut State, input: Input, length: u64) -> Streamed<Vec<u8>> {
-    let Stream::File(FileStream { descriptor, offset, .. }) = stream(state, input.rep())? else {
-        return Ok(Err(StreamError::Closed));
+    let outcome = match stream(state, input.rep())? {
+        Stream::File(FileStream { descriptor, offset, .. }) => {
+            read_at(state, &Fd::new_borrow(descriptor), offset.unwrap_or(0), length).await
+        }
+        Stream::ResponseBody(id) => Box::pin(Exchange::read(state, id, length)).await,
+        Stream::Stdin if state.started.is_some() => Ok(state.read_stdin(length)),
+        _ => return Ok(Err(StreamError::Closed)),
     };
-    let outcome = read_at(state, &Fd::new_borrow(descriptor), offset.unwrap_or(0), length).await;
     Ok(streamed(state, outcome)?.and_then(|bytes| {
         advance(state, input.rep(), bytes.len());
         if bytes.is_empty() && length > 0 { Err(StreamError::Closed) } else { Ok(bytes) }
     }))
+}
+
+/// As [`read`], but gives nothing rather than wait for a server.
+async fn read_now(state: &mut State, input: Input, length: u64) -> Streamed<Vec<u8>> {
+    if let Stream::ResponseBody(id) = stream(state, input.rep())?
+        && Box::pin(Exchange::would_block(state, id)).await?
+    {
+        return Ok(Ok(Vec::new()));
+    }
+    read(state, input, length).await
 }
 
 async fn skip(state: &mut State, input: Input, length: u64) -> Streamed<u64> {
@@ -136,7 +164,8 @@ async fn write(state: &mut State, output: Output, bytes: Vec<u8>) -> Streamed<()
             let written = write_at(state, &Fd::new_borrow(descriptor), offset, &bytes).await;
             written.inspect(|()| advance(state, output.rep(), bytes.len()))
         }
-        Stream::Stdin => Err(ErrorCode::BadDescriptor.into()),
+        Stream::RequestBody(id) => write_body(state, id, &bytes),
+        Stream::Stdin | Stream::ResponseBody(_) => Err(ErrorCode::BadDescriptor.into()),
     };
     streamed(state, outcome)
 }
@@ -222,9 +251,15 @@ fn link_input(streams: &mut LinkerInstance<'_, State>) -> Result<()> {
     let inputs = ResourceType::host::<DynInputStream>();
     streams
         .resource("input-stream", inputs, |mut store, handle| close(store.data_mut(), handle))?;
-    both!(streams, "input-stream", ["read", "blocking-read"], read[input, length]);
+    both!(streams, "input-stream", ["read"], read_now[input, length]);
+    both!(streams, "input-stream", ["blocking-read"], read[input, length]);
     both!(streams, "input-stream", ["skip", "blocking-skip"], skip[input, length]);
-    define(streams, "[method]input-stream.subscribe", |state, _: (Input,)| state.timer(0))
+    define(streams, "[method]input-stream.subscribe", |state, (input,): (Input,)| {
+        match stream(state, input.rep())? {
+            Stream::ResponseBody(id) => state.pollable_for(id, Part::Body),
+            _ => state.timer(0),
+        }
+    })
 }
 
 fn link_output(streams: &mut LinkerInstance<'_, State>) -> Result<()> {

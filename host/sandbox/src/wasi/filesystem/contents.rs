@@ -38,6 +38,7 @@ pub(crate) async fn read_at(
         Node::Library(file) => {
             Ok(library::opened(state, file)?.file.read_at(offset, max as usize)?)
         }
+        Node::Device(Device::Stdin) => Ok(state.read_stdin(max.into())),
         Node::Device(Device::Random) => Ok(Box::pin(state.random(max.into())).await?),
         _ => Ok(Vec::new()),
     }

@@ -46,7 +46,6 @@ pub(crate) struct OpenDir {
 /// A file under `/dev` that stands for something which every call has anyway.
 #[derive(Clone, Copy)]
 pub(crate) enum Device {
-    /// It is always empty.
     Stdin,
     Output(Level),
     Random,

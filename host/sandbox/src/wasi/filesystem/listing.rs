@@ -25,6 +25,9 @@ pub(super) async fn begin(state: &mut State, dir: Fd) -> Outcome<Resource<Listin
         Some(path) => state.library.read_dir(&path)?,
         None => on_path(state, &at, request, |view, path| view.read_dir(path)).await?,
     };
+    if let Some(started) = &mut state.started {
+        started.paths.note_listing(&at.path, entries.iter().map(|entry| entry.name.as_str()));
+    }
     let bytes = entries.iter().map(|entry| DirEntry::held_bytes(&entry.name)).sum();
     let _memory = state.memory.charge_kept(bytes)?;
     Ok(state.hand_out(Listing { dir: dir.rep(), entries: entries.into_iter(), _memory })?)

@@ -48,6 +48,11 @@ impl Location {
     /// As in POSIX, `..` may lead out of the directory: the view judges where it lands.
     pub(super) fn beneath(state: &State, dir: &Fd, relative: &str) -> Outcome<Self> {
         let mut location = Self::of(state, dir)?;
+        if let Some(started) = &state.started
+            && matches!(state.handles.get(dir)?.node, Node::Root)
+        {
+            location.path = started.paths.start_of(relative).to_owned();
+        }
         match relative.as_bytes() {
             [] => return Err(ErrorCode::NoEntry.into()),
             [b'/', ..] => return Err(ErrorCode::NotPermitted.into()),

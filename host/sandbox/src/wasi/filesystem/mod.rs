@@ -6,6 +6,7 @@
 mod contents;
 mod descriptor;
 mod error;
+mod guess;
 pub(crate) mod library;
 mod listing;
 mod location;
@@ -20,6 +21,7 @@ use wasmtime::component::{Linker, Resource, ResourceType};
 pub(crate) use self::contents::{read_at, write_at};
 pub(crate) use self::descriptor::{Descriptor, Device, Fd, OpenDir};
 pub(crate) use self::error::{Outcome, for_wasi};
+pub(crate) use self::guess::PathGuesser;
 use self::listing::Listing;
 pub(crate) use self::location::Location;
 pub(crate) use self::metadata::{Subject, describe, set_attributes};
