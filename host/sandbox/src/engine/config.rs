@@ -67,7 +67,8 @@ pub(super) fn base(layout: Layout) -> Config {
 pub(super) fn pooled(instances: u32) -> Config {
     // A scan finds the few pages that a call dirtied. Without it, all that is kept is wiped.
     let resident_bytes = match PoolingAllocationConfig::is_pagemap_scan_available() {
-        true => 8 << 20,
+        // A small plot dirties about 10 MiB.
+        true => 16 << 20,
         false => 128 << 10,
     };
     let mut pool = PoolingAllocationConfig::new();
