@@ -50,6 +50,7 @@ defineGlobal("performance", {
     return (timeOrigin ??= Date.now() - loop.now());
   },
 });
+require("./web/date");
 require("./web/locale");
 
 const { unsupported, withMissing } = require("./failure");

@@ -54,6 +54,19 @@ function formatNumber(locale, options = {}) {
 }
 define(Number, { toLocaleString: formatNumber });
 define(BigInt, { toLocaleString: formatNumber });
+define(Array, {
+  toLocaleString(locale, options) {
+    return Array.from(this, (item) => item?.toLocaleString(locale, options)).join();
+  },
+});
+for (const kind of ["Lower", "Upper"]) {
+  define(String, {
+    [`toLocale${kind}Case`](locale) {
+      check(`toLocale${kind}Case`, locale, {}, []);
+      return String(this)[`to${kind}Case`]();
+    },
+  });
+}
 
 const MONTHS = "January February March April May June July August September October November December".split(
   " ",
