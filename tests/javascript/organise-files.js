@@ -29,6 +29,9 @@ function main() {
       console.log(error.code, error.message);
     }
   }
+  fs.mkdirSync("private", 0o700);
+  fs.mkdirSync("private", { recursive: true, mode: 0o755 });
+  console.log(["private", fs.mkdtempSync("work-")].map((dir) => fs.statSync(dir).mode.toString(8)), path.format({ name: "a", ext: "txt" }));
   fs.readFile("sorted/pdf/b.PDF", "utf8", (error, text) => console.log(error, text));
 }
 

@@ -1,7 +1,7 @@
 // The synchronous functions of `node:fs`, by their names without `Sync`.
 "use strict";
 const nodePath = require("path-browserify");
-const { unwrap } = require("../failure");
+const { unsupported, unwrap } = require("../failure");
 const { imports } = require("../host");
 const { url } = require("../web/url");
 const { toBytes, fromBytes } = require("./buffer");
@@ -103,7 +103,8 @@ class Stats extends Kind {
 
 const statAs =
   (tag, syscall) =>
-  (path, { throwIfNoEntry = true } = {}) => {
+  (path, { throwIfNoEntry = true, bigint } = {}) => {
+    if (bigint) throw unsupported(`the option \`bigint\` of \`${syscall}\``);
     const result = system.stat({ tag, value: absolute(path) });
     if (!throwIfNoEntry && ["not-found", "not-a-directory"].includes(result.value.error?.kind))
       return undefined;
@@ -249,8 +250,10 @@ function readdir(given, options) {
 
 function mkdir(path, options) {
   const recursive = Boolean(options?.recursive);
+  const mode = typeof options === "object" ? options?.mode : options;
+  const isNew = mode !== undefined && !stat(path, IF_THERE);
   checked(files.mkdir(absolute(path), recursive, recursive), "mkdir", path);
-  if (options?.mode !== undefined) chmod(path, modeOf(options.mode) & ~0o022);
+  if (isNew) chmod(path, modeOf(mode) & ~0o022);
 }
 
 /** The host removes a file or a directory alike, so the kind is checked here. */
@@ -282,7 +285,12 @@ function copyFile(source, target, flags = 0) {
 
 function cp(source, target, options = {}) {
   const { recursive, force = true, errorOnExist, filter } = options;
-  if (filter && !filter(textOf(source), textOf(target))) return;
+  if (options.preserveTimestamps) throw unsupported("the option `preserveTimestamps` of `cp`");
+  const isWanted = !filter || filter(textOf(source), textOf(target));
+  if (isWanted instanceof Promise) throw unsupported("an asynchronous `filter` of `cp`");
+  if (!isWanted) return;
+  if (!options.dereference && lstat(source).isSymbolicLink())
+    throw unsupported(`copying the link \`${source}\``, "`dereference: true` copies what it leads to");
   if (stat(source).isDirectory()) {
     if (!recursive) throw systemError({ kind: "is-a-directory" }, "cp", source);
     const names = readdir(source);
@@ -325,7 +333,7 @@ const operations = {
   fsync: (fd) => void opened(fd, "fsync"),
   mkdtemp(prefix) {
     const path = prefix + imports.random.getRandomBytes(3).toHex();
-    mkdir(path);
+    mkdir(path, 0o700);
     return path;
   },
 };

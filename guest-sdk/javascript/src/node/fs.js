@@ -44,7 +44,7 @@ function createWriteStream(path, options) {
   const { encoding = "utf8", flags = "w", mode, start } = optionsOf(options);
   let [fd, position] = [options?.fd, start];
   function write(bytes) {
-    operations.write(fd, bytes, { position });
+    stream.bytesWritten += operations.write(fd, bytes, { position });
     if (position !== undefined) position += bytes.length;
   }
   const stream = new Writable({
@@ -57,7 +57,7 @@ function createWriteStream(path, options) {
         () => fd && operations.close(fd),
       ),
   });
-  return Object.assign(stream, { path, close: (done) => stream.end(done) });
+  return Object.assign(stream, { path, bytesWritten: 0, close: (done) => stream.end(done) });
 }
 
 function fileHandle(fd) {
@@ -89,9 +89,10 @@ for (const [name, operation] of Object.entries(operations)) {
   promises[name] = async (...args) => operation(...args);
   fs[name] = (...args) => {
     const callback = args.pop();
+    const buffer = name === "read" || name === "write" ? [args[1]] : [];
     let value;
     report(
-      (error) => setImmediate(callback, error, value),
+      (error) => setImmediate(callback, error, value, ...buffer),
       () => (value = operation(...args)),
     );
   };

@@ -31,6 +31,10 @@ const timerPromises = {
   setImmediate: (value) => new Promise((resolve) => loop.api.setImmediate(resolve, value)),
 };
 
+const { format: formatPath } = path;
+// The library predates Node's adding the dot.
+path.format = (parts) => formatPath({ ...parts, ext: parts.ext?.replace(/^(?=[^.])/, ".") });
+
 const CUSTOM = Symbol.for("nodejs.util.promisify.custom");
 const promisify = (work) =>
   work[CUSTOM] ??
