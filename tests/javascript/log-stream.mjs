@@ -21,3 +21,13 @@ for await (const line of readline.createInterface({ input: fs.createReadStream("
 console.log(counts, last);
 console.log(zlib.gunzipSync(Buffer.concat([zlib.gzipSync("one "), zlib.gzipSync("two")])).toString());
 console.log(zlib.inflateSync(Buffer.from("eJzLSM3JyQcABiwCFQ==", "base64")).toString());
+for (const [pack, unpack] of [[zlib.gzipSync, zlib.gunzipSync], [zlib.deflateSync, zlib.inflateSync]]) {
+  const packed = pack("hello world", { level: 0 });
+  console.log(unpack(packed).toString());
+  packed[packed.indexOf("hello") + 2] ^= 1;
+  try {
+    console.log(unpack(packed).toString());
+  } catch (error) {
+    console.log(error.code);
+  }
+}

@@ -1,7 +1,6 @@
 // The built-in modules, by their names without `node:`.
 "use strict";
 const EventEmitter = require("events");
-const fflate = require("fflate/lib/browser.cjs");
 const formatting = require("node-inspect-extracted/dist/inspect");
 const path = require("path-browserify");
 const streams = require("readable-stream/lib/stream");
@@ -10,8 +9,9 @@ const { withMissing } = require("../failure");
 const loop = require("../loop");
 const { url, querystring } = require("../web/url");
 const { assert, isDeepStrictEqual } = require("./assert");
-const { toBytes, fromBytes, module: buffer } = require("./buffer");
+const { module: buffer } = require("./buffer");
 const fs = require("./fs");
+const zlib = require("./zlib");
 const process = require("./process");
 const readline = require("./readline");
 
@@ -70,55 +70,6 @@ const os = {
   homedir: () => process.env.HOME,
   tmpdir: () => process.env.TMPDIR,
 };
-
-const zlib = {};
-const CODECS = {
-  gzip: "gzip",
-  gunzip: "gunzip",
-  deflate: "zlib",
-  inflate: "unzlib",
-  deflateRaw: "deflate",
-  inflateRaw: "inflate",
-};
-const STREAMS = {
-  gzip: "Gzip",
-  gunzip: "Gunzip",
-  deflate: "Zlib",
-  inflate: "Unzlib",
-  deflateRaw: "Deflate",
-  inflateRaw: "Inflate",
-};
-for (const [name, codec] of Object.entries(CODECS)) {
-  const settings = (options) => ({ level: options?.level >= 0 ? options.level : 6, mtime: 0 });
-  /** fflate's streams, unlike its one-call functions, read every member of a gzip file. */
-  const start = (options, push) =>
-    new fflate[STREAMS[name]](settings(options), (bytes) => push(Buffer.from(bytes)));
-  zlib[`${name}Sync`] = (data, options) => {
-    if (name !== "gunzip") return fromBytes(fflate[`${codec}Sync`](toBytes(data), settings(options)));
-    const pieces = [];
-    const state = start(options, (piece) => pieces.push(piece));
-    state.push(toBytes(data), false);
-    state.push(new Uint8Array(), true);
-    return Buffer.concat(pieces);
-  };
-  zlib[name] = (...args) => {
-    const callback = args.pop();
-    Promise.try(zlib[`${name}Sync`], ...args).then(
-      (value) => loop.nextTick(callback, null, value),
-      (error) => loop.nextTick(callback, error),
-    );
-  };
-  zlib[`create${name[0].toUpperCase()}${name.slice(1)}`] = (options) => {
-    const feed = (bytes, isLast, done) =>
-      Promise.try(() => state.push(toBytes(bytes), isLast)).then(() => done(), done);
-    const stream = new streams.Transform({
-      transform: (bytes, _, done) => void feed(bytes, false, done),
-      flush: (done) => void feed("", true, done),
-    });
-    const state = start(options, (piece) => stream.push(piece));
-    return stream;
-  };
-}
 
 const modules = {
   assert,
