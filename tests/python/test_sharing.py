@@ -172,6 +172,20 @@ def test_a_publisher_upgrades_their_own_neurons_unasked(publisher, importer):
     assert greeting(importer) == "hi"
 
 
+def test_an_import_breaks_no_other_neuron_unasked(publisher, importer):
+    importer.run("import", publisher.archive)
+    publisher.install("word", word("hi"), version="2.0.0")
+    alone = publisher.home / publisher.run("export", "word")["file"]
+    assert "stop `greeter` from calling it" in refusal(importer, "import", alone, status=1)
+    assert greeting(importer) == "hello"
+
+
+def test_an_export_overwrites_no_other_kind_of_file(publisher):
+    (publisher.home / "notes.txt").write_text("mine")
+    assert "exists" in refusal(publisher, "export", "word", "--out", "notes.txt", status=2)
+    assert (publisher.home / "notes.txt").read_text() == "mine"
+
+
 def test_recorded_data_travels_only_on_request(publisher):
     call = publisher.run("invoke", "word", "--input", '{"pin": "1234"}', "--record")
     test = publisher.run("replay", call["invocation_id"], "--as-test")["test"]

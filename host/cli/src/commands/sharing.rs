@@ -90,6 +90,10 @@ impl Command {
         match self {
             Self::Export { name, out, signing } => {
                 let out = out.unwrap_or_else(|| format!("{name}.neuron").into());
+                if out.exists() && out.extension().is_none_or(|ending| ending != "neuron") {
+                    return Err(Error::usage(format!("`{}` exists", out.display()))
+                        .hint("remove it first: only a file that ends in `.neuron` is replaced"));
+                }
                 let (exported, archive) =
                     session.wait(operator.export(&name, signing.options()?))?;
                 (AtomicWrite { mode: 0o666, ..AtomicWrite::DURABLE }.write(&out, &archive))

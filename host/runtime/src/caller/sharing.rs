@@ -171,6 +171,7 @@ impl Caller {
             let changes: Vec<_> = bundles.iter().map(preview).collect::<Result<_>>()?;
             if !replace {
                 changes.iter().try_for_each(|change| refuse_namesake(host, &publisher, change))?;
+                refuse_broken_pins(host, &changes)?;
             }
             Ok(Import { publisher_name, changes, bundles, publisher, pulled })
         })
@@ -255,4 +256,31 @@ fn refuse_namesake(host: &Host, publisher: &Publisher, change: &Installed) -> Re
     let message = format!("another `{name}` is installed, which is not from this publisher");
     let hint = format!("remove it with `neuron remove {name}`, or add `--replace`");
     Err(Error::new(ErrorClass::Conflict, message).hint(hint))
+}
+
+/// Another imported neuron may be pinned to the very version that this import would replace.
+fn refuse_broken_pins(host: &Host, changes: &[Installed]) -> Result<()> {
+    let is_upgrade =
+        |it: &&Installed| it.previous.as_ref().is_some_and(|old| old.digest != it.digest);
+    let upgrades: Vec<_> = changes.iter().filter(is_upgrade).collect();
+    if upgrades.is_empty() {
+        return Ok(());
+    }
+    let registry = &host.0.registry;
+    for other in registry.load_all()? {
+        let Some(manifest) = registry.manifest_and_digest(&other.name)?.0 else { continue };
+        let is_pinned = |upgrade: &&&Installed| {
+            let pinned = manifest.pinned_callees.get(&upgrade.name);
+            pinned.is_some_and(|pinned| *pinned != Some(upgrade.digest))
+        };
+        let is_replaced_too = changes.iter().any(|change| *change.name == *manifest.name);
+        if let Some(upgrade) = upgrades.iter().find(is_pinned).filter(|_| !is_replaced_too) {
+            let (caller, callee) = (&manifest.name, &upgrade.name);
+            let message =
+                format!("it would replace `{callee}`, and so stop `{caller}` from calling it");
+            let hint = format!("add `--replace`, and then import a newer `{caller}`");
+            return Err(Error::new(ErrorClass::Conflict, message).hint(hint));
+        }
+    }
+    Ok(())
 }
