@@ -1,6 +1,7 @@
 //! The JavaScript and TypeScript modules that may lie beside a body or a script.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fs;
 use std::path::Path;
 
@@ -64,10 +65,10 @@ pub(crate) fn imported(dir: &Path, source: &[u8]) -> Result<BTreeMap<String, Vec
             is_module(name) && path.is_file() && path.canonicalize().is_ok_and(|real| real == path)
         };
         let Some(name) = spellings(&wanted).find(is_there) else { continue };
-        if !found.contains_key(&name) {
+        if let Entry::Vacant(unread) = found.entry(name.clone()) {
             let bytes = read::file(dir, &name, &mut budget)?;
             pending.extend(imports(&name, &bytes));
-            found.insert(name, bytes);
+            unread.insert(bytes);
         }
     }
     Ok(found)
