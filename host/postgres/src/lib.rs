@@ -1,0 +1,1 @@
+//! The storage traits on PostgreSQL, for several machines that act as one host.
