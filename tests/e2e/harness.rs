@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use neuron_artifacts::PROBE;
+use neuron_artifacts::{PROBE, postgres};
 use neuron_host::{
     Bundle, CallResult, Caller, Clock, ErrorClass, Host, HostOptions, Locations, Role, TokenSpec,
 };
@@ -21,6 +21,21 @@ pub struct World {
     root: PathBuf,
     clock: Clock,
     host: OnceLock<Host>,
+    store: Option<Arc<TestStore>>,
+}
+
+/// The address of a database, which is deleted with the last world that uses it.
+struct TestStore {
+    url: String,
+    is_on_shared_server: bool,
+}
+
+impl Drop for TestStore {
+    fn drop(&mut self) {
+        if self.is_on_shared_server {
+            postgres::drop_database(&self.url);
+        }
+    }
 }
 
 impl World {
@@ -30,10 +45,51 @@ impl World {
 
     /// The clock governs the library's hosts, not the binary.
     pub fn on(clock: Clock) -> Self {
+        let is_clustered = std::env::var("NEURON_TEST_STORE").is_ok_and(|it| it == "postgres");
+        Self { clock, ..if is_clustered { Self::clustered() } else { Self::embedded() } }
+    }
+
+    /// A node on a new PostgreSQL database, whichever store the other tests use.
+    pub fn clustered() -> Self {
+        let store = TestStore { url: postgres::new_database(), is_on_shared_server: true };
+        Self { store: Some(Arc::new(store)), ..Self::embedded() }
+    }
+
+    /// A node on the database at `url`.
+    pub fn on_store(url: &str) -> Self {
+        let store = TestStore { url: url.to_owned(), is_on_shared_server: false };
+        Self { store: Some(Arc::new(store)), ..Self::embedded() }
+    }
+
+    /// Another machine on the same database, with a copy of the keys and a home of its own.
+    pub fn another_node(&self) -> Self {
+        assert!(self.store.is_some(), "only a world on PostgreSQL can have another node");
+        let other =
+            Self { store: self.store.clone(), clock: self.clock.clone(), ..Self::embedded() };
+        self.host();
+        other.copy_keys_from(self);
+        other
+    }
+
+    pub fn copy_keys_from(&self, other: &Self) {
+        fs::create_dir_all(self.path("config/neuron-host")).unwrap();
+        for name in ["neuron", "secrets", "input", "audit"] {
+            let key = format!("config/neuron-host/{name}.key");
+            fs::copy(other.path(&key), self.path(&key)).unwrap();
+        }
+    }
+
+    /// The address of its PostgreSQL database, if it has one.
+    pub fn store_url(&self) -> Option<&str> {
+        self.store.as_ref().map(|store| store.url.as_str())
+    }
+
+    /// With the embedded store, for a test that looks into its files.
+    pub fn embedded() -> Self {
         let dir = tempfile::tempdir().unwrap();
         let root = dir.path().canonicalize().unwrap();
         fs::create_dir(root.join("home")).unwrap();
-        Self { _dir: dir, root, clock, host: OnceLock::new() }
+        Self { _dir: dir, root, clock: Clock::system(), host: OnceLock::new(), store: None }
     }
 
     /// `home/…` is `~/…`, and `workspace/files/…` is the green zone.
@@ -64,7 +120,8 @@ impl World {
             home: self.path("home"),
         };
         let compiler = Some(vec![NEURON.into(), "__compile".into()]);
-        HostOptions { clock: self.clock.clone(), compiler, ..HostOptions::new(locations) }
+        let store = self.store_url().map(|url| url.parse().unwrap());
+        HostOptions { clock: self.clock.clone(), compiler, store, ..HostOptions::new(locations) }
     }
 
     pub fn host(&self) -> &Host {
@@ -135,6 +192,8 @@ impl World {
         command.args(arguments).current_dir(self.path("home"));
         command.env("HOME", self.path("home")).env("NEURON_WORKSPACE", self.path("workspace"));
         command.env("XDG_CONFIG_HOME", self.path("config")).env("XDG_CACHE_HOME", shared_cache());
+        command.env("NEURON_STORE", self.store_url().unwrap_or_default());
+        command.env("NEURON_DRAIN_S", "0");
         command
     }
 

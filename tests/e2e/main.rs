@@ -1,4 +1,6 @@
-//! End-to-end tests: real guests, real SQLite and the real binary.
+//! End-to-end tests: real guests, real databases and the real binary.
+//!
+//! With `NEURON_TEST_STORE=postgres`, each world keeps its state in PostgreSQL.
 
 #![allow(clippy::disallowed_methods, reason = "tests also look behind the callers")]
 
@@ -10,6 +12,7 @@ mod authority;
 mod birth;
 mod calls;
 mod cli;
+mod cluster;
 mod console;
 mod data_flow;
 mod effects;

@@ -19,8 +19,9 @@ CACHE = (TARGET / "tmp/cache").resolve()
 class World:
     """A home, a workspace and a key of its own."""
 
-    def __init__(self, root):
+    def __init__(self, root, store=None):
         self.root = root
+        self.store = store
         self.binary = str(NEURON)
         self.home = root / "home"
         self.workspace = root / "workspace"
@@ -30,6 +31,8 @@ class World:
             **os.environ,
             "HOME": str(self.home),
             "NEURON_WORKSPACE": str(self.workspace),
+            "NEURON_STORE": store or "",
+            "NEURON_DRAIN_S": "0",
             "XDG_CONFIG_HOME": str(root / "config"),
             "XDG_CACHE_HOME": str(CACHE),
             # On a busy machine, no call should end early as "still preparing".
@@ -102,9 +105,40 @@ def anyio_backend():
     return "asyncio"
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    """Sends a command to a PostgreSQL server of the tests' own, and gives its answer."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([ROOT / "tests/postgres"], **pipes) as server:
+
+        def ask(command):
+            print(command, file=server.stdin, flush=True)
+            return server.stdout.readline().strip()
+
+        assert server.stdout.readline(), "PostgreSQL did not start"
+        yield ask
+
+
 @pytest.fixture
-def world(tmp_path):
-    return World(tmp_path.resolve())
+def database(postgres):
+    """The address of an empty database."""
+    url = postgres("new")
+    yield url
+    postgres(f"drop {url}")
+
+
+@pytest.fixture
+def world(tmp_path, request):
+    """It is on PostgreSQL if NEURON_TEST_STORE or the mark `clustered` says so."""
+    marks = {mark.name for mark in request.node.iter_markers()}
+    is_clustered = os.environ.get("NEURON_TEST_STORE") == "postgres" or "clustered" in marks
+    needs_store = is_clustered and "embedded" not in marks
+    return World(tmp_path.resolve(), request.getfixturevalue("database") if needs_store else None)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "clustered: its world is always on PostgreSQL")
+    config.addinivalue_line("markers", "embedded: it looks into the embedded store's files")
 
 
 @pytest.fixture

@@ -45,7 +45,8 @@ pub fn main(arguments: Vec<OsString>, setup: HostSetup) -> u8 {
         Err(refusal) => return usage::report(&refusal, &arguments).exit_code(),
     };
     logging::start_if_asked();
-    let session = Session::new(cli.workspace, setup, Output::new(cli.json).full(cli.full));
+    let session =
+        Session::new(cli.workspace, cli.store, setup, Output::new(cli.json).full(cli.full));
     if cli.command.runs_code() {
         match background::delegate(&session, &arguments) {
             Ok(Some(status)) => return status,

@@ -21,6 +21,7 @@ pub const GRACE: Duration = Duration::from_secs(10);
 
 pub struct Session {
     workspace: Option<PathBuf>,
+    store: Option<String>,
     setup: HostSetup,
     pub output: Output,
     /// Requested by SIGINT or SIGTERM during [`Session::interruptible`].
@@ -33,14 +34,19 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(workspace: Option<PathBuf>, setup: HostSetup, output: Output) -> Self {
+    pub fn new(
+        workspace: Option<PathBuf>,
+        store: Option<String>,
+        setup: HostSetup,
+        output: Output,
+    ) -> Self {
         let (stop, host, runtime, grace) = Default::default();
-        Self { workspace, setup, output, stop, host, runtime, grace }
+        Self { workspace, store, setup, output, stop, host, runtime, grace }
     }
 
     /// The options of a host that serves many calls.
     pub fn host_options(&self) -> Result<HostOptions> {
-        Ok(self.options_in(Locations::from_env(self.workspace.clone())?))
+        self.options_in(Locations::from_env(self.workspace.clone())?)
     }
 
     /// The directories of a workspace that is to be created on purpose.
@@ -60,7 +66,7 @@ impl Session {
             max_calls: 1,
             progress: Arc::new(move |step| progress.announce(step)),
             download_progress: Arc::new(move |done, total| bar.advance(done, total)),
-            ..self.options_in(locations)
+            ..self.options_in(locations)?
         })?;
         self.host.set(Some(host.clone()));
         Ok(host.operator_of_commands(CHANNEL).stopped_by(self.stop.clone()))
@@ -116,12 +122,13 @@ impl Session {
         self.stop.guard(async { receiver.await.host_context(|| "a background task failed") }).await
     }
 
-    fn options_in(&self, locations: Locations) -> HostOptions {
-        HostOptions {
+    fn options_in(&self, locations: Locations) -> Result<HostOptions> {
+        Ok(HostOptions {
+            store: HostOptions::choose_store(self.store.as_deref())?,
             compiler: self.setup.compiler.clone(),
             shipped_python: self.setup.shipped_python.clone(),
             ..HostOptions::new(locations)
-        }
+        })
     }
 }
 

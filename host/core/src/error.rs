@@ -141,6 +141,7 @@ words! {
         BirthTest = "birth_test",
         Conflict = "conflict",
         Overloaded = "overloaded",
+        Unavailable = "unavailable",
         Cancelled = "cancelled",
         Host = "host",
         InputSchema = "input_schema",
@@ -173,7 +174,7 @@ impl ErrorClass {
         use ErrorClass::*;
         match self {
             Neuron | Trap | Stack | OutputSchema | BirthTest | Conflict | Overloaded
-            | Cancelled | Host => Outcome::Error,
+            | Unavailable | Cancelled | Host => Outcome::Error,
             InputSchema | Manifest | NotFound | Usage => Outcome::Invalid,
             Signature | State | Capability | Forbidden | UndeclaredSynapse | Policy | Budget
             | Approval => Outcome::Denied,

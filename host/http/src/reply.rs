@@ -72,7 +72,7 @@ pub(crate) fn status_of(outcome: Outcome, class: Option<ErrorClass>) -> StatusCo
         (_, Some(ErrorClass::Conflict)) => StatusCode::CONFLICT,
         (_, Some(ErrorClass::Rate)) => StatusCode::TOO_MANY_REQUESTS,
         (_, Some(ErrorClass::Host)) => StatusCode::INTERNAL_SERVER_ERROR,
-        (_, Some(ErrorClass::Overloaded | ErrorClass::Cancelled)) => {
+        (_, Some(ErrorClass::Overloaded | ErrorClass::Unavailable | ErrorClass::Cancelled)) => {
             StatusCode::SERVICE_UNAVAILABLE
         }
         (Outcome::Invalid, _) => StatusCode::BAD_REQUEST,

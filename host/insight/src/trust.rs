@@ -69,14 +69,14 @@ impl Insight<'_> {
 /// Whether a call speaks for the neuron or against it. What a person, the policy, the caller or the
 /// host did says nothing either way.
 fn verdict_on(sample: &Sample<'_>) -> Option<bool> {
-    use ErrorClass::{Approval, Budget, Cancelled, Conflict, Host, Overloaded, Policy, Rate};
+    use ErrorClass::*;
     if sample.outcome == Outcome::Success.as_str() {
         return Some(true);
     }
     let class: ErrorClass = sample.error_class?.parse().ok()?;
     let not_its_doing = matches!(
         class,
-        Approval | Budget | Cancelled | Conflict | Host | Overloaded | Policy | Rate
+        Approval | Budget | Cancelled | Conflict | Host | Overloaded | Policy | Rate | Unavailable
     );
     (sample.ran() && !not_its_doing).then_some(false)
 }

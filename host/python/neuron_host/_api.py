@@ -15,6 +15,7 @@ from ._errors import (
     OverloadedError,
     QuotaExceededError,
     SignatureError,
+    UnavailableError,
     UndeclaredSynapseError,
     UsageError,
 )
@@ -66,6 +67,7 @@ __all__ = [
     "SignatureError",
     "ToolCall",
     "ToolReply",
+    "UnavailableError",
     "UndeclaredSynapseError",
     "Usage",
     "UsageError",

@@ -78,6 +78,12 @@ class OverloadedError(NeuronHostError):
     error_class = "overloaded"
 
 
+class UnavailableError(NeuronHostError):
+    """The PostgreSQL store, or another node, cannot be reached just now."""
+
+    error_class = "unavailable"
+
+
 class QuotaExceededError(NeuronHostError):
     """A quota or a rate is spent. `error_class` says which."""
 
@@ -122,6 +128,7 @@ _EXCEPTIONS: dict[str, type[NeuronHostError]] = {
     "usage": UsageError,
     "conflict": ConflictError,
     "overloaded": OverloadedError,
+    "unavailable": UnavailableError,
     "signature": SignatureError,
     "undeclared_synapse": UndeclaredSynapseError,
 }

@@ -47,10 +47,13 @@ class Host:
     `NeuronHostError`. Those that can run a guest have an async twin, whose name starts with `a`.
     """
 
-    def __init__(self, workspace: StrPath | None = None) -> None:
-        """Opens `workspace`, else `NEURON_WORKSPACE`, else the default, creating it if need be."""
+    def __init__(self, workspace: StrPath | None = None, *, store: str | None = None) -> None:
+        """Opens `workspace`, else `NEURON_WORKSPACE`, else the default, creating it if need be.
+
+        With a `postgres://` address in `store` or `NEURON_STORE`, it is one node of several.
+        """
         workspace = None if workspace is None else os.path.expanduser(workspace)
-        self._native = _native.Host(workspace, _shipped.compiler(), _shipped.INTERPRETER_DIR)
+        self._native = _native.Host(workspace, store, _shipped.compiler(), _shipped.INTERPRETER_DIR)
         strays = self._native.strays()
         self._jobs, self._close_strays = Jobs(strays), weakref.finalize(self, strays.close)
         self.workspace: Path = self._native.workspace()

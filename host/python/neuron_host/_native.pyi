@@ -57,7 +57,11 @@ class Strays:
 @final
 class Host:
     def __new__(
-        cls, workspace: _Path | None, compiler: list[str] | None, shipped_python: _Path
+        cls,
+        workspace: _Path | None,
+        store: str | None,
+        compiler: list[str] | None,
+        shipped_python: _Path,
     ) -> Host: ...
     def close(self) -> None: ...
     def strays(self) -> Strays: ...

@@ -58,6 +58,7 @@ impl Host {
     fn new(
         py: Python<'_>,
         workspace: Option<PathBuf>,
+        store: Option<String>,
         compiler: Option<Vec<OsString>>,
         shipped_python: PathBuf,
     ) -> PyResult<Self> {
@@ -67,7 +68,8 @@ impl Host {
                 neuron_host::Host::open(HostOptions {
                     compiler,
                     shipped_python: Some(shipped_python),
-                    ..HostOptions::from_env(workspace)?
+                    store: HostOptions::choose_store(store.as_deref())?,
+                    ..HostOptions::new(neuron_host::Locations::from_env(workspace)?)
                 })
             })
         });

@@ -32,7 +32,8 @@ impl FailedCall<'_> {
     pub async fn keep_refusal(self) {
         let class = self.error.class;
         // An overloaded host must answer without more work, and a cancelled call was not refused.
-        if matches!(class, ErrorClass::Overloaded | ErrorClass::Cancelled) {
+        if matches!(class, ErrorClass::Overloaded | ErrorClass::Unavailable | ErrorClass::Cancelled)
+        {
             return;
         }
         if !self.request.options.dry_run {

@@ -23,6 +23,7 @@ use crate::kept::KeptSessions;
 use crate::pipeline::{ParkedChange, WaitingCalls, settle_abandoned};
 use crate::programs::Programs;
 use crate::reply::LongResults;
+use crate::storage::Storage;
 use crate::{CallObserver, HostOptions, Tool};
 
 /// The neurons, policy and state of one workspace. Clones share everything.
@@ -63,8 +64,8 @@ impl Host {
     /// Opens a workspace, creating it and the keys on first use, and finishes any commit that a
     /// crash interrupted.
     pub fn open(options: HostOptions) -> Result<Self> {
-        let workspace = Workspace::open(options.locations.clone())?;
-        let clock = options.clock.clone();
+        let storage = Storage::open(&options)?;
+        let (workspace, clock) = (storage.workspace.clone(), storage.clock.clone());
         let registry = Arc::new(Registry::new(workspace.clone(), clock.clone()));
         let anchors = Anchors::new(workspace.home(), workspace.files(), workspace.files());
         let kv = Arc::new(Kv::new(workspace.neurons()));

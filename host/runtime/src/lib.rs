@@ -41,6 +41,7 @@ mod server_tools;
 mod session;
 mod shorthand;
 mod stop;
+mod storage;
 mod tool;
 
 pub use birth::{TestOutcome, TestReport};
@@ -86,6 +87,7 @@ pub use neuron_insight::{Edge, Graph, JournalRow, Match, Stats};
 pub use neuron_net::SecretInfo;
 pub use neuron_packages::Environment as IndexSettings;
 pub use neuron_policy::{self as policy, Autonomy};
+pub use neuron_postgres::{Address as StoreAddress, Moved};
 pub use neuron_registry::{Installed, Removed, Rotation, State, Status, Version};
 pub use neuron_sandbox::{Level, Log, Usage, compile_main};
 pub use neuron_store::{

@@ -11,6 +11,8 @@ use neuron_registry::journal::Annotation;
 use neuron_workspace::Locations;
 use serde::{Deserialize, Serialize};
 
+use crate::StoreAddress;
+
 /// Who calls when nobody is named: the operator.
 pub const DEFAULT_SENDER: &str = neuron_core::OPERATOR;
 
@@ -23,7 +25,9 @@ const MAX_BIRTH_TIME: Duration = Duration::from_secs(600);
 pub struct HostOptions {
     /// The workspace, and the directories for keys and compiled code.
     pub locations: Locations,
-    /// The time for journals, expiry and decay.
+    /// The PostgreSQL database that holds the shared state, in place of the workspace's own files.
+    pub store: Option<StoreAddress>,
+    /// The time for journals, expiry and decay. With a `store`, the database's replaces the system's.
     pub clock: Clock,
     /// A command that runs [`compile_main`](crate::compile_main), such as `neuron __compile`.
     /// Without one, compilation runs in this process and cannot be stopped.
@@ -54,6 +58,7 @@ impl HostOptions {
     pub fn new(locations: Locations) -> Self {
         Self {
             locations,
+            store: None,
             clock: Clock::system(),
             compiler: None,
             max_calls: 64,
@@ -69,8 +74,16 @@ impl HostOptions {
     }
 
     /// The defaults for this user: `workspace`, else `NEURON_WORKSPACE`, else the data directory.
+    /// The store is the one that `NEURON_STORE` names, if any.
     pub fn from_env(workspace: Option<PathBuf>) -> Result<Self> {
-        Locations::from_env(workspace).map(Self::new)
+        Ok(Self { store: Self::choose_store(None)?, ..Self::new(Locations::from_env(workspace)?) })
+    }
+
+    /// The store at `address`, else the one that `NEURON_STORE` names, else none.
+    pub fn choose_store(address: Option<&str>) -> Result<Option<StoreAddress>> {
+        let named = std::env::var_os("NEURON_STORE").filter(|address| !address.is_empty());
+        let named = named.as_ref().map(|address| address.to_string_lossy());
+        address.or(named.as_deref()).map(str::parse).transpose()
     }
 }
 

@@ -5,6 +5,7 @@ mod keys;
 mod known;
 mod locations;
 mod lock;
+mod node;
 mod ownership;
 
 use std::fs::{self, Permissions};

@@ -1,4 +1,6 @@
-//! The test guest and the Rust examples, built from source so that they cannot go stale.
+//! What tests and benchmarks share: guests that are built from source, and PostgreSQL servers.
+
+pub mod postgres;
 
 use std::path::Path;
 

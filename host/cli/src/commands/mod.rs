@@ -45,6 +45,9 @@ pub struct Cli {
     /// Where neurons, policy and state are [default: $NEURON_WORKSPACE, else the data directory]
     #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
     pub workspace: Option<PathBuf>,
+    /// The PostgreSQL database that several machines share [default: $NEURON_STORE, else none]
+    #[arg(long, global = true, value_name = "URL", help_heading = "Global options")]
+    pub store: Option<String>,
     /// Print one JSON document
     #[arg(long, global = true, overrides_with = "json", help_heading = "Global options")]
     pub json: bool,

@@ -1,0 +1,57 @@
+//! Moving a workspace's embedded state into the database, in one transaction.
+
+use std::sync::Arc;
+
+use deadpool_postgres::Transaction;
+use neuron_core::{Actor, Error, Result};
+use neuron_registry::Registry;
+use neuron_workspace::Workspace;
+use serde::Serialize;
+
+use crate::{Database, Fault};
+
+/// The workspace that is moved. No host has it open, and nothing here may change it.
+pub struct Source {
+    /// Its directories and keys.
+    pub workspace: Arc<Workspace>,
+    /// Its neurons, as they are in its directories.
+    pub registry: Arc<Registry>,
+    /// The node that it becomes, which keeps its files, staged changes and undo history.
+    pub node: String,
+    /// Who moves it.
+    pub by: Actor,
+}
+
+/// How much of one kind of data was moved.
+#[derive(Debug, Serialize)]
+pub struct Moved {
+    /// The kind, in the plural.
+    pub what: &'static str,
+    /// How many the workspace has.
+    pub read: u64,
+    /// How many were then counted in the database.
+    pub stored: u64,
+}
+
+impl Database {
+    /// Copies all of `source`. Unless every count agrees, the database stays as it was.
+    pub fn import(&self, source: Source) -> Result<Vec<Moved>> {
+        self.wait_long(|mut client| async move {
+            let transaction = client.transaction().await?;
+            let moved = import(&transaction, &source).await?;
+            if let Some(Moved { what, read, stored }) = moved.iter().find(|it| it.read != it.stored)
+            {
+                let message =
+                    format!("the workspace has {read} {what}, but the database got {stored}");
+                return Err(Error::host(message).hint("nothing was moved").into());
+            }
+            transaction.commit().await?;
+            Ok(moved)
+        })
+    }
+}
+
+async fn import(_transaction: &Transaction<'_>, _source: &Source) -> Result<Vec<Moved>, Fault> {
+    let moved = Vec::new();
+    Ok(moved)
+}

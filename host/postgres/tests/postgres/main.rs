@@ -1,0 +1,10 @@
+//! The storage traits on both stores, and what only PostgreSQL has to get right.
+
+mod database;
+
+use neuron_postgres::Database;
+
+/// A connection to the database at `url`, as one more node would have it.
+fn connect(url: &str) -> Database {
+    Database::connect(&url.parse().unwrap()).unwrap()
+}

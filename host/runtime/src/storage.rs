@@ -1,0 +1,54 @@
+//! Chooses where the shared state is: in the workspace's own files, or in PostgreSQL.
+
+use std::sync::Arc;
+
+use neuron_core::{Clock, Error, Result};
+use neuron_postgres::Database;
+use neuron_workspace::Workspace;
+
+use crate::HostOptions;
+
+/// Gives each part of the host the store's implementation of its trait.
+pub(crate) struct Storage {
+    pub workspace: Arc<Workspace>,
+    /// None for the embedded store.
+    pub database: Option<Database>,
+    pub clock: Clock,
+}
+
+impl Storage {
+    pub fn open(options: &HostOptions) -> Result<Self> {
+        let database = options.store.as_ref().map(Database::connect).transpose()?;
+        let workspace = Workspace::open(options.locations.clone())?;
+        let clock = match &database {
+            Some(database) if options.clock.is_system() => database.clock(),
+            _ => options.clock.clone(),
+        };
+        let storage = Self { workspace, database, clock };
+        storage.join()?;
+        Ok(storage)
+    }
+
+    /// Holds a workspace to one store, since its state would be missing or stale in any other.
+    fn join(&self) -> Result<()> {
+        let root = self.workspace.root().display();
+        match (self.workspace.store_id()?, &self.database) {
+            (None, None) => Ok(()),
+            (Some(id), Some(database)) if id == database.id() => Ok(()),
+            (Some(_), None) => {
+                Err(Error::usage(format!("the workspace `{root}` keeps its state in PostgreSQL"))
+                    .hint("give the database's address with `--store` or NEURON_STORE"))
+            }
+            (Some(_), Some(database)) => Err(Error::usage(format!(
+                "the workspace `{root}` is a node of another store than {}",
+                database.address()
+            ))
+            .hint("check the address, or name a new directory with `--workspace`")),
+            (None, Some(_)) if self.workspace.has_embedded_state()? => Err(Error::usage(format!(
+                "the workspace `{root}` has state of its own, which the database lacks"
+            ))
+            .hint("move it with `neuron store move`, or name a new directory with `--workspace`")),
+            (None, Some(database)) => self.workspace.join_store(database.id()),
+        }
+    }
+}
