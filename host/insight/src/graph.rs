@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use neuron_core::{Result, text};
 use neuron_registry::State;
+use neuron_store::journal::Synapse;
 use serde::Serialize;
 
-use crate::{Insight, days_between, gather};
+use crate::{Insight, days_between};
 
 const FIRST_WEIGHT: f64 = 0.30;
 const GAIN_PER_USE: f64 = 0.15;
@@ -49,6 +50,18 @@ pub struct Edge {
 }
 
 impl Edge {
+    /// The edge as it was right after its last use.
+    fn of(Synapse { from, to, uses }: Synapse) -> Option<Self> {
+        let (first, later) = uses.split_first()?;
+        let mut edge = Self { from, to, weight: FIRST_WEIGHT, uses: 1, last_used: *first };
+        for at in later {
+            edge.weight = (edge.weight_at(*at) + GAIN_PER_USE).min(1.0);
+            edge.uses += 1;
+            edge.last_used = *at;
+        }
+        Some(edge)
+    }
+
     fn weight_at(&self, time: Timestamp) -> f64 {
         self.weight * (-DECAY_PER_DAY * days_between(self.last_used, time)).exp()
     }
@@ -65,28 +78,8 @@ impl Insight<'_> {
                 Node { name: status.name, state: Some(status.state), calls: status.calls },
             );
         }
-        let mut journals = self.registry.journals()?;
-        journals.retain(|named| !named.is_run);
-        let mut edges = gather(&journals, |name, journal| {
-            let mut edges: Vec<Edge> = Vec::new();
-            journal.scan_callees(|callee, at| {
-                match edges.last_mut().filter(|edge| edge.to == callee) {
-                    Some(edge) => {
-                        edge.weight = (edge.weight_at(at) + GAIN_PER_USE).min(1.0);
-                        edge.uses += 1;
-                        edge.last_used = at;
-                    }
-                    None => edges.push(Edge {
-                        from: name.to_owned(),
-                        to: callee.to_owned(),
-                        weight: FIRST_WEIGHT,
-                        uses: 1,
-                        last_used: at,
-                    }),
-                }
-            })?;
-            Ok(edges)
-        });
+        let synapses = self.registry.all_journals().synapses()?;
+        let mut edges: Vec<_> = synapses.into_iter().filter_map(Edge::of).collect();
         for edge in &mut edges {
             edge.weight = edge.weight_at(now);
             for name in [&edge.from, &edge.to] {

@@ -9,10 +9,7 @@ use neuron_store::Failure;
 use neuron_store::journal::TracePart;
 use serde::Serialize;
 
-use crate::{Insight, gather};
-
-/// Only this many journals are read: those that were written last.
-const MAX_JOURNALS: usize = 500;
+use crate::Insight;
 
 /// One sender's calls in one trace, nested and refused ones included.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -36,11 +33,8 @@ pub struct TraceSummary {
 impl Insight<'_> {
     /// The `limit` traces that were active last. `refused` are the calls that have no journal row.
     pub fn recent_traces(&self, refused: &[Failure], limit: usize) -> Result<Vec<TraceSummary>> {
-        let mut journals = self.registry.journals()?;
-        journals.sort_by_cached_key(|named| Reverse(named.journal.written_at()));
-        journals.truncate(MAX_JOURNALS);
-
-        let mut latest = gather(&journals, |_, journal| journal.latest_traces(limit));
+        let journals = self.registry.all_journals();
+        let mut latest = journals.latest_traces(limit)?;
         latest.extend(refused.iter().map(|call| (call.started_at, call.trace_id.clone())));
         latest.sort();
         let mut seen = HashSet::new();
@@ -48,9 +42,7 @@ impl Insight<'_> {
         let ids: Vec<String> =
             newest_first.filter(|id| seen.insert(id.clone())).take(limit).collect();
 
-        let mut parts = gather(&journals, |name, journal| {
-            Ok(journal.trace_parts(&ids)?.into_iter().map(|part| (name.to_owned(), part)).collect())
-        });
+        let mut parts = journals.trace_parts(&ids)?;
         parts.extend(refused.iter().filter(|call| ids.contains(&call.trace_id)).map(refusal));
         let mut traces = BTreeMap::<(String, String), TraceSummary>::new();
         for (neuron, part) in parts {

@@ -1,34 +1,44 @@
 //! Finding the journals of neurons and runs.
 
-use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use neuron_core::{Actor, Clock, Result};
-use neuron_store::journal::{Journal, Keeper};
+use neuron_store::journal::{Journal, JournalDatabase, JournalFile, JournalSet, Keeper, Totals};
 use neuron_store::{AuditEvent, kv};
 use serde_json::json;
 
+use crate::journal_files::JournalFiles;
 use crate::state::Life;
 use crate::transient::RUNS;
-use crate::{Registry, Workspace, layout, parallel, versions};
-
-/// A journal up to this size is summarised when a lookup finds it changed. A larger one is asked.
-const SMALL_JOURNAL_BYTES: u64 = 256 << 10;
-
-/// One of the workspace's journals.
-#[derive(Clone)]
-pub struct NamedJournal {
-    /// The neuron whose calls it holds.
-    pub neuron: String,
-    /// Whether those are runs of a neuron that is not installed.
-    pub is_run: bool,
-    /// The journal.
-    pub journal: Journal,
-}
+use crate::{Registry, Workspace, layout, versions};
 
 impl Registry {
+    /// The same with its journals in a database, rather than in a file for each neuron.
+    #[must_use]
+    pub fn with_journal_database(mut self, database: Arc<dyn JournalDatabase>) -> Self {
+        self.journal_database = Some(database);
+        self
+    }
+
+    /// The journals of all neurons and runs, for the questions that name no neuron.
+    pub fn all_journals(&self) -> Arc<dyn JournalSet + '_> {
+        match &self.journal_database {
+            Some(database) => database.clone(),
+            None => Arc::new(JournalFiles::new(self)),
+        }
+    }
+
+    /// The totals of these neurons or of all, in one query. None if the journals are files.
+    pub fn shared_totals(
+        &self,
+        names: Option<&[String]>,
+    ) -> Result<Option<HashMap<String, Totals>>> {
+        self.journal_database.as_ref().map(|database| database.totals(names)).transpose()
+    }
+
     /// The journal of a neuron in any state or, if none has the name, of the runs under it.
     ///
     /// A [`Neuron::storage`](crate::Neuron::storage) tells the runs from an installed namesake.
@@ -47,62 +57,6 @@ impl Registry {
             Some(held) => held.journal().clone(),
             None => self.new_journal(name, &dir, Some(kv_id)),
         })
-    }
-
-    /// The journals of all neurons and runs, in order of name. None is opened.
-    pub fn journals(&self) -> Result<Vec<NamedJournal>> {
-        let installed = self.names()?.into_iter().filter_map(|neuron| {
-            let journal = self.new_journal(&neuron, &self.find(&neuron)?.dir, None);
-            Some(NamedJournal { neuron, is_run: false, journal })
-        });
-        let runs = self.run_names()?.into_iter().filter_map(|neuron| {
-            Some(NamedJournal { journal: self.run_journal(&neuron)?, neuron, is_run: true })
-        });
-        Ok(installed.chain(runs).collect())
-    }
-
-    /// The journals that may have a row with this invocation id or trace id, the last written first.
-    ///
-    /// A small journal that has not changed since it was last read is not opened.
-    pub fn journals_that_may_hold(&self, id: &str) -> Result<Vec<NamedJournal>> {
-        let (counts, journals) =
-            (self.index.journal_counts().unwrap_or_default(), self.journals()?);
-        let may_hold = parallel::map(&journals, |NamedJournal { neuron, is_run, journal }| {
-            let stamps = journal.stamps();
-            if stamps == [None, None] {
-                return false;
-            }
-            let storage = if *is_run { &format!("{RUNS}/{neuron}") } else { neuron };
-            if let Some(count) = counts.get(storage).filter(|count| count.stamps == stamps) {
-                return count.summary.may_hold(id);
-            }
-            let is_small =
-                journal.path().metadata().is_ok_and(|file| file.len() <= SMALL_JOURNAL_BYTES);
-            !is_small
-                || self
-                    .recount(storage, journal)
-                    .ok()
-                    .is_none_or(|count| count.summary.may_hold(id))
-        });
-        self.save_counts();
-        let mut found: Vec<_> = journals
-            .into_iter()
-            .zip(may_hold)
-            .filter_map(|(journal, may)| may.then_some(journal))
-            .collect();
-        found.sort_by_cached_key(|named| Reverse(named.journal.written_at()));
-        Ok(found)
-    }
-
-    /// The journals of the neurons that this process has called last, the latest first.
-    pub fn recent_journals(&self, limit: usize) -> Vec<NamedJournal> {
-        let named = |neuron: Arc<crate::Neuron>| NamedJournal {
-            neuron: neuron.name().to_owned(),
-            is_run: false,
-            journal: neuron.journal().clone(),
-        };
-        let recent = self.cache.lock().recent_neurons(limit);
-        recent.into_iter().map(named).collect()
     }
 
     /// Deletes a neuron's calls that started before `time`, and returns how many there were.
@@ -125,8 +79,20 @@ impl Registry {
 
     /// A new handle. With the `kv_id` of its directory, its writes follow that when it is moved.
     pub(crate) fn new_journal(&self, storage: &str, dir: &Path, kv_id: Option<String>) -> Journal {
+        match &self.journal_database {
+            Some(database) => database.journal(storage, kv_id.as_deref().unwrap_or_default()),
+            None => Journal::over(self.journal_file(storage, dir, kv_id)),
+        }
+    }
+
+    pub(crate) fn journal_file(
+        &self,
+        storage: &str,
+        dir: &Path,
+        kv_id: Option<String>,
+    ) -> JournalFile {
         let (workspace, clock) = (Arc::clone(&self.workspace), self.clock.clone());
-        Journal::new(dir, JournalKeeper { workspace, clock, name: storage.to_owned(), kv_id })
+        JournalFile::new(dir, JournalKeeper { workspace, clock, name: storage.to_owned(), kv_id })
     }
 }
 

@@ -4,6 +4,7 @@ mod cache;
 mod change;
 mod index;
 mod install;
+mod journal_files;
 mod journals;
 mod layout;
 mod lifecycle;
@@ -34,7 +35,7 @@ use parking_lot::Mutex;
 use self::cache::Cache;
 pub use self::cache::MAX_CACHED_BYTES;
 pub use self::install::{InstallOptions, Installed, Version};
-pub use self::journals::NamedJournal;
+pub use self::journal_files::NamedJournal;
 pub use self::lifecycle::DORMANT_AFTER;
 pub use self::neuron::Neuron;
 pub use self::remove::Removed;
@@ -57,6 +58,8 @@ pub struct Registry {
     unsaved_counts: Mutex<HashMap<String, JournalCount>>,
     /// Keeps the journals of recent runs open.
     run_journals: Mutex<LruCache<String, journal::Journal>>,
+    /// Holds the journals, unless each is a file in its neuron's directory.
+    journal_database: Option<Arc<dyn journal::JournalDatabase>>,
 }
 
 impl Registry {
@@ -70,6 +73,7 @@ impl Registry {
             cache: Mutex::new(Cache::new(MAX_CACHED_BYTES)),
             unsaved_counts: Mutex::default(),
             run_journals: Mutex::new(LruCache::new(16)),
+            journal_database: None,
         };
         registry.recover();
         registry

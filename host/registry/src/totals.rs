@@ -5,7 +5,7 @@ use std::path::Path;
 use jiff::{SignedDuration, Timestamp};
 use neuron_core::Result;
 use neuron_store::index::JournalCount;
-use neuron_store::journal::{Journal, JournalSummary};
+use neuron_store::journal::{JournalFile, JournalSummary};
 
 use crate::Registry;
 
@@ -17,7 +17,7 @@ impl Registry {
         dir: &Path,
         max_age: Option<SignedDuration>,
     ) -> Result<JournalCount> {
-        let journal = self.new_journal(storage, dir, None);
+        let journal = self.journal_file(storage, dir, None);
         let (counted_at, stamps) = (Timestamp::now(), journal.stamps());
         if stamps == [None, None] {
             return Ok(JournalCount { stamps, counted_at, summary: JournalSummary::default() });
@@ -32,7 +32,7 @@ impl Registry {
     }
 
     /// Reads a journal through. [`Self::save_counts`] passes the count on to other processes.
-    pub(crate) fn recount(&self, storage: &str, journal: &Journal) -> Result<JournalCount> {
+    pub(crate) fn recount(&self, storage: &str, journal: &JournalFile) -> Result<JournalCount> {
         let (counted_at, mut stamps) = (Timestamp::now(), journal.stamps());
         let summary = journal.summary()?;
         if !stamps.iter().flatten().all(|stamp| stamp.vouches_for(counted_at)) {

@@ -34,8 +34,8 @@ impl InvocationId {
         time_at(self.position())
     }
 
-    /// Where the row goes, unless another is there.
-    pub(super) fn position(self) -> i64 {
+    /// The row's position, unless another call started in the same microsecond.
+    pub fn position(self) -> i64 {
         let (time, _) = self.0.as_u64_pair();
         join(((time >> 16) as i64).min(LAST_MILLISECOND), (time & 0xfff).min(999) as i64)
     }

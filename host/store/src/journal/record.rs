@@ -159,7 +159,24 @@ impl Annotation {
         Ok(())
     }
 
-    pub(super) fn cost_cents(&self) -> Option<f64> {
+    /// The cost as a journal holds it.
+    pub fn cost_cents(&self) -> Option<f64> {
         self.cost_micro_eur.map(|cost| cost as f64 / 10_000.0)
     }
+}
+
+/// A change to a row after its call.
+#[derive(Clone, Copy, Debug)]
+pub enum Amendment {
+    /// Sets the fields that are present.
+    Notes(Annotation),
+    /// Sets how the call ended.
+    Ending {
+        /// The final outcome.
+        outcome: Outcome,
+        /// Why, if it failed.
+        class: Option<ErrorClass>,
+        /// The step that decided, if it is another than the row says.
+        via: Option<&'static str>,
+    },
 }

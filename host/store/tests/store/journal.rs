@@ -7,8 +7,8 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use neuron_core::{Digest, Effect, EffectClass, ErrorClass, Outcome};
 use neuron_store::journal::{
-    Annotation, Decision, Filter, InvocationId, Journal, Keeper, MAX_TOUCHED_PER_CLASS, Parent,
-    Record, Usage,
+    Annotation, Decision, FILE_NAME, Filter, InvocationId, Journal, JournalFile, Keeper,
+    MAX_TOUCHED_PER_CLASS, Parent, Record, Synapse, Usage,
 };
 use rusqlite::Connection;
 use serde_json::json;
@@ -94,7 +94,7 @@ fn every_field_comes_back_and_any_client_can_read_it() {
             "effect_classes": ["fs-read", "tool:llm"], "touched": ["fs-read:/a \"b\"", "kv"], "touched_omitted": 0,
         })
     );
-    let client = Connection::open(journal.path()).unwrap();
+    let client = Connection::open(dir.path().join(FILE_NAME)).unwrap();
     let text = |sql| client.query_row(sql, [], |row| row.get::<_, String>(0)).unwrap();
     assert_eq!(
         text("SELECT datetime(started_at) || ' ' || duration_ms FROM invocations"),
@@ -174,11 +174,10 @@ fn calls_on_a_stopped_clock_are_all_kept_and_pruned_together() {
     assert_eq!(journal.prune(at(1)).unwrap(), 2500);
     let totals = journal.totals().unwrap();
     assert_eq!((totals.calls, totals.last_invocation), (1, Some(at(1))));
-    let mut callees = Vec::new();
-    journal.scan_callees(|callee, at| callees.push((callee.to_owned(), at))).unwrap();
-    assert_eq!(callees, [("kept".to_owned(), at(1))]);
+    let synapses = JournalFile::new(dir.path(), Witness::default()).synapses("outer").unwrap();
+    assert_eq!(synapses, [Synapse { from: "outer".into(), to: "kept".into(), uses: vec![at(1)] }]);
     journal.close();
-    assert!(journal.path().metadata().unwrap().len() < 30_000);
+    assert!(dir.path().join(FILE_NAME).metadata().unwrap().len() < 30_000);
 }
 
 #[test]
@@ -199,7 +198,7 @@ fn rows_that_another_client_adds_or_edits_count_by_their_own_times() {
     let journal = open(dir.path());
     let own = call(at(0));
     journal.record_blocking(&own).unwrap();
-    let client = Connection::open(journal.path()).unwrap();
+    let client = Connection::open(dir.path().join(FILE_NAME)).unwrap();
     let edits = "UPDATE invocations SET started_at = '2020-01-01 00:00:00';
         INSERT INTO invocations (invocation_id, trace_id, started_at, duration_ms, outcome) VALUES
             ('late', 't', '2031-01-01T02:00:00+02:00', 7, 'success'),

@@ -9,7 +9,7 @@ use std::task::{Context, Waker};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use neuron_store::journal::{Filter, Journal};
+use neuron_store::journal::{FILE_NAME, Filter, Journal};
 use rusqlite::Connection;
 
 use crate::journal::{Witness, at, call, open};
@@ -140,7 +140,7 @@ async fn a_row_that_must_wait_leaves_the_async_worker_and_outlives_its_future() 
     let mut context = Context::from_waker(Waker::noop());
     assert!(pin!(journal.record(&call(at(1)))).poll(&mut context).is_ready());
 
-    let other = Connection::open(journal.path()).unwrap();
+    let other = Connection::open(dir.path().join(FILE_NAME)).unwrap();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
     assert!(pin!(journal.record(&call(at(2)))).poll(&mut context).is_pending());
     other.execute_batch("COMMIT").unwrap();
@@ -158,7 +158,7 @@ fn a_failed_statement_sets_no_journal_aside() {
     let witness = Witness::default();
     let journal = Journal::new(dir.path(), witness.clone());
     journal.record_blocking(&call(at(0))).unwrap();
-    let client = Connection::open(journal.path()).unwrap();
+    let client = Connection::open(dir.path().join(FILE_NAME)).unwrap();
 
     client.execute_batch("ALTER TABLE invocations RENAME TO renamed").unwrap();
     assert!(journal.query(&Filter::default()).unwrap_err().hint.unwrap().contains("its tables"));
@@ -187,9 +187,9 @@ fn a_damaged_journal_is_set_aside_whole_and_calls_go_on() {
     for (round, damage) in damages.into_iter().enumerate() {
         (0..50).try_for_each(|second| journal.record_blocking(&call(at(second)))).unwrap();
         journal.close();
-        let mut bytes = fs::read(journal.path()).unwrap();
+        let mut bytes = fs::read(dir.path().join(FILE_NAME)).unwrap();
         damage(&mut bytes);
-        fs::write(journal.path(), &bytes).unwrap();
+        fs::write(dir.path().join(FILE_NAME), &bytes).unwrap();
 
         journal.record_blocking(&call(at(99))).unwrap();
         assert_eq!(journal.totals().unwrap().calls, 1);
@@ -229,7 +229,10 @@ fn a_newer_journal_is_refused_and_left_alone() {
     Journal::create(dir.path()).unwrap();
     let witness = Witness::default();
     let journal = Journal::new(dir.path(), witness.clone());
-    Connection::open(journal.path()).unwrap().execute_batch("PRAGMA user_version = 99").unwrap();
+    Connection::open(dir.path().join(FILE_NAME))
+        .unwrap()
+        .execute_batch("PRAGMA user_version = 99")
+        .unwrap();
     assert!(journal.record_blocking(&call(at(0))).unwrap_err().message.contains("format 99"));
     assert!(witness.0.lock().unwrap().is_empty());
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use neuron_core::Effect;
-use neuron_store::journal::{Filter, Journal, Keeper, Record};
+use neuron_store::journal::{FILE_NAME, Filter, Journal, Keeper, Record};
 use rusqlite::Connection;
 
 use crate::journal::{at, call, open};
@@ -65,10 +65,12 @@ fn a_flood_drops_its_senders_oldest_rows_and_nobody_elses() {
     assert_eq!(flooded, Vec::from_iter(400 - flooded.len() as i64..400));
     let journal = open(dir.path());
     journal.close();
-    assert!(journal.path().metadata().unwrap().len() < 2 * LIMIT);
+    assert!(dir.path().join(FILE_NAME).metadata().unwrap().len() < 2 * LIMIT);
     let count = "SELECT count(*) FROM co_activations";
-    let linked: u32 =
-        Connection::open(journal.path()).unwrap().query_row(count, [], |row| row.get(0)).unwrap();
+    let linked: u32 = Connection::open(dir.path().join(FILE_NAME))
+        .unwrap()
+        .query_row(count, [], |row| row.get(0))
+        .unwrap();
     assert_eq!(linked as usize, 8 + flooded.len());
 }
 

@@ -6,9 +6,10 @@
 use neuron_core::{Effect, Result};
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::insert::{json_list, listed};
-use super::query::{list, position_of};
-use super::{InvocationId, Journal};
+use super::JournalFile;
+use super::query::position_of;
+use crate::journal::lists::{json_list, listed, parse_list};
+use crate::journal::{InvocationId, NetChange};
 
 /// Made on first need, so that a journal which has it still opens in the release before.
 pub(super) const TABLE: &str = "
@@ -17,18 +18,9 @@ pub(super) const TABLE: &str = "
         DELETE FROM changes WHERE position = old.position;
     END;";
 
-/// What a commit of one call changes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct NetChange {
-    /// How many paths.
-    pub total: usize,
-    /// The first of them, each spelled as an `fs-write` capability.
-    pub listed: Vec<String>,
-}
-
-impl Journal {
+impl JournalFile {
     /// None for a call that wrote nothing, failed while it ran, or was made by an earlier release.
-    pub fn net_change(&self, id: InvocationId) -> Result<Option<NetChange>> {
+    pub(super) fn net_change(&self, id: InvocationId) -> Result<Option<NetChange>> {
         self.with_connection(|connection| {
             let has_table = "SELECT 1 FROM sqlite_schema WHERE name = 'changes'";
             if !connection.prepare(has_table)?.exists([])? {
@@ -37,7 +29,7 @@ impl Journal {
             let select = "SELECT total, paths FROM changes WHERE position = ?";
             let found = connection.query_row(select, [position_of(connection, id)?], |row| {
                 let total = row.get::<_, u32>(0)? as usize;
-                Ok(NetChange { total, listed: list(row.get_ref(1)?.as_str().ok()) })
+                Ok(NetChange { total, listed: parse_list(row.get_ref(1)?.as_str().ok()) })
             });
             found.optional()
         })

@@ -5,29 +5,11 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use neuron_core::Result;
 
-use super::Journal;
+use super::JournalFile;
 use super::query::{time, time_in};
+use crate::journal::TracePart;
 
-/// One sender's calls of one neuron in one trace.
-#[derive(Clone, Debug)]
-pub struct TracePart {
-    /// The trace.
-    pub trace_id: String,
-    /// Who made the root calls.
-    pub sender: String,
-    /// When the latest started.
-    pub last_call: Timestamp,
-    /// Whether any is a root call.
-    pub has_root: bool,
-    /// How many there are.
-    pub calls: u32,
-    /// Those that succeeded.
-    pub successes: u32,
-    /// Those that wait for an approval.
-    pub waiting: u32,
-}
-
-impl Journal {
+impl JournalFile {
     /// The ids of the `limit` traces that were active last, each with the start of its last call.
     pub fn latest_traces(&self, limit: usize) -> Result<Vec<(Timestamp, String)>> {
         self.with_connection(|connection| {

@@ -3,60 +3,42 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use neuron_core::{Error, ErrorClass, Outcome, Result};
+use neuron_core::Result;
 use rusqlite::{Connection, ToSql, params};
 
 use super::insert::text_of;
 use super::query::{position_of, time_in};
-use super::{Annotation, InvocationId, Journal, file, refusals, retention};
+use super::{JournalFile, file, refusals, retention};
+use crate::journal::{Amendment, InvocationId};
 
 /// Rows deleted in one transaction: few enough that a call never waits long for the lock.
 pub(super) const DELETE_BATCH: usize = 2000;
 
-impl Journal {
-    /// Attaches a goal, gaps or a cost to a recorded call.
-    pub fn annotate(&self, id: InvocationId, annotation: &Annotation) -> Result<()> {
-        annotation.check()?;
-        self.update(
-            id,
-            "goal_hash = coalesce(?, goal_hash), gap_pre = coalesce(?, gap_pre), \
-             gap_post = coalesce(?, gap_post), cost_cents = coalesce(?, cost_cents)",
-            params![
-                annotation.goal_hash.map(hex::encode),
-                annotation.gap_pre,
-                annotation.gap_post,
-                annotation.cost_cents()
-            ],
-        )
-    }
-
-    /// Gives a call its final outcome, once a person has decided on its staged change.
-    pub fn settle(
-        &self,
-        id: InvocationId,
-        outcome: Outcome,
-        class: Option<ErrorClass>,
-    ) -> Result<()> {
-        self.update(
-            id,
-            "outcome = ?, error_class = ?, via = 'approval'",
-            params![outcome.as_str(), class.map(|class| class.as_str())],
-        )
-    }
-
-    /// Gives a call its final outcome, when recovery has found out how its commit ended.
-    pub fn set_outcome(
-        &self,
-        id: InvocationId,
-        outcome: Outcome,
-        class: Option<ErrorClass>,
-    ) -> Result<()> {
-        let values = params![outcome.as_str(), class.map(|class| class.as_str())];
-        self.update(id, "outcome = ?, error_class = ?", values)
+impl JournalFile {
+    /// Changes a call's row, and tells whether there is one.
+    pub(super) fn amend(&self, id: InvocationId, amendment: Amendment) -> Result<bool> {
+        match amendment {
+            Amendment::Notes(notes) => self.update(
+                id,
+                "goal_hash = coalesce(?, goal_hash), gap_pre = coalesce(?, gap_pre), \
+                 gap_post = coalesce(?, gap_post), cost_cents = coalesce(?, cost_cents)",
+                params![
+                    notes.goal_hash.map(hex::encode),
+                    notes.gap_pre,
+                    notes.gap_post,
+                    notes.cost_cents()
+                ],
+            ),
+            Amendment::Ending { outcome, class, via } => self.update(
+                id,
+                "outcome = ?, error_class = ?, via = coalesce(?, via)",
+                params![outcome.as_str(), class.map(|class| class.as_str()), via],
+            ),
+        }
     }
 
     /// Deletes the calls that started before `time`, and returns how many there were.
-    pub fn prune(&self, time: Timestamp) -> Result<u64> {
+    pub(super) fn prune(&self, time: Timestamp) -> Result<u64> {
         self.with_connection(|connection| {
             connection.execute_batch("PRAGMA wal_autocheckpoint = 2000")?;
             file::checkpoint_on_close(connection, true);
@@ -71,7 +53,7 @@ impl Journal {
         })
     }
 
-    fn update(&self, id: InvocationId, assignments: &str, values: &[&dyn ToSql]) -> Result<()> {
+    fn update(&self, id: InvocationId, assignments: &str, values: &[&dyn ToSql]) -> Result<bool> {
         let updated = self.with_connection(|connection| {
             let Some(position) = position_of(connection, id)? else {
                 return Ok(0);
@@ -81,10 +63,7 @@ impl Journal {
                 values,
             )
         })?;
-        if updated == 0 {
-            return Err(Error::not_found(format!("the journal has no invocation `{id}`")));
-        }
-        Ok(())
+        Ok(updated > 0)
     }
 }
 

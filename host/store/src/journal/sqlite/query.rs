@@ -1,12 +1,13 @@
 //! Reading whole rows back.
 
 use jiff::Timestamp;
-use neuron_core::{Digest, Outcome, Result};
+use neuron_core::Result;
 use rusqlite::{Connection, OptionalExtension, Row, params};
-use serde::Serialize;
 
+use super::JournalFile;
 use super::insert::{COLUMNS, text_of};
-use super::{DRY_RUN, InvocationId, Journal, Usage};
+use crate::journal::lists::parse_list;
+use crate::journal::{DRY_RUN, Entry, Filter, InvocationId, Usage};
 
 /// SQL for a call's wall time. A row that another client added may have `duration_ms` alone.
 pub(super) const DURATION_US: &str =
@@ -21,93 +22,9 @@ pub(super) fn time_in(column: &str) -> String {
     )
 }
 
-/// Which rows to read. The default is all of them.
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    /// Only this trace.
-    pub trace: Option<String>,
-    /// Only this outcome.
-    pub outcome: Option<Outcome>,
-    /// Only this sender.
-    pub sender: Option<String>,
-    /// Only this bundle.
-    pub digest: Option<Digest>,
-    /// Only calls that were no dry runs.
-    pub without_dry_runs: bool,
-    /// Only calls that no other call made.
-    pub only_roots: bool,
-    /// Only calls that wrote files, whatever became of those.
-    pub only_writers: bool,
-    /// Only calls whose id or trace id holds these hexadecimal digits and hyphens.
-    pub id_part: Option<String>,
-    /// Only calls that started at or after this time.
-    pub since: Option<Timestamp>,
-    /// Only calls that started before this time.
-    pub until: Option<Timestamp>,
-    /// Only calls older than this one: give the last id of a page to get the next.
-    pub before: Option<InvocationId>,
-    /// At most this many, the newest.
-    pub limit: Option<usize>,
-}
-
-/// One row of the journal.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Entry {
-    /// The call's id.
-    pub invocation_id: String,
-    /// Its trace.
-    pub trace_id: String,
-    /// When it started.
-    pub started_at: Timestamp,
-    /// Its wall time, to the microsecond.
-    pub duration_ms: f64,
-    /// How it ended.
-    pub outcome: String,
-    /// Why, if it failed.
-    pub error_class: Option<String>,
-    /// The keyed hash of its input.
-    pub input_hash: Option<String>,
-    /// The keyed hash of its goal.
-    pub goal_hash: Option<String>,
-    /// The distance from the goal before the call.
-    pub gap_pre: Option<f64>,
-    /// The distance after it.
-    pub gap_post: Option<f64>,
-    /// `gap_pre - gap_post`, when both are known.
-    pub utility: Option<f64>,
-    /// Its cost, in euro cents.
-    pub cost_cents: f64,
-    /// Who made the root call.
-    pub sender: String,
-    /// The version that ran.
-    pub version: String,
-    /// The bundle that ran.
-    pub digest: String,
-    /// What it consumed.
-    pub usage: Usage,
-    /// The policy's verdict.
-    pub verdict: Option<String>,
-    /// The step that decided.
-    pub via: Option<String>,
-    /// The deciding rule.
-    pub rule: Option<String>,
-    /// 0 for a root call.
-    pub depth: u32,
-    /// The call that made this one.
-    pub parent_id: Option<String>,
-    /// That call's neuron.
-    pub parent_neuron: Option<String>,
-    /// The kinds of effect that the policy decided on.
-    pub effect_classes: Vec<String>,
-    /// What the call used, each spelled as a capability.
-    pub touched: Vec<String>,
-    /// How many more it used than are listed.
-    pub touched_omitted: u32,
-}
-
-impl Journal {
+impl JournalFile {
     /// The rows that match, newest first.
-    pub fn query(&self, filter: &Filter) -> Result<Vec<Entry>> {
+    pub(super) fn query(&self, filter: &Filter) -> Result<Vec<Entry>> {
         self.with_connection(|connection| {
             let mut entries = Vec::new();
             select(connection, &entry_columns(), filter, |row| {
@@ -119,7 +36,7 @@ impl Journal {
     }
 
     /// The row of one call.
-    pub fn find(&self, id: InvocationId) -> Result<Option<Entry>> {
+    pub(super) fn find(&self, id: InvocationId) -> Result<Option<Entry>> {
         self.with_connection(|connection| {
             let select = format!("SELECT {} FROM invocations WHERE position = ?", entry_columns());
             connection.query_row(&select, [position_of(connection, id)?], entry).optional()
@@ -204,11 +121,6 @@ pub(super) fn usage(row: &Row<'_>, first: usize) -> rusqlite::Result<Usage> {
     })
 }
 
-/// The items of a column that holds a JSON list or nothing.
-pub(super) fn list(text: Option<&str>) -> Vec<String> {
-    text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
-}
-
 fn entry_columns() -> String {
     format!("{COLUMNS}, {}, {DURATION_US}", time_in("started_at"))
 }
@@ -238,8 +150,9 @@ fn entry(row: &Row<'_>) -> rusqlite::Result<Entry> {
         depth: row.get(23)?,
         parent_id: row.get(24)?,
         parent_neuron: row.get(25)?,
-        effect_classes: list(row.get_ref(26)?.as_str().ok()),
-        touched: list(row.get_ref(27)?.as_str().ok()),
+        effect_classes: parse_list(row.get_ref(26)?.as_str().ok()),
+        touched: parse_list(row.get_ref(27)?.as_str().ok()),
         touched_omitted: row.get(28)?,
+        node: None,
     })
 }

@@ -11,8 +11,9 @@ use std::time::Duration;
 use rusqlite::Connection;
 
 use super::file::{self, Fault, Identity};
-use super::{Record, Shared, insert, retention};
+use super::{Shared, insert, retention};
 use crate::db::{self, SHORT_LOG_BYTES};
+use crate::journal::Record;
 
 /// What the log is cut back to. A longer one means that nobody is checkpointing it.
 const LONG_LOG_BYTES: u64 = 16 * 1024 * 1024;

@@ -3,15 +3,12 @@
 //! Nothing limits how often a sender is refused, so a refusal adds to a count and gets no row. It
 //! then neither fills the disk nor pushes the rows of real calls out.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use neuron_core::{ErrorClass, Result};
 use rusqlite::{Connection, params};
 
-use super::{Journal, file};
-
-const HOUR_SECONDS: i64 = 3600;
-/// Older counts are deleted.
-const KEPT_FOR: SignedDuration = SignedDuration::from_hours(366 * 24);
+use super::{JournalFile, file};
+use crate::journal::{REFUSALS_KEPT_FOR, hour_of};
 
 /// Made on first need, so that a journal which has it still opens in the release before.
 const TABLE: &str = "CREATE TABLE IF NOT EXISTS refusals (
@@ -19,9 +16,14 @@ const TABLE: &str = "CREATE TABLE IF NOT EXISTS refusals (
     PRIMARY KEY (hour, sender, error_class)
 ) WITHOUT ROWID";
 
-impl Journal {
+impl JournalFile {
     /// Counts a call that was refused before it ran.
-    pub fn count_refusal(&self, sender: &str, class: ErrorClass, at: Timestamp) -> Result<()> {
+    pub(super) fn count_refusal(
+        &self,
+        sender: &str,
+        class: ErrorClass,
+        at: Timestamp,
+    ) -> Result<()> {
         if !self.path().exists() {
             file::connect(self.path()).map_err(|fault| fault.into_error(self.path()))?;
         }
@@ -34,12 +36,12 @@ impl Journal {
                 params![hour_of(at), sender, class.as_str()],
                 |row| row.get(0),
             )?;
-            if calls == 1 { prune(connection, at - KEPT_FOR) } else { Ok(()) }
+            if calls == 1 { prune(connection, at - REFUSALS_KEPT_FOR) } else { Ok(()) }
         })
     }
 
     /// How many calls were refused with each class, from the hour of `since` on.
-    pub fn refusals(&self, since: Option<Timestamp>) -> Result<Vec<(ErrorClass, u64)>> {
+    pub(super) fn refusals(&self, since: Option<Timestamp>) -> Result<Vec<(ErrorClass, u64)>> {
         self.with_connection(|connection| by_class(connection, None, since))
     }
 }
@@ -73,9 +75,4 @@ pub(super) fn prune(connection: &Connection, time: Timestamp) -> rusqlite::Resul
 
 fn has_table(connection: &Connection) -> rusqlite::Result<bool> {
     connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'refusals'")?.exists([])
-}
-
-/// The start of the hour, in seconds since the Unix epoch.
-fn hour_of(time: Timestamp) -> i64 {
-    time.as_second() / HOUR_SECONDS * HOUR_SECONDS
 }

@@ -1,19 +1,13 @@
 //! Turning a record into rows.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use neuron_core::Effect;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
 
-use super::{InvocationId, Record, changes};
-
-/// A row names at most this many touched things of one effect class, and counts the rest.
-pub const MAX_TOUCHED_PER_CLASS: usize = 200;
-
-/// Long paths are counted rather than named once a class's take this much.
-const MAX_TOUCHED_BYTES_PER_CLASS: usize = 64 << 10;
+use super::changes;
+use crate::journal::lists::{json_list, listed};
+use crate::journal::{InvocationId, Record, id};
 
 /// The columns in the schema's order. They are named, since another client may add its own.
 pub(super) const COLUMNS: &str = "invocation_id, trace_id, started_at, duration_ms, outcome, \
@@ -140,7 +134,7 @@ fn next_position(connection: &Connection, id: InvocationId) -> rusqlite::Result<
     let mut last_before =
         connection.prepare_cached("SELECT max(position) FROM invocations WHERE position < ?")?;
     let positions = id.positions();
-    let next_microsecond = positions.start + super::id::POSITIONS_PER_MICROSECOND;
+    let next_microsecond = positions.start + id::POSITIONS_PER_MICROSECOND;
     for end in [next_microsecond, positions.end] {
         let last: Option<i64> = last_before.query_row([end], |row| row.get(0))?;
         let next = last.map_or(positions.start, |last| last + 1).max(positions.start);
@@ -149,25 +143,6 @@ fn next_position(connection: &Connection, id: InvocationId) -> rusqlite::Result<
         }
     }
     Ok(positions.start)
-}
-
-pub(super) fn listed(touched: &[Effect]) -> Vec<String> {
-    if touched.is_empty() {
-        return Vec::new();
-    }
-    let mut used_by_class = HashMap::new();
-    let named = |effect: &Effect| {
-        let (count, bytes) = used_by_class.entry(std::mem::discriminant(effect)).or_insert((0, 0));
-        *count += 1;
-        let name = (*count <= MAX_TOUCHED_PER_CLASS).then(|| effect.to_string())?;
-        *bytes += name.len();
-        (*bytes <= MAX_TOUCHED_BYTES_PER_CLASS).then_some(name)
-    };
-    touched.iter().filter_map(named).collect()
-}
-
-pub(super) fn json_list(items: Vec<String>) -> Option<String> {
-    (!items.is_empty()).then(|| serde_json::Value::from(items).to_string())
 }
 
 /// RFC 3339 in UTC, at a fixed width so that text order is time order.

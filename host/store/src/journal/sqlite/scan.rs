@@ -1,67 +1,16 @@
 //! Reading many rows without keeping them, for statistics.
 
-use jiff::Timestamp;
-use neuron_core::{Outcome, Result};
+use neuron_core::Result;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::query::{DURATION_US, list, select, time, time_in, usage};
-use super::{DRY_RUN, Filter, Journal, Usage, refusals};
+use super::query::{DURATION_US, select, time, time_in, usage};
+use super::{JournalFile, refusals};
+use crate::journal::{DRY_RUN, Filter, Sample, Synapse, Totals};
 
 /// A summary names the calls and traces of a journal with at most this many rows.
 const MAX_SUMMARISED_ROWS: usize = 256;
-
-/// The measurable part of a row, borrowed from the database.
-#[derive(Clone, Copy, Debug)]
-pub struct Sample<'a> {
-    /// When the call started.
-    pub started_at: Timestamp,
-    /// Its wall time, in microseconds.
-    pub duration_us: u64,
-    /// How it ended.
-    pub outcome: &'a str,
-    /// Why, if it failed.
-    pub error_class: Option<&'a str>,
-    /// What it consumed.
-    pub usage: Usage,
-    /// `gap_pre - gap_post`, when both are known.
-    pub utility: Option<f64>,
-    /// Its cost, in euro cents.
-    pub cost_cents: f64,
-    /// Whether it was a dry run.
-    pub dry_run: bool,
-    effect_classes: Option<&'a str>,
-    touched: Option<&'a str>,
-}
-
-impl Sample<'_> {
-    /// Whether the guest started, as opposed to the call being turned away before.
-    pub fn ran(&self) -> bool {
-        self.usage.fuel > 0 || self.outcome == Outcome::Success.as_str()
-    }
-
-    /// The kinds of effect that the policy decided on.
-    pub fn effect_classes(&self) -> Vec<String> {
-        list(self.effect_classes)
-    }
-
-    /// What the call used, each spelled as a capability.
-    pub fn touched(&self) -> Vec<String> {
-        list(self.touched)
-    }
-}
-
-/// A journal in three figures.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Totals {
-    /// All calls but dry runs, with those that were refused before they ran.
-    pub calls: u64,
-    /// Those that succeeded.
-    pub successes: u64,
-    /// The start of the latest.
-    pub last_invocation: Option<Timestamp>,
-}
 
 /// What can be told of a journal without opening it again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -85,9 +34,9 @@ impl JournalSummary {
     }
 }
 
-impl Journal {
+impl JournalFile {
     /// Visits each row that matches, newest first.
-    pub fn scan(&self, filter: &Filter, mut visit: impl FnMut(Sample<'_>)) -> Result<()> {
+    pub(super) fn scan(&self, filter: &Filter, mut visit: impl FnMut(Sample<'_>)) -> Result<()> {
         let columns = format!(
             "{}, outcome, error_class, gap_pre - gap_post, cost_cents, {DURATION_US}, \
              cpu_us, fuel, peak_memory_bytes, output_bytes, written_bytes, effect_classes, touched, \
@@ -114,13 +63,8 @@ impl Journal {
         })
     }
 
-    /// Counts the calls and finds the latest.
-    pub fn totals(&self) -> Result<Totals> {
-        self.totals_by(None)
-    }
-
-    /// As [`Self::totals`], for one sender or for all.
-    pub fn totals_by(&self, sender: Option<&str>) -> Result<Totals> {
+    /// Counts the calls of one sender or of all, and finds the latest.
+    pub(super) fn totals_by(&self, sender: Option<&str>) -> Result<Totals> {
         self.with_connection(|connection| totals(connection, sender))
     }
 
@@ -139,9 +83,10 @@ impl Journal {
         })
     }
 
-    /// Visits each nested call that this neuron made: by callee, and then oldest first.
-    pub fn scan_callees(&self, mut visit: impl FnMut(&str, Timestamp)) -> Result<()> {
+    /// The nested calls that this journal's neuron, `from`, has made, in order of callee.
+    pub fn synapses(&self, from: &str) -> Result<Vec<Synapse>> {
         self.with_connection(|connection| {
+            let mut synapses: Vec<Synapse> = Vec::new();
             let mut statement = connection.prepare(&format!(
                 "SELECT peer_name, {} FROM co_activations WHERE direction = 'calls' \
                  ORDER BY peer_name, observed_at",
@@ -150,10 +95,16 @@ impl Journal {
             let mut rows = statement.query([])?;
             while let Some(row) = rows.next()? {
                 if let (Ok(peer), Some(observed_at)) = (row.get_ref(0)?.as_str(), time(row, 1)?) {
-                    visit(peer, observed_at);
+                    match synapses.last_mut().filter(|last| last.to == peer) {
+                        Some(last) => last.uses.push(observed_at),
+                        None => {
+                            let (from, to) = (from.to_owned(), peer.to_owned());
+                            synapses.push(Synapse { from, to, uses: vec![observed_at] });
+                        }
+                    }
                 }
             }
-            Ok(())
+            Ok(synapses)
         })
     }
 }

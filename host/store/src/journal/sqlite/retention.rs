@@ -12,9 +12,6 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::amend::DELETE_BATCH;
 use super::file::{self, Fault};
 
-/// The most that one sender's rows may take in one journal: about 700,000 ordinary calls.
-pub const MAX_BYTES_PER_SENDER: u64 = 256 << 20;
-
 /// `allowances` holds the senders who were over the limit before it was first applied. They keep
 /// that much, so that no rows are lost merely because a newer release opened the journal.
 const TABLES: &str = "
