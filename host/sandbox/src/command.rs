@@ -50,9 +50,8 @@ impl Command {
         let paths = PathGuesser::new(environment.cwd, &environment.home, &line);
         state.started = Some(Box::new(Started { line, paths, stdin_position: 0 }));
 
-        let linked = self.code.command().await?;
         let running = async {
-            let instance = linked.instantiate_async(&mut *store).await?;
+            let instance = self.code.command(store).await?;
             instance.wasi_cli_run().call_run(&mut *store).await
         };
         let ended = running.await;

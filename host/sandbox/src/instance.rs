@@ -63,12 +63,16 @@ impl<'a> Instance<'a> {
 
     /// Frees the instance's slots.
     pub(crate) fn into_state(mut self) -> State {
+        self.take_apart().expect("the store stays until `into_state`")
+    }
+
+    fn take_apart(&mut self) -> Option<State> {
         self.note_usage();
-        let store = self.store.take().expect("the store stays until `into_state`");
-        match store.data().memory.size() {
+        let store = self.store.take()?;
+        Some(match store.data().memory.size() {
             ..SLOW_TO_WIPE_BYTES => store.into_data(),
             _ => self.engine.0.teardown.defer(store),
-        }
+        })
     }
 
     fn note_usage(&mut self) {
@@ -91,7 +95,7 @@ impl<'a> Instance<'a> {
 
 impl Drop for Instance<'_> {
     fn drop(&mut self) {
-        self.note_usage();
+        self.take_apart();
     }
 }
 

@@ -86,7 +86,7 @@ impl Engine {
     /// Compiles a component, or finds it compiled, and checks that it is a neuron.
     pub async fn load(&self, wasm: &[u8]) -> Result<Program> {
         let code = Code::new(self, wasm)?;
-        code.neuron().await?;
+        code.load().await?;
         Ok(Program(Body::Component(code)))
     }
 
@@ -94,7 +94,7 @@ impl Engine {
     pub async fn load_as(&self, wasm: &[u8], manifest: &Manifest) -> Result<Program> {
         let Some(spec) = manifest.program.as_deref() else { return self.load(wasm).await };
         let code = Code::of_command(self, wasm)?;
-        code.command().await?;
+        code.load().await?;
         let mapping = serde_json::json!([manifest.name, manifest.capabilities, spec]).to_string();
         let identity = Key::of([code.identity.bytes(), mapping.as_bytes()]);
         let command = Command { code, identity, manifest: manifest.clone(), spec: spec.clone() };
@@ -184,7 +184,7 @@ impl Program {
         let running = instance.run(async |store| {
             let returned = match (&self.0, entry) {
                 (Body::Component(code), Entry::Run) => {
-                    let neuron = code.neuron().await?.instantiate_async(&mut *store).await?;
+                    let neuron = code.neuron(store).await?;
                     neuron.call_run(&mut *store, input).await?
                 }
                 (Body::Command(command), Entry::Run) => {

@@ -11,6 +11,7 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
+use super::checkpoints;
 use super::config::{self, Layout};
 use crate::alarm::Alarm;
 
@@ -54,10 +55,11 @@ fn compile_streams() -> Result<()> {
 fn precompile(layout: Layout, wasm: &[u8]) -> Result<Vec<u8>> {
     let engine = wasmtime::Engine::new(&config::base(layout))
         .host_context(|| "cannot start the compiler")?;
-    let code = match wasmparser::Parser::is_core_wasm(wasm) {
-        true => engine.precompile_module(wasm),
-        false => engine.precompile_component(wasm),
-    };
+    let code =
+        checkpoints::insert(wasm).and_then(|wasm| match wasmparser::Parser::is_core_wasm(&wasm) {
+            true => engine.precompile_module(&wasm),
+            false => engine.precompile_component(&wasm),
+        });
     code.map_err(|cause| invalid(format!("the component is not valid: {cause:#}")))
 }
 

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use neuron_core::{Context, Error, Result};
+use wasmtime::Store;
 use wasmtime::component::Component;
-use wasmtime_wasi::p2::bindings::CommandPre;
+use wasmtime_wasi::p2::bindings::{Command, CommandPre};
 
+use super::checkpoints::UNTOUCHED_PAGES;
 use super::config::{MAX_MEMORIES, MAX_TABLES};
 use super::{Engine, Key, Shelf, preview1};
-use crate::bindings::NeuronPre;
-use crate::quota::MAX_TABLE_ELEMENTS;
+use crate::bindings::{Neuron, NeuronPre};
+use crate::quota::{FUEL_BETWEEN_FREQUENT_CHECKS, MAX_TABLE_ELEMENTS};
 use crate::state::State;
 
 /// The size of a neuron's component.
@@ -22,7 +24,14 @@ const AS_PROGRAM: &str = "an existing WASI program needs `program` in its manife
 
 /// A component that is ready to instantiate.
 #[derive(Clone)]
-pub(super) enum Linked {
+pub(super) struct Linked {
+    world: World,
+    /// Whether it can cause many page faults that [`super::checkpoints`] does not see coming.
+    starts_large: bool,
+}
+
+#[derive(Clone)]
+enum World {
     Neuron(Arc<NeuronPre<State>>),
     Command(Arc<CommandPre<State>>),
 }
@@ -49,18 +58,31 @@ impl Code {
         Ok(Arc::new(Self { engine, identity, wasm: wasm.into(), is_command: true }))
     }
 
-    pub(crate) async fn neuron(&self) -> Result<Arc<NeuronPre<State>>> {
-        match self.linked().await? {
-            Linked::Neuron(linked) => Ok(linked),
-            Linked::Command(_) => Err(Error::host("a WASI program was called as a neuron")),
+    /// Compiles it if need be, and checks that it fits its world.
+    pub(crate) async fn load(&self) -> Result<()> {
+        self.linked().await.map(drop)
+    }
+
+    pub(crate) async fn neuron(&self, store: &mut Store<State>) -> wasmtime::Result<Neuron> {
+        match self.world_for(store).await? {
+            World::Neuron(linked) => linked.instantiate_async(store).await,
+            World::Command(_) => Err(Error::host("a WASI program was called as a neuron").into()),
         }
     }
 
-    pub(crate) async fn command(&self) -> Result<Arc<CommandPre<State>>> {
-        match self.linked().await? {
-            Linked::Command(linked) => Ok(linked),
-            Linked::Neuron(_) => Err(Error::host("a neuron was called as a WASI program")),
+    pub(crate) async fn command(&self, store: &mut Store<State>) -> wasmtime::Result<Command> {
+        match self.world_for(store).await? {
+            World::Command(linked) => linked.instantiate_async(store).await,
+            World::Neuron(_) => Err(Error::host("a neuron was called as a WASI program").into()),
         }
+    }
+
+    async fn world_for(&self, store: &mut Store<State>) -> wasmtime::Result<World> {
+        let Linked { world, starts_large } = self.linked().await?;
+        if starts_large {
+            store.fuel_async_yield_interval(Some(FUEL_BETWEEN_FREQUENT_CHECKS))?;
+        }
+        Ok(world)
     }
 
     async fn linked(&self) -> Result<Linked> {
@@ -83,13 +105,13 @@ impl Code {
         let component: Component = self.engine.obtain(Shelf::Code, self.identity, compile).await?;
         check_resources(&component)?;
         let instance = self.engine.0.linker.instantiate_pre(&component);
-        let linked = if self.is_command {
-            Linked::Command(Arc::new(instance.and_then(CommandPre::new).map_err(|cause| {
+        let world = if self.is_command {
+            World::Command(Arc::new(instance.and_then(CommandPre::new).map_err(|cause| {
                 Error::manifest(format!("the component is not a `wasi:cli` 0.2 program: {cause:#}"))
                     .hint("build it as a command, for `wasm32-wasip2` or `wasm32-wasip1`")
             })?))
         } else {
-            Linked::Neuron(Arc::new(instance.and_then(NeuronPre::new).map_err(|cause| {
+            World::Neuron(Arc::new(instance.and_then(NeuronPre::new).map_err(|cause| {
                 Error::manifest(format!(
                     "the component does not fit the `neuron:host/neuron` world: {cause:#}"
                 ))
@@ -98,6 +120,7 @@ impl Code {
                 ))
             })?))
         };
+        let linked = Linked { world, starts_large: starts_large(&component) };
         self.engine.0.resident.lock().insert(self.identity, linked.clone());
         Ok(linked)
     }
@@ -138,6 +161,12 @@ fn check_resources(component: &Component) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+fn starts_large(component: &Component) -> bool {
+    component.resources_required().is_none_or(|needs| {
+        needs.num_memories > 1 || needs.max_initial_memory_size > Some(UNTOUCHED_PAGES)
+    })
 }
 
 pub(super) fn too_large(cause: &str) -> Error {

@@ -2,6 +2,7 @@
 
 mod artifacts;
 mod cache;
+mod checkpoints;
 mod compiler;
 mod config;
 mod loader;

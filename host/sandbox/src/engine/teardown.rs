@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 use wasmtime::Store;
 
@@ -21,10 +22,14 @@ impl Teardown {
 
     /// Gives up the store's state now. Its instance goes soon, or now if the backlog is full.
     pub(crate) fn defer(&self, mut store: Store<State>) -> State {
-        let Ok(place) = self.0.clone().try_acquire_owned() else { return store.into_data() };
+        // A call's future may be dropped outside any runtime.
+        let (Ok(runtime), Ok(place)) = (Handle::try_current(), self.0.clone().try_acquire_owned())
+        else {
+            return store.into_data();
+        };
         let blank = State::without_ctx(store.data().allowance.clone());
         let state = std::mem::replace(store.data_mut(), blank);
-        tokio::task::spawn_blocking(move || drop((store, place)));
+        runtime.spawn_blocking(move || drop((store, place)));
         state
     }
 }

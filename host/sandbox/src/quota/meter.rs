@@ -23,6 +23,8 @@ use crate::engine::signals;
 
 /// About 20 µs of compiled code.
 pub(crate) const FUEL_BETWEEN_CHECKS: u64 = 250_000;
+/// For a guest that starts with much untouched memory, where a few units can buy a page fault.
+pub(crate) const FUEL_BETWEEN_FREQUENT_CHECKS: u64 = 16_000;
 
 /// Longer than the rest, so that a short call ends in one turn however busy the host is.
 const FIRST_SLICE: Duration = Duration::from_micros(500);

@@ -15,7 +15,7 @@ pub use allowance::{Allowance, MAX_DEPTH, MAX_OPEN_FILES};
 pub(crate) use in_flight::{Held, InFlight};
 pub use in_flight::{MAX_OVERLAPPING_INSTANCES, MAX_TASKS};
 pub(crate) use memory::{MAX_TABLE_ELEMENTS, MemoryLedger};
-pub(crate) use meter::{FUEL_BETWEEN_CHECKS, Meter, thread_cpu};
+pub(crate) use meter::{FUEL_BETWEEN_CHECKS, FUEL_BETWEEN_FREQUENT_CHECKS, Meter, thread_cpu};
 pub(crate) use output::Output;
 pub use output::{Level, Log};
 pub use usage::Usage;

@@ -1,5 +1,6 @@
 //! The sandbox, driven with real guests.
 
+mod bulk_memory;
 mod cache;
 mod compiler;
 mod ctx;
