@@ -76,7 +76,7 @@ impl FromStr for Address {
 impl Address {
     /// Checks the server's certificate and name whenever TLS is used.
     pub(crate) fn tls(&self) -> Result<MakeRustlsConnect> {
-        #[allow(deprecated, reason = "the other provider needs CMake to build")]
+        #[allow(deprecated, reason = "only because ring has no post-quantum key exchange")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let builder = (ClientConfig::builder_with_provider(provider))
             .with_safe_default_protocol_versions()

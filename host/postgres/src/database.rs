@@ -5,6 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use deadpool_postgres::{Manager, Object, Pool, PoolError};
+use jiff::tz::TimeZone;
 use neuron_core::{Clock, Context, Error, Result};
 use neuron_store::Version;
 use tokio::runtime::{Builder, Handle};
@@ -33,6 +34,7 @@ pub(crate) const READ_REVISIONS: &str = "SELECT revisions, clock_timestamp() FRO
 pub struct Database {
     shared: Arc<Shared>,
     id: Arc<str>,
+    time_zone: TimeZone,
     runtime: Handle,
     /// The thread ends when the last clone is dropped.
     _running: Arc<oneshot::Sender<()>>,
@@ -97,11 +99,18 @@ impl Database {
             address: address.clone(),
         });
         let (runtime, running) = start_thread()?;
-        let mut database = Self { shared, id: "".into(), runtime, _running: Arc::new(running) };
+        let mut database = Self {
+            shared,
+            id: "".into(),
+            time_zone: TimeZone::UTC,
+            runtime,
+            _running: Arc::new(running),
+        };
         let migrate = |mut client| async move { schema::migrate(&mut client).await };
         let opened = (database.wait_within(Duration::from_secs(60), migrate))
-            .and_then(|id| database.confirm_blocking().map(|_| id));
-        database.id = opened.map_err(|error| refuse_to_start(error, address))?.into();
+            .and_then(|store| database.confirm_blocking().map(|_| store));
+        let store = opened.map_err(|error| refuse_to_start(error, address))?;
+        (database.id, database.time_zone) = (store.id.into(), store.time_zone);
         database.runtime.spawn(listener::listen(database.shared.clone(), address.clone(), tls));
         Ok(database)
     }
@@ -109,6 +118,11 @@ impl Database {
     /// What tells this store from any other.
     pub fn id(&self) -> &str {
         &self.id
+    }
+
+    /// The database's time zone, in which the budget's day ends for all nodes.
+    pub fn time_zone(&self) -> &TimeZone {
+        &self.time_zone
     }
 
     /// Where it is.

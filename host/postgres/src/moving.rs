@@ -10,6 +10,9 @@ use serde::Serialize;
 
 use crate::{Database, Fault};
 
+const IS_IN_USE: &str =
+    "SELECT moved_from, EXISTS (SELECT FROM revisions WHERE number > 0) FROM store";
+
 /// The workspace that is moved. No host has it open, and nothing here may change it.
 pub struct Source {
     /// Its directories and keys.
@@ -35,9 +38,23 @@ pub struct Moved {
 
 impl Database {
     /// Copies all of `source`. Unless every count agrees, the database stays as it was.
+    ///
+    /// It gives no counts if this very workspace is there already.
     pub fn import(&self, source: Source) -> Result<Vec<Moved>> {
         self.wait_long(|mut client| async move {
             let transaction = client.transaction().await?;
+            // The locks keep nodes from using the store until the move has ended.
+            transaction.batch_execute("LOCK store, revisions").await?;
+            let store = transaction.query_one(IS_IN_USE, &[]).await?;
+            match (store.try_get::<_, Option<&str>>(0)?, store.try_get(1)?) {
+                (Some(node), _) if node == source.node => return Ok(Vec::new()),
+                (None, false) => {}
+                _ => {
+                    let error = Error::usage("the database already holds a host's state");
+                    return Err(error.hint("move the workspace into an empty database").into());
+                }
+            }
+            transaction.execute("UPDATE store SET moved_from = $1", &[&source.node]).await?;
             let moved = import(&transaction, &source).await?;
             if let Some(Moved { what, read, stored }) = moved.iter().find(|it| it.read != it.stored)
             {

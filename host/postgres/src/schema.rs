@@ -1,5 +1,6 @@
 //! The tables, and the migrations that bring them up to this release.
 
+use jiff::tz::TimeZone;
 use neuron_core::Error;
 use tokio_postgres::error::SqlState;
 
@@ -33,16 +34,33 @@ const BEGIN: &str = "
     INSERT INTO neuron_host.store
         SELECT gen_random_uuid(), 0 WHERE NOT EXISTS (SELECT FROM neuron_host.store);
 ";
-const READ: &str = "SELECT id, version, current_setting('server_encoding') FROM neuron_host.store";
+const READ: &str = "
+    SELECT id, version, current_setting('server_encoding'), current_setting('TimeZone')
+    FROM neuron_host.store
+";
 
-/// Creates or upgrades the tables in one transaction, and gives the id of the store.
-pub(crate) async fn migrate(client: &mut Client) -> Result<String, Fault> {
+/// What never changes while a node runs.
+pub(crate) struct Store {
+    pub id: String,
+    pub time_zone: TimeZone,
+}
+
+impl Store {
+    fn read(row: &tokio_postgres::Row) -> Result<Self, Fault> {
+        // PostgreSQL also takes settings that name no zone, such as a bare offset.
+        let time_zone = TimeZone::get(row.try_get(3)?).unwrap_or(TimeZone::UTC);
+        Ok(Self { id: row.try_get(0)?, time_zone })
+    }
+}
+
+/// Creates or upgrades the tables in one transaction.
+pub(crate) async fn migrate(client: &mut Client) -> Result<Store, Fault> {
     match client.query_typed(READ, &[]).await {
         Ok(rows) => {
             if let Some(row) = rows.first()
                 && missing_versions(row)?.is_empty()
             {
-                return Ok(row.try_get(0)?);
+                return Store::read(row);
             }
         }
         Err(cause) if cause.code() == Some(&SqlState::UNDEFINED_TABLE) => {}
@@ -56,7 +74,7 @@ pub(crate) async fn migrate(client: &mut Client) -> Result<String, Fault> {
     }
     transaction.execute("UPDATE store SET version = $1", &[&(MIGRATIONS.len() as i32)]).await?;
     transaction.commit().await?;
-    Ok(row.try_get(0)?)
+    Store::read(&row)
 }
 
 fn missing_versions(

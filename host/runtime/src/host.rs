@@ -34,6 +34,7 @@ use crate::{CallObserver, HostOptions, Tool};
 pub struct Host(pub(crate) Arc<Parts>);
 
 pub(crate) struct Parts {
+    pub storage: Storage,
     pub workspace: Arc<Workspace>,
     pub registry: Arc<Registry>,
     pub governance: Governance,
@@ -78,7 +79,7 @@ impl Host {
             Arc::new(Secrets::new(workspace.state().join("secrets"), workspace.secrets_key()?));
         let store = Arc::new(SqliteStore::new(workspace.state(), workspace.audit()?));
         Ok(Self(Arc::new(Parts {
-            governance: governance(&workspace, &registry, &anchors, &clock, store.clone())?,
+            governance: governance(&storage, &registry, &anchors, store.clone())?,
             failures: store,
             kept: KeptSessions::new(clock.clone(), Capacity::kept_memory(&options)),
             record_calls: options.record_calls,
@@ -93,6 +94,7 @@ impl Host {
             observers: RwLock::default(),
             input_key: workspace.input_key()?,
             long_results: LongResults::default(),
+            storage,
             workspace,
             registry,
             ledger,
@@ -254,12 +256,12 @@ impl Host {
 }
 
 fn governance(
-    workspace: &Arc<Workspace>,
+    storage: &Storage,
     registry: &Arc<Registry>,
     anchors: &Anchors,
-    clock: &Clock,
     store: Arc<SqliteStore>,
 ) -> Result<Governance> {
+    let Storage { workspace, clock, database, .. } = storage;
     let (known, registry, anchors) = (workspace.clone(), registry.clone(), anchors.clone());
     Ok(Governance::new(Setup {
         policy_file: workspace.policy_file().to_owned(),
@@ -268,7 +270,7 @@ fn governance(
         store,
         key: workspace.input_key()?,
         clock: clock.clone(),
-        time_zone: None,
+        time_zone: database.as_ref().map(|database| database.time_zone().clone()),
         own_paths: Box::new(move || own_paths(&known)),
         own_paths_source: workspace.host_paths_source(),
         resolve: Box::new(move |path| anchors.resolve_declared(path)),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use neuron_core::{Clock, Error, Result};
 use neuron_postgres::Database;
-use neuron_workspace::Workspace;
+use neuron_workspace::{InUse, Workspace};
 
 use crate::HostOptions;
 
@@ -14,6 +14,8 @@ pub(crate) struct Storage {
     /// None for the embedded store.
     pub database: Option<Database>,
     pub clock: Clock,
+    /// A host that went on with the embedded store after a move would miss every later change.
+    _in_use: InUse,
 }
 
 impl Storage {
@@ -24,7 +26,7 @@ impl Storage {
             Some(database) if options.clock.is_system() => database.clock(),
             _ => options.clock.clone(),
         };
-        let storage = Self { workspace, database, clock };
+        let storage = Self { _in_use: workspace.use_shared()?, workspace, database, clock };
         storage.join()?;
         Ok(storage)
     }
@@ -32,6 +34,10 @@ impl Storage {
     /// Holds a workspace to one store, since its state would be missing or stale in any other.
     fn join(&self) -> Result<()> {
         let root = self.workspace.root().display();
+        if self.workspace.moving_to()?.is_some() {
+            return Err(Error::usage(format!("a move of the workspace `{root}` was interrupted"))
+                .hint("run `neuron store move` again, with the same database"));
+        }
         match (self.workspace.store_id()?, &self.database) {
             (None, None) => Ok(()),
             (Some(id), Some(database)) if id == database.id() => Ok(()),

@@ -23,6 +23,7 @@ pub use self::keys::{SigningKeys, fingerprint};
 use self::known::HostPaths;
 pub use self::locations::Locations;
 pub use self::lock::Lock;
+pub use self::node::InUse;
 use self::ownership::Ownership;
 
 /// The file that holds a neuron's signature, in its directory.

@@ -1,5 +1,6 @@
 //! What tests and benchmarks share: guests that are built from source, and PostgreSQL servers.
 
+pub mod link;
 pub mod postgres;
 
 use std::path::Path;

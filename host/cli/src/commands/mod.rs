@@ -19,6 +19,7 @@ mod secrets;
 mod serve;
 mod sharing;
 mod show;
+mod store;
 mod tokens;
 
 use std::path::PathBuf;
@@ -111,6 +112,9 @@ pub enum Command {
         after_help = "Example:\n  neuron serve --listen 127.0.0.1:8080 --allow-host tools.example.com"
     )]
     Serve(serve::Serve),
+    /// Move a workspace into PostgreSQL, for several machines
+    #[command(subcommand)]
+    Store(store::Command),
     /// Fetch and compile the interpreters and packages ahead of need
     #[command(after_help = prepare::EXAMPLES)]
     Prepare(prepare::Prepare),
@@ -155,6 +159,7 @@ impl Command {
             Self::Token(command) => command.run(session),
             Self::Mcp(command) => command.run(session),
             Self::Serve(command) => command.run(session),
+            Self::Store(command) => command.run(session),
             Self::Prepare(command) => command.run(session),
             Self::Doctor => doctor::run(session),
             Self::Completions { shell } => completions(shell, session),

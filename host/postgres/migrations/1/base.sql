@@ -1,3 +1,6 @@
+-- The node whose workspace was moved here, if any.
+ALTER TABLE store ADD moved_from text;
+
 -- Each topic counts its changes, so that a node can tell cheaply whether its copy is current.
 CREATE TABLE revisions (
     topic text PRIMARY KEY,
