@@ -9,7 +9,10 @@ mod lazy;
 mod sqlite;
 mod state;
 
-pub use audit::{Audit, AuditEntry, AuditEvent, AuditFilter, AuditProblem, AuditReport};
+pub use audit::{
+    Audit, AuditAppend, AuditChain, AuditEnd, AuditEntry, AuditEvent, AuditFilter, AuditLink,
+    AuditProblem, AuditReport, AuditVerifier,
+};
 pub use kv::{Kv, KvTransaction};
 pub use sqlite::SqliteStore;
 pub use state::*;

@@ -76,6 +76,11 @@ impl AuditEvent {
         self
     }
 
+    /// When it happened.
+    pub fn at(&self) -> Timestamp {
+        self.at
+    }
+
     /// The detail as it is stored.
     pub(super) fn detail_text(&self) -> String {
         let text = self.detail.to_string();

@@ -5,6 +5,7 @@
 
 mod chain;
 mod event;
+mod head;
 mod query;
 mod sealed;
 mod verify;
@@ -12,20 +13,15 @@ mod verify;
 use std::path::{Path, PathBuf};
 
 use neuron_core::{Context, Key, Result};
-use rusqlite::{OptionalExtension, Transaction, params};
+use rusqlite::{OptionalExtension, Row, Transaction, params};
 
-use self::chain::{Chain, HeadFile, Link, Tip, Tips};
+pub use self::chain::{AuditAppend, AuditChain, AuditEnd, AuditLink};
 pub use self::event::AuditEvent;
+use self::head::HeadFile;
 pub use self::query::{AuditEntry, AuditFilter};
-pub use self::verify::{AuditProblem, AuditReport};
+pub use self::verify::{AuditProblem, AuditReport, AuditVerifier};
 use crate::db::{self, Durability};
 use crate::lazy::{LazyDb, aborted};
-
-/// How many routine entries the log keeps.
-const ROUTINE_ENTRIES_KEPT: i64 = 100_000;
-
-/// Recorded when the head file is found missing or forged, so that a new head hides nothing.
-const HEAD_LOST: &str = "audit.head.lost";
 
 const MIGRATIONS: &[&str] = &["
     CREATE TABLE audit (
@@ -48,8 +44,7 @@ const MIGRATIONS: &[&str] = &["
 pub struct Audit {
     db: LazyDb,
     head_path: PathBuf,
-    key: Key,
-    routine_kept: i64,
+    chain: AuditChain,
 }
 
 impl Audit {
@@ -60,15 +55,13 @@ impl Audit {
             head_path: db::sibling(&path, ".head"),
             // The head must never reach the disk before the entry that it names.
             db: LazyDb::new(path, MIGRATIONS, Durability::PowerLoss),
-            key,
-            routine_kept: ROUTINE_ENTRIES_KEPT,
+            chain: AuditChain::new(key),
         }
     }
 
     /// Keeps this many routine entries, not 100,000. Every user of one log must agree on it.
-    pub fn keeping(mut self, routine_entries: u32) -> Self {
-        self.routine_kept = routine_entries.max(1).into();
-        self
+    pub fn keeping(self, routine_entries: u32) -> Self {
+        Self { chain: self.chain.keeping(routine_entries), ..self }
     }
 
     /// Appends an entry, which is on the disk when this returns.
@@ -88,77 +81,69 @@ impl Audit {
         })
     }
 
+    /// Looks for entries that were edited, added, deleted, reordered or cut off the end.
+    pub fn verify(&self) -> Result<AuditReport> {
+        let (file, head) = self.lock_head()?;
+        // Appends from here on only make the chains longer than the head says, which is sound.
+        // Without a head they wait, or the log's first entry would look like one that lost it.
+        let _still_locked = (!self.chain.is_sealed(&head)).then_some(file);
+
+        let walked = self.db.read(|transaction| {
+            let mut verifier = self.chain.verifier(stored_end(transaction)?);
+            let mut select = transaction.prepare("SELECT * FROM audit ORDER BY id")?;
+            let mut rows = select.query([])?;
+            while let Some(row) = rows.next()? {
+                verifier.check(row.get(0)?, link(row).ok());
+            }
+            Ok(Some(verifier))
+        })?;
+        Ok(walked.unwrap_or_else(|| self.chain.verifier(AuditEnd::default())).finish(&head))
+    }
+
+    /// The sealed head, for moving the log to another store. It is empty for a new log.
+    pub fn head(&self) -> Result<Vec<u8>> {
+        Ok(self.lock_head()?.1)
+    }
+
+    /// At most `limit` entries after the id `after`, exactly as stored, oldest first.
+    pub fn links(&self, after: i64, limit: u32) -> Result<Vec<AuditLink>> {
+        self.db.read(|transaction| {
+            let mut select =
+                transaction.prepare("SELECT * FROM audit WHERE id > ? ORDER BY id LIMIT ?")?;
+            select.query_map(params![after, limit], link)?.collect()
+        })
+    }
+
     fn write(
         &self,
         event: &AuditEvent,
         is_recorded: impl Fn(&Transaction<'_>) -> rusqlite::Result<bool>,
     ) -> Result<()> {
-        let head = HeadFile::lock(&self.head_path).host_context(|| self.cannot_use_head())?;
-        let known = head.read(&self.key).host_context(|| self.cannot_use_head())?;
-        let tips = self.db.write(|transaction| {
-            let mut tips = stored_tips(transaction)?;
-            match known {
-                // Continuing from the head keeps the gap that a truncation left.
-                Some(known) => tips.catch_up(&known),
-                // A new log gets its head first, or a crash would look like tampering.
-                None if tips == Tips::default() => {
-                    head.write(&self.key, &tips).and_then(|()| head.sync()).map_err(aborted)?
-                }
-                None => {
-                    let lost = AuditEvent::new(HEAD_LOST, event.at);
-                    self.append(transaction, &mut tips, &lost)?;
-                }
+        let (file, head) = self.lock_head()?;
+        let head = self.db.write(|transaction| {
+            let mut append = self.chain.append(&head, stored_end(transaction)?, event.at);
+            // A new log gets its head first, or a crash would look like tampering.
+            if append.is_new {
+                file.write(&append.head()).and_then(|()| file.sync()).map_err(aborted)?;
             }
             if !is_recorded(transaction)? {
-                self.append(transaction, &mut tips, event)?;
+                append.push(event);
             }
-            Ok(tips)
+            append.links().iter().try_for_each(|link| insert(transaction, link))?;
+            if let Some(pruned) = append.pruned() {
+                transaction
+                    .prepare_cached("DELETE FROM audit WHERE chain = ? AND position <= ?")?
+                    .execute(pruned)?;
+            }
+            Ok(append.head())
         })?;
-        head.write(&self.key, &tips).host_context(|| self.cannot_use_head())
+        file.write(&head).host_context(|| self.cannot_use_head())
     }
 
-    fn append(
-        &self,
-        transaction: &Transaction<'_>,
-        tips: &mut Tips,
-        event: &AuditEvent,
-    ) -> rusqlite::Result<()> {
-        let next_id = "SELECT coalesce(max(id), 0) + 1 FROM audit";
-        let tip = &mut tips[event.chain];
-        let link = Link {
-            id: transaction.query_row(next_id, [], |row| row.get(0))?,
-            chain: event.chain as i64,
-            position: tip.position.saturating_add(1),
-            at: event.at.as_microsecond(),
-            event: event.name.clone(),
-            neuron: event.neuron.clone(),
-            sender: event.sender.clone(),
-            trace: event.trace.clone(),
-            detail: event.detail_text(),
-            previous: tip.hash.to_vec(),
-        };
-        *tip = Tip { position: link.position, hash: link.hash(&self.key) };
-        transaction
-            .prepare_cached("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
-            .execute(params![
-            link.id,
-            link.chain,
-            link.position,
-            link.at,
-            link.event,
-            link.neuron,
-            link.sender,
-            link.trace,
-            link.detail,
-            link.previous,
-            tip.hash
-        ])?;
-        if event.chain == Chain::Routine {
-            transaction
-                .prepare_cached("DELETE FROM audit WHERE chain = ? AND position <= ?")?
-                .execute([link.chain, link.position - self.routine_kept])?;
-        }
-        Ok(())
+    fn lock_head(&self) -> Result<(HeadFile, Vec<u8>)> {
+        let file = HeadFile::lock(&self.head_path).host_context(|| self.cannot_use_head())?;
+        let head = file.read().host_context(|| self.cannot_use_head())?;
+        Ok((file, head))
     }
 
     pub(crate) fn head_path(&self) -> &Path {
@@ -170,20 +155,46 @@ impl Audit {
     }
 }
 
-fn stored_tips(transaction: &Transaction<'_>) -> rusqlite::Result<Tips> {
+fn stored_end(transaction: &Transaction<'_>) -> rusqlite::Result<AuditEnd> {
+    let last_id = "SELECT coalesce(max(id), 0) FROM audit";
+    let mut end = AuditEnd::new(transaction.query_row(last_id, [], |row| row.get(0))?);
     let mut last = transaction.prepare_cached(
         "SELECT position, hash FROM audit WHERE chain = ? ORDER BY position DESC LIMIT 1",
     )?;
-    let mut tips = Tips::default();
-    for chain in Chain::ALL {
-        let tip = last.query_row([chain as i64], |row| {
-            Ok(Tip {
-                position: row.get(0)?,
-                // A damaged entry is for `verify` to report; it must not stop the log.
-                hash: row.get(1).unwrap_or_default(),
-            })
+    for chain in AuditEnd::CHAINS {
+        let found = last.query_row([chain], |row| {
+            Ok((row.get(0)?, row.get::<_, Vec<u8>>(1).unwrap_or_default()))
         });
-        tips[chain] = tip.optional()?.unwrap_or_default();
+        if let Some((position, hash)) = found.optional()? {
+            end.set_last(chain, position, &hash);
+        }
     }
-    Ok(tips)
+    Ok(end)
+}
+
+fn insert(transaction: &Transaction<'_>, link: &AuditLink) -> rusqlite::Result<()> {
+    let AuditLink { id, chain, position, at, event, neuron, sender, trace, detail, previous, hash } =
+        link;
+    transaction
+        .prepare_cached("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
+        .execute(params![
+            id, chain, position, at, event, neuron, sender, trace, detail, previous, hash
+        ])
+        .map(drop)
+}
+
+fn link(row: &Row<'_>) -> rusqlite::Result<AuditLink> {
+    Ok(AuditLink {
+        id: row.get(0)?,
+        chain: row.get(1)?,
+        position: row.get(2)?,
+        at: row.get(3)?,
+        event: row.get(4)?,
+        neuron: row.get(5)?,
+        sender: row.get(6)?,
+        trace: row.get(7)?,
+        detail: row.get(8)?,
+        previous: row.get(9)?,
+        hash: row.get(10)?,
+    })
 }

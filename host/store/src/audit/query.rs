@@ -28,6 +28,13 @@ pub struct AuditEntry {
     pub detail: Value,
 }
 
+impl AuditEntry {
+    /// Reads a stored detail. A log that was tampered with must still be readable.
+    pub fn read_detail(text: String) -> Value {
+        serde_json::from_str(&text).unwrap_or(Value::String(text))
+    }
+}
+
 /// Which entries to read. The default is the latest hundred.
 #[derive(Clone, Debug)]
 pub struct AuditFilter {
@@ -100,7 +107,6 @@ impl Audit {
 }
 
 fn entry(row: &Row<'_>) -> rusqlite::Result<AuditEntry> {
-    let detail: String = row.get(6)?;
     Ok(AuditEntry {
         id: row.get(0)?,
         at: row.get::<_, At>(1)?.0,
@@ -108,7 +114,6 @@ fn entry(row: &Row<'_>) -> rusqlite::Result<AuditEntry> {
         neuron: row.get(3)?,
         sender: row.get(4)?,
         trace: row.get(5)?,
-        // A log that was tampered with must still be readable.
-        detail: serde_json::from_str(&detail).unwrap_or(Value::String(detail)),
+        detail: AuditEntry::read_detail(row.get(6)?),
     })
 }

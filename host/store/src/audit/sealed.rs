@@ -18,14 +18,16 @@ impl Audit {
             .read(|transaction| transaction.query_row(latest, [], |row| row.get(0)))
             .unwrap_or_default();
         let body = serde_json::json!((after, event)).to_string().into_bytes();
-        [&self.key.mac(DOMAIN, &body)[..], &body].concat()
+        [&self.chain.key.mac(DOMAIN, &body)[..], &body].concat()
     }
 
     /// Appends a sealed entry, unless another process has done so since it was sealed.
     pub(crate) fn record_sealed(&self, sealed: &[u8]) -> Result<()> {
         let opened = sealed
             .split_first_chunk::<32>()
-            .filter(|(signature, body)| self.key.mac(DOMAIN, body).ct_eq(&signature[..]).into())
+            .filter(|(signature, body)| {
+                self.chain.key.mac(DOMAIN, body).ct_eq(&signature[..]).into()
+            })
             .and_then(|(_, body)| serde_json::from_slice::<(i64, AuditEvent)>(body).ok());
         let Some((after, event)) = opened else {
             return self.record(AuditEvent::new("audit.entry.forged", jiff::Timestamp::now()));

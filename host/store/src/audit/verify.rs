@@ -1,16 +1,13 @@
 //! Checking that the audit log is as it was written.
 
-use neuron_core::{Context, Result};
-use rusqlite::{Row, Transaction};
 use serde::Serialize;
 
-use super::chain::{Chain, HeadFile, Link, Tip, Tips};
-use super::{Audit, HEAD_LOST, stored_tips};
+use super::chain::{AuditChain, AuditEnd, AuditLink, Chain, HEAD_LOST, Tip, Tips};
 
 /// Verification goes on past this many problems, but lists no more.
 const MAX_PROBLEMS: usize = 100;
 
-/// What [`Audit::verify`] found.
+/// What a verification found.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct AuditReport {
     /// Whether the log is as it was written.
@@ -38,82 +35,72 @@ impl AuditReport {
     }
 }
 
-impl Audit {
-    /// Looks for entries that were edited, added, deleted, reordered or cut off the end.
-    pub fn verify(&self) -> Result<AuditReport> {
-        let file = HeadFile::lock(&self.head_path).host_context(|| self.cannot_use_head())?;
-        let head = file.read(&self.key).host_context(|| self.cannot_use_head())?;
-        // Appends from here on only make the chains longer than the head says, which is sound.
-        // Without a head they wait, or the log's first entry would look like one that lost it.
-        let _still_locked = head.is_none().then_some(file);
+impl AuditChain {
+    /// Starts to verify one snapshot of a log, which ends at `end`.
+    pub fn verifier(&self, end: AuditEnd) -> AuditVerifier<'_> {
+        let pruned = end.tips[Chain::Routine].position.saturating_sub(self.routine_kept).max(0);
+        let mut seen = Tips::default();
+        seen[Chain::Routine].position = pruned;
+        AuditVerifier { chain: self, ends: end.tips, pruned, seen, report: AuditReport::default() }
+    }
 
-        let (mut report, tips) = self.db.read(|transaction| self.walk(transaction))?;
-        match head {
+    pub(super) fn is_sealed(&self, head: &[u8]) -> bool {
+        Tips::decode(head, &self.key).is_some()
+    }
+}
+
+/// Looks for entries that were edited, added, deleted, reordered or cut off the end.
+pub struct AuditVerifier<'a> {
+    chain: &'a AuditChain,
+    ends: Tips,
+    /// The position of the last routine entry that was deleted to make room.
+    pruned: i64,
+    seen: Tips,
+    report: AuditReport,
+}
+
+impl AuditVerifier<'_> {
+    /// Takes each entry in the order of ids. `link` is none if the entry cannot be read.
+    pub fn check(&mut self, id: i64, link: Option<AuditLink>) {
+        self.report.entries += 1;
+        let mut note = |what: &str| self.report.note(Some(id), format!("entry {id} {what}"));
+        let readable = link.and_then(|link| {
+            Some((Chain::numbered(link.chain)?, link.hash.as_slice().try_into().ok()?, link))
+        });
+        let Some((chain, hash, link)) = readable else { return note("was altered") };
+        let before = self.seen[chain];
+        self.seen[chain] = Tip { position: link.position, hash };
+        let follows_pruned =
+            chain == Chain::Routine && self.pruned > 0 && before.position == self.pruned;
+        if link.expected_hash(&self.chain.key) != hash {
+            note("was altered, moved or added");
+        } else if link.position != before.position.saturating_add(1) {
+            note("comes after missing or misplaced entries");
+        } else if link.previous != before.hash && !follows_pruned {
+            note("does not follow from the entry before it");
+        } else if link.event == HEAD_LOST {
+            note("records that the head file was lost: entries before it may be missing");
+        }
+    }
+
+    /// Compares the end with the sealed head, which must not be newer than the snapshot.
+    pub fn finish(self, head: &[u8]) -> AuditReport {
+        let Self { mut report, ends, .. } = self;
+        match Tips::decode(head, &self.chain.key) {
             None if report.entries == 0 => {}
             None => report.note(None, "the head file is missing or was altered".into()),
             Some(head) => {
                 for chain in Chain::ALL {
-                    let missing = head[chain].position.saturating_sub(tips[chain].position);
+                    let missing = head[chain].position.saturating_sub(ends[chain].position);
                     if missing > 0 {
                         report.note(None, format!("{missing} entries are missing at the end"));
-                    } else if missing == 0 && head[chain] != tips[chain] {
+                    } else if missing == 0 && head[chain] != ends[chain] {
                         report.note(None, "the last entry is not the one recorded".into());
                     }
                 }
             }
         }
         report.ok = report.problems.is_empty();
-        Ok(report)
+        report
     }
-
-    fn walk(&self, transaction: &Transaction<'_>) -> rusqlite::Result<(AuditReport, Tips)> {
-        let ends = stored_tips(transaction)?;
-        let pruned = ends[Chain::Routine].position.saturating_sub(self.routine_kept);
-        let mut report = AuditReport::default();
-        let mut seen = Tips::default();
-        seen[Chain::Routine].position = pruned.max(0);
-
-        let mut select = transaction.prepare("SELECT * FROM audit ORDER BY id")?;
-        let mut rows = select.query([])?;
-        while let Some(row) = rows.next()? {
-            report.entries += 1;
-            let id: i64 = row.get(0)?;
-            let mut note = |what: &str| report.note(Some(id), format!("entry {id} {what}"));
-            let Some((chain, link, hash)) = stored(row) else {
-                note("was altered");
-                continue;
-            };
-            let before = seen[chain];
-            let follows_pruned = chain == Chain::Routine && pruned > 0 && before.position == pruned;
-            if link.hash(&self.key) != hash {
-                note("was altered, moved or added");
-            } else if link.position != before.position.saturating_add(1) {
-                note("comes after missing or misplaced entries");
-            } else if link.previous != before.hash && !follows_pruned {
-                note("does not follow from the entry before it");
-            } else if link.event == HEAD_LOST {
-                note("records that the head file was lost: entries before it may be missing");
-            }
-            let position = link.position;
-            seen[chain] = Tip { position, hash };
-        }
-        Ok((report, ends))
-    }
-}
-
-fn stored(row: &Row<'_>) -> Option<(Chain, Link, [u8; 32])> {
-    let link = Link {
-        id: row.get(0).ok()?,
-        chain: row.get(1).ok()?,
-        position: row.get(2).ok()?,
-        at: row.get(3).ok()?,
-        event: row.get(4).ok()?,
-        neuron: row.get(5).ok()?,
-        sender: row.get(6).ok()?,
-        trace: row.get(7).ok()?,
-        detail: row.get(8).ok()?,
-        previous: row.get(9).ok()?,
-    };
-    let chain = *Chain::ALL.get(usize::try_from(link.chain).ok()?)?;
-    Some((chain, link, row.get(10).ok()?))
 }
