@@ -1,6 +1,8 @@
 //! The storage traits on PostgreSQL, for several machines that act as one host.
 
 mod address;
+mod audit;
+mod columns;
 mod database;
 mod fault;
 mod listener;
@@ -10,6 +12,7 @@ mod schema;
 mod time;
 
 pub use address::Address;
+pub use audit::Auditor;
 pub use database::{Client, Database};
 pub use fault::Fault;
 pub use moving::{Moved, Source};

@@ -68,7 +68,8 @@ impl Database {
     }
 }
 
-async fn import(_transaction: &Transaction<'_>, _source: &Source) -> Result<Vec<Moved>, Fault> {
-    let moved = Vec::new();
+async fn import(transaction: &Transaction<'_>, source: &Source) -> Result<Vec<Moved>, Fault> {
+    // The audit log comes first, since the others may append to it.
+    let moved = crate::audit::import(transaction, source).await?;
     Ok(moved)
 }

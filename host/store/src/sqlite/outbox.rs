@@ -39,6 +39,12 @@ impl SqliteStore {
         Ok(done)
     }
 
+    /// Appends the entries that a crash left on their way to the audit log.
+    pub async fn deliver_audit(&self) -> Result<()> {
+        self.deliver(&self.approvals).await?;
+        self.deliver(&self.usage).await
+    }
+
     /// Moves the entries in the outbox of `database` to the audit log.
     pub(super) async fn deliver(&self, database: &Database) -> Result<()> {
         let waiting = database.read(|connection| {
