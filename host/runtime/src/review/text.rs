@@ -108,8 +108,11 @@ impl Section {
         let mut heading = if labels.is_empty() { String::new() } else { labels.join(", ") + ": " };
         heading.extend(self.from.as_ref().map(|from| format!("{from} → ")));
         heading += &self.name;
-        heading +=
-            &if self.amounts.is_empty() { ":".into() } else { format!(" ({})", self.amounts) };
+        if !self.amounts.is_empty() {
+            heading += &format!(" ({})", self.amounts);
+        } else if !self.notes.is_empty() || !self.blocks.is_empty() {
+            heading += ":";
+        }
         let heading = (Tone::Plain, Cow::Owned(visible(&heading).into_owned()));
         let notes =
             self.notes.iter().map(|note| (note.tone, format!("  {}", visible(&note.text)).into()));
