@@ -19,6 +19,17 @@ paths:
           description: It does.
           content: { application/json: { schema: { type: object, required: [ok], properties: { ok: { const: true } } } } }
         default: { $ref: "#/components/responses/Failure" }
+  /readyz:
+    get:
+      operationId: readiness
+      summary: Whether a load balancer should send requests here
+      description: The status is 503 while the database is unavailable, and while the server drains. It answers to any `Host`.
+      security: []
+      responses:
+        "200":
+          description: It should.
+          content: { application/json: { schema: { type: object, required: [ok], properties: { ok: { const: true } } } } }
+        default: { $ref: "#/components/responses/Failure" }
   /openapi.json:
     get:
       operationId: openapi

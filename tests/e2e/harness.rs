@@ -108,8 +108,23 @@ impl World {
         fs::read_to_string(self.path(relative)).ok()
     }
 
+    /// On PostgreSQL it must be valid, and it leaves a `policy.saved` entry in the audit log.
     pub fn policy(&self, yaml: &str) {
-        self.write("workspace/policy.yaml", yaml);
+        if self.store.is_none() {
+            // By rename, so that no reader ever sees half of it.
+            let next = self.write("workspace/next-policy.yaml", yaml);
+            return fs::rename(next, self.path("workspace/policy.yaml")).unwrap();
+        }
+        let host = self.host.get().cloned().unwrap_or_else(|| Host::open(self.options()).unwrap());
+        // On a thread of its own, since this one may be running a runtime already.
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+                runtime.unwrap().block_on(host.operator("test").save_policy(yaml, None)).unwrap();
+            });
+        });
+        // Any other host learns of it by notification.
+        std::thread::sleep(Duration::from_millis(50));
     }
 
     pub fn options(&self) -> HostOptions {

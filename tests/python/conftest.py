@@ -71,7 +71,11 @@ class World:
         return self.run("install", source)
 
     def policy(self, text):
-        (self.workspace / "policy.yaml").write_text(text)
+        """On PostgreSQL it must be valid, and it leaves `policy.saved` in the audit log."""
+        file = (self.root if self.store else self.workspace) / "policy.yaml"
+        file.write_text(text)
+        if self.store:
+            self.run("policy", "set", file)
 
     def token(self, sender="owner", role="agent", *flags):
         return self.run("token", "create", "--sender", sender, "--role", role, *flags)["token"]

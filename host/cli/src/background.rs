@@ -10,7 +10,7 @@ use std::process::Stdio;
 use std::{env, fs};
 
 use neuron_core::Context;
-use neuron_host::{Host, Outcome, Result, Stop};
+use neuron_host::{Host, HostOptions, Outcome, Result, Stop};
 use rustix::process::{Pid, Signal, getppid, kill_process};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
@@ -26,8 +26,7 @@ const RELAY_VARIABLE: &str = "NEURON_RELAY";
 pub fn delegate(session: &Session, arguments: &[OsString]) -> Result<Option<u8>> {
     let Ok(options) = session.host_options() else { return Ok(None) };
     // A look at the text is enough, since a needless child costs only time.
-    let policy = fs::read(options.locations.workspace.join("policy.yaml")).unwrap_or_default();
-    if !String::from_utf8_lossy(&policy).contains("mcp_servers") {
+    if !policy_text(session, &options)?.contains("mcp_servers") {
         return Ok(None);
     }
     // The log says why a server failed.
@@ -41,6 +40,15 @@ pub fn delegate(session: &Session, arguments: &[OsString]) -> Result<Option<u8>>
     command.args(prefix).args(&arguments[1..]).env(RELAY_VARIABLE, std::process::id().to_string());
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     session.wait(async { run(command).await.host_context(|| "cannot run the call") }).map(Some)
+}
+
+fn policy_text(session: &Session, options: &HostOptions) -> Result<String> {
+    if options.store.is_some() {
+        let in_database = session.operator()?;
+        return session.wait(async { Ok(in_database.policy_text().await?.text) });
+    }
+    let bytes = fs::read(options.locations.workspace.join("policy.yaml")).unwrap_or_default();
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// After a command has printed its result: stays until the calls that wait in `host` have ended.

@@ -4,6 +4,7 @@ mod arguments;
 mod background;
 mod commands;
 mod logging;
+mod otlp;
 mod output;
 mod prompt;
 mod session;
@@ -44,9 +45,10 @@ pub fn main(arguments: Vec<OsString>, setup: HostSetup) -> u8 {
         Ok(cli) => cli,
         Err(refusal) => return usage::report(&refusal, &arguments).exit_code(),
     };
-    logging::start_if_asked();
-    let session =
-        Session::new(cli.workspace, cli.store, setup, Output::new(cli.json).full(cli.full));
+    let output = Output::new(cli.json).full(cli.full);
+    // It is dropped last, once the session's spans have ended.
+    let _export = logging::start_if_asked(&output);
+    let session = Session::new(cli.workspace, cli.store, setup, output);
     if cli.command.runs_code() {
         match background::delegate(&session, &arguments) {
             Ok(Some(status)) => return status,

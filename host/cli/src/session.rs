@@ -56,7 +56,10 @@ impl Session {
 
     /// The operator of a host for one call at a time, which is much quicker to start.
     pub fn operator(&self) -> Result<Caller> {
-        self.operator_in(Locations::from_env(self.workspace.clone())?)
+        match self.host.take() {
+            Some(host) => Ok(self.operator_of(host)),
+            None => self.operator_in(Locations::from_env(self.workspace.clone())?),
+        }
     }
 
     /// As [`Self::operator`], in these directories.
@@ -68,8 +71,12 @@ impl Session {
             download_progress: Arc::new(move |done, total| bar.advance(done, total)),
             ..self.options_in(locations)?
         })?;
+        Ok(self.operator_of(host))
+    }
+
+    fn operator_of(&self, host: Host) -> Caller {
         self.host.set(Some(host.clone()));
-        Ok(host.operator_of_commands(CHANNEL).stopped_by(self.stop.clone()))
+        host.operator_of_commands(CHANNEL).stopped_by(self.stop.clone())
     }
 
     /// Runs short work on this thread. A signal ends the process, which is safe at any moment.

@@ -2,13 +2,12 @@
 
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{Html, IntoResponse, Response};
 use include_dir::{Dir, include_dir};
 use neuron_host::REVIEW_MESSAGES;
-use neuron_host::policy::PROMPTS;
-use neuron_http::Reply;
+use neuron_host::policy::{Language, PROMPTS};
 use serde_json::{Value, json};
 
 use crate::{Console, MESSAGES, sign_in};
@@ -21,8 +20,13 @@ pub(crate) fn shell(status: StatusCode) -> Response {
 
 /// Without a session it is the same page, which then says how to sign in.
 pub(crate) async fn page(State(console): State<Console>, headers: HeaderMap) -> Response {
-    let signed_in = sign_in::cookies(&headers).any(|it| console.sessions.find(it).is_some());
-    shell(if signed_in { StatusCode::OK } else { StatusCode::UNAUTHORIZED })
+    let cookies = sign_in::cookies(&headers).collect();
+    match console.sessions.find(cookies).await {
+        Ok(Some(_)) => shell(StatusCode::OK),
+        Ok(None) => shell(StatusCode::UNAUTHORIZED),
+        // The page's own requests then tell why.
+        Err(_) => ([(RETRY_AFTER, "1")], shell(StatusCode::SERVICE_UNAVAILABLE)).into_response(),
+    }
 }
 
 pub(crate) async fn file(Path(path): Path<String>) -> Response {
@@ -36,10 +40,11 @@ pub(crate) async fn file(Path(path): Path<String>) -> Response {
     ([(CONTENT_TYPE, content_type)], file.contents()).into_response()
 }
 
-pub(crate) async fn messages(State(console): State<Console>) -> Reply<Json<Value>> {
-    let language = console.operator.language().await?;
+pub(crate) async fn messages(State(console): State<Console>) -> Json<Value> {
+    // While the policy is out of reach, the page still needs the words to say so.
+    let language = console.operator.language().await.unwrap_or(Language::English);
     let mut messages = PROMPTS.templates(language);
     messages.extend(REVIEW_MESSAGES.templates(language));
     messages.extend(MESSAGES.templates(language));
-    Ok(Json(json!({ "language": language, "messages": messages })))
+    Json(json!({ "language": language, "messages": messages }))
 }

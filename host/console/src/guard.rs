@@ -7,7 +7,6 @@ use axum::response::Response;
 use neuron_host::{Error, ErrorClass};
 use neuron_http::{Refusal, Reply, guard};
 
-use crate::sessions::same;
 use crate::{Console, sign_in};
 
 /// Carries the half of a session's secret that the page keeps.
@@ -46,10 +45,9 @@ pub(crate) async fn session(
         return Err(forbidden("the console takes no requests from other sites").into());
     }
     let given = headers.get(KEY_HEADER).and_then(|key| key.to_str().ok()).unwrap_or_default();
-    let session = sign_in::cookies(headers)
-        .filter_map(|cookie| console.sessions.find(cookie))
-        .find(|(_, _, key)| same(key, given));
-    let Some((id, person, _)) = session else {
+    let cookies = sign_in::cookies(headers).filter(|it| console.sessions.is_key_of(it, given));
+    let cookies = cookies.collect();
+    let Some((id, person)) = console.sessions.find(cookies).await? else {
         let error = forbidden("nobody is signed in, and a token does not open the console")
             .hint("open the link that `neuron serve` printed");
         return Err(Refusal::new(StatusCode::UNAUTHORIZED, error));

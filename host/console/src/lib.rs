@@ -54,17 +54,17 @@ struct Console {
 
 impl Console {
     /// The path and query of a new link that signs `person` in, once.
-    fn invite(&self, person: Caller) -> Result<String> {
-        Ok(format!("/sign-in?code={}", self.sessions.invite(person)?))
+    async fn invite(&self, person: &Caller) -> Result<String> {
+        Ok(format!("/sign-in?code={}", self.sessions.invite(person).await?))
     }
 }
 
 /// The console's routes, and the path and query of the link that signs `operator` in. No bearer
 /// token opens any of them.
-pub fn router(app: &Arc<App>, operator: Caller) -> Result<(Router, String)> {
-    let console =
-        Console { app: app.clone(), operator: operator.clone(), sessions: Arc::default() };
-    let sign_in_path = console.invite(operator)?;
+pub async fn router(app: &Arc<App>, operator: Caller) -> Result<(Router, String)> {
+    let sessions = Arc::new(Sessions::new(operator.clone())?);
+    let console = Console { app: app.clone(), operator, sessions };
+    let sign_in_path = console.invite(&console.operator).await?;
     let pages = PAGES.iter().fold(Router::new(), |all, path| all.route(path, get(assets::page)));
     let router = pages
         .route("/sign-in", get(sign_in::redeem))

@@ -6,13 +6,15 @@ use axum::Extension;
 use axum::extract::{RawQuery, State};
 use axum::http::header::{COOKIE, HOST, SET_COOKIE};
 use axum::http::{HeaderMap, Method, StatusCode};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Redirect};
 use neuron_host::{Caller, Role};
 use neuron_http::Reply;
 use serde_json::json;
 
 use crate::sessions::{SESSION_LIFETIME, SessionId};
 use crate::{Console, assets};
+
+const COOKIE_PREFIX: &str = "neuron_console_";
 
 pub(crate) async fn redeem(
     State(console): State<Console>,
@@ -23,7 +25,7 @@ pub(crate) async fn redeem(
     // A program that only checks a link must not spend it.
     let code = query.as_deref().filter(|_| method == Method::GET);
     let code = code.and_then(|query| query.strip_prefix("code=")).unwrap_or_default();
-    let Some((person, credentials)) = console.sessions.redeem(code)? else {
+    let Some((person, credentials)) = console.sessions.redeem(code).await? else {
         return Ok(assets::shell(StatusCode::UNAUTHORIZED));
     };
     let is_operator = person.actor().role == Role::Operator;
@@ -40,25 +42,25 @@ pub(crate) async fn sign_out(
     Extension(person): Extension<Caller>,
     Extension(id): Extension<SessionId>,
     headers: HeaderMap,
-) -> Response {
-    console.sessions.end(id, &person);
-    ([(SET_COOKIE, set_cookie(&headers, &person, "", 0))], axum::Json(())).into_response()
+) -> Reply {
+    console.sessions.end(id, &person).await?;
+    Ok(([(SET_COOKIE, set_cookie(&headers, &person, "", 0))], axum::Json(())).into_response())
 }
 
-/// The values of all session cookies. Another port of this host may have set one too.
+/// The values of all session cookies. Another port of this host may have set one too, and behind a
+/// load balancer that port may be another node's.
 pub(crate) fn cookies(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-    let wanted = cookie_prefix(headers);
     let lines = headers.get_all(COOKIE).iter().map(|line| line.as_bytes());
     (lines.flat_map(|line| line.split(|byte| *byte == b';')))
         .filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='))
-        .filter_map(move |(name, value)| name.starts_with(&wanted).then_some(value))
+        .filter_map(|(name, value)| name.starts_with(COOKIE_PREFIX).then_some(value))
 }
 
 /// It holds the port, so that two servers on one machine do not sign each other out.
 fn cookie_prefix(headers: &HeaderMap) -> String {
     let host = headers.get(HOST).and_then(|host| host.to_str().ok());
     let port = host.and_then(|host| host.rsplit_once(':')?.1.parse::<u16>().ok());
-    format!("neuron_console_{}_", port.unwrap_or_default())
+    format!("{COOKIE_PREFIX}{}_", port.unwrap_or_default())
 }
 
 /// Each person has a cookie of their own, so that a sender's link does not sign the operator out.

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use neuron_core::{Clock, Context, Digest, Json, Key, Result};
 use neuron_policy::{Check, Facts, TrustScore};
-use neuron_store::Store;
+use neuron_store::{PolicyStore, Store};
 use parking_lot::RwLock;
 
 use crate::InForce;
@@ -29,10 +29,10 @@ pub type TrustLookup = Box<dyn Fn(&str, Digest) -> Result<Vec<TrustScore>> + Sen
 
 /// All that [`Governance`] needs to know of its surroundings.
 pub struct Setup {
-    /// `policy.yaml`, which need not exist.
-    pub policy_file: PathBuf,
-    /// Where the lock on editing the policy is kept.
-    pub state_dir: PathBuf,
+    /// Keeps the policy's text.
+    pub policy: Arc<dyn PolicyStore>,
+    /// Where `policy.yaml` would be, if `policy` is not that file. Nothing may be there.
+    pub unused_policy_file: Option<PathBuf>,
     /// The real path of the user's home.
     pub home: PathBuf,
     /// The workspace's shared state.

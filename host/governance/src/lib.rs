@@ -32,6 +32,6 @@ pub use grants::{GrantInfo, Revoked};
 pub use neuron_store::{
     Claim, DecisionFilter, DecisionRecord, KeyClaim, NeverEntry, ProposalStatus,
 };
-pub use policy_file::{InForce, PolicyText};
+pub use policy_file::{InForce, PolicyFile, PolicyText};
 pub use tokens::{NewToken, TokenInfo, TokenSpec};
 pub use tool_events::ToolEvent;

@@ -6,14 +6,15 @@ use std::time::Instant;
 use axum::Router;
 use axum::extract::{MatchedPath, Request};
 use axum::http::HeaderValue;
-use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{CACHE_CONTROL, CONNECTION, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
+use tracing::Instrument;
 
 use crate::api::tools;
 use crate::guard::Connection;
-use crate::{App, Refusal, Sites, routes};
+use crate::{App, Refusal, Sites, routes, trace};
 
 /// Answers all of a server's requests.
 pub struct Front {
@@ -33,21 +34,29 @@ impl Front {
     pub async fn handle(&self, mut request: Request, connection: Arc<Connection>) -> Response {
         let began = Instant::now();
         request.extensions_mut().insert(connection);
+        let (span, method) = (trace::request_span(&request), request.method().clone());
         let mut response = if tools::asks_for_decision(&request) {
-            tools::failing_closed(self.route(request)).await
+            tools::failing_closed(self.route(request)).instrument(span.clone()).await
         } else {
-            self.route(request).await
+            self.route(request).instrument(span.clone()).await
         };
         let route = response.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
+        trace::note_reply(&span, &method, route, response.status());
         self.app.metrics.count_request(route, response.status(), began.elapsed());
         let headers = response.headers_mut();
         headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        if self.app.draining.is_cancelled() {
+            // The client's next request then goes through the load balancer afresh.
+            headers.insert(CONNECTION, HeaderValue::from_static("close"));
+        }
         response
     }
 
     async fn route(&self, request: Request) -> Response {
-        match self.sites.check(request.headers()) {
+        // A load balancer's probe names any host, or none, and learns nothing of the workspace.
+        let is_probe = request.uri().path() == routes::READINESS;
+        match if is_probe { Ok(()) } else { self.sites.check(request.headers()) } {
             Ok(()) => self.router.call(request).await.into_response(),
             Err(error) => Refusal::from(error).into_response(),
         }

@@ -14,6 +14,9 @@ use neuron_host::Error;
 use crate::api::{budget, history, invoke, marks, neurons, proposals, service, tools};
 use crate::{App, Refusal, guard, quoted};
 
+/// Where a load balancer asks whether to send requests here.
+pub(crate) const READINESS: &str = "/readyz";
+
 #[derive(Clone, Copy)]
 enum Access {
     /// It says nothing about the workspace.
@@ -33,6 +36,7 @@ fn routes() -> Vec<Route> {
     use Access::{Anyone, Token};
     vec![
         Route::get("/healthz", Anyone, service::health),
+        Route::get(READINESS, Anyone, service::readiness),
         Route::get("/openapi.json", Anyone, service::openapi),
         Route::get("/metrics", Token, service::metrics),
         Route::get("/v1/neurons", Token, neurons::list),

@@ -16,6 +16,7 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{RoleServer, ServerHandler};
+use tracing::Instrument;
 
 use crate::agent::Agent;
 use crate::ask::{Elicitation, Step};
@@ -57,13 +58,15 @@ impl Handler {
         let step = match request.request_state {
             Some(state) => elicitation.resume(&state, request.input_responses).await?,
             None => {
-                let trace =
-                    (context.meta.get_traceparent().and_then(trace::parse).map(str::to_owned))
-                        .or_else(|| trace::from_headers(&parts?.headers));
+                let parent =
+                    (context.meta.get_traceparent().filter(|it| trace::parse(it).is_some()))
+                        .or_else(|| trace::header(&parts?.headers));
+                let trace = parent.and_then(trace::parse).map(str::to_owned);
                 let options = CallOptions { trace, ..CallOptions::default() };
                 let result = match body::parse(caller, arguments, |it| Json::from_bytes(it)).await {
                     Ok(arguments) => {
                         let call = caller.call_tool(tool, arguments, options);
+                        let call = call.instrument(trace::server_span("tools/call", parent));
                         with_preparation_timeout(timeouts::preparation(), call).await
                     }
                     Err(error) => error.into(),

@@ -74,7 +74,7 @@ impl Client {
     ) -> Result<Response, HttpError> {
         let hop = Hop::parse(&request)?;
         permissions.check_hop(&hop)?;
-        let keyring = self.secrets.keyring().map_err(HttpError::unusable)?;
+        let keyring = self.secrets.current().await.map_err(HttpError::unusable)?;
         let deadline = Deadline::after(request.timeout);
         let mut exchange = Exchange {
             hop,

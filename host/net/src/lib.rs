@@ -24,4 +24,7 @@ pub use permissions::{MAX_CONTACTS, Permissions};
 pub use pool::{Lookup, Resolver, client_builder, install_tls_provider, root_cause};
 pub use proxy::Proxies;
 pub use response::{Response, ResponseBody};
-pub use secrets::{MAX_SECRET_BYTES, MIN_SECRET_BYTES, Redactor, SecretInfo, Secrets};
+pub use secrets::{
+    MAX_SECRET_BYTES, MIN_SECRET_BYTES, Redactor, Reseal, SecretInfo, SecretStore, Secrets,
+    SecretsFile,
+};

@@ -2,18 +2,24 @@
 
 mod address;
 mod audit;
+mod bot;
 mod columns;
 mod database;
+mod documents;
 mod fault;
 mod listener;
 mod moving;
 mod revisions;
 mod schema;
+mod sign_ins;
 mod time;
 
 pub use address::Address;
 pub use audit::Auditor;
+pub use bot::PostgresBot;
 pub use database::{Client, Database};
+pub use documents::{PostgresPolicy, PostgresSecrets};
 pub use fault::Fault;
 pub use moving::{Moved, Source};
 pub use revisions::{Reading, Topic};
+pub use sign_ins::PostgresSignIns;

@@ -70,6 +70,8 @@ impl Database {
 
 async fn import(transaction: &Transaction<'_>, source: &Source) -> Result<Vec<Moved>, Fault> {
     // The audit log comes first, since the others may append to it.
-    let moved = crate::audit::import(transaction, source).await?;
+    let mut moved = crate::audit::import(transaction, source).await?;
+    moved.extend(crate::documents::import(transaction, source).await?);
+    moved.extend(crate::bot::import(transaction, source).await?);
     Ok(moved)
 }

@@ -75,8 +75,7 @@ impl Host {
             // It fails only the commits that depend on it.
             tracing::warn!("{error:#}");
         }
-        let secrets =
-            Arc::new(Secrets::new(workspace.state().join("secrets"), workspace.secrets_key()?));
+        let secrets = Arc::new(Secrets::in_store(storage.secrets(), workspace.secrets_key()?));
         let store = Arc::new(SqliteStore::new(workspace.state(), workspace.audit()?));
         Ok(Self(Arc::new(Parts {
             governance: governance(&storage, &registry, &anchors, store.clone())?,
@@ -264,8 +263,8 @@ fn governance(
     let Storage { workspace, clock, database, .. } = storage;
     let (known, registry, anchors) = (workspace.clone(), registry.clone(), anchors.clone());
     Ok(Governance::new(Setup {
-        policy_file: workspace.policy_file().to_owned(),
-        state_dir: workspace.state().to_owned(),
+        policy: storage.policy(store.clone())?,
+        unused_policy_file: database.as_ref().map(|_| workspace.policy_file().to_owned()),
         home: workspace.home().to_owned(),
         store,
         key: workspace.input_key()?,

@@ -103,6 +103,11 @@ pub mod journal {
     pub use neuron_registry::journal::{DRY_RUN, Entry, Filter, InvocationId};
 }
 
+/// What the console and the Telegram bot keep in the store.
+pub mod shared {
+    pub use neuron_store::{BOT_LEASE_TIME, BotLease, BotStore, SignIn, SignInStore};
+}
+
 /// What neurons are exported and imported with.
 pub mod sharing {
     pub use neuron_sharing::{MAX_ARCHIVE_BYTES, PublisherKey, Reference};

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use neuron_core::{Clock, Error, Result};
-use neuron_postgres::Database;
+use neuron_governance::PolicyFile;
+use neuron_net::{SecretStore, SecretsFile};
+use neuron_postgres::{Auditor, Database, PostgresPolicy, PostgresSecrets};
+use neuron_store::{PolicyStore, RecordStore};
 use neuron_workspace::{InUse, Workspace};
 
 use crate::HostOptions;
@@ -29,6 +32,27 @@ impl Storage {
         let storage = Self { _in_use: workspace.use_shared()?, workspace, database, clock };
         storage.join()?;
         Ok(storage)
+    }
+
+    /// An edit of `policy.yaml` is audited in `records`.
+    pub fn policy(&self, records: Arc<dyn RecordStore>) -> Result<Arc<dyn PolicyStore>> {
+        let Self { workspace, database, .. } = self;
+        let Some(database) = database else {
+            return Ok(Arc::new(PolicyFile::new(
+                workspace.policy_file(),
+                workspace.state(),
+                records,
+            )));
+        };
+        let auditor = Auditor::new(database.clone(), workspace.audit_key()?);
+        Ok(Arc::new(PostgresPolicy::new(database.clone(), auditor, workspace.input_key()?)))
+    }
+
+    pub fn secrets(&self) -> Arc<dyn SecretStore> {
+        match &self.database {
+            Some(database) => Arc::new(PostgresSecrets::new(database.clone())),
+            None => Arc::new(SecretsFile::new(self.workspace.state().join(SecretsFile::NAME))),
+        }
     }
 
     /// Holds a workspace to one store, since its state would be missing or stale in any other.

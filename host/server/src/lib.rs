@@ -16,7 +16,7 @@ use neuron_http::{App, Front, Sites};
 #[cfg(feature = "telegram")]
 pub use neuron_telegram::TELEGRAM_TOKEN_VARIABLE;
 use tokio::net::TcpListener;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use self::connections::Connections;
 
@@ -38,6 +38,8 @@ pub struct ServeOptions {
     pub max_connections: u32,
     /// How long it waits for a request's headers, or for the next piece of its body.
     pub read_timeout: Duration,
+    /// How long it goes on serving after it has stopped reporting that it is ready.
+    pub drain_time: Duration,
     /// How long calls may run on after a shutdown begins.
     pub shutdown_grace: Duration,
     /// The Telegram bot's token. Without it, the secret `telegram` is used.
@@ -51,6 +53,7 @@ impl Default for ServeOptions {
             allowed_hosts: Vec::new(),
             max_connections: 2048,
             read_timeout: Duration::from_secs(10),
+            drain_time: Duration::ZERO,
             shutdown_grace: Duration::from_secs(8),
             telegram_token: None,
         }
@@ -72,6 +75,7 @@ pub struct Server {
 impl Server {
     /// Starts to listen. Clients wait until [`Server::run`].
     pub async fn bind(host: Host, options: ServeOptions) -> Result<Self> {
+        host.check_ready().await?;
         let sites = Sites::new(options.listen, &options.allowed_hosts)?;
         let listener = connections::listen(options.listen)?;
         let address = listener.local_addr().host_context(|| "cannot read the socket's address")?;
@@ -82,7 +86,7 @@ impl Server {
         #[cfg(feature = "console")]
         let (routes, sign_in_link) = {
             let operator = host.operator("console").stopped_by(app.stop());
-            let (console, sign_in_path) = neuron_console::router(&app, operator)?;
+            let (console, sign_in_path) = neuron_console::router(&app, operator).await?;
             (routes.merge(console), url_of(address) + &sign_in_path)
         };
         Ok(Self {
@@ -113,7 +117,8 @@ impl Server {
         &self.sign_in_link
     }
 
-    /// Serves until `shutdown`, then lets running calls end. Those that outlast the grace are cancelled.
+    /// Serves until `shutdown` and for the drain time after it, then lets running calls end.
+    /// Those that outlast the grace are cancelled.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
         let Self { host, options, app, listener, front, .. } = self;
         // These two also end everything if this future is dropped.
@@ -124,12 +129,17 @@ impl Server {
         app.tasks.spawn(neuron_telegram::run(
             host.operator("telegram").stopped_by(app.stop()),
             options.telegram_token,
-            app.stopping.clone(),
+            app.draining.clone(),
         ));
         app.tasks.spawn(app.stopping.clone().run_until_cancelled_owned(upkeep::run(host)));
+        let drained = async {
+            shutdown.await;
+            app.draining.cancel();
+            sleep(options.drain_time).await;
+        };
         tokio::select! {
             () = connections.accept(listener, options.max_connections) => {}
-            () = shutdown => {}
+            () = drained => {}
         }
 
         app.stopping.cancel();

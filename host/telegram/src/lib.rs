@@ -6,6 +6,7 @@
 mod api;
 mod bot;
 mod inbox;
+mod lease;
 mod memory;
 mod outbox;
 mod pace;
@@ -15,13 +16,16 @@ mod settings;
 mod wire;
 mod wording;
 
+use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use neuron_host::policy::Catalogue;
-use neuron_host::{Caller, Error, Result};
+use neuron_host::{Caller, Error, ErrorClass, Result};
 use tokio_util::sync::CancellationToken;
 
 use self::bot::{ApprovedCalls, Bot};
+use self::lease::Lease;
 use self::settings::Settings;
 pub use self::settings::TELEGRAM_TOKEN_VARIABLE;
 
@@ -53,17 +57,43 @@ async fn run_once(
     approved_calls: &ApprovedCalls,
 ) -> Result<()> {
     let Some(settings) = Settings::load(operator, token).await? else { return Ok(()) };
-    let bot =
-        Bot::start(operator, &settings, stopping.child_token(), approved_calls.clone()).await?;
+    let Some(lease) = Lease::take(operator).await?.map(Arc::new) else {
+        // Among nodes, waiting for the bot is the usual state.
+        let standing_by = Error::host("another server runs this workspace's bot")
+            .hint("this one takes over when it stops");
+        return if operator.has_shared_store() { Ok(()) } else { Err(standing_by) };
+    };
+    let ending = stopping.child_token();
+    let mut running = pin!(async {
+        let (lease, ending, calls) = (lease.clone(), ending.clone(), approved_calls.clone());
+        let bot = Bot::start(operator, &settings, lease, ending, calls).await?;
+        serve(&bot, token, &settings).await;
+        Ok(())
+    });
+    let ended = tokio::select! {
+        ended = &mut running => ended,
+        lost = lease.keep() => {
+            ending.cancel();
+            running.await.and(Err(lost))
+        }
+    };
+    lease.release().await;
+    ended
+}
+
+/// Until the bot is to end, or its settings change.
+async fn serve(bot: &Bot, token: Option<&str>, settings: &Settings) {
     let watch = async {
         while bot.pause(RELOAD_EVERY).await {
-            if Settings::load(operator, token).await.ok().flatten().as_ref() != Some(&settings) {
-                bot.ending.cancel();
+            match Settings::load(&bot.operator, token).await {
+                Ok(Some(current)) if current == *settings => {}
+                // The lease decides how long an outage the bot sits out.
+                Err(error) if error.class == ErrorClass::Unavailable => {}
+                _ => bot.ending.cancel(),
             }
         }
     };
     tokio::join!(bot.listen(), bot.deliver(), watch);
-    Ok(())
 }
 
 /// Logs a failure when it begins or changes, and not at each retry.

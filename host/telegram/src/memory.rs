@@ -1,12 +1,8 @@
-//! What the bot must still know after a restart, in `state/telegram.json`. It holds no input or diff.
-
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+//! What the bot must still know after a restart or a takeover. It holds no input or diff.
 
 use jiff::{SignedDuration, Timestamp};
 use neuron_core::Context;
-use neuron_core::disk::AtomicWrite;
+use neuron_host::shared::BotLease;
 use neuron_host::{Answer, Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -71,6 +67,33 @@ pub(crate) enum Showing {
 }
 
 impl Memory {
+    /// What the holders of the lease have stored for this bot.
+    pub async fn load(lease: &dyn BotLease, bot_id: &str) -> Result<Self> {
+        let stored = lease.read().await?.map(|it| Self::parse(&it, &lease.place())).transpose()?;
+        // Another bot's messages and offsets mean nothing to this one.
+        let kept = stored.filter(|memory| memory.bot_id == bot_id);
+        let fresh = || Self { version: VERSION, bot_id: bot_id.to_owned(), ..Self::default() };
+        Ok(kept.unwrap_or_else(fresh))
+    }
+
+    pub async fn save(&self, lease: &dyn BotLease) -> Result<()> {
+        lease.write(serde_json::to_vec(self).host_context(|| "cannot save the bot's memory")?).await
+    }
+
+    fn parse(bytes: &[u8], place: &str) -> Result<Self> {
+        let damaged = |cause: serde_json::Error| {
+            Error::host(format!("{place} is damaged: {cause}"))
+                .hint("delete it; pending proposals are then sent again")
+        };
+        let stored: Value = serde_json::from_slice(bytes).map_err(damaged)?;
+        if let Some(newer) = stored["version"].as_u64().filter(|version| *version > VERSION) {
+            let message =
+                format!("{place} has format {newer}, and this release reads up to {VERSION}");
+            return Err(Error::host(message).hint("upgrade neuron-host"));
+        }
+        serde_json::from_value(stored).map_err(damaged)
+    }
+
     /// The `offset` that confirms all handled updates.
     pub fn offset(&self, now: Timestamp) -> Option<i64> {
         self.handled.filter(|(_, at)| now < *at + OFFSET_KEPT).map(|(id, _)| id.saturating_add(1))
@@ -90,59 +113,5 @@ impl Memory {
             change(&mut known.view);
             known.needs_redraw = true;
         }
-    }
-}
-
-/// The file, which one process at a time may hold. Its methods wait on the disk.
-pub(crate) struct MemoryFile {
-    path: PathBuf,
-    _lock: File,
-}
-
-impl MemoryFile {
-    pub fn open(state_dir: &Path, bot_id: &str) -> Result<(Self, Memory)> {
-        let path = state_dir.join("telegram.json");
-        let lock =
-            File::create(path.with_extension("lock")).and_then(|lock| match lock.try_lock() {
-                Ok(()) => Ok(Some(lock)),
-                Err(TryLockError::WouldBlock) => Ok(None),
-                Err(TryLockError::Error(cause)) => Err(cause),
-            });
-        let lock = lock.host_context(|| format!("cannot lock `{}`", path.display()))?.ok_or_else(
-            || {
-                Error::host("another server runs this workspace's bot")
-                    .hint("this one takes over when it stops")
-            },
-        )?;
-        let file = Self { path, _lock: lock };
-        // Another bot's messages and offsets mean nothing to this one.
-        let kept = file.read()?.filter(|memory| memory.bot_id == bot_id);
-        let fresh = || Memory { version: VERSION, bot_id: bot_id.to_owned(), ..Memory::default() };
-        Ok((file, kept.unwrap_or_else(fresh)))
-    }
-
-    pub fn write(&self, memory: &Memory) -> Result<()> {
-        (AtomicWrite::DURABLE
-            .write_with(&self.path, |file| file.write_all(&serde_json::to_vec(memory)?)))
-        .host_context(|| format!("cannot write `{}`", self.path.display()))
-    }
-
-    fn read(&self) -> Result<Option<Memory>> {
-        let path = self.path.display();
-        let bytes = match fs::read(&self.path) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-            read => read.host_context(|| format!("cannot read `{path}`"))?,
-        };
-        let damaged = |cause: serde_json::Error| {
-            Error::host(format!("`{path}` is damaged: {cause}"))
-                .hint("delete it; pending proposals are then sent again")
-        };
-        let stored: Value = serde_json::from_slice(&bytes).map_err(damaged)?;
-        if let Some(newer) = stored["version"].as_u64().filter(|version| *version > VERSION) {
-            let message =
-                format!("`{path}` has format {newer}, and this release reads up to {VERSION}");
-            return Err(Error::host(message).hint("upgrade neuron-host"));
-        }
-        serde_json::from_value(stored).map(Some).map_err(damaged)
     }
 }

@@ -73,6 +73,9 @@ impl Bot {
         let wording = Wording(policy.language());
         for job in jobs.into_iter().take_while(|_| !self.ending.is_cancelled()) {
             let mut state = self.state.lock().await;
+            if !self.lease.is_safe() {
+                break;
+            }
             match job {
                 Job::Reply { chat } => self.reply(outbox, &mut state, chat).await?,
                 Job::Ask { chat, proposal } => self.ask(outbox, &mut state, chat, proposal).await?,

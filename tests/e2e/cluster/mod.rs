@@ -1,3 +1,5 @@
 //! Several nodes on one PostgreSQL database.
 
 mod joining;
+mod policy;
+mod serving;

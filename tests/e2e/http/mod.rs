@@ -7,6 +7,7 @@ mod guards;
 mod limits;
 mod neurons;
 mod openapi;
+mod otlp;
 pub mod process;
 pub mod rig;
 mod tools;

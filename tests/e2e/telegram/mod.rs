@@ -3,6 +3,7 @@
 mod deciding;
 mod messages;
 mod mock;
+mod nodes;
 mod resuming;
 
 use neuron_host::{CallOptions, Host};
@@ -36,17 +37,12 @@ impl Scene {
         scene
     }
 
-    /// By rename, so that no reader ever sees a policy without the mock's address.
     fn bind(&self, ada: i64, rest: &str) {
         let policy = format!(
             "telegram: {{ base_url: \"http://{}\" }}\nsenders: {{ ada: {{ telegram: {ada} }}, bob: {{ telegram: {BOB} }} }}\n{rest}",
             self.telegram.address
         );
-        std::fs::rename(
-            self.world.write("workspace/next.yaml", policy),
-            self.world.path("workspace/policy.yaml"),
-        )
-        .unwrap();
+        self.world.policy(&policy);
     }
 
     /// On a host of its own, which shares only the disk with the one that proposes.

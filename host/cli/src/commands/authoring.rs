@@ -86,10 +86,11 @@ fn init(session: &Session, adopt_keys: bool) -> Result<Outcome> {
     let operator = session.operator_in(locations)?;
     let workspace = operator.workspace()?;
     workspace.signing_key()?;
+    operator.check_no_stray_policy()?;
     let places = [
         ("workspace", workspace.root()),
         ("files", workspace.files()),
-        ("policy", workspace.policy_file()),
+        ("policy", operator.policy_file()?.unwrap_or(Path::new("(in the database)"))),
         ("key", &workspace.signing_key_file()),
         ("cache", workspace.cache()),
     ]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Subcommand;
 use neuron_core::{text, yaml};
 use neuron_host::policy::ToolDecision;
-use neuron_host::{DecisionFilter, DecisionRecord, Error, Outcome, Result};
+use neuron_host::{Caller, DecisionFilter, DecisionRecord, Error, Outcome, Result};
 use serde_json::json;
 
 use super::explain::{Explain, describe_tool_decision, read_request};
@@ -26,6 +26,11 @@ const DECIDE_HELP: &str = r#"Example:
 
 The exit status is 0 whatever the effect. A request that cannot be read is denied."#;
 
+const SET_EXAMPLE: &str = "Example:
+  neuron policy get > draft.yaml
+  $EDITOR draft.yaml
+  neuron policy set draft.yaml";
+
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
@@ -33,8 +38,19 @@ pub enum Command {
     Show,
     /// Check a policy file, and name the line of a mistake
     Check {
-        /// The file [default: the workspace's policy.yaml]
+        /// The file [default: the workspace's policy]
         file: Option<PathBuf>,
+    },
+    /// Print the policy as it was written
+    Get,
+    /// Check a file, and make it the policy
+    #[command(after_help = SET_EXAMPLE)]
+    Set {
+        /// The file, or - for standard input
+        file: PathBuf,
+        /// Refuse if the policy is no longer this revision, which `get --json` gives
+        #[arg(long, value_name = "REVISION")]
+        based_on: Option<String>,
     },
     /// Say step by step what would be decided; nothing runs or is counted
     #[command(after_help = EXPLAIN_EXAMPLES)]
@@ -79,6 +95,11 @@ impl Command {
                 output.report(&overview, || text)
             }
             Self::Check { file } => check(session, file.as_deref()),
+            Self::Get => {
+                let policy = session.wait(session.operator()?.policy_text())?;
+                output.report_file(&policy, &policy.text)
+            }
+            Self::Set { file, based_on } => set(session, &file, based_on.as_deref()),
             Self::Explain(explain) => explain.run(session),
             Self::Decide { request, who } => {
                 let decision = decide(session, &request, &who.sender)
@@ -112,22 +133,45 @@ fn decide(session: &Session, request: &OsStr, sender: &str) -> Result<ToolDecisi
 fn check(session: &Session, file: Option<&Path>) -> Result<Outcome> {
     let operator = session.operator()?;
     match file {
-        Some(file) => {
-            let bytes = Source::File(file).read(yaml::MAX_BYTES)?;
-            let policy = text::decode(&bytes).map_err(|error| error.at(file.display()))?;
-            session.wait(operator.check_policy(&policy)).map_err(|error| {
-                let message = error.message.replacen("policy.yaml", &file.to_string_lossy(), 1);
-                Error { message, ..error }
-            })?;
-        }
-        None => session
-            .wait(async { operator.check_policy(&operator.policy_text().await?.text).await })?,
+        Some(file) => drop(read_checked(session, &operator, file)?),
+        None => session.wait(async {
+            operator.check_no_stray_policy()?;
+            operator.check_policy(&operator.policy_text().await?.text).await
+        })?,
     }
-    let path = file.unwrap_or(operator.workspace()?.policy_file());
-    session.output.report(&json!({ "path": path.display().to_string() }), || match path.exists() {
+    let Some(path) = file.or(operator.policy_file()?) else {
+        let text = || "the policy in the database is valid".to_owned();
+        return session.output.report(&json!({ "path": null }), text);
+    };
+    let details = json!({ "path": path.display().to_string() });
+    session.output.report(&details, || match file.is_some() || path.exists() {
         true => format!("{} is valid", path.display()),
         false => format!("there is no {}, so the defaults hold", path.display()),
     })
+}
+
+fn set(session: &Session, file: &Path, based_on: Option<&str>) -> Result<Outcome> {
+    let operator = session.operator()?;
+    let policy = read_checked(session, &operator, file)?;
+    let revision = session.wait(operator.save_policy(&policy, based_on))?;
+    if let Err(stray) = operator.check_no_stray_policy() {
+        session.output.warn(format!("{stray}; this node denies every call until it is deleted"));
+    }
+    let details = json!({ "revision": revision });
+    session.output.report(&details, || format!("the policy is now revision {revision}"))
+}
+
+/// The text of a valid policy. A mistake is placed in `file`.
+fn read_checked(session: &Session, operator: &Caller, file: &Path) -> Result<String> {
+    let is_piped = file.as_os_str() == "-";
+    let name = if is_piped { "standard input".into() } else { file.to_string_lossy() };
+    let bytes = if is_piped { Source::Stdin } else { Source::File(file) }.read(yaml::MAX_BYTES)?;
+    let policy = text::decode(&bytes).map_err(|error| error.at(&name))?;
+    session.wait(operator.check_policy(&policy)).map_err(|error| {
+        let message = error.message.replacen("policy.yaml", &name, 1);
+        Error { message, ..error }
+    })?;
+    Ok(policy.into_owned())
 }
 
 impl Row for DecisionRecord {

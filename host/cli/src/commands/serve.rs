@@ -2,6 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::pin;
+use std::time::Duration;
 
 use clap::Args;
 use neuron_core::Context;
@@ -16,10 +17,13 @@ use crate::arguments::{Sender, parsed};
 use crate::session::{GRACE, Session};
 use crate::{logging, signals};
 
-/// The MCP library warns of each method that a client probes, and of each stream that closes.
-const LOG_FILTER: &str = "warn,rmcp=off";
 /// Enough for every connection and running call, and the most that macOS grants.
 const OPEN_FILES: u64 = 10_240;
+/// Long enough for a load balancer that probes every second or two to notice.
+const NODE_DRAIN_TIME: Duration = Duration::from_secs(5);
+/// The longest call that the default policy allows. The other nodes serve meanwhile.
+const NODE_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_SECONDS: f64 = 86_400.0;
 
 #[derive(Args)]
 pub struct Mcp {
@@ -40,6 +44,12 @@ pub struct Serve {
     /// Also answer to this name, as behind a proxy (repeatable)
     #[arg(long, value_name = "HOST[:PORT]")]
     allow_host: Vec<String>,
+    /// After a signal, report not ready but serve on for this long [default: 5 with --store, else 0]
+    #[arg(long, env = "NEURON_DRAIN_S", value_name = "SECONDS", value_parser = seconds)]
+    drain: Option<Duration>,
+    /// Then let running calls go on for this long [default: 600 with --store, else 8]
+    #[arg(long, env = "NEURON_SHUTDOWN_TIMEOUT_S", value_name = "SECONDS", value_parser = seconds)]
+    shutdown_timeout: Option<Duration>,
     #[command(flatten)]
     recording: Recording,
 }
@@ -59,7 +69,7 @@ impl Recording {
 
 impl Mcp {
     pub fn run(self, session: &Session) -> Result<Outcome> {
-        logging::start(LOG_FILTER);
+        logging::start(logging::SERVER_FILTER);
         allow_many_files();
         // The client is the user's own program, so it is trusted to put asks to them.
         let (sender, autonomy) = (self.who.sender, self.autonomy);
@@ -87,7 +97,7 @@ impl Mcp {
 
 impl Serve {
     pub fn run(self, session: &Session) -> Result<Outcome> {
-        logging::start(LOG_FILTER);
+        logging::start(logging::SERVER_FILTER);
         allow_many_files();
         let runtime = tokio::runtime::Runtime::new().host_context(|| "cannot start a runtime")?;
         let host = self.recording.open_host(session)?;
@@ -99,12 +109,20 @@ impl Serve {
 
     async fn serve(self, host: Host, session: &Session) -> Result<Outcome> {
         let interrupted = signals::interrupted()?;
+        let mut defaults = ServeOptions::default();
+        if host.operator("server").has_shared_store() {
+            defaults.drain_time = NODE_DRAIN_TIME;
+            defaults.shutdown_grace = NODE_SHUTDOWN_TIMEOUT;
+        }
+        let drain_time = self.drain.unwrap_or(defaults.drain_time);
         let options = ServeOptions {
+            drain_time,
+            shutdown_grace: self.shutdown_timeout.unwrap_or(defaults.shutdown_grace),
             listen: self.listen,
             allowed_hosts: self.allow_host,
             #[cfg(feature = "telegram")]
             telegram_token: std::env::var(neuron_server::TELEGRAM_TOKEN_VARIABLE).ok(),
-            ..ServeOptions::default()
+            ..defaults
         };
         let server = Server::bind(host.clone(), options).await?;
         host.operator("server").prepare_in_background(Prepare::Python);
@@ -131,6 +149,9 @@ impl Serve {
             _ = interrupted => {}
         }
         let interrupted_again = signals::interrupted()?;
+        if !drain_time.is_zero() {
+            session.output.note(format!("draining for {} s", drain_time.as_secs_f64()));
+        }
         session.output.note("stopping once running calls end; a second signal cancels them");
         let _ = stop.send(());
         tokio::select! {
@@ -148,6 +169,12 @@ fn address(text: &str) -> Result<SocketAddr, String> {
         .map_err(|_| {
             "use an address such as `127.0.0.1:7878` or `[::1]:7878`, or a port".to_owned()
         })
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().filter(|seconds| (0.0..=MAX_SECONDS).contains(seconds));
+    let seconds = seconds.ok_or_else(|| format!("use a number of seconds from 0 to {MAX_SECONDS}"));
+    seconds.map(|seconds: f64| Duration::from_secs_f64(seconds.abs()))
 }
 
 /// Shells commonly start with 1,024, or 256.

@@ -2,7 +2,7 @@
 
 use axum::extract::State;
 use axum::{Extension, Json};
-use neuron_host::{Caller, Error, Result, Role, TokenSpec};
+use neuron_host::{Caller, Error, Result, Role};
 use neuron_http::Reply;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -63,25 +63,17 @@ pub(super) async fn invite(
     if let Some(sender) = &invitation.sender {
         operator.check_known_sender(sender).await?;
     }
-    let guest = match invitation.sender {
-        Some(sender) => operator.delegate(TokenSpec {
-            sender,
-            role: Role::Approver,
-            autonomy: None,
-            elicitation: false,
-        })?,
-        None => operator.clone(),
-    };
+    let guest = console.sessions.person(invitation.sender)?;
     operator.audit_act("console.link.created", json!({ "for": person(&guest) })).await?;
-    Ok(Json(json!({ "path": console.invite(guest)? })))
+    Ok(Json(json!({ "path": console.invite(&guest).await? })))
 }
 
 pub(super) async fn list(
     State(console): State<Console>,
     Extension(viewer): Extension<Caller>,
     Extension(current): Extension<SessionId>,
-) -> Json<Value> {
-    Json(json!({ "rows": console.sessions.list(&viewer), "current": current }))
+) -> Reply<Json<Value>> {
+    Ok(Json(json!({ "rows": console.sessions.list(&viewer).await?, "current": current })))
 }
 
 #[derive(Deserialize)]
@@ -94,7 +86,7 @@ pub(super) async fn end(
     Extension(viewer): Extension<Caller>,
     Arguments(Ending { id }): Arguments<Ending>,
 ) -> Reply<Json<()>> {
-    let ended = console.sessions.end(id, &viewer);
+    let ended = console.sessions.end(id, &viewer).await?;
     let ended = ended.ok_or_else(|| Error::not_found("that session or link has ended already"))?;
     viewer.audit_act("console.session.ended", json!({ "of": person(&ended) })).await?;
     Ok(Json(()))

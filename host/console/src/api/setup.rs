@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 
 use super::Nothing;
 
+/// The real address holds a password, which the console never shows.
+const STORE_PLACEHOLDER: &str = "postgres://USER:PASSWORD@HOST/DATABASE";
+
 /// Clients start a server with a short `PATH` and few variables, so every place is spelled out.
 pub(super) async fn connection(caller: Caller, _: Nothing) -> Result<Value> {
     let workspace = caller.workspace()?;
@@ -13,10 +16,16 @@ pub(super) async fn connection(caller: Caller, _: Nothing) -> Result<Value> {
     let root = workspace.root().display().to_string();
     let mut server = json!({ "command": program, "args": ["mcp", "--workspace", root] });
     let mut command = format!("{} mcp --workspace {}", quoted(&program), quoted(&root));
-    // The workspace opens only with the keys that it was made with.
-    if let Ok(config) = std::env::var("XDG_CONFIG_HOME") {
-        command = format!("env XDG_CONFIG_HOME={} {command}", quoted(&config));
-        server["env"] = json!({ "XDG_CONFIG_HOME": config });
+    // The workspace opens only with the keys that it was made with, and with its store.
+    let config = std::env::var("XDG_CONFIG_HOME").ok().map(|path| ("XDG_CONFIG_HOME", path));
+    let store = caller.has_shared_store().then(|| ("NEURON_STORE", STORE_PLACEHOLDER.to_owned()));
+    let mut variables = String::new();
+    for (name, value) in config.into_iter().chain(store) {
+        variables += &format!("{name}={} ", quoted(&value));
+        server["env"][name] = value.into();
+    }
+    if !variables.is_empty() {
+        command = format!("env {variables}{command}");
     }
     Ok(json!({
         "command": command,

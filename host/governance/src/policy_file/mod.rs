@@ -1,35 +1,31 @@
-//! Keeping the policy in force in step with `policy.yaml`.
+//! Keeping the policy in force in step with its stored text.
 
+mod file;
 mod stamp;
 mod text;
 
-use std::fs;
-use std::io;
-use std::path::Path;
 use std::sync::Arc;
 
 use neuron_core::{Error, ErrorClass, ForbiddenPaths, Result};
 use neuron_policy::{Overview, Policy};
-use neuron_store::AuditEvent;
+use neuron_store::{AuditEvent, PolicyStamp, StoredPolicy};
 use parking_lot::RwLock;
 use serde_json::json;
 use tokio::sync::Mutex;
 
+pub use self::file::PolicyFile;
 use self::stamp::Stamp;
 pub use self::text::PolicyText;
 use crate::{Governance, Setup};
 
-/// A larger file is not even read. The parser has a lower limit of its own.
-const MAX_READ_BYTES: u64 = 64 << 20;
-
 /// The policy and the forbidden paths of one moment.
 #[derive(Debug)]
 pub struct InForce {
-    /// If no version of the file has parsed yet, this denies everything.
+    /// If no version of the text has parsed yet, this denies everything.
     pub policy: Arc<Policy>,
     /// The forbidden places.
     pub forbidden: Arc<ForbiddenPaths>,
-    /// Why the file as it stands was refused, if it was.
+    /// Why the text as it stands was refused, if it was.
     pub rejected: Option<Error>,
 }
 
@@ -51,17 +47,19 @@ pub(crate) struct Loader {
 #[derive(Clone)]
 struct Loaded {
     in_force: Arc<InForce>,
-    /// None if the file could not be read.
+    /// None if the text could not be read.
     revision: Option<String>,
-    policy_stamp: Option<Stamp>,
+    policy_stamp: Option<PolicyStamp>,
+    has_stray_file: bool,
     own_paths_stamp: Option<Stamp>,
 }
 
 impl Loader {
-    fn unchanged(&self, setup: &Setup, watch: Watch) -> Option<Arc<InForce>> {
+    fn unchanged(&self, setup: &Setup, stamp: PolicyStamp, watch: Watch) -> Option<Arc<InForce>> {
         let loaded = self.loaded.read();
         let loaded = loaded.as_ref()?;
-        let is_current = loaded.policy_stamp == Some(Stamp::of(&setup.policy_file))
+        let is_current = loaded.policy_stamp == Some(stamp)
+            && loaded.has_stray_file == setup.stray_file().is_some()
             && (watch == Watch::Policy
                 || loaded.own_paths_stamp == Some(Stamp::of(&setup.own_paths_source)));
         is_current.then(|| loaded.in_force.clone())
@@ -74,6 +72,11 @@ impl Governance {
         self.in_force_for(Watch::PolicyAndOwnPaths).await
     }
 
+    /// Fails if the policy is kept in a database, and this node has a `policy.yaml` all the same.
+    pub fn check_no_stray_policy(&self) -> Result<()> {
+        self.setup.stray_file().map_or(Ok(()), Err)
+    }
+
     /// The effective settings, rules and mode of each scope.
     pub async fn overview(&self) -> Result<Overview> {
         let snapshot = self.snapshot(Watch::Policy).await?;
@@ -81,16 +84,20 @@ impl Governance {
     }
 
     pub(crate) async fn in_force_for(&self, watch: Watch) -> Result<Arc<InForce>> {
-        if let Some(in_force) = self.loader.unchanged(&self.setup, watch) {
+        let stamp = self.setup.policy.stamp().await?;
+        if let Some(in_force) = self.loader.unchanged(&self.setup, stamp, watch) {
             return Ok(in_force);
         }
         let loading = self.loader.loading.lock().await;
-        if let Some(in_force) = self.loader.unchanged(&self.setup, watch) {
+        let stamp = self.setup.policy.stamp().await?;
+        if let Some(in_force) = self.loader.unchanged(&self.setup, stamp, watch) {
             return Ok(in_force);
         }
         let last = self.loader.loaded.read().clone();
         let last_revision = last.as_ref().map(|last| last.revision.clone());
-        let loaded = self.blocking(move |setup| setup.load(last.as_ref())).await?;
+        let stored =
+            self.setup.policy.read(last.as_ref().and_then(|last| last.policy_stamp)).await?;
+        let loaded = self.blocking(move |setup| setup.load(stored, last.as_ref())).await?;
         *self.loader.loaded.write() = Some(loaded.clone());
         drop(loading);
 
@@ -120,30 +127,38 @@ impl Governance {
 }
 
 impl Setup {
-    fn load(&self, last: Option<&Loaded>) -> Result<Loaded> {
-        let Setup { policy_file, own_paths_source, own_paths, home, .. } = self;
+    fn load(&self, stored: StoredPolicy, last: Option<&Loaded>) -> Result<Loaded> {
+        let Setup { own_paths_source, own_paths, home, .. } = self;
         let (own_paths_stamp, own_paths) =
             Stamp::settle(own_paths_source, last.and_then(|last| last.own_paths_stamp), own_paths);
         let own_paths = own_paths?;
-        let (policy_stamp, bytes) =
-            Stamp::settle(policy_file, last.and_then(|last| last.policy_stamp), || {
-                read(policy_file)
-            });
-        // A failure to read may pass without the file changing, so it is tried again at each call.
-        let policy_stamp = policy_stamp.filter(|_| bytes.is_ok());
+        let (policy_stamp, stray_file) = (stored.stamp, self.stray_file());
+        let has_stray_file = stray_file.is_some();
+        let bytes = stray_file.map_or(stored.text, Err);
         let revision = bytes.as_ref().ok().map(|bytes| self.revision(bytes));
 
         let (policy, rejected) = match bytes.and_then(|bytes| self.parse(&bytes)) {
             Ok(policy) => (Arc::new(policy), None),
             Err(error) => match last.map(|last| &last.in_force.policy) {
-                Some(good) if good.broken().is_none() => (good.clone(), Some(error)),
+                Some(good) if good.broken().is_none() && !has_stray_file => {
+                    (good.clone(), Some(error))
+                }
                 _ => (Arc::new(Policy::deny_all(error.clone())), Some(error)),
             },
         };
         let forbidden =
             Arc::new(ForbiddenPaths::new(home, own_paths, policy.forbidden().iter().cloned()));
         let in_force = Arc::new(InForce { policy, forbidden, rejected });
-        Ok(Loaded { in_force, revision, policy_stamp, own_paths_stamp })
+        Ok(Loaded { in_force, revision, policy_stamp, has_stray_file, own_paths_stamp })
+    }
+
+    /// Whoever wrote a file that is not read believes in rules that do not hold, so it denies all.
+    fn stray_file(&self) -> Option<Error> {
+        let path = self.unused_policy_file.as_ref().filter(|it| it.symlink_metadata().is_ok())?;
+        let path = path.display();
+        let message = format!("`{path}` has no effect, since the policy is kept in the database");
+        let hint = format!("delete it; to keep its rules, first run `neuron policy set {path}`");
+        Some(Error::new(ErrorClass::Policy, message).hint(hint))
     }
 
     fn parse(&self, bytes: &[u8]) -> Result<Policy> {
@@ -153,24 +168,4 @@ impl Setup {
     fn revision(&self, bytes: &[u8]) -> String {
         hex::encode(&self.key.mac("policy revision", bytes)[..8])
     }
-}
-
-/// A file that is not there is an empty policy. A link that leads nowhere is not.
-fn read(path: &Path) -> Result<Vec<u8>> {
-    let read = || {
-        if fs::symlink_metadata(path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
-            return Ok(Vec::new());
-        }
-        let metadata = fs::metadata(path)?;
-        if !metadata.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        if metadata.len() > MAX_READ_BYTES {
-            return Err(io::ErrorKind::FileTooLarge.into());
-        }
-        fs::read(path)
-    };
-    read().map_err(|cause| {
-        Error::new(ErrorClass::Policy, format!("cannot read `{}`: {cause}", path.display()))
-    })
 }

@@ -12,7 +12,7 @@ const MAX_WAITS: usize = 10;
 
 /// The stamp of a file that need not exist.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp(Option<FileStamp>);
+pub(super) struct Stamp(pub(super) Option<FileStamp>);
 
 impl Stamp {
     pub(super) fn of(path: &Path) -> Self {

@@ -10,8 +10,8 @@ use neuron_core::{
     Actor, Clock, Digest, Effect, EffectClass, Error, ErrorClass, Json, Key, Result, Role,
 };
 use neuron_governance::{
-    Admission, Answer, Answered, Approval, Continuation, Governance, NewToken, Pass, Proposal,
-    Ruling, Setup, TokenSpec,
+    Admission, Answer, Answered, Approval, Continuation, Governance, NewToken, Pass, PolicyFile,
+    Proposal, Ruling, Setup, TokenSpec,
 };
 use neuron_policy::{Call, Kind, MicroEuros, Need, Reached, Reversibility, ToolTraits, TrustScore};
 use neuron_store::{Audit, AuditEntry, AuditFilter, SqliteStore};
@@ -55,10 +55,11 @@ impl Workspace {
         let (root, known) = (self.root.clone(), self.root.join("known"));
         let state_dir = root.join("state");
         let own = [state_dir.clone(), root.join("policy.yaml")];
+        let store = Arc::new(SqliteStore::new(&state_dir, Arc::new(self.audit())));
         Governance::new(Setup {
-            policy_file: root.join("policy.yaml"),
-            store: Arc::new(SqliteStore::new(&state_dir, Arc::new(self.audit()))),
-            state_dir,
+            policy: Arc::new(PolicyFile::new(&root.join("policy.yaml"), &state_dir, store.clone())),
+            unused_policy_file: None,
+            store,
             home: root.join("home"),
             key: Key::new([2; 32]),
             clock: self.clock.clone(),

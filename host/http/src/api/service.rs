@@ -23,6 +23,11 @@ pub async fn health() -> Json<Value> {
     Json(json!({ "ok": true }))
 }
 
+pub async fn readiness(app: State<Arc<App>>) -> Reply<Json<Value>> {
+    app.check_ready().await?;
+    Ok(Json(json!({ "ok": true })))
+}
+
 pub async fn openapi() -> Reply<Json<&'static Value>> {
     Ok(Json(OPENAPI.as_ref().map_err(Clone::clone)?))
 }

@@ -1,11 +1,9 @@
-//! The secrets file: a tag, a version, a nonce, then JSON under ChaCha20-Poly1305.
+//! The sealed secrets: a tag, a version, a nonce, then JSON under ChaCha20-Poly1305.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use neuron_core::{Capability, Context, Error, HostPattern, Key, Result};
 use parking_lot::Mutex;
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
@@ -13,6 +11,7 @@ use ring::rand::{SecureRandom, SystemRandom};
 use serde::Serialize;
 use url::{Position, Url};
 
+use super::file::SecretsFile;
 use super::keyring::{Keyring, Secret};
 use crate::hop::excerpt;
 
@@ -33,18 +32,42 @@ pub struct SecretInfo {
     pub hosts: Vec<HostPattern>,
 }
 
-/// The secrets in one file, which any number of processes may share.
+/// Turns the sealed secrets, if there are any yet, into those that replace them.
+pub type Reseal<'a> = &'a dyn Fn(Option<&[u8]>) -> Result<Vec<u8>>;
+
+/// Keeps the sealed secrets, for any number of processes. It never has the key.
+#[async_trait]
+pub trait SecretStore: Send + Sync {
+    /// The bytes as they are now. It may wait.
+    fn read(&self) -> Result<Option<Vec<u8>>>;
+
+    /// The same, for an async worker.
+    async fn read_async(&self) -> Result<Option<Vec<u8>>>;
+
+    /// Replaces the bytes, and loses no other writer's change. It may call `change` more than once.
+    fn update(&self, change: Reseal<'_>) -> Result<()>;
+
+    /// Names the bytes in a message.
+    fn place(&self) -> &'static str;
+}
+
+/// A workspace's secrets.
 pub struct Secrets {
-    path: PathBuf,
+    store: Arc<dyn SecretStore>,
     key: Key,
-    /// The file as last read, and what it decrypts to.
+    /// The bytes as last read, and what they decrypt to.
     opened: Mutex<(Vec<u8>, Arc<Keyring>)>,
 }
 
 impl Secrets {
-    /// Touches nothing until it is used. Writers also use `PATH.lock` and `PATH.new`.
+    /// The secrets in a file. Touches nothing until it is used.
     pub fn new(path: impl Into<PathBuf>, key: Key) -> Self {
-        Self { path: path.into(), key, opened: Mutex::default() }
+        Self::in_store(Arc::new(SecretsFile::new(path)), key)
+    }
+
+    /// The secrets in `store`.
+    pub fn in_store(store: Arc<dyn SecretStore>, key: Key) -> Self {
+        Self { store, key, opened: Mutex::default() }
     }
 
     /// Stores or replaces a secret. A byte-order mark and white space around `value` are dropped.
@@ -114,11 +137,23 @@ impl Secrets {
         })
     }
 
-    /// The secrets as they are now. Comparing the small file's bytes notices changes that a timestamp would miss.
-    pub(crate) fn keyring(&self) -> Result<Arc<Keyring>> {
-        let Some(sealed) = self.read()? else {
-            return Ok(Arc::default());
-        };
+    /// How many secrets these sealed bytes hold. It fails if they do not open under this key.
+    pub fn count_in(&self, sealed: &[u8]) -> Result<usize> {
+        Ok(self.decrypt(sealed)?.secrets.len())
+    }
+
+    /// The secrets as they are now, for an async worker.
+    pub(crate) async fn current(&self) -> Result<Arc<Keyring>> {
+        self.open(self.store.read_async().await?)
+    }
+
+    fn keyring(&self) -> Result<Arc<Keyring>> {
+        self.open(self.store.read()?)
+    }
+
+    /// Comparing the few bytes notices changes that a timestamp would miss.
+    fn open(&self, sealed: Option<Vec<u8>>) -> Result<Arc<Keyring>> {
+        let Some(sealed) = sealed else { return Ok(Arc::default()) };
         let mut opened = self.opened.lock();
         if sealed.is_empty() || opened.0 != sealed {
             let keyring = self.decrypt(&sealed)?;
@@ -127,41 +162,12 @@ impl Secrets {
         Ok(opened.1.clone())
     }
 
-    fn read(&self) -> Result<Option<Vec<u8>>> {
-        match fs::read(&self.path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            read => read.map(Some).host_context(|| "cannot read the secrets file"),
-        }
-    }
-
-    fn update(&self, change: impl FnOnce(&mut Keyring) -> Result<()>) -> Result<()> {
-        let failed = || format!("cannot write `{}`", self.path.display());
-        let _lock = self.lock().host_context(failed)?;
-        let mut keyring =
-            self.read()?.map(|sealed| self.decrypt(&sealed)).transpose()?.unwrap_or_default();
-        change(&mut keyring)?;
-        self.replace(&self.encrypt(&keyring)?).host_context(failed)
-    }
-
-    fn directory(&self) -> &Path {
-        self.path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."))
-    }
-
-    fn lock(&self) -> io::Result<File> {
-        DirBuilder::new().recursive(true).mode(0o700).create(self.directory())?;
-        let file = create_private(&self.path.with_added_extension("lock"))?;
-        file.lock()?;
-        Ok(file)
-    }
-
-    /// Readers take no lock: they see the old file or the new one.
-    fn replace(&self, sealed: &[u8]) -> io::Result<()> {
-        let staged = self.path.with_added_extension("new");
-        let mut file = create_private(&staged)?;
-        file.write_all(sealed)?;
-        file.sync_all()?;
-        fs::rename(staged, &self.path)?;
-        File::open(self.directory())?.sync_all()
+    fn update(&self, change: impl Fn(&mut Keyring) -> Result<()>) -> Result<()> {
+        self.store.update(&|sealed| {
+            let mut keyring = sealed.map(|it| self.decrypt(it)).transpose()?.unwrap_or_default();
+            change(&mut keyring)?;
+            self.encrypt(&keyring)
+        })
     }
 
     fn cipher(&self) -> Result<LessSafeKey> {
@@ -186,15 +192,16 @@ impl Secrets {
     }
 
     fn decrypt(&self, sealed: &[u8]) -> Result<Keyring> {
+        let place = self.store.place();
         let damaged = || {
-            Error::host("the secrets file is damaged, or was written under another key")
+            Error::host(format!("{place} is damaged, or was written under another key"))
                 .hint("restore it, or delete it and set the secrets again")
         };
         let (&version, rest) =
             sealed.strip_prefix(TAG).and_then(<[u8]>::split_first).ok_or_else(damaged)?;
         if version > VERSION {
             return Err(Error::host(format!(
-                "the secrets file has format {version}, and this release reads up to {VERSION}"
+                "{place} has format {version}, and this release reads up to {VERSION}"
             ))
             .hint("upgrade neuron-host"));
         }
@@ -209,8 +216,4 @@ impl Secrets {
         // A JSON error could quote a value, so its text is not passed on.
         serde_json::from_slice(opened.map_err(|_| damaged())?).map_err(|_| damaged())
     }
-}
-
-fn create_private(path: &Path) -> io::Result<File> {
-    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
 }

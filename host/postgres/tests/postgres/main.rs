@@ -1,6 +1,7 @@
 //! The storage traits on both stores, and what only PostgreSQL has to get right.
 
 mod database;
+mod shared;
 
 use neuron_postgres::Database;
 

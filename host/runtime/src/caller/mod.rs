@@ -25,6 +25,7 @@ mod revisions;
 mod saving;
 mod scripts;
 mod server_tools;
+mod shared;
 pub(crate) mod sharing;
 mod waiting;
 

@@ -51,7 +51,7 @@ impl Caller {
         self.host.0.governance.overview().await
     }
 
-    /// Operator: the policy file as it is written.
+    /// Operator: the policy as it is written.
     pub async fn policy_text(&self) -> Result<PolicyText> {
         self.authorize(Role::Operator).await?;
         self.host.0.governance.policy_text().await
@@ -63,8 +63,9 @@ impl Caller {
         self.query(Role::Operator, move |host| host.0.governance.check_policy(&text)).await
     }
 
-    /// Operator: replaces the policy file, unless it has changed since the revision `based_on`.
-    pub async fn save_policy(&self, text: &str, based_on: Option<&str>) -> Result<()> {
+    /// Operator: replaces the policy, unless it has changed since the revision `based_on`. It gives
+    /// the new revision.
+    pub async fn save_policy(&self, text: &str, based_on: Option<&str>) -> Result<String> {
         self.authorize(Role::Operator).await?;
         self.host.0.governance.save_policy(text, based_on, self.actor()).await
     }

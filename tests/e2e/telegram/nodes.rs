@@ -1,0 +1,45 @@
+//! Several nodes with one bot.
+
+use neuron_host::CallOptions;
+use neuron_server::ServeOptions;
+use serde_json::json;
+
+use super::mock::TOKEN;
+use super::{ADA, BOB, Scene};
+use crate::harness::World;
+use crate::http::process::serve;
+use crate::http::rig::{Served, append, options};
+
+#[tokio::test]
+async fn when_the_polling_node_is_killed_another_goes_on_where_it_left_off() {
+    let scene = Scene::in_world(World::clustered(), "").await;
+    let doomed = scene.world.another_node();
+    let (mut polling, _) = serve(&doomed, &[("NEURON_TELEGRAM_TOKEN", TOKEN)]).await;
+    let (_, prompt) = scene.ask("x").await;
+    let options = ServeOptions { telegram_token: Some(TOKEN.to_owned()), ..options() };
+    let _standing_by = Served::with(scene.world.host().clone(), options).await;
+    // An update is confirmed only once the memory, with the question above, is stored.
+    scene.telegram.say(BOB, "hello", json!({})).await;
+    scene.telegram.all_confirmed().await;
+
+    polling.kill().await.unwrap();
+    let tap = scene.telegram.press(ADA, &prompt, 0);
+    let meanwhile = scene.propose(CallOptions::sent_by("ada"), append("~/notes/b", "y")).await;
+    assert_eq!(scene.telegram.toast(&tap).await, "Approved");
+    scene.telegram.prompt(&meanwhile).await;
+    scene.telegram.edit(&prompt, "Done.").await;
+    assert_eq!((scene.notes().as_str(), scene.telegram.chats().sent.len()), ("x", 3));
+}
+
+#[tokio::test]
+async fn a_tap_reaches_the_node_that_staged_the_change() {
+    let scene = Scene::in_world(World::clustered(), "").await;
+    let other = scene.world.another_node();
+    let _owner = Served::start(&scene.world).await;
+    let options = ServeOptions { telegram_token: Some(TOKEN.to_owned()), ..options() };
+    let _polling = Served::with(other.host().clone(), options).await;
+    let (_, prompt) = scene.ask("x").await;
+    assert_eq!(scene.telegram.tap(ADA, &prompt, 0).await, "Approved");
+    scene.telegram.edit(&prompt, "Done.").await;
+    assert_eq!((scene.notes().as_str(), other.read("home/notes/a")), ("x", None));
+}
