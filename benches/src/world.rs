@@ -22,6 +22,7 @@ const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 pub struct World {
     pub host: Host,
     dir: TempDir,
+    store: Option<String>,
 }
 
 impl World {
@@ -31,12 +32,23 @@ impl World {
 
     /// With `extra` lines in its policy.
     pub fn with_policy(extra: &str) -> Self {
-        fs::create_dir_all(SCRATCH).unwrap();
-        let dir = tempfile::tempdir_in(SCRATCH).unwrap();
-        fs::create_dir(dir.path().join("home")).unwrap();
+        let dir = new_directory();
         let host = open(dir.path());
         fs::write(host.workspace().policy_file(), [POLICY, extra].concat()).unwrap();
-        Self { host, dir }
+        Self { host, dir, store: None }
+    }
+
+    /// A node on the database at `url`: its first, or one that has the keys of `first`.
+    pub async fn on_store(url: &str, first: Option<&Self>) -> Self {
+        let dir = new_directory();
+        if let Some(first) = first {
+            std::os::unix::fs::symlink(first.root().join("config"), dir.path().join("config"))
+                .unwrap();
+        }
+        let options = HostOptions { store: Some(url.parse().unwrap()), ..options(dir.path()) };
+        let node = Self { host: Host::open(options).unwrap(), dir, store: Some(url.to_owned()) };
+        node.operator().save_policy(POLICY, None).await.unwrap();
+        node
     }
 
     pub fn operator(&self) -> Caller {
@@ -87,17 +99,29 @@ impl World {
         command.env("NEURON_WORKSPACE", self.host.workspace().root());
         command.env("XDG_CONFIG_HOME", self.root().join("config"));
         command.env("XDG_CACHE_HOME", cache().parent().unwrap());
+        command.env("NEURON_STORE", self.store.as_deref().unwrap_or_default());
         command
     }
 }
 
+fn new_directory() -> TempDir {
+    fs::create_dir_all(SCRATCH).unwrap();
+    let dir = tempfile::tempdir_in(SCRATCH).unwrap();
+    fs::create_dir(dir.path().join("home")).unwrap();
+    dir
+}
+
 /// A host with the default settings, in a world's directory.
 pub fn open(root: &Path) -> Host {
+    Host::open(options(root)).unwrap()
+}
+
+fn options(root: &Path) -> HostOptions {
     let config = root.join("config/neuron-host");
     let locations = Locations { config, cache: cache(), ..Locations::under(root) };
     let mut options = HostOptions { compiler: Some(compiler()), ..HostOptions::new(locations) };
     options.progress = std::sync::Arc::new(|step| eprintln!("{step}"));
-    Host::open(options).unwrap()
+    options
 }
 
 /// Shared by all worlds and runs: every figure is for a warm cache.

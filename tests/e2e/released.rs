@@ -1,4 +1,4 @@
-//! Data that a release wrote opens whole.
+//! Data that a release wrote opens whole, and moves whole into PostgreSQL.
 //!
 //! `released/make.sh` says how that release's binary made the archive.
 
@@ -9,7 +9,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use neuron_host::{Answer, Clock, Extent, Host, HostOptions, Locations};
+use neuron_host::{Actor, Answer, Clock, Extent, Host, HostOptions, Locations, move_workspace};
 use serde_json::{Value, json};
 
 use crate::harness::{World, value};
@@ -25,7 +25,7 @@ struct Released {
 }
 
 impl Released {
-    fn unpack() -> Self {
+    fn unpack(world: World) -> Self {
         let turn = File::create(format!("{ROOT}.lock")).unwrap();
         turn.lock().unwrap();
         let _ = fs::remove_dir_all(ROOT);
@@ -34,7 +34,7 @@ impl Released {
             concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/e2e/released/6db3104.tar.gz");
         let tar = Command::new("tar").args(["-xpzf", archive, "-C", ROOT]).status();
         assert!(tar.unwrap().success());
-        Self { world: World::new(), _turn: turn }
+        Self { world, _turn: turn }
     }
 
     /// The exit status and the JSON of a command.
@@ -55,7 +55,7 @@ impl Released {
     }
 
     /// A host whose clock stands at the moment when the archive was written.
-    fn host_at_the_time(&self) -> Host {
+    async fn host_at_the_time(&self) -> Host {
         let options = self.world.options();
         let locations = Locations {
             workspace: path("workspace"),
@@ -65,7 +65,11 @@ impl Released {
         };
         let clock = Clock::manual(read("ids/written-at").parse().unwrap());
         clock.advance(jiff::SignedDuration::from_secs(1));
-        Host::open(HostOptions { locations, clock, ..options }).unwrap()
+        let options = HostOptions { locations, clock, ..options };
+        if options.store.is_some() {
+            move_workspace(options.clone(), Actor::operator("test")).await.unwrap();
+        }
+        Host::open(options).unwrap()
     }
 }
 
@@ -89,8 +93,11 @@ fn column(listing: &Value, field: &str) -> Value {
 
 #[test]
 fn a_released_workspace_opens_whole() {
-    let released = Released::unpack();
+    let released = Released::unpack(World::new());
     let run = |arguments: &[&str]| released.succeeds(arguments);
+    if released.world.store_url().is_some() {
+        run(&["store", "move"]);
+    }
 
     let listed = run(&["list"]);
     let names = json!(["counter", "echo", "greeter", "reader", "retired", "writer"]);
@@ -129,8 +136,8 @@ fn a_released_workspace_opens_whole() {
 /// These last for minutes or days, and only the library's clock can be set back.
 #[tokio::test]
 async fn a_released_workspaces_proposals_undo_and_spending_carry_over() {
-    let released = Released::unpack();
-    let host = released.host_at_the_time();
+    let released = Released::unpack(World::new());
+    let host = released.host_at_the_time().await;
     let approve = async |id: &str| {
         value(host.answer(&read(id), "owner", Answer::Once, "test").await.unwrap().unwrap())
     };
@@ -154,7 +161,7 @@ async fn a_released_workspaces_proposals_undo_and_spending_carry_over() {
 
 #[test]
 fn a_released_workspace_refuses_other_keys_before_it_has_recorded_its_own() {
-    let released = Released::unpack();
+    let released = Released::unpack(World::embedded());
     let mut command = released.world.command(&["list"]);
     let refused = command.env("NEURON_WORKSPACE", path("workspace")).output().unwrap();
     assert!(

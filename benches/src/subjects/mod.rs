@@ -1,6 +1,8 @@
 //! One module for each thing that is measured.
 
 mod catalogue;
+#[cfg(target_os = "linux")]
+mod cluster;
 mod cores;
 mod echo;
 mod effects;
@@ -49,6 +51,9 @@ pub enum Subject {
     Catalogue,
     /// Echo over HTTP while another sender floods the server.
     Flood,
+    /// Nodes on PostgreSQL: what it adds to a call, what a call costs it, and two nodes.
+    #[cfg(target_os = "linux")]
+    Cluster,
 }
 
 impl Subject {
@@ -75,6 +80,8 @@ impl Subject {
             Self::Fairness => Box::pin(fairness::measure(report)).await,
             Self::Memory => memory::measure(report),
             Self::Catalogue => Box::pin(catalogue::measure(report)).await,
+            #[cfg(target_os = "linux")]
+            Self::Cluster => Box::pin(cluster::measure(report)).await,
             Self::Flood => Box::pin(flood::measure(report)).await,
             Self::Scale => Box::pin(scale::measure(report)).await,
         }

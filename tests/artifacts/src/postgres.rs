@@ -66,3 +66,11 @@ impl Drop for Server {
 fn answer(answers: &mut impl BufRead) -> String {
     answers.lines().next().and_then(Result::ok).expect("tests/postgres failed, and has said why")
 }
+
+/// The rows of a query, as `psql` prints them.
+pub fn query(url: &str, sql: &str) -> Vec<Vec<String>> {
+    let output = Command::new("psql").args(["-XAtzc", sql, url]).output().expect("psql runs");
+    assert!(output.status.success(), "{output:?}");
+    let fields = |line: &str| line.split('\0').map(str::to_owned).collect();
+    String::from_utf8_lossy(&output.stdout).lines().map(fields).collect()
+}

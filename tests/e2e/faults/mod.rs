@@ -2,6 +2,7 @@
 //!
 //! `NEURON_FAULT_SCALE=N` makes each N times as long, with another seed.
 
+mod cluster;
 mod damage;
 mod full_disk;
 mod fuzz;
