@@ -134,6 +134,11 @@ impl Script {
         &self.source
     }
 
+    /// Whether the source came as text, so that a coding line in it means nothing.
+    pub fn is_text(&self) -> bool {
+        self.is_text
+    }
+
     /// The call's input, which an approver sees and an approval is bound to.
     pub fn input(&self) -> Json {
         let mut input = json!({});

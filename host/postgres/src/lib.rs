@@ -9,6 +9,7 @@ mod documents;
 mod fault;
 mod listener;
 mod moving;
+pub mod nodes;
 mod revisions;
 mod schema;
 mod sign_ins;

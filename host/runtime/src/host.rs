@@ -20,6 +20,7 @@ use crate::call::{BoundCall, Root};
 use crate::caller::Identity;
 use crate::capacity::{Capacity, Share};
 use crate::kept::KeptSessions;
+use crate::nodes::Cluster;
 use crate::pipeline::{ParkedChange, WaitingCalls, settle_abandoned};
 use crate::programs::Programs;
 use crate::reply::LongResults;
@@ -35,6 +36,8 @@ pub struct Host(pub(crate) Arc<Parts>);
 
 pub(crate) struct Parts {
     pub storage: Storage,
+    /// None on the embedded store.
+    pub cluster: Option<Arc<Cluster>>,
     pub workspace: Arc<Workspace>,
     pub registry: Arc<Registry>,
     pub governance: Governance,
@@ -93,6 +96,7 @@ impl Host {
             observers: RwLock::default(),
             input_key: workspace.input_key()?,
             long_results: LongResults::default(),
+            cluster: Cluster::of(&storage)?,
             storage,
             workspace,
             registry,
@@ -192,6 +196,7 @@ impl Host {
         }
         settle_abandoned(self).await;
         self.sweep().await;
+        self.prune_nodes().await;
         let runs = self.blocking(|host| {
             crate::recent_runs::prune(host).host_context(|| "cannot delete old runs")
         });

@@ -19,6 +19,7 @@ use tokio::sync::OnceCell;
 
 use self::interpreters::Interpreters;
 use self::interpreters::data_stack::DataStack;
+pub(crate) use self::interpreters::preparation_timeout;
 pub use self::interpreters::with_preparation_timeout;
 pub(crate) use self::python::Placement;
 use crate::call::{Target, pin_callees};

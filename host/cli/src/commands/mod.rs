@@ -13,6 +13,7 @@ mod graph;
 mod history;
 mod hook;
 mod lifecycle;
+mod nodes;
 mod policy;
 mod prepare;
 mod secrets;
@@ -115,6 +116,8 @@ pub enum Command {
     /// Move a workspace into PostgreSQL, for several machines
     #[command(subcommand)]
     Store(store::Command),
+    /// List the servers that share the PostgreSQL store
+    Nodes,
     /// Fetch and compile the interpreters and packages ahead of need
     #[command(after_help = prepare::EXAMPLES)]
     Prepare(prepare::Prepare),
@@ -146,6 +149,7 @@ impl Command {
             Self::Exec(command) => command.run(session),
             Self::Catalog(command) => command.run(session),
             Self::Show(command) => command.run(session),
+            Self::Nodes => nodes::list(session),
             Self::Graph(command) => command.run(session),
             Self::History(command) => command.run(session),
             Self::Audit(command) => command.run(session),

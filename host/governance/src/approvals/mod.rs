@@ -76,6 +76,12 @@ pub struct Proposal {
     /// For an install: what a yes also lets the neuron's first call do.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub first_call: Vec<Effect>,
+    /// Of several nodes, the one that has its files or its waiting code. A yes is sent there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// The process on that node in which its code waits.
+    #[serde(default, skip_serializing)]
+    pub process: Option<String>,
     /// What the wider of its [offers](Proposal::offers) would allow.
     #[serde(default, skip_serializing)]
     pub grantable: Grantable,
@@ -99,6 +105,10 @@ pub struct Continuation {
     pub staged_bytes: u64,
     /// For an install: what [`Governance::first_call`] found.
     pub first_call: Option<FirstCall>,
+    /// See [`Proposal::node`].
+    pub node: Option<String>,
+    /// See [`Proposal::process`].
+    pub process: Option<String>,
 }
 
 /// A pending proposal, as an approver sees it.
@@ -168,6 +178,8 @@ impl Governance {
             created_at: now,
             expires_at: now + policy.proposal_lifetime(),
             first_call,
+            node: continuation.node,
+            process: continuation.process,
             grantable,
         };
         if let Some(sentence) = proposal.first_call_sentence(policy.language()) {
@@ -175,6 +187,9 @@ impl Governance {
         }
         let mut shown = json!(proposal);
         shown["grantable"] = json!(proposal.grantable);
+        if let Some(process) = &proposal.process {
+            shown["process"] = json!(process);
+        }
         let mut review = json!({ "input": draft.args_preview });
         review["preview"] = continuation.preview;
         let new = NewProposal {

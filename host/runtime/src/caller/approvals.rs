@@ -7,8 +7,9 @@ use neuron_governance::{Answer, Answered, Progress, Proposal, ProposalKind};
 use neuron_registry::Neuron;
 use serde::Serialize;
 
+use super::forwarding::Routed;
 use super::{Caller, Identity};
-use crate::pipeline::{ApprovedJob, Records};
+use crate::pipeline::{ApprovedJob, ParkedChange, Records};
 use crate::stop::to_the_end;
 use crate::{CallResult, Review, Stop};
 
@@ -96,10 +97,14 @@ impl Caller {
     /// Approver: decides one of this sender's proposals.
     ///
     /// An approval continues the call and gives its result, which may be a second proposal. A
-    /// refusal gives `Ok(None)`, even after a stop. An error means that nothing was decided.
+    /// refusal gives `Ok(None)`, even after a stop. An error means that nothing was decided, unless
+    /// it says that the node which has the proposal's work stopped answering.
     /// [`Caller::having_seen`] says which review the answer follows.
     pub async fn answer(&self, id: &str, answer: Answer) -> Result<Option<CallResult>> {
-        self.answer_about(None, id, answer).await
+        match self.route_answer(id, answer).await? {
+            Routed::Here => self.answer_here(None, id, answer).await,
+            Routed::Done(result) => Ok(result),
+        }
     }
 
     /// The question that an agent's client is to put to its person, or none if it is not trusted to.
@@ -115,7 +120,7 @@ impl Caller {
     }
 
     /// `transient` is the proposal's neuron, if that is not an installed one.
-    pub(super) async fn answer_about(
+    pub(super) async fn answer_here(
         &self,
         transient: Option<Arc<Neuron>>,
         id: &str,
@@ -154,6 +159,11 @@ impl Caller {
         self.host.sweep().await;
         let Ok(Answered::Approved(approval)) = answered else {
             records.discard();
+            if let Ok(Answered::Refused(proposal)) = &answered
+                && self.host.other_node(proposal.node.as_deref()).is_some()
+            {
+                ParkedChange::journal_refusal(&self.host, id).await;
+            }
             return answered.map(|_| Spent::Refused);
         };
         if approval.proposal.kind == ProposalKind::Use {

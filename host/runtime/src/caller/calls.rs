@@ -47,7 +47,7 @@ impl Caller {
             let (answer, id) = (decide(&pending.proposal).await, &pending.proposal.id);
             let (given, seen) = answer.clone().unwrap_or((Answer::Reject, Seen::default()));
             let requester = requester.having_seen(seen);
-            let continued = match requester.answer_about(Some(neuron.clone()), id, given).await? {
+            let continued = match requester.answer_here(Some(neuron.clone()), id, given).await? {
                 None if answer.is_some() => requester.follow(id).await?,
                 None => requester.abandon(id).await.map(|()| None)?,
                 continued => continued,

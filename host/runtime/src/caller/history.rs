@@ -6,6 +6,7 @@ use neuron_policy::MicroEuros;
 use neuron_registry::journal::{Entry, Filter, InvocationId, Journal};
 
 use super::Caller;
+use crate::nodes::{Act, SentResult};
 use crate::pipeline::{Records, Undo, execute};
 use crate::request::report_cost;
 use crate::{CallOptions, CallResult, Host, Notes, Replay};
@@ -60,6 +61,17 @@ impl Caller {
     #[tracing::instrument(name = "undo", skip(self))]
     pub async fn undo(&self, invocation: &str) -> CallResult {
         let undo = async {
+            let Some(node) = self.other_node_of_call(invocation).await? else {
+                return Ok(self.undo_here(invocation).await);
+            };
+            let act = Act::Undo { invocation: invocation.to_owned() };
+            self.forward::<SentResult>(&node, act).await?.into_result()
+        };
+        undo.await.unwrap_or_else(CallResult::from)
+    }
+
+    pub(super) async fn undo_here(&self, invocation: &str) -> CallResult {
+        let undo = async {
             self.authorize(Role::Agent).await?;
             let job =
                 Undo::new(self.request(CallOptions::sent_by(self.sender()))?, invocation.parse()?);
@@ -71,6 +83,10 @@ impl Caller {
     /// Anyone: whether what one of this sender's calls replaced is still kept for [`Caller::undo`].
     pub async fn can_undo(&self, invocation: &str) -> Result<bool> {
         let (id, sender) = (invocation.to_owned(), self.sender().to_owned());
+        if let Some(node) = self.other_node_of_call(invocation).await? {
+            let act = Act::Undoable { calls: vec![(id, sender)] };
+            return Ok(!self.forward::<Vec<String>>(&node, act).await?.is_empty());
+        }
         self.query(Role::Agent, move |host| Ok(host.0.ledger.can_undo(&id, &sender))).await
     }
 

@@ -9,6 +9,7 @@ mod budget;
 mod calls;
 mod discovery;
 mod finding;
+mod forwarding;
 mod grants;
 mod history;
 mod idempotency;
@@ -34,6 +35,7 @@ use std::sync::Arc;
 use neuron_core::{Actor, Error, ErrorClass, OPERATOR, Result, Role};
 use neuron_governance::TokenSpec;
 use neuron_policy::{Autonomy, Provenance};
+use serde::{Deserialize, Serialize};
 
 pub use self::approvals::{Reachable, ReachableNeuron};
 pub use self::discovery::{Description, Found, ToolDefinition};
@@ -58,7 +60,7 @@ pub struct Caller {
     seen: Seen,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Identity {
     actor: Arc<Actor>,
     /// Whose calls and proposals it acts on. Only the operator's can differ from its name.
@@ -103,6 +105,7 @@ impl Host {
     /// The operator, in the one session that all commands share. For a process that ends after one
     /// act, whose caller goes on.
     pub fn operator_of_commands(&self, channel: &str) -> Caller {
+        self.0.cluster.iter().for_each(|cluster| cluster.mark_as_command());
         let operator = Arc::unwrap_or_clone(Identity::operator(channel));
         self.caller(Arc::new(Identity { session: Session::of_commands(), ..operator }))
     }
@@ -110,6 +113,8 @@ impl Host {
     /// The holder of a bearer token, or none if the token is unknown or revoked.
     pub async fn authenticate(&self, bearer: &str, channel: &str) -> Result<Option<Caller>> {
         let Some(token) = self.0.governance.authenticate(bearer).await? else { return Ok(None) };
+        // The holder's next request may land on another node, and need what this one keeps.
+        self.listen().await;
         let (role, autonomy, elicitation) = (token.role, token.autonomy, token.elicitation);
         let spec = TokenSpec { sender: token.sender.clone(), role, autonomy, elicitation };
         let session = Session::of_sender(&token.sender);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use neuron_core::{Error, ErrorClass, Json, Result, Role, Schema};
 
 use super::{Caller, Identity};
+use crate::nodes::Act;
 use crate::reply::{LongResults, ReadResult};
 use crate::{CallOptions, CallResult, TokenSpec, ToolDefinition, fixed_tool, fixed_tools};
 
@@ -73,7 +74,10 @@ impl Caller {
     /// Anyone: the tool `read_result`.
     pub(crate) async fn read_long_result(&self, wanted: ReadResult) -> Result<Json> {
         self.authorize(Role::Agent).await?;
-        self.read_result(wanted)
+        match self.keeper_of(&wanted) {
+            Some(process) => self.forward(&process, Act::ReadResult(wanted)).await,
+            None => self.read_result(wanted),
+        }
     }
 
     pub(crate) fn long_results(&self) -> &LongResults {

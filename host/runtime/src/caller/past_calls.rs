@@ -67,7 +67,7 @@ impl Caller {
         failures: Vec<Failure>,
     ) -> Result<Vec<PastCall>> {
         let undone = self.undone_among(&rows).await?;
-        self.query(Role::Approver, move |host| {
+        let calls = self.query(Role::Approver, move |host| {
             let (ran, refused): (Vec<Failure>, Vec<Failure>) =
                 failures.into_iter().partition(|failure| failure.has_run);
             let describe = |row: JournalRow| {
@@ -78,8 +78,10 @@ impl Caller {
             calls.extend(refused.into_iter().map(PastCall::refused));
             calls.sort_by_key(|call| Reverse(call.started_at));
             Ok(calls)
-        })
-        .await
+        });
+        let mut calls = calls.await?;
+        self.find_undoable_elsewhere(&mut calls).await;
+        Ok(calls)
     }
 
     /// The audit log is the one lasting record of an undo.

@@ -1,11 +1,14 @@
 //! Showing a proposal, and the rule that an answer fits what was shown.
 
+use neuron_core::birth::Content;
 use neuron_core::{Digest, Error, ErrorClass, Image, Result, Role};
+use neuron_files::Preview;
 use neuron_governance::{Answer, Proposal};
 use serde::{Deserialize, Serialize};
 
 use super::Caller;
-use crate::review::{Review, waiting_change};
+use crate::nodes::Act;
+use crate::review::{Review, changes_of, reads_staged_files, waiting_change};
 
 /// How many of a proposal's effects an agent is told.
 const MAX_EFFECTS_FOR_AGENT: usize = 20;
@@ -48,14 +51,35 @@ impl Caller {
         self.authorize(Role::Approver).await?;
         let stored = self.host.0.governance.review(id, self.scope(sender)?).await?;
         let language = self.language().await?;
-        let review = move |host: &crate::Host| Review::of(host, stored, language, whole);
+        let elsewhere = match self.host.other_node(stored.proposal.node.as_deref()) {
+            Some(node) if reads_staged_files(&stored, whole) => {
+                Some(self.forward(node, Act::Preview { id: id.to_owned(), whole }).await?)
+            }
+            _ => None,
+        };
+        let review = move |host: &crate::Host| {
+            let files = elsewhere.map_or_else(|| changes_of(host, &stored, whole), Ok)?;
+            Review::of(host, stored, files, language, whole)
+        };
         self.stop.guard(self.host.blocking_for(&self.actor().name, review)).await
+    }
+
+    /// The part of a review that another node cannot make without this one's files.
+    pub(super) async fn preview_here(&self, id: &str, whole: bool) -> Result<Option<Preview>> {
+        self.authorize(Role::Approver).await?;
+        let stored = self.host.0.governance.review(id, self.scope(None)?).await?;
+        self.query(Role::Approver, move |host| changes_of(host, &stored, whole)).await
     }
 
     /// Approver: the image that a proposal puts at `path` or, unless `after`, takes from there.
     pub async fn review_image(&self, id: &str, path: String, after: bool) -> Result<Image> {
         self.authorize(Role::Approver).await?;
         let stored = self.host.0.governance.review(id, self.scope(None)?).await?;
+        if let Some(node) = self.host.other_node(stored.proposal.node.as_deref()) {
+            let act = Act::Image { id: id.to_owned(), path, after };
+            let bytes = self.forward::<Content>(node, act).await?.bytes(None)?.into_owned();
+            return Image::new(bytes).ok_or_else(|| Error::host("the other node sent no image"));
+        }
         self.query(Role::Approver, move |host| {
             let no_files = || Error::not_found("the proposal changes no file");
             host.0.ledger.image(waiting_change(&stored).ok_or_else(no_files)?, &path, after)
@@ -81,6 +105,10 @@ impl Caller {
             Ok(review) => review,
             // Answering refuses what is closed or another's, and leaves the audit entry.
             Err(_) if self.is_unanswerable(id).await => return Ok(None),
+            // A no must be possible while the node with the staged files is gone.
+            Err(Error { class: ErrorClass::Unavailable, .. }) if !answer.approves() => {
+                return Ok(None);
+            }
             Err(error) => return Err(error),
         };
         if version.as_ref().map_or(review.is_overtaken, |version| *version != review.version) {

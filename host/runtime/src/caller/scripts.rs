@@ -6,6 +6,7 @@ use neuron_core::{Language, QuotaSpec, Result, Role, SCRIPT, Script};
 use serde::Deserialize;
 
 use super::Caller;
+use super::forwarding::Routed;
 use crate::call::Root;
 use crate::kept::{KeptStep, Owner};
 use crate::pipeline::Invocation;
@@ -56,7 +57,18 @@ impl Caller {
     ///
     /// The value is `{"stdout", "stderr", "result"}`. An entry of `options.allow` that names a
     /// path or a host also declares it. With [`Script::keep`], it is this session's next step.
-    pub async fn exec(&self, mut script: Script, options: CallOptions) -> CallResult {
+    pub async fn exec(&self, script: Script, options: CallOptions) -> CallResult {
+        if (script.keep || script.restart) && self.shares_session() {
+            match Box::pin(self.route_step(&script, &options)).await {
+                Ok(Routed::Here) => {}
+                Ok(Routed::Done(result)) => return result,
+                Err(error) => return CallResult { is_script: true, ..error.into() },
+            }
+        }
+        self.exec_here(script, options).await
+    }
+
+    pub(super) async fn exec_here(&self, mut script: Script, options: CallOptions) -> CallResult {
         let request = match self.request(options) {
             Ok(request) => request,
             Err(error) => return error.into(),
@@ -91,5 +103,6 @@ impl Caller {
     /// Anyone: frees the variables that this session's scripts have kept.
     pub fn forget_variables(&self) {
         self.host.0.kept.forget(self.session());
+        self.forget_variables_elsewhere();
     }
 }

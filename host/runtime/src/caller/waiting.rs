@@ -6,6 +6,7 @@ use neuron_sandbox::{Log, Usage};
 use serde::Deserialize;
 
 use super::Caller;
+use crate::nodes::{Act, SentResult};
 use crate::pipeline::POLL_INTERVAL;
 use crate::result::Ending;
 use crate::{CallResult, PendingProposal, Stop};
@@ -28,7 +29,7 @@ impl Caller {
     /// Anyone: waits for what the code behind a proposal of kind `use` comes to, however that
     /// proposal closes: the call's result, or its next proposal. Any other kind gives none.
     ///
-    /// A stop ends the call too, if that runs in this process.
+    /// A stop ends the call too, if that runs in this process or on another node.
     pub async fn follow(&self, id: &str) -> Result<Option<CallResult>> {
         let local = self.host.0.waiting_calls.get(id);
         let mut progress = self.stopped_by(Stop::default()).progress(id).await?;
@@ -39,6 +40,20 @@ impl Caller {
             && let Some(result) = call.outcome(&self.stop).await
         {
             return Ok(Some(self.redact(Ok(result))));
+        }
+        if let (None, Some(_), Some(process)) = (
+            &progress.outcome,
+            self.host.other_node(progress.proposal.node.as_deref()),
+            &progress.proposal.process,
+        ) {
+            let act = Act::Follow { id: id.to_owned() };
+            let error = match self.forward::<Option<SentResult>>(process, act).await {
+                Ok(result) => return result.map(SentResult::into_result).transpose(),
+                Err(error) => error,
+            };
+            // Its process may have ended just after the call did.
+            let outcome = self.progress(id).await?.outcome.ok_or(error)?;
+            return Ok(Some(self.redact(read_result(&outcome))));
         }
         loop {
             if let Progress { outcome: Some(outcome), .. } = progress {
@@ -60,11 +75,14 @@ impl Caller {
 }
 
 impl crate::Host {
-    /// Ends the calls that wait for a person in this process, and the MCP servers that it started.
+    /// Ends the calls that wait for a person in this process, the work that other nodes have
+    /// forwarded to it, and the MCP servers that it started.
     pub async fn close(&self) {
+        self.0.cluster.iter().for_each(|cluster| cluster.stop_acts());
         while let Some(call) = self.0.waiting_calls.any() {
             call.stop().await;
         }
+        self.stop_serving().await;
         self.0.servers.close();
     }
 
@@ -77,6 +95,9 @@ impl crate::Host {
     pub async fn waiting_calls_ended(&self) {
         while let Some(call) = self.0.waiting_calls.any() {
             call.outcome(&Stop::default()).await;
+        }
+        if let Some(cluster) = &self.0.cluster {
+            cluster.leave_if_command().await;
         }
     }
 }

@@ -92,6 +92,11 @@ impl Capacity {
         })
     }
 
+    /// How many slots are taken.
+    pub fn running_calls(&self) -> u32 {
+        self.calls.used().try_into().unwrap_or(u32::MAX)
+    }
+
     /// A place among the calls that wait for a person.
     pub fn waiting_place(&self, sender: &str) -> Result<Share> {
         self.waiting_calls.try_take(sender, 1).ok_or_else(|| {

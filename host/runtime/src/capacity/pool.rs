@@ -54,6 +54,11 @@ impl FairPool {
         three_quarters(self.capacity)
     }
 
+    /// How much all senders hold together.
+    pub(super) fn used(&self) -> u64 {
+        self.state.lock().used
+    }
+
     /// A share of nothing, which can [grow](Share::try_grow).
     pub fn empty_share(self: &Arc<Self>, sender: &str) -> Share {
         Share { pool: self.clone(), sender: sender.into(), amount: 0 }

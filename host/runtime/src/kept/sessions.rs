@@ -111,7 +111,8 @@ impl KeptSessions {
         idle.map(|idle| idle.variables).ok_or_else(|| state.losses.remove(owner))
     }
 
-    pub(super) fn note_loss(&self, owner: Owner, reason: &'static str) {
+    /// Has the session's next step told why its variables are gone.
+    pub fn note_loss(&self, owner: Owner, reason: &'static str) {
         self.state.lock().losses.insert(owner, reason);
     }
 

@@ -61,12 +61,23 @@ impl ParkedChange {
         for name in host.0.governance.take_lapsed().await? {
             let Ok(parked) = serde_json::from_str::<Self>(&name) else { continue };
             parked.discard(host).await;
-            let class = ErrorClass::Approval;
-            if let Err(error) = parked.row().settle(host, class.outcome(), Some(class)).await {
-                tracing::warn!(%error, "cannot journal what became of a proposed change");
-            }
+            parked.journal_as_denied(host).await;
         }
         Ok(())
+    }
+
+    /// Journals a refused change that is on another node. That node drops the files in its own time.
+    pub async fn journal_refusal(host: &Host, proposal: &str) {
+        if let Ok(Some(parked)) = Self::of_proposal(host, proposal).await {
+            parked.journal_as_denied(host).await;
+        }
+    }
+
+    async fn journal_as_denied(&self, host: &Host) {
+        let class = ErrorClass::Approval;
+        if let Err(error) = self.row().settle(host, class.outcome(), Some(class)).await {
+            tracing::warn!(%error, "cannot journal what became of a proposed change");
+        }
     }
 }
 

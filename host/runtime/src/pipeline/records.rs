@@ -107,6 +107,8 @@ impl Records {
     ) -> Result<()> {
         self.owed.value = self.owed.proposal.is_some().then(|| value.text().to_owned());
         let host = self.host.clone();
+        // Another node may be asked for the undo.
+        host.listen_for_node().await;
         let mut records = std::mem::replace(self, Self::new(&host));
         let applied;
         (applied, *self) =

@@ -27,15 +27,20 @@ pub async fn with_preparation_timeout<T>(timeout: Duration, work: impl Future<Ou
     PREPARATION_TIMEOUT.scope(timeout, work).await
 }
 
+/// The timeout that this task runs [with](with_preparation_timeout), if any.
+pub(crate) fn preparation_timeout() -> Option<Duration> {
+    PREPARATION_TIMEOUT.try_with(|timeout| *timeout).ok()
+}
+
 /// Runs `work` to its end in a task of its own, and waits for it as long as the caller allows.
 pub(super) async fn detached<T: Send + 'static>(
     what: &str,
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
     let task = tokio::spawn(work);
-    let ended = match PREPARATION_TIMEOUT.try_with(|timeout| *timeout) {
-        Err(_) => task.await,
-        Ok(timeout) => tokio::time::timeout(timeout, task).await.map_err(|_| {
+    let ended = match preparation_timeout() {
+        None => task.await,
+        Some(timeout) => tokio::time::timeout(timeout, task).await.map_err(|_| {
             Error::new(ErrorClass::Overloaded, format!("still preparing {what}"))
                 .hint("nothing ran; repeat this call in a few seconds")
         })?,

@@ -27,7 +27,10 @@ struct Kept {
 impl LongResults {
     /// Returns the result's id. To make room, the sender that holds most loses its oldest.
     pub fn keep(&self, caller: &Caller, json: String) -> String {
-        let (id, now) = (uuid::Uuid::new_v4().simple().to_string(), caller.now());
+        let (mut id, now) = (uuid::Uuid::new_v4().simple().to_string(), caller.now());
+        if let Some(cluster) = caller.cluster().filter(|_| caller.shares_session()) {
+            id = format!("{}-{id}", cluster.process);
+        }
         let mut all = self.0.lock();
         all.retain(|kept| kept.expires_at > now);
         all.push(Kept {

@@ -4,11 +4,12 @@ mod long_results;
 mod shorten;
 
 use neuron_core::{Error, ErrorClass, Image, Json, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub(crate) use self::long_results::LongResults;
 use self::shorten::{WEIGHT_OF_A_TOKEN, fits, fitting_start, shorten};
+use crate::nodes::is_process_id;
 use crate::{CallResult, Caller, fixed_tool};
 
 /// Many clients show the model both the text and the structured copy of a reply. Two copies of
@@ -33,7 +34,7 @@ pub struct ModelReply {
 }
 
 /// The arguments of `read_result`.
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ReadResult {
     id: String,
@@ -72,6 +73,12 @@ impl Caller {
             json = self.shorten_and_keep(json);
         }
         ModelReply { json, is_value: false, warnings: Vec::new(), is_error, images }
+    }
+
+    /// The other process that keeps a result, which the result's id begins with.
+    pub(crate) fn keeper_of(&self, wanted: &ReadResult) -> Option<String> {
+        let (process, _) = wanted.id.split_once('-').filter(|_| self.shares_session())?;
+        (is_process_id(process) && process != self.cluster()?.process).then(|| process.to_owned())
     }
 
     /// One page of a result that was shortened.

@@ -11,13 +11,14 @@ mod words;
 use jiff::tz::TimeZone;
 use neuron_core::text::excerpt;
 use neuron_core::{Digest, Effect, Json, Result, SCRIPT};
+use neuron_files::Preview;
 use neuron_governance::{Offer, Proposal, ProposalKind, Review as Stored};
 use neuron_policy::{Language, PROMPTS, Reversibility, Risk, describe};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use self::display::{Block, BlockKind, Display, Line, Section, SectionKind, Tone};
-pub(crate) use self::stored::{propose, waiting_change};
+pub(crate) use self::stored::{changes_of, propose, reads_staged_files, waiting_change};
 pub use self::text::Extent;
 pub use self::words::REVIEW_MESSAGES;
 use self::words::Words;
@@ -76,9 +77,15 @@ struct Draft<'a> {
 }
 
 impl Review {
-    /// It waits on the disk.
-    pub(crate) fn of(host: &Host, stored: Stored, language: Language, whole: bool) -> Result<Self> {
-        let (files, bundle) = (stored::changes(host, &stored, whole)?, stored::bundle(&stored)?);
+    /// `files` is what [`changes_of`] gives on the proposal's node. It waits on the disk.
+    pub(crate) fn of(
+        host: &Host,
+        stored: Stored,
+        files: Option<Preview>,
+        language: Language,
+        whole: bool,
+    ) -> Result<Self> {
+        let bundle = stored::bundle(&stored)?;
         let is_by_agent = stored::is_by_agent(&stored);
         let Stored { mut proposal, mut preview, payload, .. } = stored;
         let (display, hidden, has_more, replaces, is_overtaken) = Default::default();

@@ -37,6 +37,7 @@ pub(crate) async fn propose(
             draft.risk = risk(&summary);
         }
     }
+    request.host.note_owner(question, &mut shown).await;
     request.host.0.governance.propose(question, &decision, shown).await
 }
 
@@ -57,10 +58,15 @@ pub(crate) fn waiting_change(stored: &Stored) -> Option<Waiting<'_>> {
     })
 }
 
-/// The preview of that change. It is made again for the whole, and if the first release stored it.
-pub(super) fn changes(host: &Host, stored: &Stored, whole: bool) -> Result<Option<Preview>> {
+/// Whether the preview of that change is made again: for the whole, and if the first release stored it.
+pub(crate) fn reads_staged_files(stored: &Stored, whole: bool) -> bool {
+    waiting_change(stored).is_some() && (whole || !stored.preview["summary"].is_object())
+}
+
+/// The preview of that change.
+pub(crate) fn changes_of(host: &Host, stored: &Stored, whole: bool) -> Result<Option<Preview>> {
     let Some(waiting) = waiting_change(stored) else { return Ok(None) };
-    if !whole && stored.preview["summary"].is_object() {
+    if !reads_staged_files(stored, whole) {
         return Preview::deserialize(&stored.preview).map(Some).host_context(unreadable);
     }
     let limits = if whole { PreviewLimits::WHOLE } else { PreviewLimits::FIRST };
