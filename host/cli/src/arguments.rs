@@ -112,3 +112,17 @@ pub fn time(text: &str) -> Result<Timestamp, String> {
         "use `2h`, `7d`, `2027-01-31`, `2027-01-31 18:00` or `2027-01-31T18:00:00Z`".to_owned()
     })
 }
+
+/// An effect whose relative path starts at the current directory, as every path in a command does.
+pub fn effect_from_here(effect: &str) -> std::io::Result<String> {
+    let is_pair = effect.starts_with("flow:");
+    let Some((kind, path)) = effect.trim_start_matches("flow:").split_once(':') else {
+        return Ok(effect.to_owned());
+    };
+    let path = path.trim_start();
+    if !kind.trim().starts_with("fs-") || path.is_empty() || path.starts_with(['/', '~', '$']) {
+        return Ok(effect.to_owned());
+    }
+    let path = std::env::current_dir()?.join(path);
+    Ok(format!("{}{kind}:{}", if is_pair { "flow:" } else { "" }, path.display()))
+}

@@ -90,6 +90,20 @@ fn a_batch_or_a_grant_lasts_until_it_is_revoked() {
 }
 
 #[test]
+fn a_relative_path_in_a_grant_or_a_never_entry_starts_at_the_current_directory() {
+    let world = World::new();
+    world.write("home/inbox/letter", "text");
+    world.write("home/read.py", "open('inbox/letter').read()");
+    let read = ["exec", "read.py", "--capability", "fs-read:inbox"];
+    world.succeeds(&["approvals", "allow", "fs-read:inbox"]);
+    world.succeeds(&read);
+    world.succeeds(&["approvals", "never", "fs-read:inbox"]);
+    world.fails(&read, 3, "policy");
+    world.succeeds(&["approvals", "revoke-never", "fs-read:inbox"]);
+    world.succeeds(&read);
+}
+
+#[test]
 fn the_never_list_denies_until_it_is_revoked() {
     let world = World::new();
     world.install_scribe();

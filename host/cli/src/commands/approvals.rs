@@ -11,7 +11,7 @@ use neuron_host::{
 };
 use serde_json::json;
 
-use crate::arguments::Sender;
+use crate::arguments::{Sender, effect_from_here};
 use crate::output::layout::{joined, local_time, or_blank, shell_word};
 use crate::output::{Continues, Row, proposal};
 use crate::prompt;
@@ -53,6 +53,7 @@ pub enum Command {
     )]
     Never {
         /// An effect class such as `http`, or one effect such as `http:example.com`
+        #[arg(value_parser = effect_from_here)]
         effect: Option<String>,
         /// Why
         #[arg(long, value_name = "R", requires = "effect")]
@@ -63,6 +64,7 @@ pub enum Command {
     /// Take an effect off the never-list
     RevokeNever {
         /// As it is listed, or as it was added
+        #[arg(value_parser = effect_from_here)]
         effect: String,
         #[command(flatten)]
         who: Sender,
@@ -73,7 +75,7 @@ pub enum Command {
     )]
     Allow {
         /// Such as `fs-read:~/notes` or `http:example.com`
-        #[arg(required = true)]
+        #[arg(required = true, value_parser = effect_from_here)]
         effects: Vec<String>,
         #[command(flatten)]
         who: Sender,

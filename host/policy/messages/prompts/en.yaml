@@ -7,6 +7,7 @@ summary.undo: "{sender} wants to undo what {name} changed in: {paths}"
 summary.quotas: "It asks for quotas above the defaults: {quotas}"
 summary.disk: "{sender} has used up its disk space for installs without approval"
 summary.pairs: "A yes also lets every call of this version do this: {effects}"
+summary.script: "a script"
 summary.nothing: "nothing"
 summary.more: "{shown} and {count} more"
 

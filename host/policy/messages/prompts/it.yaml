@@ -7,6 +7,7 @@ summary.undo: "{sender} vuole annullare le modifiche di {name} a: {paths}"
 summary.quotas: "Chiede quote superiori a quelle predefinite: {quotas}"
 summary.disk: "{sender} ha esaurito lo spazio su disco per le installazioni senza approvazione"
 summary.pairs: "Un sì consente anche a ogni chiamata di questa versione di fare questo: {effects}"
+summary.script: "uno script"
 summary.nothing: "nulla"
 summary.more: "{shown} e altri {count}"
 

@@ -7,6 +7,7 @@ summary.undo: "{sender}, {name} aracının şunlarda yaptığı değişiklikleri
 summary.quotas: "Varsayılanların üzerinde kota istiyor: {quotas}"
 summary.disk: "{sender}, onaysız kurulumlar için ayrılan disk alanını doldurdu"
 summary.pairs: "Onay, bu sürümün her çağrısında şunlara da izin verir: {effects}"
+summary.script: "bir betik"
 summary.nothing: "hiçbir şey"
 summary.more: "{shown} ve {count} tane daha"
 

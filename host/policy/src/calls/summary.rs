@@ -1,6 +1,6 @@
 //! The line that tells a person what they are asked, in their language.
 
-use neuron_core::Effect;
+use neuron_core::{Effect, SCRIPT};
 
 use super::quotas;
 use crate::{Call, Language, PROMPTS, Stage};
@@ -34,7 +34,11 @@ pub(super) fn summary(language: Language, call: &Call<'_>, effects: &[Effect]) -
             (key, "effects", listing(language, described.into_iter()))
         }
     };
-    let values = [("sender", call.sender), ("name", call.target.name), (slot, &list)];
+    let name = match call.target.name {
+        SCRIPT => &PROMPTS.text(language, "summary.script", &[]),
+        name => name,
+    };
+    let values = [("sender", call.sender), ("name", name), (slot, &list)];
     PROMPTS.text(language, key, &values) + &limits_passed(language, call)
 }
 
