@@ -7,6 +7,7 @@ use neuron_http::Tasks;
 use tokio_util::sync::CancellationToken;
 
 use crate::catalog::Catalog;
+use crate::sessions::Relayed;
 use crate::unreported::Unreported;
 
 pub(crate) struct Agent {
@@ -14,7 +15,7 @@ pub(crate) struct Agent {
     pub catalog: Arc<Catalog>,
     /// Its requests that have no answer yet.
     pub requests: Tasks,
-    pub unreported: Unreported,
+    pub unreported: Arc<Unreported>,
     /// Ends subscriptions and open questions. Running calls go on.
     pub closing: CancellationToken,
 }
@@ -25,5 +26,14 @@ impl Agent {
         tokio::spawn(closing.clone().run_until_cancelled_owned(catalog.clone().watch()));
         let (requests, unreported) = Default::default();
         Arc::new(Self { caller, catalog, requests, unreported, closing })
+    }
+
+    /// Notes that the client has come back for a proposal, on whichever node it was put to it.
+    pub async fn note_reported(&self, proposal: &str) {
+        if !self.unreported.remove(proposal)
+            && let Some(peers) = self.caller.peers()
+        {
+            peers.tell_all(Relayed::Reported { proposal: proposal.to_owned() }.to_json()).await;
+        }
     }
 }

@@ -93,7 +93,7 @@ impl Elicitation<'_> {
                 .hint("repeat the call unchanged, with the state that it was given");
             return Err(protocol_error(ErrorCode::INVALID_PARAMS, error));
         }
-        self.agent.unreported.remove(id);
+        self.agent.note_reported(id).await;
         let response = responses.and_then(|mut responses| responses.remove(QUESTION_KEY));
         let Some(response) = response.and_then(|given| ElicitResult::deserialize(given).ok())
         else {

@@ -19,9 +19,8 @@ use rmcp::model::ErrorCode;
 use rmcp::transport::common::http_header::{
     EVENT_STREAM_MIME_TYPE, HEADER_MCP_PROTOCOL_VERSION, HEADER_SESSION_ID,
 };
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::{
-    SessionId, SessionManager, StreamableHttpServerConfig, StreamableHttpService,
+    SessionId, StreamableHttpServerConfig, StreamableHttpService,
 };
 
 use crate::agent::Agent;
@@ -29,12 +28,10 @@ use crate::batch;
 use crate::exact::expand_structured_content;
 use crate::handler::Handler;
 use crate::message::{self, OpenRequest, Refusal};
+use crate::sessions::Sessions;
 
 /// A token's next session closes the one that it has left unused the longest.
 const MAX_SESSIONS: usize = 256;
-const SESSION_IDLE_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
-/// How long an answer is kept for a client that lost its stream, which retries after 3 s.
-const RESUME_WINDOW: Duration = Duration::from_secs(10);
 /// How soon the open streams and calls of a revoked token end.
 const REVOCATION_INTERVAL: Duration = Duration::from_secs(2);
 /// At shutdown, the time between the end of the last call and of the stream that carries its answer.
@@ -106,20 +103,18 @@ async fn revocation(caller: &Caller) {
 /// All that belongs to one token.
 struct Endpoint {
     agent: Arc<Agent>,
-    service: StreamableHttpService<Handler, LocalSessionManager>,
-    sessions: Arc<LocalSessionManager>,
+    service: StreamableHttpService<Handler, Sessions>,
+    sessions: Arc<Sessions>,
     used: Mutex<HashMap<SessionId, Instant>>,
 }
 
 impl Endpoint {
     fn new(agent: Arc<Agent>) -> Self {
-        let mut sessions = LocalSessionManager::default();
-        sessions.session_config.keep_alive = Some(SESSION_IDLE_TIMEOUT);
-        sessions.session_config.completed_cache_ttl = RESUME_WINDOW;
-        let sessions = Arc::new(sessions);
+        let sessions = Sessions::new(agent.caller.peers(), agent.unreported.clone());
         // The server's guard has checked `Host`, and knows the names that it answers to.
-        let config =
+        let mut config =
             StreamableHttpServerConfig::default().disable_allowed_hosts().with_json_response(true);
+        config.session_store = sessions.store();
         let shared = agent.clone();
         let handlers = move || Ok(Handler::new(shared.clone()));
         let service = StreamableHttpService::new(handlers, sessions.clone(), config);
@@ -182,11 +177,15 @@ impl Endpoint {
 
     async fn pass_on(&self, parts: Parts, body: Bytes) -> Response {
         let session = session_of(&parts.headers);
-        if let Some(session) = &session {
-            self.used.lock().entry(session.clone()).and_modify(|at| *at = Instant::now());
-        }
+        let is_known = session.as_ref().is_some_and(|session| {
+            self.used.lock().get_mut(session).map(|at| *at = Instant::now()).is_some()
+        });
         let response = self.service.handle(Request::from_parts(parts, Body::from(body))).await;
-        if let (None, Some(opened)) = (session, session_of(response.headers())) {
+        // It has been opened, or taken up from another node.
+        if !is_known
+            && response.status().is_success()
+            && let Some(opened) = session.or_else(|| session_of(response.headers()))
+        {
             self.add_session(opened).await;
         }
         response.map(|body| {
@@ -198,17 +197,15 @@ impl Endpoint {
     /// Closes the session that was unused the longest, if there are now too many.
     async fn add_session(&self, opened: SessionId) {
         let unused = {
-            let open = self.sessions.sessions.read().await;
+            let open = self.sessions.local.sessions.read().await;
             let mut used = self.used.lock();
-            used.retain(|session, _| open.contains_key(session));
             used.insert(opened, Instant::now());
+            used.retain(|session, _| open.contains_key(session));
             let oldest = used.iter().min_by_key(|(_, at)| **at).map(|(session, _)| session.clone());
             oldest.filter(|session| used.len() > MAX_SESSIONS && used.remove(session).is_some())
         };
-        if let Some(session) = unused
-            && let Err(error) = self.sessions.close_session(&session).await
-        {
-            tracing::warn!(%error, "cannot close an unused MCP session");
+        if let Some(session) = unused {
+            self.sessions.evict(&session).await;
         }
     }
 }

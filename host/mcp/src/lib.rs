@@ -14,6 +14,7 @@ mod http;
 mod message;
 mod reply;
 mod schema;
+mod sessions;
 mod stdio;
 mod streams;
 mod timeouts;

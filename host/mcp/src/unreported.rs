@@ -20,8 +20,10 @@ impl Unreported {
         all.push_back((id.to_owned(), tool.to_owned()));
     }
 
-    pub fn remove(&self, id: &str) {
-        self.0.lock().retain(|(known, _)| known != id);
+    /// Tells whether it was among them.
+    pub fn remove(&self, id: &str) -> bool {
+        let mut all = self.0.lock();
+        all.iter().position(|(known, _)| known == id).and_then(|at| all.remove(at)).is_some()
     }
 
     /// A warning about each, for the next reply. They then count as reported.

@@ -36,9 +36,9 @@ pub struct Peers {
 }
 
 impl Caller {
-    /// Anyone: the other nodes, or none on the embedded store.
+    /// Anyone: the other nodes, or none if this caller has no token or the store is the embedded one.
     pub fn peers(&self) -> Option<Peers> {
-        let cluster = self.cluster()?.clone();
+        let cluster = self.cluster().filter(|_| self.shares_session())?.clone();
         let connections = Connections::new(cluster.database.clone(), self.credential());
         Some(Peers { caller: self.clone(), cluster, connections })
     }
