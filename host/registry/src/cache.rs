@@ -1,23 +1,15 @@
 //! The neurons that a process remembers, within a limit on their size.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use hashlink::LruCache;
-use neuron_core::{Bundle, Digest, Error, MANIFEST, Manifest};
-use parking_lot::Mutex;
+use neuron_core::{Bundle, Digest, Error, MANIFEST, Manifest, Result};
 
 use crate::Neuron;
-use crate::layout::Place;
-use crate::stamps::Stamps;
-use crate::state::Life;
+use crate::catalogue::{Life, Place, Stamp};
 
 /// The most that the files and manifests of remembered neurons may take in one process.
 pub const MAX_CACHED_BYTES: usize = 256 << 20;
-
-/// An edit by hand takes a `stat` of each file to see, so that is done at most this often per
-/// file: once a millisecond for most neurons.
-const RECHECK_PER_FILE: Duration = Duration::from_micros(125);
 
 /// What is remembered of a neuron.
 pub(crate) struct Cached {
@@ -29,26 +21,20 @@ pub(crate) struct Cached {
     pub(crate) problem: Option<Error>,
     /// Only for neurons that have been called: a listing keeps no bodies in memory.
     pub(crate) neuron: Option<Arc<Neuron>>,
-    pub(crate) stamps: Stamps,
-    /// When all the stamps were last compared.
-    pub(crate) checked_at: Mutex<Instant>,
+    pub(crate) stamp: Option<Box<dyn Stamp>>,
     /// See [`description_bytes`].
     pub(crate) description_bytes: usize,
 }
 
 impl Cached {
-    /// Whatever a host does to a neuron replaces or moves its state file, which has the first
-    /// stamp. So one `stat` sees any such change at once.
+    /// See [`Stamp::is_current`].
     pub(crate) fn is_current(&self) -> bool {
-        let (last, now) = (*self.checked_at.lock(), Instant::now());
-        if now.duration_since(last) < RECHECK_PER_FILE * self.stamps.count() as u32 {
-            return self.stamps.first_unchanged();
-        }
-        let unchanged = self.stamps.unchanged();
-        if unchanged {
-            *self.checked_at.lock() = now;
-        }
-        unchanged
+        self.stamp.as_ref().is_some_and(|stamp| stamp.is_current())
+    }
+
+    /// See [`Stamp::is_unchanged`].
+    pub(crate) fn is_unchanged(&self) -> Result<bool> {
+        self.stamp.as_ref().map_or(Ok(false), |stamp| stamp.is_unchanged())
     }
 
     fn bytes(&self) -> usize {
@@ -78,6 +64,10 @@ impl Cache {
 
     pub(crate) fn get(&mut self, name: &str) -> Option<Arc<Cached>> {
         self.entries.get(name).cloned()
+    }
+
+    pub(crate) fn contains(&self, name: &str) -> bool {
+        self.entries.contains_key(name)
     }
 
     /// Of the `limit` neurons that were looked up last, those that have been called.

@@ -1,194 +1,108 @@
-//! Making a change and its audit entries stand or fall together.
-//!
-//! The entries are first saved in a file, with a way to tell afterwards whether the change was
-//! made. Whoever finds that file, after a crash too, audits the change or drops the entries.
+//! Deciding on a change to one neuron and making it, with no other change in between.
 
-use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
-use neuron_core::{Actor, Context, Result};
-use neuron_store::AuditEvent;
-use neuron_workspace::{Lock, disk};
-use serde::{Deserialize, Serialize};
+use neuron_core::{Actor, Error, Result, check_name};
 use serde_json::{Value, json};
 
-use crate::state::Life;
-use crate::{Registry, layout, random_id, versions};
+use crate::Registry;
+use crate::catalogue::{Edit, Life, Record, Refusal, Stored, Wait, Writer};
 
-/// The extension of a change that may or may not have been made.
-const PENDING: &str = "pending";
-/// The extension of a change that stands, whose entries the audit log could not take yet.
-const UNAUDITED: &str = "unaudited";
-
-/// A change that is about to be made, as the audit log will tell it.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Change {
-    pub(crate) at: Timestamp,
-    pub(crate) neuron: Option<String>,
-    /// None if the host made it by itself.
-    pub(crate) by: Option<Actor>,
-    /// The name and detail of each entry.
-    pub(crate) events: Vec<(String, Value)>,
-    pub(crate) proof: Proof,
-}
-
-/// What is true on disk once a change stands, and not before.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Proof {
-    /// The neuron's state file has this [`Life::change_id`].
-    StateFile(Option<String>),
-    /// The neuron's directory is at this place beneath `state/removed/`.
-    Removed { kept_at: PathBuf, purge: bool },
-    /// The key with this fingerprint has become the signing key.
-    SigningKey(String),
-}
+/// For how long a change is decided again while other writers keep coming first.
+const RETRY_FOR: Duration = Duration::from_secs(10);
 
 impl Registry {
-    /// Settles any change that a crash interrupted, unless a live process holds the lock.
-    ///
-    /// What cannot be settled now is logged, and tried again later.
-    pub fn recover(&self) {
-        if self.has_unsettled_changes()
-            && let Some(lock) = self.workspace.try_lock()
-        {
-            self.settle_all(&lock);
+    /// Runs `decide`, which reads and commits. It runs again if another writer came first.
+    pub(crate) fn change<T>(
+        &self,
+        name: &str,
+        decide: impl Fn(&mut dyn Writer) -> Result<T>,
+    ) -> Result<T> {
+        let decided = self.change_waiting(name, Wait::Patiently, decide)?;
+        decided.ok_or_else(|| Error::host("the catalogue did not wait for its other writers"))
+    }
+
+    /// As [`Self::change`], for calls and listings, which must go on if others are in the way.
+    pub(crate) fn change_if_free<T>(
+        &self,
+        name: &str,
+        decide: impl Fn(&mut dyn Writer) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.change_waiting(name, Wait::Briefly, decide)
+    }
+
+    fn change_waiting<T>(
+        &self,
+        name: &str,
+        wait: Wait,
+        decide: impl Fn(&mut dyn Writer) -> Result<T>,
+    ) -> Result<Option<T>> {
+        check_name(name).map_err(|_| self.not_found(name))?;
+        let started = Instant::now();
+        loop {
+            let Some(mut writer) = self.catalogue.writer(name, wait)? else { return Ok(None) };
+            let decided = decide(&mut *writer);
+            match writer.refusal() {
+                Some(Refusal::Overtaken) if started.elapsed() < RETRY_FOR => {}
+                Some(_) if wait == Wait::Briefly => return Ok(None),
+                _ => return decided.map(Some),
+            }
         }
     }
 
-    pub(crate) fn has_unsettled_changes(&self) -> bool {
-        disk::names_in(&layout::changes(&self.workspace)).is_ok_and(|names| !names.is_empty())
-    }
-
-    /// The workspace's lock, with what its last holder left behind settled.
-    pub(crate) fn lock(&self) -> Result<Lock> {
-        self.workspace.lock().inspect(|lock| self.settle_all(lock))
-    }
-
-    /// As [`Self::lock`], for calls and listings, which must go on without it.
-    pub(crate) fn lock_briefly(&self) -> Option<Lock> {
-        self.workspace.lock_briefly().inspect(|lock| self.settle_all(lock))
-    }
-
-    /// A change to one neuron, made now, with one entry.
-    pub(crate) fn change(
+    /// The audit entries of a change to one neuron, made now.
+    pub(crate) fn record<const N: usize>(
         &self,
         neuron: &str,
         by: Option<&Actor>,
-        (event, detail): (&str, Value),
-        proof: Proof,
-    ) -> Change {
-        let (neuron, events) = (Some(neuron.to_owned()), vec![(event.to_owned(), detail)]);
-        Change { at: self.clock.now(), neuron, by: by.cloned(), events, proof }
+        events: [(&str, Value); N],
+    ) -> Record {
+        let events = events.into_iter().map(|(name, detail)| (name.to_owned(), detail)).collect();
+        Record { at: self.clock.now(), neuron: Some(neuron.to_owned()), by: by.cloned(), events }
     }
 
-    /// Makes a change by running `act`, and tells the index and the audit log.
-    pub(crate) fn commit(
+    /// Stores `life`, and audits it if its state or reason is new.
+    pub(crate) fn change_life(
         &self,
-        change: &Change,
-        lock: &Lock,
-        act: impl FnOnce() -> Result<()>,
+        name: &str,
+        stored: &mut Stored,
+        life: Life,
+        by: Option<&Actor>,
+        writer: &mut dyn Writer,
     ) -> Result<()> {
-        let file = self.save_change(change)?;
-        let made = self.reindexing(change.neuron.as_deref().unwrap_or_default(), act);
-        made.and(self.settle(&file, change, false, lock))
+        self.store_life(stored, life, self.record(name, by, []), writer)
     }
 
-    pub(crate) fn save_change(&self, change: &Change) -> Result<PathBuf> {
-        let dir = layout::changes(&self.workspace);
-        disk::create_dir(&dir)?;
-        let name = format!("{}-{}.{PENDING}", Timestamp::now().as_nanosecond(), random_id()?);
-        let json = serde_json::to_vec(change).host_context(|| "cannot encode a change")?;
-        disk::replace(&dir.join(&name), &json)?;
-        Ok(dir.join(name))
-    }
-
-    pub(crate) fn settle_all(&self, lock: &Lock) {
-        let dir = layout::changes(&self.workspace);
-        for file in disk::names_in(&dir).unwrap_or_default().iter().map(|name| dir.join(name)) {
-            let settled = disk::read(&file).and_then(|bytes| {
-                let change = serde_json::from_slice(&bytes.unwrap_or_default()).ok();
-                match change.filter(|_| file.extension().is_some()) {
-                    Some(change) => self.settle(&file, &change, true, lock),
-                    // The crash came while it was being written, so nothing was changed.
-                    None => disk::remove_file(&file),
-                }
-            });
-            if let Err(error) = settled {
-                tracing::warn!(%error, "an interrupted change is not settled yet");
-            }
-        }
-    }
-
-    /// Audits the change if it stands, and removes its file. Safe to repeat from any point.
-    pub(crate) fn settle(
+    /// As [`Self::change_life`], with audit entries that go before that of the change of state.
+    pub(crate) fn store_life(
         &self,
-        file: &Path,
-        change: &Change,
-        after_crash: bool,
-        lock: &Lock,
+        stored: &mut Stored,
+        life: Life,
+        record: Record,
+        writer: &mut dyn Writer,
     ) -> Result<()> {
-        let is_pending = file.extension().is_some_and(|extension| extension == PENDING);
-        if is_pending && after_crash {
-            self.mark_changed();
-        }
-        if is_pending && !self.stands(change, lock)? {
-            return disk::remove_file(file);
-        }
-        let audited = self.audit(change, after_crash);
-        if is_pending && audited.is_err() {
-            // Later changes may erase the proof.
-            disk::rename(file, &file.with_extension(UNAUDITED))?;
-        }
-        if let (true, Proof::Removed { kept_at, purge: true }) = (is_pending, &change.proof) {
-            disk::remove_dir(&layout::removed(&self.workspace).join(kept_at))?;
-        }
-        audited.and_then(|()| disk::remove_file(file))
-    }
-
-    /// Completes or clears away a change of version that was interrupted.
-    pub(crate) fn finish_swap(&self, name: &str, dir: &Path, lock: &Lock) -> Result<()> {
-        if !versions::finish_swap(dir, lock)? {
-            return Ok(());
-        }
-        self.mark_changed();
-        let event = AuditEvent::new("neuron.recovered", self.clock.now()).neuron(name);
-        let detail = json!({ "from": "an interrupted change of version" });
-        self.workspace.audit()?.record(event.detail(detail))
-    }
-
-    fn stands(&self, change: &Change, lock: &Lock) -> Result<bool> {
-        match &change.proof {
-            Proof::SigningKey(key) => self.workspace.has_signed_with(key),
-            Proof::Removed { kept_at, .. } => {
-                Ok(layout::removed(&self.workspace).join(kept_at).exists())
-            }
-            Proof::StateFile(id) => {
-                let name = change.neuron.as_deref().unwrap_or_default();
-                let Some(place) = self.find(name) else { return Ok(false) };
-                self.finish_swap(name, &place.dir, lock)?;
-                Ok(Life::read(&place.dir, change.at)?.is_some_and(|life| life.change_id == *id))
-            }
-        }
-    }
-
-    fn audit(&self, change: &Change, after_crash: bool) -> Result<()> {
-        for (name, detail) in &change.events {
-            let mut event = AuditEvent::new(name, change.at).detail(detail.clone());
-            if let Some(neuron) = &change.neuron {
-                event = event.neuron(neuron);
-            }
-            if let Some(actor) = &change.by {
-                event = event.by(actor);
-            }
-            let record = |audit: std::sync::Arc<neuron_store::Audit>| match after_crash {
-                true => audit.record_once(event),
-                false => audit.record(event),
-            };
-            self.workspace.audit().and_then(record).map_err(|error| {
-                error.at(format_args!("`{name}` took effect, but is not in the audit log yet"))
-            })?;
-        }
+        writer.commit(Edit::Life(&life), with_change_of_state(record, &stored.life, &life))?;
+        stored.life = life;
         Ok(())
     }
+
+    /// Makes a change that takes a neuron out of use.
+    pub(crate) fn take_out(
+        &self,
+        name: &str,
+        edit: Edit<'_>,
+        record: Record,
+        writer: &mut dyn Writer,
+    ) -> Result<()> {
+        self.journal(name)?.close();
+        writer.commit(edit, record).inspect(|()| self.forget(name))
+    }
+}
+
+pub(crate) fn with_change_of_state(mut record: Record, before: &Life, after: &Life) -> Record {
+    if (before.state, &before.reason) != (after.state, &after.reason) {
+        let detail = json!({ "from": before.state, "to": after.state, "reason": after.reason });
+        record.events.push(("neuron.state.changed".to_owned(), detail));
+    }
+    record
 }

@@ -1,22 +1,15 @@
 //! Putting a version in place: a first install or an upgrade.
 
-use std::path::Path;
-
 use neuron_core::{
-    Actor, BUILT_INS, Bundle, Capability, Context, Digest, Error, ErrorClass, Manifest, Result,
-    Role, check_name,
+    Actor, BUILT_INS, Bundle, Capability, Digest, Error, ErrorClass, Manifest, Result, Role,
+    check_name,
 };
-use neuron_store::journal::Journal;
-use neuron_store::kv;
-use neuron_workspace::disk;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::change::Proof;
-use crate::load::Loaded;
-use crate::state::{Life, Unasked};
-use crate::versions::{self, Fate};
-use crate::{Registry, State, layout, random_id};
+use crate::catalogue::{Edit, Fate, Life, NewVersion, Stored};
+use crate::state::Unasked;
+use crate::{Registry, State, directories};
 
 /// How an install came about.
 #[derive(Clone, Copy, Debug, Default)]
@@ -75,43 +68,36 @@ impl Registry {
     ) -> Result<Installed> {
         let manifest = bundle.manifest()?;
         let name = &*manifest.name;
-        // The index is asked before the lock is taken, and the marks of other hosts under it.
+        // The index is asked before the change begins, and the marks of other hosts within it.
         let was_taken = options.only_new && self.name_is_taken(name)?;
-        let lock = self.lock()?;
-        if was_taken || (options.only_new && self.was_used(name)) {
-            let message = format!("the name `{name}` has been used");
-            return Err(Error::new(ErrorClass::Conflict, message).hint("choose another name"));
-        }
-        let current = self.find(name).map(|_| self.load_locked(name, &lock)).transpose()?;
-        let (life, fate) = self.plan(&manifest, bundle, current.as_ref())?;
-        let unasked = || Unasked { sender: by.name.clone(), bytes: versions::disk_bytes(bundle) };
-        let is_own = current.as_ref().is_none_or(|it| it.life.creator.as_ref() == Some(&by.name));
-        let creator = (is_own && by.role != Role::Operator).then(|| by.name.clone());
-        let life = Life { unasked: options.unasked.then(unasked), creator, ..life };
-        let life = life.for_new_change()?;
-        let signature = bundle.sign(&self.workspace.signing_key()?);
-        self.mark_taken(manifest.may_call.iter().map(String::as_str))?;
+        self.change(name, |writer| {
+            if was_taken || (options.only_new && self.catalogue.was_used(name)?) {
+                let message = format!("the name `{name}` has been used");
+                return Err(Error::new(ErrorClass::Conflict, message).hint("choose another name"));
+            }
+            let current = self.load_if_there(name, writer)?;
+            let (life, replaced) = self.plan(&manifest, bundle, current.as_ref())?;
+            let unasked = || Unasked { sender: by.name.clone(), bytes: disk_bytes(bundle) };
+            let is_own =
+                current.as_ref().is_none_or(|it| it.life.creator.as_ref() == Some(&by.name));
+            let creator = (is_own && by.role != Role::Operator).then(|| by.name.clone());
+            let life = Life { unasked: options.unasked.then(unasked), creator, ..life };
 
-        let report = self.report(&manifest, bundle.digest(), life.state, current.as_ref());
-        let previous = report.previous.as_ref().map(|previous| previous.digest);
-        if options.replaces.is_some_and(|expected| expected != previous) {
-            let message = format!("another version of `{name}` was installed meanwhile");
-            return Err(Error::new(ErrorClass::Conflict, message).hint("submit it again"));
-        }
-        let proof = Proof::StateFile(life.change_id.clone());
-        let change = self.change(name, Some(by), ("neuron.installed", json!(report)), proof);
-        if let Some(Loaded { place, .. }) = &current {
-            let upgrade = || versions::upgrade(&place.dir, bundle, &signature, &life, fate, &lock);
-            self.commit(&change, &lock, upgrade)?;
-        } else {
-            let (staging, dir) =
-                (layout::staging(&self.workspace), self.workspace.neurons().join(name));
-            assemble(&staging, bundle, &signature, &life)
-                .and_then(|()| self.commit(&change, &lock, || disk::move_dir(&staging, &dir)))
-                .inspect_err(|_| drop(disk::remove_dir(&staging)))?;
-        }
-        self.mark_taken([name])?;
-        Ok(report)
+            let report = self.report(&manifest, bundle.digest(), life.state, current.as_ref())?;
+            let previous = report.previous.as_ref().map(|previous| previous.digest);
+            if options.replaces.is_some_and(|expected| expected != previous) {
+                let message = format!("another version of `{name}` was installed meanwhile");
+                return Err(Error::new(ErrorClass::Conflict, message).hint("submit it again"));
+            }
+            let signature = bundle.sign(&self.catalogue.signing_keys()?.newest());
+            let callees = manifest.may_call.iter().map(String::as_str);
+            let callees = callees.filter(|callee| check_name(callee).is_ok()).collect();
+            let version =
+                NewVersion { bundle, manifest: &manifest, signature, life, callees, replaced };
+            let record = self.record(name, Some(by), [("neuron.installed", json!(report))]);
+            writer.commit(Edit::Install(&version), record)?;
+            Ok(report)
+        })
     }
 
     /// The [size](crate::disk_bytes) of all the versions, current or kept, that this sender
@@ -123,18 +109,16 @@ impl Registry {
     /// What [`Self::install`] would change.
     pub fn preview(&self, bundle: &Bundle) -> Result<Installed> {
         let manifest = bundle.manifest()?;
-        let current = self.find(&manifest.name).map(|_| self.load(&manifest.name)).transpose()?;
+        let current = self.find(&manifest.name)?.map(|_| self.load(&manifest.name)).transpose()?;
         let (life, _) = self.plan(&manifest, bundle, current.as_ref())?;
-        Ok(self.report(&manifest, bundle.digest(), life.state, current.as_ref()))
+        self.report(&manifest, bundle.digest(), life.state, current.as_ref())
     }
 
     /// The versions that a neuron can be rolled back to, the latest first.
     pub fn versions(&self, name: &str) -> Result<Vec<Version>> {
-        let mut found = Vec::new();
-        for dir in versions::earlier(&self.locate(name)?.dir)? {
-            found.extend(self.read_files(name, &dir)?.verified().ok().map(version_of));
-        }
-        Ok(found)
+        self.locate(name)?;
+        let earlier = self.catalogue.earlier(name, usize::MAX)?;
+        Ok(earlier.iter().filter_map(|it| it.files.verified().ok().map(version_of)).collect())
     }
 
     /// Whether a neuron ever had this name, or any `may_call` ever listed it. Under such a name, a
@@ -142,21 +126,7 @@ impl Registry {
     pub fn name_is_taken(&self, name: &str) -> Result<bool> {
         check_name(name)?;
         // Neurons that were moved in by hand have left no marks, so the index is asked too.
-        Ok(self.was_used(name) || self.with_index(|index| index.is_callee(name))?)
-    }
-
-    fn was_used(&self, name: &str) -> bool {
-        self.find(name).is_some() || layout::taken_names(&self.workspace).join(name).exists()
-    }
-
-    pub(crate) fn mark_taken<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        let dir = layout::taken_names(&self.workspace);
-        disk::create_dir(&dir)?;
-        for name in names.into_iter().filter(|name| check_name(name).is_ok()) {
-            std::fs::write(dir.join(name), "")
-                .host_context(|| format!("cannot write in `{}`", dir.display()))?;
-        }
-        Ok(())
+        Ok(self.catalogue.was_used(name)? || self.with_index(|index| index.is_callee(name))?)
     }
 
     /// The state that a version starts in, and what becomes of the one that it replaces.
@@ -164,11 +134,11 @@ impl Registry {
         &self,
         manifest: &Manifest,
         bundle: &Bundle,
-        current: Option<&Loaded>,
-    ) -> Result<(Life, Fate)> {
+        current: Option<&Stored>,
+    ) -> Result<(Life, Option<Fate>)> {
         let born = Life::newborn("installed", self.clock.now());
         let Some(current) = current else {
-            return Ok((born, Fate::Identical));
+            return Ok((born, None));
         };
         refuse_extinct(&manifest.name, current)?;
         let born = Life { last_call: current.life.last_call, ..born };
@@ -181,12 +151,11 @@ impl Registry {
             born
         };
         let fate = match (is_identical, current.files.signature_ok()) {
-            (true, _) if versions::has_strays(&current.place.dir, bundle)? => Fate::Withdrawn,
             (true, _) => Fate::Identical,
             (false, true) => Fate::Earlier,
             (false, false) => Fate::Withdrawn,
         };
-        Ok((life, fate))
+        Ok((life, Some(fate)))
     }
 
     pub(crate) fn report(
@@ -194,16 +163,18 @@ impl Registry {
         manifest: &Manifest,
         digest: Digest,
         state: State,
-        current: Option<&Loaded>,
-    ) -> Installed {
+        current: Option<&Stored>,
+    ) -> Result<Installed> {
         let previous = current.and_then(|current| current.files.verified().ok());
         let before = previous.map(|(_, manifest)| manifest);
-        let is_missing = |callee: &&String| {
-            ***callee != *manifest.name
-                && !BUILT_INS.contains(&callee.as_str())
-                && self.find(callee).is_none_or(|place| place.archived)
-        };
-        Installed {
+        let mut missing_callees = Vec::new();
+        for callee in &manifest.may_call {
+            let is_provided = **callee == *manifest.name || BUILT_INS.contains(&callee.as_str());
+            if !is_provided && !self.is_installed(callee)? {
+                missing_callees.push(callee.clone());
+            }
+        }
+        Ok(Installed {
             name: manifest.name.to_string(),
             version: manifest.version.to_string(),
             digest,
@@ -214,21 +185,21 @@ impl Registry {
                 before.map_or(&[], |before| &before.capabilities),
             ),
             added_callees: added(&manifest.may_call, before.map_or(&[], |before| &before.may_call)),
-            missing_callees: manifest.may_call.iter().filter(is_missing).cloned().collect(),
-        }
+            missing_callees,
+        })
     }
 }
 
-/// Writes a new neuron's whole directory where nobody looks for it yet.
-fn assemble(staging: &Path, bundle: &Bundle, signature: &str, life: &Life) -> Result<()> {
-    disk::remove_dir(staging)?;
-    disk::create_dir(staging)?;
-    Journal::create(staging)?;
-    disk::write(&staging.join(kv::ID_FILE), random_id()?.as_bytes())?;
-    versions::write(staging, bundle, signature, life)
+/// About how much of the disk a version takes once it is installed, with its empty databases.
+pub fn disk_bytes(bundle: &Bundle) -> u64 {
+    const BLOCK: u64 = 4096;
+    const HOSTS_OWN_FILES: u64 = 128 << 10;
+    let files = bundle.files().values().map(Vec::as_slice).chain(bundle.readme());
+    let blocks: u64 = files.map(|bytes| (bytes.len() as u64).div_ceil(BLOCK).max(1)).sum();
+    HOSTS_OWN_FILES + (blocks + directories::directories_of(bundle).len() as u64) * BLOCK
 }
 
-pub(crate) fn refuse_extinct(name: &str, current: &Loaded) -> Result<()> {
+pub(crate) fn refuse_extinct(name: &str, current: &Stored) -> Result<()> {
     if current.life.state != State::Extinct {
         return Ok(());
     }

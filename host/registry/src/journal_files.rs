@@ -34,15 +34,13 @@ pub struct NamedJournal {
 impl Registry {
     /// The journal files of all neurons and runs, in order of name. None is opened.
     pub fn journals(&self) -> Result<Vec<NamedJournal>> {
-        let installed = self.names()?.into_iter().filter_map(|neuron| {
-            let journal = self.journal_file(&neuron, &self.find(&neuron)?.dir, None);
+        let installed = self.catalogue.places()?.into_iter().filter_map(|(neuron, place)| {
+            let journal = self.journal_file(&neuron, place.dir()?, None);
             Some(NamedJournal { neuron, is_run: false, journal })
         });
-        let runs = self.run_names()?.into_iter().filter_map(|neuron| {
-            self.run_journal(&neuron)?;
-            let storage = format!("{RUNS}/{neuron}");
-            let journal =
-                self.journal_file(&storage, &self.workspace.neurons().join(&storage), None);
+        let runs = self.catalogue.run_names()?.into_iter().filter_map(|neuron| {
+            let place = self.find_run(&neuron).ok()??;
+            let journal = self.journal_file(&format!("{RUNS}/{neuron}"), place.dir()?, None);
             Some(NamedJournal { journal, neuron, is_run: true })
         });
         Ok(installed.chain(runs).collect())
@@ -53,7 +51,7 @@ impl Registry {
     /// A small journal that has not changed since it was last read is not opened.
     pub fn journals_that_may_hold(&self, id: &str) -> Result<Vec<NamedJournal>> {
         let (counts, journals) =
-            (self.index.journal_counts().unwrap_or_default(), self.journals()?);
+            (self.catalogue.index().journal_counts().unwrap_or_default(), self.journals()?);
         let may_hold = parallel::map(&journals, |NamedJournal { neuron, is_run, journal }| {
             let stamps = journal.stamps();
             if stamps == [None, None] {

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use neuron_core::{Actor, Clock, Result};
+use neuron_store::AuditEvent;
 use neuron_store::journal::{Journal, JournalDatabase, JournalFile, JournalSet, Keeper, Totals};
-use neuron_store::{AuditEvent, kv};
 use serde_json::json;
 
+use crate::catalogue::{Life, Place};
 use crate::journal_files::JournalFiles;
-use crate::state::Life;
 use crate::transient::RUNS;
-use crate::{Registry, Workspace, layout, versions};
+use crate::{Registry, Workspace, directories};
 
 impl Registry {
     /// The same with its journals in a database, rather than in a file for each neuron.
@@ -43,19 +43,17 @@ impl Registry {
     ///
     /// A [`Neuron::storage`](crate::Neuron::storage) tells the runs from an installed namesake.
     pub fn journal(&self, name: &str) -> Result<Journal> {
-        let run =
-            name.strip_prefix(RUNS).and_then(|rest| self.run_journal(rest.strip_prefix('/')?));
-        if let Some(journal) =
-            run.or_else(|| self.find(name).is_none().then(|| self.run_journal(name))?)
-        {
-            return Ok(journal);
+        if let Some(run) = name.strip_prefix(RUNS).and_then(|rest| rest.strip_prefix('/')) {
+            return self.run_journal(run)?.ok_or_else(|| self.not_found(name));
         }
-        let dir = self.locate(name)?.dir;
-        let kv_id = kv::id_in(&dir)?;
+        let Some(place) = self.find(name)? else {
+            return self.run_journal(name)?.ok_or_else(|| self.not_found(name));
+        };
+        let kv_id = place.kv_id()?;
         let held = self.cache.lock().get(name).and_then(|cached| cached.neuron.clone());
-        Ok(match held.filter(|held| held.kv_id() == kv_id && held.dir() == dir) {
+        Ok(match held.filter(|held| held.is_at(&place, &kv_id)) {
             Some(held) => held.journal().clone(),
-            None => self.new_journal(name, &dir, Some(kv_id)),
+            None => self.new_journal(name, &place, Some(kv_id)),
         })
     }
 
@@ -63,25 +61,32 @@ impl Registry {
     pub fn prune(&self, name: &str, time: Timestamp, by: &Actor) -> Result<u64> {
         let journal = self.journal(name)?;
         let last_call = journal.totals()?.last_invocation;
-        if last_call.is_some_and(|last_call| last_call < time) && self.find(name).is_some() {
-            let lock = self.lock()?;
-            let mut loaded = self.load_locked(name, &lock)?;
-            let life = Life { last_call, ..loaded.life.clone() };
-            self.change_life(name, &mut loaded, life, Some(by), &lock)?;
+        if last_call.is_some_and(|last_call| last_call < time) && self.find(name)?.is_some() {
+            self.change(name, |writer| {
+                let mut stored = self.load_to_change(name, writer)?;
+                let life = Life { last_call, ..stored.life.clone() };
+                self.change_life(name, &mut stored, life, Some(by), writer)
+            })?;
         }
         let calls = journal.prune(time)?;
         let event = AuditEvent::new("neuron.journal.pruned", self.clock.now()).neuron(name).by(by);
         let event = event.detail(json!({ "before": time, "calls": calls }));
-        (self.workspace.audit().and_then(|audit| audit.record(event)))
+        (self.catalogue.audit(event))
             .map_err(|error| error.at("the prune took effect, but is not in the audit log"))?;
         Ok(calls)
     }
 
     /// A new handle. With the `kv_id` of its directory, its writes follow that when it is moved.
-    pub(crate) fn new_journal(&self, storage: &str, dir: &Path, kv_id: Option<String>) -> Journal {
-        match &self.journal_database {
-            Some(database) => database.journal(storage, kv_id.as_deref().unwrap_or_default()),
-            None => Journal::over(self.journal_file(storage, dir, kv_id)),
+    pub(crate) fn new_journal(
+        &self,
+        storage: &str,
+        place: &Place,
+        kv_id: Option<String>,
+    ) -> Journal {
+        match (&self.journal_database, place.dir()) {
+            (Some(database), _) => database.journal(storage, kv_id.as_deref().unwrap_or_default()),
+            (None, Some(dir)) => Journal::over(self.journal_file(storage, dir, kv_id)),
+            (None, None) => unreachable!("a catalogue in a database comes with its journals"),
         }
     }
 
@@ -115,13 +120,6 @@ impl Keeper for JournalKeeper {
 
     fn locate(&self, original: &Path) -> Option<PathBuf> {
         let Some(kv_id) = &self.kv_id else { return Some(original.to_owned()) };
-        // A directory whose id cannot be read is tried, so that the real fault is reported.
-        let is_own =
-            |dir: &PathBuf| dir.is_dir() && kv::id_in(dir).ok().is_none_or(|id| id == *kv_id);
-        let parents = [self.workspace.neurons().to_owned(), layout::archive(&self.workspace)];
-        parents.into_iter().map(|parent| parent.join(&self.name)).find(is_own).or_else(|| {
-            let removed = versions::numbered(&layout::removed(&self.workspace).join(&self.name));
-            removed.ok()?.into_iter().map(|(_, dir)| dir).find(is_own)
-        })
+        directories::moved_directory(&self.workspace, &self.name, kv_id)
     }
 }

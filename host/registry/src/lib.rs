@@ -1,12 +1,14 @@
 //! The neurons installed in a workspace, and their life.
 
 mod cache;
+pub mod catalogue;
 mod change;
+pub mod directories;
+mod imports;
 mod index;
 mod install;
 mod journal_files;
 mod journals;
-mod layout;
 mod lifecycle;
 mod load;
 mod lookup;
@@ -14,19 +16,16 @@ mod neuron;
 pub mod parallel;
 mod remove;
 mod rollback;
-mod rotation;
-mod stamps;
 mod state;
 mod status;
 mod totals;
 mod transient;
-mod versions;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use hashlink::LruCache;
-use neuron_core::{Clock, Context, Result};
+use neuron_core::{Actor, Clock, Context, Result};
 use neuron_store::index::{Index, JournalCount};
 pub use neuron_store::journal;
 pub use neuron_workspace::{Locations, Workspace};
@@ -34,24 +33,25 @@ use parking_lot::Mutex;
 
 use self::cache::Cache;
 pub use self::cache::MAX_CACHED_BYTES;
-pub use self::install::{InstallOptions, Installed, Version};
+use self::catalogue::Catalogue;
+pub use self::catalogue::{KEPT_VERSIONS, Rotation};
+use self::directories::Directories;
+pub use self::install::{InstallOptions, Installed, Version, disk_bytes};
 pub use self::journal_files::NamedJournal;
 pub use self::lifecycle::DORMANT_AFTER;
 pub use self::neuron::Neuron;
 pub use self::remove::Removed;
 pub use self::rollback::Rollback;
-pub use self::rotation::Rotation;
 pub use self::state::State;
 pub use self::status::Status;
 pub use self::transient::MAX_RUN_NAMES;
-pub use self::versions::{KEPT_VERSIONS, disk_bytes};
 
-/// Loads, installs and retires neurons. Any number of processes may do so on one workspace.
+/// Loads, installs and retires neurons. Any number of processes may do so on one catalogue.
 pub struct Registry {
     workspace: Arc<Workspace>,
     clock: Clock,
     cache: Mutex<Cache>,
-    index: Index,
+    catalogue: Box<dyn Catalogue>,
     /// Stands in while the shared index is locked or cannot be written.
     spare_index: Index,
     /// Counts of journals that the index has not been given yet.
@@ -63,10 +63,20 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// A registry that has read no neuron yet. It [recovers](Self::recover) from a crash first.
+    /// A registry of the workspace's own directories.
     pub fn new(workspace: Arc<Workspace>, clock: Clock) -> Self {
+        let directories = Directories::new(Arc::clone(&workspace), clock.clone());
+        Self::with_catalogue(workspace, clock, directories)
+    }
+
+    /// A registry that has read no neuron yet. It [recovers](Self::recover) from a crash first.
+    pub fn with_catalogue(
+        workspace: Arc<Workspace>,
+        clock: Clock,
+        catalogue: impl Catalogue + 'static,
+    ) -> Self {
         let registry = Self {
-            index: Index::in_directory(workspace.state()),
+            catalogue: Box::new(catalogue),
             spare_index: Index::in_memory(),
             workspace,
             clock,
@@ -83,6 +93,18 @@ impl Registry {
     #[must_use]
     pub fn with_cached_bytes(self, bytes: usize) -> Self {
         Self { cache: Mutex::new(Cache::new(bytes)), ..self }
+    }
+
+    /// Settles any change that a crash interrupted, unless a live process holds the lock.
+    ///
+    /// What cannot be settled now is logged, and tried again later.
+    pub fn recover(&self) {
+        self.catalogue.recover();
+    }
+
+    /// Signs with a new key all that verifies, then destroys the old key.
+    pub fn rotate_key(&self, by: &Actor) -> Result<Rotation> {
+        self.catalogue.rotate_key(by)
     }
 
     /// The workspace that it serves.

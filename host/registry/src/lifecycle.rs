@@ -2,15 +2,12 @@
 
 use jiff::{SignedDuration, Timestamp};
 use neuron_core::{Actor, Error, Outcome, Result};
-use neuron_workspace::{Lock, disk};
-use serde_json::{Value, json};
 
 use crate::cache::Cached;
-use crate::change::{Change, Proof};
-use crate::load::Loaded;
+use crate::catalogue::{Edit, Life, Writer};
+use crate::change::with_change_of_state;
 use crate::lookup::Keep;
 use crate::rollback::check_revision;
-use crate::state::Life;
 use crate::{Neuron, Registry, State, Status};
 
 /// How long a neuron goes without a call before it is dormant.
@@ -21,23 +18,27 @@ const MAX_REASON_CHARS: usize = 2000;
 impl Registry {
     /// Makes a newborn active after a success, and wakes a dormant neuron after any call.
     pub fn note_call(&self, neuron: &Neuron, outcome: Outcome) -> Result<()> {
-        let name = neuron.name();
         if !neuron.changes_state(outcome) {
             return Ok(());
         }
         // The call is not held up for this, since the next one will do it.
-        let Some(lock) = self.lock_briefly() else { return Ok(()) };
+        self.change_if_free(neuron.name(), |writer| self.store_call(neuron, outcome, writer))
+            .map(drop)
+    }
+
+    fn store_call(&self, neuron: &Neuron, outcome: Outcome, writer: &mut dyn Writer) -> Result<()> {
         // Meanwhile another call may have done this, or the neuron may be gone.
-        if !neuron.changes_state(outcome) || self.find(name).is_none() {
+        if !neuron.changes_state(outcome) {
             return Ok(());
         }
-        let mut loaded = self.load_locked(name, &lock)?;
-        if !loaded.files.verified().is_ok_and(|(bundle, _)| bundle.digest() == neuron.digest()) {
+        let name = neuron.name();
+        let Some(mut stored) = self.load_if_there(name, writer)? else { return Ok(()) };
+        if !stored.files.verified().is_ok_and(|(bundle, _)| bundle.digest() == neuron.digest()) {
             return Ok(());
         }
         let life = Life {
-            proven: loaded.life.proven || outcome == Outcome::Success,
-            ..loaded.life.clone()
+            proven: stored.life.proven || outcome == Outcome::Success,
+            ..stored.life.clone()
         };
         let reason = match life.state {
             State::Newborn if outcome == Outcome::Success => Some("first successful call"),
@@ -46,9 +47,9 @@ impl Registry {
         };
         if let Some(reason) = reason {
             let life = life.becoming(life.waking_state(), reason, self.clock.now());
-            self.change_life(name, &mut loaded, life, None, &lock)?;
+            self.change_life(name, &mut stored, life, None, writer)?;
         }
-        neuron.set_state(loaded.life.state);
+        neuron.set_state(stored.life.state);
         Ok(())
     }
 
@@ -73,30 +74,27 @@ impl Registry {
             ))
             .hint("say why with `--reason`"));
         }
-        let lock = self.lock()?;
-        let mut loaded = self.load_locked(name, &lock)?;
-        check_revision(name, seen, &loaded.revision())?;
-        if state.is_callable() {
-            loaded.files.verified()?;
-        }
-        let life = Life {
-            held: state == State::Quarantined,
-            signature_invalid: !loaded.files.signature_ok(),
-            proven: state == State::Active || (loaded.life.proven && state != State::Newborn),
-            ..loaded.life.becoming(state, reason, self.clock.now())
-        };
-        // In this order, a crash between the move and the state file leaves the neuron extinct.
-        if loaded.place.archived && state != State::Extinct {
-            loaded.life.write(&loaded.place.dir)?;
-            let restored = self.workspace.neurons().join(name);
-            self.reindexing(name, || disk::move_dir(&loaded.place.dir, &restored))?;
-            loaded.place = self.locate(name)?;
-        }
-        self.change_life(name, &mut loaded, life, Some(by), &lock)?;
-        if !loaded.place.archived && state == State::Extinct {
-            self.archive(name, &loaded.place.dir, &lock)?;
-        }
-        drop(lock);
+        self.change(name, |writer| {
+            let stored = self.load_to_change(name, writer)?;
+            check_revision(name, seen, &stored.revision())?;
+            if state.is_callable() {
+                stored.files.verified()?;
+            }
+            let life = &Life {
+                held: state == State::Quarantined,
+                signature_invalid: !stored.files.signature_ok(),
+                proven: state == State::Active || (stored.life.proven && state != State::Newborn),
+                ..stored.life.becoming(state, reason, self.clock.now())
+            };
+            let record = with_change_of_state(self.record(name, Some(by), []), &stored.life, life);
+            match (stored.place.archived, state == State::Extinct) {
+                (false, true) => self.take_out(name, Edit::Archive(life), record, writer),
+                (true, false) => {
+                    writer.commit(Edit::Restore { extinct: &stored.life, life }, record)
+                }
+                _ => writer.commit(Edit::Life(life), record),
+            }
+        })?;
         self.status(name)
     }
 
@@ -111,23 +109,16 @@ impl Registry {
             |life: &Life| life.state == State::Quarantined && life.signature_invalid && !life.held;
         let mut cached = self.refresh(name, Keep::Description)?;
         if cached.problem.is_none() && is_cleared(&cached.life) {
-            let lock = self.lock()?;
-            let mut loaded = self.load_locked(name, &lock)?;
-            if loaded.files.problem.is_none() && is_cleared(&loaded.life) {
-                let life = loaded.life.becoming(
-                    loaded.life.waking_state(),
-                    "its signature verifies again",
-                    self.clock.now(),
-                );
-                self.change_life(
-                    name,
-                    &mut loaded,
-                    Life { signature_invalid: false, ..life },
-                    None,
-                    &lock,
-                )?;
-            }
-            drop(lock);
+            self.change(name, |writer| {
+                let mut stored = self.load_to_change(name, writer)?;
+                if stored.files.problem.is_some() || !is_cleared(&stored.life) {
+                    return Ok(());
+                }
+                let (state, now) = (stored.life.waking_state(), self.clock.now());
+                let life = stored.life.becoming(state, "its signature verifies again", now);
+                let life = Life { signature_invalid: false, ..life };
+                self.change_life(name, &mut stored, life, None, writer)
+            })?;
             cached = self.refresh(name, Keep::Description)?;
         }
         self.status_of(name, cached)
@@ -143,51 +134,20 @@ impl Registry {
         if !self.is_idle(&cached.life, last_call) {
             return Ok(false);
         }
-        let Some(lock) = self.lock_briefly() else { return Ok(false) };
-        let mut loaded = self.load_locked(name, &lock)?;
-        if self.is_idle(&loaded.life, last_call) {
+        let retired = self.change_if_free(name, |writer| {
+            let mut stored = self.load_to_change(name, writer)?;
+            if !self.is_idle(&stored.life, last_call) {
+                return Ok(());
+            }
             let reason = format!("no call for {} days", DORMANT_AFTER.as_hours() / 24);
-            let life = loaded.life.becoming(State::Dormant, &reason, self.clock.now());
-            self.change_life(name, &mut loaded, life, None, &lock)?;
-        }
-        Ok(true)
+            let life = stored.life.becoming(State::Dormant, &reason, self.clock.now());
+            self.change_life(name, &mut stored, life, None, writer)
+        })?;
+        Ok(retired.is_some())
     }
 
     pub(crate) fn is_idle(&self, life: &Life, last_call: Option<Timestamp>) -> bool {
         let idle_since = last_call.map_or(life.since, |last_call| last_call.max(life.since));
         life.state.is_offered() && self.clock.now().duration_since(idle_since) >= DORMANT_AFTER
-    }
-
-    /// Stores `life`, and audits it if its state or reason is new.
-    pub(crate) fn change_life(
-        &self,
-        name: &str,
-        loaded: &mut Loaded,
-        life: Life,
-        by: Option<&Actor>,
-        lock: &Lock,
-    ) -> Result<()> {
-        self.store_life(name, loaded, life, (by, Vec::new()), lock)
-    }
-
-    /// As [`Self::change_life`], with audit entries that go before that of the change of state.
-    pub(crate) fn store_life(
-        &self,
-        name: &str,
-        loaded: &mut Loaded,
-        life: Life,
-        (by, mut events): (Option<&Actor>, Vec<(String, Value)>),
-        lock: &Lock,
-    ) -> Result<()> {
-        let (before, life) = (&loaded.life, life.for_new_change()?);
-        if (before.state, &before.reason) != (life.state, &life.reason) {
-            let detail = json!({ "from": before.state, "to": life.state, "reason": life.reason });
-            events.push(("neuron.state.changed".to_owned(), detail));
-        }
-        let (neuron, proof) = (Some(name.to_owned()), Proof::StateFile(life.change_id.clone()));
-        let change = Change { at: self.clock.now(), neuron, by: by.cloned(), events, proof };
-        self.commit(&change, lock, || life.write(&loaded.place.dir))?;
-        loaded.life = life;
-        Ok(())
     }
 }

@@ -1,204 +1,86 @@
-//! Reading a neuron from disk and judging its signature.
+//! Finding and reading a neuron, and quarantining it if its signature is bad.
 
-use std::path::Path;
-use std::sync::Arc;
-
-use jiff::Timestamp;
-use neuron_core::{Bundle, Digest, Error, ErrorClass, Manifest, Result};
-use neuron_store::AuditFilter;
-use neuron_workspace::{Lock, SIGNATURE, disk};
+use neuron_core::{Error, Result, check_name, text};
 use serde_json::json;
 
-use crate::layout::Place;
-use crate::stamps::Stamps;
-use crate::state::{Life, STATE_FILE};
-use crate::{Registry, State, versions};
-
-/// The files of one version, as far as they could be read.
-pub(crate) struct Files {
-    pub(crate) bundle: Option<Bundle>,
-    pub(crate) manifest: Option<Arc<Manifest>>,
-    /// Why they must not run. Its class is `signature` unless they verify.
-    pub(crate) problem: Option<Error>,
-}
-
-impl Files {
-    pub(crate) fn digest(&self) -> Option<Digest> {
-        self.bundle.as_ref().map(Bundle::digest)
-    }
-
-    pub(crate) fn signature_ok(&self) -> bool {
-        self.problem.as_ref().is_none_or(|problem| problem.class != ErrorClass::Signature)
-    }
-
-    /// The bundle and manifest, if they are fit to run.
-    pub(crate) fn verified(&self) -> Result<(&Bundle, &Arc<Manifest>)> {
-        match (&self.problem, &self.bundle, &self.manifest) {
-            (None, Some(bundle), Some(manifest)) => Ok((bundle, manifest)),
-            (problem, ..) => Err(problem.clone().expect("files that were not read have a problem")),
-        }
-    }
-}
-
-/// A neuron as found on disk.
-pub(crate) struct Loaded {
-    pub(crate) place: Place,
-    pub(crate) life: Life,
-    pub(crate) files: Files,
-    pub(crate) stamps: Stamps,
-}
+use crate::catalogue::{Life, Place, Stored, Writer};
+use crate::{Registry, State};
 
 impl Registry {
-    /// Reads a neuron, and quarantines it if its signature is bad.
-    pub(crate) fn load(&self, name: &str) -> Result<Loaded> {
-        // A signature that verifies proves a consistent read, so the usual case needs no lock.
-        // Anything odd may be another process at work, and is looked at again when it is done.
-        if let Some(place) = self.find(name)
-            && let Ok((loaded, true)) = self.read(name, &place, &place.dir)
-            && (loaded.files.signature_ok() || loaded.life.signature_invalid)
-            && !versions::is_swapping(&loaded.place.dir)
+    /// The names of all neurons, extinct ones included, in order.
+    pub fn names(&self) -> Result<Vec<String>> {
+        Ok(self.catalogue.places()?.into_iter().map(|(name, _)| name).collect())
+    }
+
+    /// Whether there is a neuron with this name that is not extinct.
+    pub fn is_installed(&self, name: &str) -> Result<bool> {
+        Ok(self.find(name)?.is_some_and(|place| !place.archived))
+    }
+
+    pub(crate) fn find(&self, name: &str) -> Result<Option<Place>> {
+        if check_name(name).is_ok() { self.catalogue.find(name) } else { Ok(None) }
+    }
+
+    pub(crate) fn locate(&self, name: &str) -> Result<Place> {
+        self.find(name)?.ok_or_else(|| self.not_found(name))
+    }
+
+    pub(crate) fn not_found(&self, name: &str) -> Error {
+        self.forget(name);
+        let name = text::excerpt(name, 64);
+        let names = self.catalogue.living_names().unwrap_or_default();
+        let hint = match text::nearest(&name, names.iter().map(String::as_str)) {
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None => "`neuron list` shows what is installed".to_owned(),
+        };
+        Error::not_found(format!("there is no neuron `{name}`")).hint(hint)
+    }
+
+    pub(crate) fn load(&self, name: &str) -> Result<Stored> {
+        let found = if check_name(name).is_ok() { self.catalogue.read(name)? } else { None };
+        let mut stored = found.ok_or_else(|| self.not_found(name))?;
+        if !stored.needs_quarantine() {
+            return Ok(stored);
+        }
+        if let Some(stored) =
+            self.change_if_free(name, |writer| self.load_to_change(name, writer))?
         {
-            return Ok(loaded);
+            return Ok(stored);
         }
-        let place = self.locate(name)?;
-        match self.lock_briefly() {
-            Some(lock) => self.load_locked(name, &lock),
-            None => self.load_without_lock(name, &place),
-        }
-    }
-
-    pub(crate) fn load_locked(&self, name: &str, lock: &Lock) -> Result<Loaded> {
-        let place = self.locate(name)?;
-        self.finish_swap(name, &place.dir, lock)?;
-        let (mut loaded, has_state_file) = self.read(name, &place, &place.dir)?;
-        if !loaded.files.signature_ok() && !loaded.life.signature_invalid {
-            self.quarantine(name, &mut loaded, lock)?;
-        } else if !has_state_file {
-            loaded.life.write(&loaded.place.dir)?;
-        }
-        Ok(loaded)
-    }
-
-    /// Reads a neuron while another process, which may be suspended, holds the lock. Nothing is
-    /// stored, and the result is not to be cached.
-    fn load_without_lock(&self, name: &str, place: &Place) -> Result<Loaded> {
-        for dir in versions::whole_copies(&place.dir) {
-            if let Ok((loaded, true)) = self.read(name, place, &dir)
-                && loaded.files.signature_ok()
-            {
-                return Ok(Loaded { stamps: Stamps::default(), ..loaded });
-            }
-        }
-        let (mut loaded, _) = self.read(name, place, &place.dir)?;
-        if versions::is_swapping(&place.dir) {
-            let message = format!("another process is replacing `{name}`");
-            return Err(Error::new(ErrorClass::Overloaded, message).hint("try again"));
-        }
-        if !loaded.files.signature_ok() && loaded.life.state.is_callable() {
+        // Another process is in the way, so the quarantine is shown now and stored later.
+        if stored.life.state.is_callable() {
             let reason = "its signature is not valid";
-            loaded.life = loaded.life.becoming(State::Quarantined, reason, self.clock.now());
+            stored.life = stored.life.becoming(State::Quarantined, reason, self.clock.now());
         }
-        Ok(Loaded { stamps: Stamps::default(), ..loaded })
+        Ok(Stored { stamp: None, ..stored })
     }
 
-    /// Reads the version in `dir`, and says whether its state came from a file.
-    pub(crate) fn read(&self, name: &str, place: &Place, dir: &Path) -> Result<(Loaded, bool)> {
-        let read_at = Timestamp::now();
-        let files = self.read_files(name, dir)?;
-        let stored = Life::read(dir, self.clock.now())?;
-        let has_state_file = stored.is_some();
-        let mut life = stored.map_or_else(|| self.life_without_file(name), Ok)?;
-        if place.archived {
-            life.state = State::Extinct;
+    pub(crate) fn load_to_change(&self, name: &str, writer: &mut dyn Writer) -> Result<Stored> {
+        self.load_if_there(name, writer)?.ok_or_else(|| self.not_found(name))
+    }
+
+    pub(crate) fn load_if_there(
+        &self,
+        name: &str,
+        writer: &mut dyn Writer,
+    ) -> Result<Option<Stored>> {
+        let mut found = writer.read()?;
+        if let Some(stored) = found.as_mut().filter(|stored| stored.needs_quarantine()) {
+            self.quarantine(name, stored, writer)?;
         }
-        let mut watched = vec![dir.join(STATE_FILE), self.workspace.signing_key_file()];
-        match &files.bundle {
-            Some(bundle) => {
-                watched.push(dir.join(SIGNATURE));
-                watched.extend(bundle.files().keys().map(|file| dir.join(file)));
-                watched.extend(versions::directories(bundle).iter().map(|name| dir.join(name)));
-            }
-            None => watched.push(dir.to_owned()),
-        }
-        let stamps = Stamps::take(watched, read_at);
-        Ok((Loaded { place: place.clone(), life, files, stamps }, has_state_file))
+        Ok(found)
     }
 
-    /// Deleting a state file must not end a quarantine, so the audit log is asked.
-    fn life_without_file(&self, name: &str) -> Result<Life> {
-        let (event, neuron) = (Some("neuron".to_owned()), Some(name.to_owned()));
-        let filter = AuditFilter { event, neuron, ..AuditFilter::default() };
-        let entries = self.workspace.audit()?.entries(&filter)?;
-        let last_state = entries.iter().find_map(|entry| match entry.event.as_str() {
-            "neuron.state.changed" => Some(&entry.detail["to"]),
-            "neuron.installed" | "neuron.rolled_back" | "neuron.removed" => {
-                Some(&entry.detail["state"])
-            }
-            _ => None,
-        });
-        Ok(match last_state.is_some_and(|state| state == State::Quarantined.as_str()) {
-            true => {
-                Life::held("it was quarantined, and its state file is missing", self.clock.now())
-            }
-            false => Life::newborn("found in the workspace", self.clock.now()),
-        })
-    }
-
-    /// Reads and verifies the version in `dir`. Only a fault of the machine is an `Err`.
-    pub(crate) fn read_files(&self, name: &str, dir: &Path) -> Result<Files> {
-        let keys = self.workspace.signing_keys()?;
-        let invalid = |why: &str| {
-            Error::new(
-                ErrorClass::Signature,
-                format!("the signature of `{name}` is not valid: {why}"),
-            )
-            .hint(format!("install it again, or restore its files and run `neuron verify {name}`"))
-        };
-        let signature = disk::read(&dir.join(SIGNATURE))?;
-        let mut verifies = false;
-        let is_signed =
-            |bundle: &Bundle| signature.as_ref().is_some_and(|tag| keys.verify(bundle, tag));
-        let read = Bundle::read_installed(dir, |bundle| {
-            verifies = is_signed(bundle);
-            verifies
-        });
-        let bundle = match read {
-            Ok(bundle) => bundle,
-            Err(error) if error.class == ErrorClass::Host => return Err(error),
-            Err(error) => {
-                return Ok(Files {
-                    bundle: None,
-                    manifest: None,
-                    problem: Some(invalid(&error.message)),
-                });
-            }
-        };
-        let manifest = bundle.manifest();
-        let problem = match (&signature, &manifest) {
-            (None, _) => Some(invalid(&format!("there is no {SIGNATURE}"))),
-            _ if !verifies && !is_signed(&bundle) => {
-                Some(invalid("its files were changed, or were signed with another key"))
-            }
-            (_, Ok(manifest)) if *manifest.name != *name => {
-                Some(invalid(&format!("it was signed under the name `{}`", manifest.name)))
-            }
-            (_, manifest) => manifest.as_ref().err().cloned(),
-        };
-        Ok(Files { bundle: Some(bundle), manifest: manifest.ok().map(Arc::new), problem })
-    }
-
-    fn quarantine(&self, name: &str, loaded: &mut Loaded, lock: &Lock) -> Result<()> {
-        // If the keys have been replaced under a running host, the fault is not the neuron's.
-        self.workspace.check_keys()?;
-        let problem = loaded.files.problem.as_ref();
+    fn quarantine(&self, name: &str, stored: &mut Stored, writer: &mut dyn Writer) -> Result<()> {
+        let problem = stored.files.problem.as_ref();
         let reason = problem.map(|problem| problem.message.clone()).unwrap_or_default();
         tracing::warn!(neuron = name, reason, "bad signature");
-        let mut life = Life { signature_invalid: true, ..loaded.life.clone() };
+        let mut life = Life { signature_invalid: true, ..stored.life.clone() };
         if life.state.is_callable() {
             life = life.becoming(State::Quarantined, &reason, self.clock.now());
         }
-        let detail = json!({ "reason": reason, "digest": loaded.files.digest() });
-        let events = vec![("neuron.signature.invalid".to_owned(), detail)];
-        self.store_life(name, loaded, life, (None, events), lock)
+        let detail = json!({ "reason": reason, "digest": stored.files.digest() });
+        let record = self.record(name, None, [("neuron.signature.invalid", detail)]);
+        self.store_life(stored, life, record, writer)
     }
 }

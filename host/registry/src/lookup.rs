@@ -1,15 +1,11 @@
-//! Looking a neuron up, from memory for as long as its files stay the same.
+//! Looking a neuron up, from memory for as long as it is stored unchanged.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use neuron_core::{Bundle, Digest, Error, ErrorClass, Manifest, Result, text};
-use neuron_store::kv;
-use parking_lot::Mutex;
 
 use crate::cache::{self, Cached};
-use crate::load::Loaded;
-use crate::state::Life;
+use crate::catalogue::{Life, Stored};
 use crate::{Neuron, Registry, State};
 
 /// Whether a lookup is to keep the neuron's bytes.
@@ -22,8 +18,12 @@ pub(crate) enum Keep {
 impl Registry {
     /// The neuron, verified and callable. Otherwise `not_found`, `signature` or `state`.
     pub fn get(&self, name: &str) -> Result<Arc<Neuron>> {
-        if let Some(neuron) = self.cached(name) {
-            return Ok(neuron);
+        let cached = self.cache.lock().get(name);
+        if let Some(cached) = cached
+            && let Some(neuron) = &cached.neuron
+            && (cached.is_current() || cached.is_unchanged()?)
+        {
+            return Ok(Arc::clone(neuron));
         }
         let cached = self.refresh(name, Keep::Body)?;
         cached.neuron.clone().ok_or_else(|| refusal(name, &cached))
@@ -50,7 +50,7 @@ impl Registry {
         &self,
         name: &str,
     ) -> Result<(Option<Arc<Manifest>>, Option<Digest>)> {
-        if self.find(name).is_none() && self.run_journal(name).is_some() {
+        if self.find(name)?.is_none() && self.run_journal(name)?.is_some() {
             // Runs leave a journal, but no files.
             return Ok((None, None));
         }
@@ -60,26 +60,47 @@ impl Registry {
     /// What is known of a neuron in any state, read again only if its files have changed.
     pub(crate) fn describe(&self, name: &str) -> Result<Arc<Cached>> {
         let cached = self.cache.lock().get(name);
-        match cached.filter(|cached| cached.stamps.unchanged()) {
-            Some(cached) => Ok(cached),
-            None => self.refresh(name, Keep::Description),
+        match cached {
+            Some(cached) if cached.is_unchanged()? => Ok(cached),
+            _ => self.refresh(name, Keep::Description),
         }
+    }
+
+    /// Reads those of these neurons that are not remembered, if reading them together is quicker.
+    pub(crate) fn describe_ahead(&self, names: &[String]) -> Result<()> {
+        let cache = self.cache.lock();
+        let unknown = names.iter().map(String::as_str).filter(|name| !cache.contains(name));
+        let unknown: Vec<_> = unknown.collect();
+        drop(cache);
+        for (name, stored) in self.catalogue.read_together(&unknown)? {
+            if !stored.needs_quarantine() {
+                self.remember(&name, stored, Keep::Description)?;
+            }
+        }
+        Ok(())
     }
 
     /// Reads a neuron again. While its digest is the same, so is the `Neuron`, with its slot.
     pub(crate) fn refresh(&self, name: &str, keep: Keep) -> Result<Arc<Cached>> {
-        let checked_at = Mutex::new(Instant::now());
-        let Loaded { place, life, files, stamps } =
-            self.load(name).inspect_err(|_| self.forget(name))?;
+        let stored = self.load(name).inspect_err(|error| {
+            // An outage says nothing about the neuron, whose compiled code is worth keeping.
+            if error.class != ErrorClass::Unavailable {
+                self.forget(name);
+            }
+        })?;
+        self.remember(name, stored, keep)
+    }
+
+    fn remember(&self, name: &str, stored: Stored, keep: Keep) -> Result<Arc<Cached>> {
+        let Stored { place, life, files, stamp } = stored;
         let (digest, signature_ok) = (files.digest(), files.signature_ok());
         let description_bytes = cache::description_bytes(files.bundle.as_ref());
         let callable = files.problem.is_none() && life.state.is_callable();
-        let kv_id = kv::id_in(&place.dir)?;
+        let kv_id = place.kv_id()?;
 
         let mut cache = self.cache.lock();
-        // A namesake that was installed after a removal shares nothing with the one before it.
         let held = cache.get(name).and_then(|cached| cached.neuron.clone());
-        let held = held.filter(|held| held.kv_id() == kv_id && held.dir() == place.dir);
+        let held = held.filter(|held| held.is_at(&place, &kv_id));
         let was_approved = life.unasked.is_none();
         let neuron = match (&held, files.bundle, &files.manifest) {
             (Some(held), ..)
@@ -93,11 +114,10 @@ impl Registry {
             (_, Some(bundle), Some(manifest)) if callable && keep == Keep::Body => {
                 let journal = match &held {
                     Some(held) => held.journal().clone(),
-                    None => self.new_journal(name, &place.dir, Some(kv_id.clone())),
+                    None => self.new_journal(name, &place, Some(kv_id.clone())),
                 };
-                let (manifest, dir) = (Arc::clone(manifest), place.dir.clone());
-                let neuron = Neuron::new(bundle, manifest, dir, journal, Some(life.state));
-                Some(Arc::new(neuron.with_kv_id(kv_id).approved(was_approved)))
+                let neuron = Neuron::new(bundle, Arc::clone(manifest), journal, Some(life.state));
+                Some(Arc::new(neuron.installed_at(place.clone(), kv_id).approved(was_approved)))
             }
             _ => None,
         };
@@ -109,8 +129,7 @@ impl Registry {
             signature_ok,
             problem: files.problem,
             neuron,
-            stamps,
-            checked_at,
+            stamp,
             description_bytes,
         });
         let displaced = cache.insert(name, Arc::clone(&cached));

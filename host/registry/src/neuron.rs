@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::fmt;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use neuron_core::{Bundle, Digest, Manifest, Outcome};
@@ -10,13 +9,15 @@ use neuron_store::journal::{InvocationId, Journal, Record};
 use parking_lot::Mutex;
 
 use crate::State;
+use crate::catalogue::Place;
 
 /// A neuron whose bytes have been verified. A call that holds it finishes on this version.
 pub struct Neuron {
     bundle: Bundle,
     manifest: Arc<Manifest>,
     version: String,
-    dir: PathBuf,
+    /// None if it is not installed.
+    place: Option<Place>,
     journal: Journal,
     storage: String,
     kv_id: String,
@@ -30,7 +31,6 @@ impl Neuron {
     pub(crate) fn new(
         bundle: Bundle,
         manifest: Arc<Manifest>,
-        dir: PathBuf,
         journal: Journal,
         state: Option<State>,
     ) -> Self {
@@ -39,7 +39,7 @@ impl Neuron {
             bundle,
             manifest,
             version,
-            dir,
+            place: None,
             journal,
             storage,
             kv_id: String::new(),
@@ -53,8 +53,13 @@ impl Neuron {
         Self { storage, ..self }
     }
 
-    pub(crate) fn with_kv_id(self, kv_id: String) -> Self {
-        Self { kv_id, ..self }
+    pub(crate) fn installed_at(self, place: Place, kv_id: String) -> Self {
+        Self { place: Some(place), kv_id, ..self }
+    }
+
+    /// False for a namesake that was installed after a removal, which shares nothing with it.
+    pub(crate) fn is_at(&self, place: &Place, kv_id: &str) -> bool {
+        self.kv_id == kv_id && self.place.as_ref() == Some(place)
     }
 
     pub(crate) fn approved(self, was_approved: bool) -> Self {
@@ -86,12 +91,7 @@ impl Neuron {
         self.bundle.digest()
     }
 
-    /// Its directory.
-    pub fn dir(&self) -> &Path {
-        &self.dir
-    }
-
-    /// Its directory, relative to `neurons/`.
+    /// What its journal and kv are stored under: with files, their directory beneath `neurons/`.
     pub fn storage(&self) -> &str {
         &self.storage
     }

@@ -1,17 +1,12 @@
 //! Returning to the version before, and the revisions that bind an operator's act to what they saw.
 
-use std::path::PathBuf;
-
 use jiff::Timestamp;
 use neuron_core::{Actor, Digest, Error, ErrorClass, Result};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::change::Proof;
+use crate::catalogue::{Edit, Life, Stored};
 use crate::install::refuse_extinct;
-use crate::load::Loaded;
-use crate::state::Life;
-use crate::versions::{self, Fate};
 use crate::{Installed, Registry, State, Status};
 
 /// What a rollback would do now.
@@ -35,7 +30,7 @@ impl Status {
     }
 }
 
-impl Loaded {
+impl Stored {
     /// As [`Status::revision`].
     pub(crate) fn revision(&self) -> String {
         revision(self.files.digest(), self.life.state, self.life.since)
@@ -60,34 +55,30 @@ impl Registry {
         by: &Actor,
         seen: Option<&str>,
     ) -> Result<Installed> {
-        let lock = self.lock()?;
-        let current = self.load_locked(name, &lock)?;
-        let (Rollback { installed, revision, .. }, earlier, life) =
-            self.plan_rollback(name, &current)?;
-        check_revision(name, seen, &revision)?;
-        let life = life.for_new_change()?;
-        life.write(&earlier)?;
-        let proof = Proof::StateFile(life.change_id);
-        let change = self.change(name, Some(by), ("neuron.rolled_back", json!(installed)), proof);
-        let swap = || versions::swap(&current.place.dir, &earlier, Fate::Withdrawn, &lock);
-        self.commit(&change, &lock, swap)?;
-        Ok(installed)
+        self.change(name, |writer| {
+            let current = self.load_to_change(name, writer)?;
+            let (Rollback { installed, revision, .. }, life) =
+                self.plan_rollback(name, &current)?;
+            check_revision(name, seen, &revision)?;
+            let record = self.record(name, Some(by), [("neuron.rolled_back", json!(installed))]);
+            writer.commit(Edit::Rollback(&life), record)?;
+            Ok(installed)
+        })
     }
 
-    /// With the earlier version's directory, and the life that it takes up.
-    fn plan_rollback(&self, name: &str, current: &Loaded) -> Result<(Rollback, PathBuf, Life)> {
+    /// With the life that the earlier version takes up.
+    fn plan_rollback(&self, name: &str, current: &Stored) -> Result<(Rollback, Life)> {
         refuse_extinct(name, current)?;
-        let Some(earlier) = versions::earlier(&current.place.dir)?.into_iter().next() else {
+        let Some(earlier) = self.catalogue.earlier(name, 1)?.pop() else {
             return Err(Error::not_found(format!("`{name}` has no earlier version")));
         };
-        let files = self.read_files(name, &earlier)?;
-        let (bundle, manifest) = files.verified().map_err(|error| {
+        let (bundle, manifest) = earlier.files.verified().map_err(|error| {
             error
                 .at("cannot roll back")
-                .hint(format!("restore `{}`, or delete it to go further back", earlier.display()))
+                .hint(format!("restore `{}`, or delete it to go further back", earlier.location))
         })?;
         let (now, reason) = (self.clock.now(), "rolled back to this version");
-        let mut life = Life::read(&earlier, now)?.unwrap_or_else(|| Life::newborn(reason, now));
+        let mut life = earlier.life?.unwrap_or_else(|| Life::newborn(reason, now));
         if !life.held {
             life = life.becoming(life.waking_state(), reason, now);
             life = Life { signature_invalid: false, last_call: current.life.last_call, ..life };
@@ -96,12 +87,12 @@ impl Registry {
             (current.life.state.is_callable(), life.state.is_callable());
         let target = revision(Some(bundle.digest()), life.state, life.since);
         let rollback = Rollback {
-            installed: self.report(manifest, bundle.digest(), life.state, Some(current)),
+            installed: self.report(manifest, bundle.digest(), life.state, Some(current))?,
             lifts_quarantine: is_callable && !was_callable,
             imposes_quarantine: was_callable && !is_callable,
             revision: format!("{} to {target}", current.revision()),
         };
-        Ok((rollback, earlier, life))
+        Ok((rollback, life))
     }
 }
 

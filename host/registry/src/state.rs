@@ -1,17 +1,14 @@
-//! The five states, and the file in a neuron's directory that holds its own.
+//! The five states, and what is stored of a version's own.
 
 use std::fmt;
-use std::path::Path;
 use std::str::FromStr;
 
 use jiff::Timestamp;
 use neuron_core::{Context, Error, Result, text};
-use neuron_workspace::disk;
 use serde::{Deserialize, Serialize};
 
 use crate::random_id;
 
-pub(crate) const STATE_FILE: &str = "state.json";
 const FORMAT: u64 = 1;
 
 /// Where a neuron is in its life.
@@ -84,9 +81,9 @@ impl fmt::Display for State {
     }
 }
 
-/// The content of the state file.
+/// A version's state, with all that its next changes depend on.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Life {
+pub struct Life {
     pub(crate) format: u64,
     pub(crate) state: State,
     pub(crate) reason: String,
@@ -140,8 +137,8 @@ impl Life {
     }
 
     /// The same under a new [`Life::change_id`].
-    pub(crate) fn for_new_change(self) -> Result<Self> {
-        Ok(Self { change_id: Some(random_id()?), ..self })
+    pub(crate) fn for_new_change(&self) -> Result<Self> {
+        Ok(Self { change_id: Some(random_id()?), ..self.clone() })
     }
 
     pub(crate) fn becoming(&self, state: State, reason: &str, now: Timestamp) -> Self {
@@ -153,30 +150,29 @@ impl Life {
         if self.proven { State::Active } else { State::Newborn }
     }
 
-    /// Reads the state file, if there is one. A damaged one may have held a quarantine, so it is one.
-    pub(crate) fn read(dir: &Path, now: Timestamp) -> Result<Option<Self>> {
-        let path = dir.join(STATE_FILE);
-        let Some(bytes) = disk::read(&path)? else {
-            return Ok(None);
-        };
-        let json: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
+    /// A neuron in the archive is extinct, whatever its stored state says.
+    #[must_use]
+    pub fn extinct_if(self, archived: bool) -> Self {
+        if archived { Self { state: State::Extinct, ..self } } else { self }
+    }
+
+    /// Reads a state that was stored at `location`. A damaged one may have held a quarantine, so
+    /// it is one.
+    pub fn decode(bytes: &[u8], location: impl fmt::Display, now: Timestamp) -> Result<Self> {
+        let json: serde_json::Value = serde_json::from_slice(bytes).unwrap_or_default();
         if let Some(format) = json["format"].as_u64().filter(|format| *format > FORMAT) {
             return Err(Error::host(format!(
-                "`{}` has format {format}, and this release reads up to {FORMAT}",
-                path.display()
+                "`{location}` has format {format}, and this release reads up to {FORMAT}"
             ))
             .hint("upgrade neuron-host"));
         }
         let damaged = |_| Self::held("its state file is damaged", now);
-        Ok(Some(serde_json::from_value(json).unwrap_or_else(damaged)))
+        Ok(serde_json::from_value(json).unwrap_or_else(damaged))
     }
 
-    pub(crate) fn write(&self, dir: &Path) -> Result<()> {
-        disk::replace(&dir.join(STATE_FILE), &self.to_bytes()?)
-    }
-
-    pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
+    /// The JSON that is stored.
+    pub fn encode(&self) -> Result<String> {
         let json = serde_json::to_string_pretty(self).host_context(|| "cannot encode a state")?;
-        Ok((json + "\n").into_bytes())
+        Ok(json + "\n")
     }
 }

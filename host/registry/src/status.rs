@@ -13,6 +13,9 @@ use crate::{Registry, State, parallel};
 /// To rank the neurons in a tool list, a count of their calls may be this old.
 const RANKING_MAX_AGE: SignedDuration = SignedDuration::from_mins(10);
 
+/// How many neurons a listing reads ahead at a time.
+const BATCH: usize = 512;
+
 /// A neuron in any state. Unless `signature_ok`, what comes from its manifest is not to be trusted.
 #[derive(Clone, Debug, Serialize)]
 pub struct Status {
@@ -38,7 +41,7 @@ pub struct Status {
     pub tags: Vec<String>,
     /// What identifies its files.
     pub digest: Option<Digest>,
-    /// Its directory.
+    /// Its directory, or its row in a database.
     pub path: String,
     /// The calls in its journal.
     pub calls: u64,
@@ -54,6 +57,7 @@ pub struct Status {
 impl Registry {
     /// One neuron's status. Its files are verified again if they have changed.
     pub fn status(&self, name: &str) -> Result<Status> {
+        self.catalogue.catch_up()?;
         self.current_status(name).inspect(|_| self.save_counts())
     }
 
@@ -65,20 +69,25 @@ impl Registry {
 
     /// The status of every neuron, by name. One that cannot be read is listed with its problem.
     pub fn load_all(&self) -> Result<Vec<Status>> {
-        self.for_all(Self::current_status)
+        self.for_all(|names| self.describe_ahead(names), Self::current_status)
     }
 
     /// The status of each of these neurons that is still there.
     pub fn statuses(&self, names: &[String]) -> Vec<Status> {
-        self.for_each(names, Self::current_status)
+        // Whatever fails here fails again for each neuron, and is then its problem.
+        drop(self.describe_ahead(names));
+        let statuses = self.for_each(names, Self::current_status);
+        self.save_counts();
+        statuses
     }
 
     /// The names of at most `limit` neurons to offer to agents, verified, the most useful first.
     pub fn awake(&self, limit: usize) -> Result<Vec<String>> {
-        self.workspace.signing_keys()?;
+        self.catalogue.signing_keys()?;
         let mut wanted = limit;
         loop {
             let names = self.with_index(|index| index.most_useful(wanted))?;
+            self.describe_ahead(&names)?;
             let awake = parallel::map(&names, |name| {
                 self.is_awake(name).unwrap_or(false).then(|| name.clone())
             });
@@ -93,13 +102,13 @@ impl Registry {
 
     /// [`Self::verify`] for every neuron.
     pub fn verify_all(&self) -> Result<Vec<Status>> {
-        self.for_all(Self::verify_files)
+        self.for_all(|_| Ok(()), Self::verify_files)
     }
 
     /// Has the index follow a neuron that the operator may have overwritten in place.
     pub(crate) fn note_reload(&self, name: &str) {
-        if self.reindex(name, &self.index).is_err() {
-            self.mark_changed();
+        if let Err(error) = self.catalogue.reindex(name, self.catalogue.index()) {
+            tracing::debug!(%error, "the index is left for the next scan");
         }
         self.save_counts();
     }
@@ -107,7 +116,7 @@ impl Registry {
     fn is_awake(&self, name: &str) -> Result<bool> {
         let cached = self.describe(name)?;
         let last_call = |max_age| {
-            let count = self.journal_count(name, &cached.place.dir, max_age);
+            let count = self.journal_count(name, &cached.place, max_age);
             count.map(|count| count.summary.totals.last_invocation.max(cached.life.last_call))
         };
         // Only a fresh count shows that it is idle. An unreadable journal shows nothing.
@@ -126,12 +135,28 @@ impl Registry {
         self.status_of(name, self.describe(name)?)
     }
 
-    fn for_all(&self, status: fn(&Self, &str) -> Result<Status>) -> Result<Vec<Status>> {
+    fn for_all(
+        &self,
+        read_ahead: impl Fn(&[String]) -> Result<()>,
+        status: fn(&Self, &str) -> Result<Status>,
+    ) -> Result<Vec<Status>> {
         // A bad key is the workspace's problem, not each neuron's.
-        self.workspace.signing_keys()?;
+        self.catalogue.signing_keys()?;
         // First, so that the index has a row for each count to rank.
         self.rescan();
-        Ok(self.for_each(&self.names()?, status))
+        let mut statuses = Vec::new();
+        for names in self.names()?.chunks(BATCH) {
+            read_ahead(names)?;
+            let batch = self.for_each(names, status);
+            // Nor is an outage.
+            let mut problems = batch.iter().filter_map(|status| status.problem.as_ref());
+            if let Some(outage) = problems.find(|it| it.class == ErrorClass::Unavailable) {
+                return Err(outage.clone());
+            }
+            statuses.extend(batch);
+        }
+        self.save_counts();
+        Ok(statuses)
     }
 
     fn for_each(&self, names: &[String], status: fn(&Self, &str) -> Result<Status>) -> Vec<Status> {
@@ -140,13 +165,12 @@ impl Registry {
             Err(error) if error.class == ErrorClass::NotFound => None,
             Err(error) => Some(self.unreadable(name, error)),
         });
-        self.save_counts();
         statuses.into_iter().flatten().collect()
     }
 
     pub(crate) fn status_of(&self, name: &str, mut cached: Arc<Cached>) -> Result<Status> {
         let counted =
-            self.journal_count(name, &cached.place.dir, None).map(|count| count.summary.totals);
+            self.journal_count(name, &cached.place, None).map(|count| count.summary.totals);
         let totals = counted.as_ref().copied().unwrap_or_default();
         let last_invocation = totals.last_invocation.max(cached.life.last_call);
         if counted.is_ok() && self.retire_if_idle(name, &cached, last_invocation)? {
@@ -165,7 +189,7 @@ impl Registry {
             purpose: manifest.map(|manifest| manifest.purpose.clone()).unwrap_or_default(),
             tags: manifest.map(|manifest| manifest.tags.clone()).unwrap_or_default(),
             digest: cached.digest,
-            path: cached.place.dir.display().to_string(),
+            path: cached.place.to_string(),
             calls: totals.calls,
             successes: totals.successes,
             last_invocation,
@@ -187,7 +211,7 @@ impl Registry {
             purpose: String::new(),
             tags: Vec::new(),
             digest: None,
-            path: self.find(name).map(|place| place.dir.display().to_string()).unwrap_or_default(),
+            path: self.find(name).ok().flatten().map(|place| place.to_string()).unwrap_or_default(),
             calls: 0,
             successes: 0,
             last_invocation: None,

@@ -121,9 +121,7 @@ impl Host {
     /// Offers a tool to the neurons that list it in `may_call`, replacing any of the same name.
     pub fn register_tool(&self, tool: Tool) -> Result<()> {
         check_name(&tool.name)?;
-        if BUILT_INS.contains(&tool.name.as_str())
-            || self.0.workspace.neurons().join(&tool.name).exists()
-        {
+        if BUILT_INS.contains(&tool.name.as_str()) || self.0.registry.is_installed(&tool.name)? {
             let message =
                 format!("the name `{}` belongs to a built-in or an installed neuron", tool.name);
             return Err(Error::new(ErrorClass::Usage, message).hint("give the tool another name"));

@@ -10,13 +10,14 @@ use neuron_core::{Bundle, Context, Error, Key, Result};
 
 use crate::{Lock, Workspace, disk};
 
-pub(crate) const SIGNING_KEY: &str = "neuron.key";
+/// The name of the signing key's file.
+pub const SIGNING_KEY: &str = "neuron.key";
 pub(crate) const AUDIT_KEY: &str = "audit.key";
 const SECRETS_KEY: &str = "secrets.key";
 const INPUT_KEY: &str = "input.key";
 pub(crate) const LASTING_KEYS: [&str; 3] = [AUDIT_KEY, SECRETS_KEY, INPUT_KEY];
 /// The signing key's successor, which exists only while a rotation is unfinished.
-const NEXT_KEY: &str = "neuron.key.next";
+pub(crate) const NEXT_KEY: &str = "neuron.key.next";
 /// The fingerprints of earlier signing keys, one a line.
 const RETIRED: &str = "retired-keys";
 const KEY_BYTES: usize = 32;
@@ -44,6 +45,11 @@ impl SigningKeys {
         Ok(Self { current: read_required(config, SIGNING_KEY)?, next })
     }
 
+    /// The one that new signatures are made with.
+    pub fn newest(self) -> Key {
+        self.next.unwrap_or(self.current)
+    }
+
     /// Whether either key made this signature of the bundle.
     pub fn verify(&self, bundle: &Bundle, signature: &[u8]) -> bool {
         [&self.current].into_iter().chain(&self.next).any(|key| bundle.verify(key, signature))
@@ -53,7 +59,7 @@ impl SigningKeys {
 impl Workspace {
     /// The key that new signatures are made with. It is read each time, so a rotation is followed.
     pub fn signing_key(&self) -> Result<Key> {
-        self.signing_keys().map(|keys| keys.next.unwrap_or(keys.current))
+        self.signing_keys().map(SigningKeys::newest)
     }
 
     /// The key that encrypts secrets.
@@ -76,9 +82,14 @@ impl Workspace {
         self.config().join(SIGNING_KEY)
     }
 
+    /// Where the signing key's successor is kept during a rotation.
+    pub fn next_key_file(&self) -> PathBuf {
+        self.config().join(NEXT_KEY)
+    }
+
     /// Whether a rotation was interrupted. Until it is run again, both keys are accepted.
     pub fn rotation_pending(&self) -> bool {
-        self.config().join(NEXT_KEY).exists()
+        self.next_key_file().exists()
     }
 
     /// The keys that signatures are checked with.

@@ -7,6 +7,7 @@ mod locations;
 mod lock;
 mod node;
 mod ownership;
+mod shared_keys;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -19,12 +20,13 @@ use neuron_store::Audit;
 use parking_lot::Mutex;
 
 use self::keys::LastingKeys;
-pub use self::keys::{SigningKeys, fingerprint};
+pub use self::keys::{SIGNING_KEY, SigningKeys, fingerprint};
 use self::known::HostPaths;
 pub use self::locations::Locations;
 pub use self::lock::Lock;
 pub use self::node::InUse;
 use self::ownership::Ownership;
+pub use self::shared_keys::Fingerprints;
 
 /// The file that holds a neuron's signature, in its directory.
 pub const SIGNATURE: &str = "signature.hmac";

@@ -11,7 +11,7 @@ use neuron_core::{Context, Error, ErrorClass, Result};
 use crate::{Workspace, disk};
 
 const NODE_ID: &str = "node.id";
-const STORE_ID: &str = "store.id";
+pub(crate) const STORE_ID: &str = "store.id";
 /// Holds the store's id from the start of a move until it is known to stand or to have failed.
 const MOVING_ID: &str = "moving.id";
 /// How long a move waits for other hosts to end.

@@ -3,7 +3,6 @@
 //! Under other keys every neuron would be quarantined and the audit chain broken for good. So a
 //! workspace records its keys' fingerprints, and refuses to open under any others.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -13,8 +12,8 @@ use neuron_store::AuditEvent;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::keys::{self, AUDIT_KEY, LASTING_KEYS, SIGNING_KEY};
-use crate::{AUDIT_LOG, Locations, NEURONS, SIGNATURE, STATE, Workspace, disk};
+use crate::keys::{self, AUDIT_KEY, SIGNING_KEY};
+use crate::{AUDIT_LOG, Fingerprints, Locations, NEURONS, SIGNATURE, STATE, Workspace, disk};
 
 /// In `state/`.
 const RECORD: &str = "keys.json";
@@ -25,8 +24,7 @@ const SIGNATURES_TRIED: usize = 32;
 struct KeyRecord {
     /// Where the keys last were. It is only shown, since keys may move.
     config: String,
-    /// By the name of the key's file.
-    fingerprints: BTreeMap<String, String>,
+    fingerprints: Fingerprints,
 }
 
 impl KeyRecord {
@@ -125,11 +123,7 @@ impl Workspace {
 
     /// Records the keys that are in the config directory now as this workspace's own.
     pub fn record_keys(&self) -> Result<()> {
-        let mut fingerprints = BTreeMap::new();
-        for name in [SIGNING_KEY].into_iter().chain(LASTING_KEYS) {
-            let key = keys::read_required(self.config(), name)?;
-            fingerprints.insert(name.to_owned(), keys::fingerprint(&key));
-        }
+        let fingerprints = self.fingerprints()?;
         let record = KeyRecord { config: self.config().display().to_string(), fingerprints };
         let json = serde_json::to_vec_pretty(&record).host_context(|| "cannot encode a record")?;
         disk::replace(&self.state().join(RECORD), &json)

@@ -194,7 +194,7 @@ fn saved_totals_never_hide_a_new_call() {
 fn a_run_is_journalled_apart_and_installs_nothing() {
     let site = Site::new();
     let neuron = site.registry.transient(bundle("echo", 1)).unwrap();
-    assert_eq!(site.path(neuron.storage()), neuron.dir());
+    assert!(site.path(neuron.storage()).is_dir());
     assert!(!neuron.changes_state(Outcome::Success));
     let id = InvocationId::new(site.clock.now());
     neuron.journal().record_blocking(&neuron.record(id, "trace", OWNER)).unwrap();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use neuron_core::birth::RECORDED_CALL;
 use neuron_core::{Bundle, Error, ErrorClass, Result, Role};
 use neuron_registry::Installed;
-use neuron_sharing::{Archive, ImportHistory, Publisher, PublisherKey, Pulled, Reference, Sealed};
+use neuron_sharing::{Archive, Publisher, PublisherKey, Pulled, Reference, Sealed};
 use serde::Serialize;
 
 use super::Caller;
@@ -97,13 +97,13 @@ impl Caller {
             let report = self.install(bundle).await?;
             let (publisher, digest) = (publisher.clone(), report.installed.digest);
             self.change(Role::Operator, move |host, _| {
-                history(host).note_delivery(&publisher, digest)
+                host.0.registry.note_delivery(&publisher, digest)
             })
             .await?;
             reports.push(report);
         }
         if let Some((tag, digest)) = pulled {
-            self.change(Role::Operator, move |host, _| history(host).note_pull(&tag, &digest))
+            self.change(Role::Operator, move |host, _| host.0.registry.note_pull(&tag, &digest))
                 .await?;
         }
         Ok(reports)
@@ -179,10 +179,6 @@ impl Caller {
     }
 }
 
-fn history(host: &Host) -> ImportHistory {
-    ImportHistory::in_state(host.0.workspace.state())
-}
-
 /// A recorded test holds the files that a real call read, and their paths.
 fn refuse_recorded_data(bundle: &Bundle) -> Result<()> {
     let Some(test) =
@@ -233,7 +229,7 @@ fn refuse_moved_tag(
         let hint = format!("if that is what you want, {by_digest}");
         return Err(Error::new(ErrorClass::Signature, message).hint(hint));
     }
-    match history(host).digest_of(reference)? {
+    match host.0.registry.pulled_digest(reference)? {
         Some(before) if before != digest && !replace => {
             let message = format!("the tag has been moved: it was `{before}` when last pulled");
             let hint = format!("to take what it is now, add `--replace`, or {by_digest}");
@@ -247,7 +243,9 @@ fn refuse_moved_tag(
 fn refuse_namesake(host: &Host, publisher: &Publisher, change: &Installed) -> Result<()> {
     let Installed { name, digest, previous, .. } = change;
     let may_replace = match previous {
-        Some(old) => old.digest == *digest || history(host).has_delivered(publisher, old.digest)?,
+        Some(old) => {
+            old.digest == *digest || host.0.registry.has_delivered(publisher, old.digest)?
+        }
         None => host.0.registry.status(name).is_err_and(|it| it.class == ErrorClass::NotFound),
     };
     if may_replace {

@@ -9,10 +9,8 @@ use std::path::{Path, PathBuf};
 use neuron_core::{Bundle, README, Result};
 use neuron_workspace::{Lock, SIGNATURE, disk};
 
-use crate::state::{Life, STATE_FILE};
-
-/// How many earlier versions a neuron keeps for rollback, and how many withdrawn ones.
-pub const KEPT_VERSIONS: usize = 10;
+use super::layout::STATE_FILE;
+use crate::catalogue::{Fate, KEPT_VERSIONS, Life};
 
 const VERSIONS: &str = "versions";
 const WITHDRAWN: &str = "withdrawn";
@@ -26,28 +24,8 @@ const ARRIVING: &str = "arriving";
 const LEAVING: &str = "leaving";
 const DESTINATION: &str = "destination";
 
-/// What becomes of the version that a swap replaces.
-#[derive(Clone, Copy)]
-pub(crate) enum Fate {
-    /// Kept for rollback.
-    Earlier,
-    /// Kept for the record: it was rolled back, or it did not verify.
-    Withdrawn,
-    /// Dropped, as the same files replace it.
-    Identical,
-}
-
-/// About how much of the disk a version takes once it is installed, with its empty databases.
-pub fn disk_bytes(bundle: &Bundle) -> u64 {
-    const BLOCK: u64 = 4096;
-    const HOSTS_OWN_FILES: u64 = 128 << 10;
-    let files = bundle.files().values().map(Vec::as_slice).chain(bundle.readme());
-    let blocks: u64 = files.map(|bytes| (bytes.len() as u64).div_ceil(BLOCK).max(1)).sum();
-    HOSTS_OWN_FILES + (blocks + directories(bundle).len() as u64) * BLOCK
-}
-
 /// Whether `dir` has entries that a swap would take away, but that are no part of this bundle.
-pub(crate) fn has_strays(dir: &Path, bundle: &Bundle) -> Result<bool> {
+pub(super) fn has_strays(dir: &Path, bundle: &Bundle) -> Result<bool> {
     let is_in_bundle = |entry: &str| {
         entry == README || bundle.files().keys().any(|file| Path::new(file).starts_with(entry))
     };
@@ -55,11 +33,11 @@ pub(crate) fn has_strays(dir: &Path, bundle: &Bundle) -> Result<bool> {
 }
 
 /// Writes a complete version into a new directory, durably.
-pub(crate) fn write(dir: &Path, bundle: &Bundle, signature: &str, life: &Life) -> Result<()> {
-    let life = life.to_bytes()?;
+pub(super) fn write(dir: &Path, bundle: &Bundle, signature: &str, life: &Life) -> Result<()> {
+    let life = life.encode()?;
     let files = (bundle.files().iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice())))
         .chain(bundle.readme().map(|readme| (README, readme)))
-        .chain([(SIGNATURE, signature.as_bytes()), (STATE_FILE, life.as_slice())]);
+        .chain([(SIGNATURE, signature.as_bytes()), (STATE_FILE, life.as_bytes())]);
     let dirs = directories(bundle);
     dirs.iter().try_for_each(|name| disk::create_dir(&dir.join(name)))?;
     files.into_iter().try_for_each(|(name, bytes)| disk::write(&dir.join(name), bytes))?;
@@ -72,7 +50,7 @@ pub(crate) fn directories(bundle: &Bundle) -> BTreeSet<&Path> {
 }
 
 /// Replaces the version in `dir` by a new one.
-pub(crate) fn upgrade(
+pub(super) fn upgrade(
     dir: &Path,
     bundle: &Bundle,
     signature: &str,
@@ -89,7 +67,7 @@ pub(crate) fn upgrade(
 }
 
 /// Replaces the version in `dir` by the complete one in `incoming`.
-pub(crate) fn swap(dir: &Path, incoming: &Path, fate: Fate, lock: &Lock) -> Result<()> {
+pub(super) fn swap(dir: &Path, incoming: &Path, fate: Fate, lock: &Lock) -> Result<()> {
     let swap = dir.join(SWAP);
     disk::create_dir(&swap)?;
     let shelf = match fate {
@@ -105,19 +83,19 @@ pub(crate) fn swap(dir: &Path, incoming: &Path, fate: Fate, lock: &Lock) -> Resu
     finish_swap(dir, lock).map(drop)
 }
 
-pub(crate) fn is_swapping(dir: &Path) -> bool {
+pub(super) fn is_swapping(dir: &Path) -> bool {
     dir.join(SWAP).exists()
 }
 
 /// The places where a whole version may be. At each moment of a swap, one of them has one.
-pub(crate) fn whole_copies(dir: &Path) -> [PathBuf; 3] {
+pub(super) fn whole_copies(dir: &Path) -> [PathBuf; 3] {
     [dir.to_owned(), dir.join(SWAP).join(COMMITTED), dir.join(SWAP).join(LEAVING)]
 }
 
 /// Completes a committed swap, or clears away one that never was. Safe to repeat from any point.
 ///
 /// Says whether there was a committed one.
-pub(crate) fn finish_swap(dir: &Path, _: &Lock) -> Result<bool> {
+pub(super) fn finish_swap(dir: &Path, _: &Lock) -> Result<bool> {
     if !is_swapping(dir) {
         return Ok(false);
     }
@@ -156,18 +134,22 @@ fn move_version(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// The versions that `dir` can be rolled back to, the latest first.
-pub(crate) fn earlier(dir: &Path) -> Result<Vec<PathBuf>> {
+pub(super) fn earlier(dir: &Path) -> Result<Vec<PathBuf>> {
     Ok(numbered(&dir.join(VERSIONS))?.into_iter().map(|(_, path)| path).collect())
 }
 
+/// The versions that `dir` keeps only for the record, the latest first.
+pub(super) fn withdrawn(dir: &Path) -> Result<Vec<PathBuf>> {
+    Ok(numbered(&dir.join(WITHDRAWN))?.into_iter().map(|(_, path)| path).collect())
+}
+
 /// Every directory at or in `dir` that holds a signed version.
-pub(crate) fn all(dir: &Path) -> Result<Vec<PathBuf>> {
-    let withdrawn = numbered(&dir.join(WITHDRAWN))?.into_iter().map(|(_, path)| path);
-    Ok([dir.to_owned()].into_iter().chain(earlier(dir)?).chain(withdrawn).collect())
+pub(super) fn all(dir: &Path) -> Result<Vec<PathBuf>> {
+    Ok([dir.to_owned()].into_iter().chain(earlier(dir)?).chain(withdrawn(dir)?).collect())
 }
 
 /// The entries of `shelf` that are named by a number, the highest first.
-pub(crate) fn numbered(shelf: &Path) -> Result<Vec<(u32, PathBuf)>> {
+pub(super) fn numbered(shelf: &Path) -> Result<Vec<(u32, PathBuf)>> {
     let names = disk::names_in(shelf)?;
     let mut entries: Vec<_> =
         names.iter().filter_map(|name| Some((name.parse().ok()?, shelf.join(name)))).collect();
@@ -175,7 +157,7 @@ pub(crate) fn numbered(shelf: &Path) -> Result<Vec<(u32, PathBuf)>> {
     Ok(entries)
 }
 
-pub(crate) fn next_numbered(shelf: &Path) -> Result<PathBuf> {
+pub(super) fn next_numbered(shelf: &Path) -> Result<PathBuf> {
     let highest = numbered(shelf)?.first().map_or(0, |(number, _)| u64::from(*number));
     Ok(shelf.join((highest + 1).to_string()))
 }

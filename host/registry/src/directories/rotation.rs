@@ -7,30 +7,15 @@ use std::path::{Path, PathBuf};
 
 use neuron_core::{Actor, Bundle, Context, ErrorClass, Key, Result};
 use neuron_workspace::{Lock, SIGNATURE, disk, fingerprint};
-use serde::Serialize;
-use serde_json::json;
 
-use crate::change::{Change, Proof};
-use crate::{Locations, Registry, Workspace, layout, parallel, versions};
+use super::change::{Change, Proof};
+use super::{Directories, layout, versions};
+use crate::catalogue::Rotation;
+use crate::{Locations, Workspace, parallel};
 
-/// What a rotation did.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Rotation {
-    /// Whether it finished an earlier one that was interrupted.
-    pub resumed: bool,
-    /// The workspaces that it covered.
-    pub workspaces: Vec<String>,
-    /// Known workspaces that are no longer there, or that now belong to other keys.
-    pub missing_workspaces: Vec<String>,
-    /// How many versions now carry the new key's signature.
-    pub resigned: usize,
-    /// The directories that did not verify under the old key, and so were not signed.
-    pub skipped: Vec<String>,
-}
-
-impl Registry {
+impl Directories {
     /// Signs with a new key all that verifies, in every known workspace, then destroys the old key.
-    pub fn rotate_key(&self, by: &Actor) -> Result<Rotation> {
+    pub fn rotate_in_known_workspaces(&self, by: &Actor) -> Result<Rotation> {
         let lock = self.lock()?;
         let old = self.workspace.signing_keys()?.current;
         let mut rotation =
@@ -41,7 +26,7 @@ impl Registry {
                 "both keys are accepted for now; repair this and run `neuron rotate-key` again",
             )
         };
-        let mut registries = Vec::new();
+        let mut stores = Vec::new();
         for root in self.workspace.known_workspaces()? {
             let shown = root.display().to_string();
             let exists = disk::absent_as_none(root.join("neurons").metadata());
@@ -52,29 +37,23 @@ impl Registry {
                 rotation.missing_workspaces.push(shown);
                 continue;
             }
-            let registry =
+            let store =
                 Self::new(Workspace::open(locations).map_err(unfinished)?, self.clock.clone());
-            registry.settle_all(&lock);
-            registry.resign_all(&old, &new, &mut rotation, &lock).map_err(unfinished)?;
-            registries.push(registry);
+            store.settle_all(&lock);
+            store.resign_all(&old, &new, &mut rotation, &lock).map_err(unfinished)?;
+            stores.push(store);
             rotation.workspaces.push(shown);
         }
-        let detail = json!({ "resigned": rotation.resigned, "skipped": rotation.skipped.len(), "workspaces": rotation.workspaces });
-        let change = Change {
-            at: self.clock.now(),
-            neuron: None,
-            by: Some(by.clone()),
-            events: vec![("neuron.key.rotated".to_owned(), detail)],
-            proof: Proof::SigningKey(fingerprint(&new)),
-        };
-        let files = registries.iter().map(|registry| registry.save_change(&change));
+        let record = rotation.record(self.clock.now(), by);
+        let change = Change { record, proof: Proof::SigningKey(fingerprint(&new)) };
+        let files = stores.iter().map(|store| store.save_change(&change));
         let files = files.collect::<Result<Vec<_>>>().map_err(unfinished)?;
         let mut ended = self.workspace.end_rotation(&lock);
         // One log that cannot be written must not keep the event from the others.
-        for (registry, file) in registries.iter().zip(files) {
-            registry.mark_changed();
-            let settled = registry.settle(&file, &change, false, &lock);
-            ended = ended.and(settled).and(registry.workspace.record_keys());
+        for (store, file) in stores.iter().zip(files) {
+            store.mark_changed();
+            let settled = store.settle(&file, &change, false, &lock);
+            ended = ended.and(settled).and(store.workspace.record_keys());
         }
         ended?;
         Ok(rotation)
