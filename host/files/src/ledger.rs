@@ -10,6 +10,7 @@
 //!              receipts/  changes that the journal and the audit log may not know of yet
 //! ```
 
+mod attachments;
 mod attributes;
 mod check;
 mod copy;
@@ -36,6 +37,8 @@ use std::sync::Arc;
 
 use neuron_core::{Clock, Context, Error, ErrorClass, Result};
 
+use self::attachments::{Attached, NoAttachments};
+pub use self::attachments::{Attachments, SharedAttachments, Verdict};
 use self::history::History;
 pub use self::lock::LedgerLock;
 pub use self::receipt::Receipt;
@@ -53,32 +56,6 @@ const PARKED_FILE: &str = "change.json";
 /// A blob above this size is flushed before the lock is taken, so that others need not wait.
 const LARGE_BLOB_BYTES: u64 = 1 << 20;
 
-/// Commits other state, such as kv writes, as one with the files. Both steps run under the
-/// ledger's lock, so nothing that commits through it can come between them.
-pub trait Attachments: Send + Sync {
-    /// Fails if `data` no longer applies; otherwise returns the data that would undo it. That
-    /// data must pass this check only while the state is as `data` leaves it.
-    fn check(&self, data: &str) -> Result<String>;
-    /// Applies `data` durably. Recovery may repeat it.
-    fn apply(&self, data: &str) -> Result<()>;
-    /// Whether no crash can leave `data` half applied, so that without files it needs no plan.
-    fn is_atomic(&self, _data: &str) -> bool {
-        false
-    }
-}
-
-struct NoAttachments;
-
-impl Attachments for NoAttachments {
-    fn check(&self, data: &str) -> Result<String> {
-        self.apply(data).map(|()| String::new())
-    }
-
-    fn apply(&self, _: &str) -> Result<()> {
-        Err(Error::host("the change has an attachment, and this ledger cannot apply one"))
-    }
-}
-
 /// A point that a commit, an undo or a recovery has just passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress {
@@ -90,7 +67,8 @@ pub enum Progress {
     Stepped,
     /// One more step is taken back.
     Reverted,
-    /// The commit point: from here on, recovery finishes the change.
+    /// The commit point: from here on, recovery finishes the change. With a shared attachment,
+    /// it does so only if that was applied.
     Committed,
     /// The attachment is applied.
     Attached,
@@ -104,13 +82,26 @@ pub struct Ledger {
     dir: Arc<Path>,
     staging_area: Arc<Path>,
     clock: Clock,
-    attachments: Arc<dyn Attachments>,
+    attachments: Attached,
     observer: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
 }
 
 impl Ledger {
     /// The ledger in a workspace's state directory. Nothing is opened yet.
     pub fn new(state_dir: &Path, clock: Clock, attachments: Arc<dyn Attachments>) -> Self {
+        Self::attaching(state_dir, clock, Attached::Local(attachments))
+    }
+
+    /// The same where other machines commit to the attached state too.
+    pub fn sharing(
+        state_dir: &Path,
+        clock: Clock,
+        attachments: Arc<dyn SharedAttachments>,
+    ) -> Self {
+        Self::attaching(state_dir, clock, Attached::Shared(attachments))
+    }
+
+    fn attaching(state_dir: &Path, clock: Clock, attachments: Attached) -> Self {
         let dir = state_dir.join(LEDGER_DIR);
         let staging_area = dir.join("staging").into();
         Self { dir: dir.into(), staging_area, clock, attachments, observer: None }

@@ -31,7 +31,9 @@ pub use anchors::{Anchors, Links};
 pub use changes::Changes;
 pub use error::{ErrorCode, FileError, FileErrorKind, FileResult};
 pub use grant::{Access, Grant};
-pub use ledger::{Attachments, Ledger, LedgerLock, Progress, Receipt, Waiting};
+pub use ledger::{
+    Attachments, Ledger, LedgerLock, Progress, Receipt, SharedAttachments, Verdict, Waiting,
+};
 pub use library::{LIBRARY_DIR, Library, LibraryBuilder, LibraryFile};
 pub use metadata::{Attributes, DirEntry, FileKind, Metadata};
 pub use preview::{

@@ -73,5 +73,8 @@ async fn import(transaction: &Transaction<'_>, source: &Source) -> Result<Vec<Mo
     let mut moved = crate::audit::import(transaction, source).await?;
     moved.extend(crate::documents::import(transaction, source).await?);
     moved.extend(crate::bot::import(transaction, source).await?);
+    moved.extend(crate::journal::import(transaction, source).await?);
+    moved.extend(crate::kv::import(transaction, source).await?);
+    moved.extend(crate::recordings::import(transaction, source).await?);
     Ok(moved)
 }

@@ -6,13 +6,14 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use neuron_core::{Clock, Context, ForbiddenPaths, Key, Outcome, Result};
-use neuron_files::{Anchors, Attachments, Ledger};
+use neuron_files::{Anchors, Ledger};
 use neuron_governance::{Governance, Setup};
 use neuron_insight::Insight;
 use neuron_mcp_client::Servers;
 use neuron_net::{Client, Secrets};
 use neuron_registry::{Neuron, Registry};
-use neuron_store::{FailureStore, Kv, KvTransaction, SqliteStore};
+use neuron_store::recordings::RecordingStore;
+use neuron_store::{FailureStore, KvStore, SqliteStore};
 use neuron_workspace::Workspace;
 use parking_lot::RwLock;
 
@@ -45,7 +46,8 @@ pub(crate) struct Parts {
     pub waiting_calls: WaitingCalls,
     pub programs: Programs,
     pub ledger: Ledger,
-    pub kv: Arc<Kv>,
+    pub kv: Arc<dyn KvStore>,
+    pub recordings: Box<dyn RecordingStore>,
     pub secrets: Arc<Secrets>,
     pub http: Client,
     pub servers: Servers,
@@ -70,10 +72,10 @@ impl Host {
     pub fn open(options: HostOptions) -> Result<Self> {
         let storage = Storage::open(&options)?;
         let (workspace, clock) = (storage.workspace.clone(), storage.clock.clone());
-        let registry = Arc::new(Registry::new(workspace.clone(), clock.clone()));
+        let registry =
+            Arc::new(storage.with_journals(Registry::new(workspace.clone(), clock.clone()))?);
         let anchors = Anchors::new(workspace.home(), workspace.files(), workspace.files());
-        let kv = Arc::new(Kv::new(workspace.neurons()));
-        let ledger = Ledger::new(workspace.state(), clock.clone(), Arc::new(KvWrites(kv.clone())));
+        let (kv, ledger) = storage.kv_and_ledger()?;
         if let Err(error) = ledger.recover() {
             // It fails only the commits that depend on it.
             tracing::warn!("{error:#}");
@@ -96,6 +98,7 @@ impl Host {
             observers: RwLock::default(),
             input_key: workspace.input_key()?,
             long_results: LongResults::default(),
+            recordings: storage.recordings(),
             cluster: Cluster::of(&storage)?,
             storage,
             workspace,
@@ -197,9 +200,7 @@ impl Host {
         settle_abandoned(self).await;
         self.sweep().await;
         self.prune_nodes().await;
-        let runs = self.blocking(|host| {
-            crate::recent_runs::prune(host).host_context(|| "cannot delete old runs")
-        });
+        let runs = self.blocking(crate::recent_runs::expire);
         if let Err(error) =
             runs.await.and(self.0.failures.expire_failures(self.0.clock.now()).await)
         {
@@ -294,21 +295,4 @@ fn own_paths(workspace: &Workspace) -> Result<Vec<PathBuf>> {
         .cloned()
         .chain(links.filter_map(|link| link.canonicalize().ok()))
         .collect())
-}
-
-/// Lets kv writes ride in the ledger, so that they commit, recover and undo with the files.
-struct KvWrites(Arc<Kv>);
-
-impl Attachments for KvWrites {
-    fn check(&self, data: &str) -> Result<String> {
-        Ok(self.0.check(&KvTransaction::decode(data)?)?.encode())
-    }
-
-    fn apply(&self, data: &str) -> Result<()> {
-        self.0.apply(&KvTransaction::decode(data)?)
-    }
-
-    fn is_atomic(&self, data: &str) -> bool {
-        KvTransaction::decode(data).is_ok_and(|writes| writes.is_atomic())
-    }
 }

@@ -1,25 +1,18 @@
-//! Recorded calls on disk: `state/recordings/<invocation>.json`, with the tape beside it.
+//! What a recorded call consists of, and whose it is.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
 
 use neuron_core::birth::Content;
-use neuron_core::disk::AtomicWrite;
 use neuron_core::{Bundle, Context, Digest, Error, Json, QuotaSpec, Quotas, Result};
 use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;
 use neuron_sandbox::Tape;
+use neuron_store::recordings::{Shelf, StoredRecording};
 use serde::{Deserialize, Serialize};
 
 use crate::{Host, recent_runs};
 
 const FORMAT: u32 = 1;
-/// Older recordings are deleted.
-const MAX_KEPT: usize = 200;
-/// A recording is for debugging, and not worth a flush.
-const WRITE: AtomicWrite = AtomicWrite::CACHE;
 
 /// All that a replay needs but the tape. It holds the neuron itself, so it outlives upgrades.
 #[derive(Serialize, Deserialize)]
@@ -63,18 +56,8 @@ impl Recording {
         if !tape.is_complete() {
             return Err(Error::host("the call read too much to be recorded"));
         }
-        let dir = directory(host);
-        let save = || -> std::io::Result<()> {
-            self.write(&dir.join(id.to_string()), tape)?;
-            // Ids sort by time, and each recording is two files.
-            let mut kept: Vec<_> = fs::read_dir(&dir)?
-                .filter_map(|entry| Some(entry.ok()?.path()))
-                .filter(|path| path.extension().is_some())
-                .collect();
-            kept.sort();
-            kept.iter().rev().skip(2 * MAX_KEPT).try_for_each(fs::remove_file)
-        };
-        save().host_context(|| "cannot save the recording")
+        self.store(host, Shelf::Requested, id, tape)
+            .map_err(|error| error.at("cannot save the recording"))
     }
 
     /// Keeps it among its sender's [recent runs](recent_runs), unless it was too large.
@@ -82,14 +65,13 @@ impl Recording {
         if !tape.is_complete() {
             return Ok(());
         }
-        let written = self.write(&recent_runs::stem(host, id, &self.sender), tape);
-        written.and_then(|()| recent_runs::prune(host)).host_context(|| "cannot keep the run")
+        let stored = self.store(host, recent_runs::shelf(host, &self.sender), id, tape);
+        stored.map_err(|error| error.at("cannot keep the run"))
     }
 
-    fn write(&self, stem: &Path, tape: &Tape) -> std::io::Result<()> {
-        stem.parent().map_or(Ok(()), fs::create_dir_all)?;
-        WRITE.write(&stem.with_extension("tape"), &tape.to_bytes())?;
-        WRITE.write(&stem.with_extension("json"), &serde_json::to_vec(self)?)
+    fn store(&self, host: &Host, shelf: Shelf, id: InvocationId, tape: &Tape) -> Result<()> {
+        let description = serde_json::to_vec(self).host_context(|| "it is not JSON")?;
+        host.0.recordings.save(shelf, id, StoredRecording { description, tape: tape.to_bytes() })
     }
 
     pub fn load(host: &Host, id: InvocationId, sender: &str) -> Result<(Self, Tape)> {
@@ -97,15 +79,15 @@ impl Recording {
             Error::not_found(format!("`{sender}` has no recording of `{id}`"))
                 .hint("record a call with `neuron invoke --record`")
         };
-        let recent = recent_runs::stem(host, id, sender);
-        let is_recent =
-            recent.with_extension("json").exists() && !recent_runs::has_expired(host, id);
-        let stem = if is_recent { recent } else { directory(host).join(id.to_string()) };
-        let read = |extension| match fs::read(stem.with_extension(extension)) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Err(absent()),
-            bytes => bytes.host_context(|| format!("cannot read the recording of `{id}`")),
+        let mut found = None;
+        if !recent_runs::has_expired(host, id) {
+            found = host.0.recordings.load(recent_runs::shelf(host, sender), id)?;
+        }
+        let StoredRecording { description: stored, tape } = match found {
+            Some(recent) => recent,
+            None => host.0.recordings.load(Shelf::Requested, id)?.ok_or_else(absent)?,
         };
-        let (stored, damaged) = (read("json")?, || format!("the recording of `{id}` is damaged"));
+        let damaged = || format!("the recording of `{id}` is damaged");
         let Versioned { format } = serde_json::from_slice(&stored).host_context(damaged)?;
         if format > FORMAT {
             return Err(Error::host(format!("the recording of `{id}` is from a newer release"))
@@ -115,7 +97,7 @@ impl Recording {
         if recording.sender != sender {
             return Err(absent());
         }
-        Ok((recording, Tape::from_bytes(&read("tape")?)?))
+        Ok((recording, Tape::from_bytes(&tape)?))
     }
 
     /// The neuron that made the call.
@@ -137,8 +119,4 @@ pub(crate) fn bundle_from(files: &BTreeMap<String, Content>) -> Result<Bundle> {
     let files =
         files.iter().map(|(name, content)| Ok((name.clone(), content.bytes(None)?.into_owned())));
     Bundle::restore(files.collect::<Result<Vec<_>>>()?)
-}
-
-fn directory(host: &Host) -> PathBuf {
-    host.workspace().state().join("recordings")
 }

@@ -3,10 +3,16 @@
 use std::sync::Arc;
 
 use neuron_core::{Clock, Error, Result};
+use neuron_files::{Attachments, Ledger};
 use neuron_governance::PolicyFile;
 use neuron_net::{SecretStore, SecretsFile};
-use neuron_postgres::{Auditor, Database, PostgresPolicy, PostgresSecrets};
-use neuron_store::{PolicyStore, RecordStore};
+use neuron_postgres::{
+    Auditor, Database, PostgresJournals, PostgresKv, PostgresPolicy, PostgresRecordings,
+    PostgresSecrets,
+};
+use neuron_registry::Registry;
+use neuron_store::recordings::{RecordingFiles, RecordingStore};
+use neuron_store::{Kv, KvStore, KvTransaction, PolicyStore, RecordStore};
 use neuron_workspace::{InUse, Workspace};
 
 use crate::HostOptions;
@@ -55,6 +61,30 @@ impl Storage {
         }
     }
 
+    pub fn with_journals(&self, registry: Registry) -> Result<Registry> {
+        let Some(database) = &self.database else { return Ok(registry) };
+        let journals = PostgresJournals::new(database.clone(), &self.workspace.node_id()?);
+        Ok(registry.with_journal_database(Arc::new(journals)))
+    }
+
+    /// The kv stores, and the ledger that commits their writes together with the files.
+    pub fn kv_and_ledger(&self) -> Result<(Arc<dyn KvStore>, Ledger)> {
+        let (state, clock) = (self.workspace.state(), self.clock.clone());
+        let Some(database) = &self.database else {
+            let kv = Arc::new(Kv::new(self.workspace.neurons()));
+            return Ok((kv.clone(), Ledger::new(state, clock, Arc::new(KvWrites(kv)))));
+        };
+        let kv = Arc::new(PostgresKv::new(database.clone(), &self.workspace.node_id()?));
+        Ok((kv.clone(), Ledger::sharing(state, clock, kv)))
+    }
+
+    pub fn recordings(&self) -> Box<dyn RecordingStore> {
+        match &self.database {
+            Some(database) => Box::new(PostgresRecordings(database.clone())),
+            None => Box::new(RecordingFiles::new(self.workspace.state())),
+        }
+    }
+
     /// Holds a workspace to one store, since its state would be missing or stale in any other.
     fn join(&self) -> Result<()> {
         let root = self.workspace.root().display();
@@ -80,5 +110,22 @@ impl Storage {
             .hint("move it with `neuron store move`, or name a new directory with `--workspace`")),
             (None, Some(database)) => self.workspace.join_store(database.id()),
         }
+    }
+}
+
+/// Lets kv writes ride in the ledger, so that they commit, recover and undo with the files.
+struct KvWrites(Arc<Kv>);
+
+impl Attachments for KvWrites {
+    fn check(&self, data: &str) -> Result<String> {
+        Ok(self.0.check(&KvTransaction::decode(data)?)?.encode())
+    }
+
+    fn apply(&self, data: &str) -> Result<()> {
+        self.0.apply(&KvTransaction::decode(data)?)
+    }
+
+    fn is_atomic(&self, data: &str) -> bool {
+        KvTransaction::decode(data).is_ok_and(|writes| writes.is_atomic())
     }
 }

@@ -8,6 +8,7 @@ pub mod journal;
 pub mod kv;
 mod lazy;
 mod policy;
+pub mod recordings;
 mod sign_ins;
 mod sqlite;
 mod state;
@@ -17,7 +18,7 @@ pub use audit::{
     AuditProblem, AuditReport, AuditVerifier,
 };
 pub use bot::{BOT_LEASE_TIME, BotFile, BotLease, BotStore};
-pub use kv::{Kv, KvTransaction};
+pub use kv::{Kv, KvStore, KvTransaction};
 pub use policy::{PolicyStamp, PolicyStore, StoredPolicy};
 pub use sign_ins::{MAX_SIGN_INS, MemorySignIns, SignIn, SignInStore};
 pub use sqlite::SqliteStore;

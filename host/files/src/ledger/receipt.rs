@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use neuron_core::{Context, Result};
 
@@ -25,6 +26,7 @@ pub struct Receipt {
     path: PathBuf,
     note: String,
     lock: File,
+    is_open: AtomicBool,
 }
 
 impl Receipt {
@@ -36,6 +38,16 @@ impl Receipt {
     /// Whether the commit or undo stands.
     pub fn is_applied(&self) -> bool {
         self.path.with_extension(APPLIED).exists()
+    }
+
+    /// Whether the commit or undo ended without knowing if it stands. Then drop the receipt
+    /// unclosed: it comes back as an abandoned one, once recovery has found out.
+    pub fn is_open(&self) -> bool {
+        self.is_open.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn leave_open(&self) {
+        self.is_open.store(true, Ordering::Relaxed);
     }
 
     /// Deletes it, once the records say what happened.
@@ -54,7 +66,9 @@ impl Receipt {
         let lock = File::open(file).ok().filter(takes_lock)?;
         let id = file.file_stem()?.to_str()?.to_owned();
         match stored::read(file) {
-            Ok(note) => Some(Self { id, path: file.with_extension(""), note, lock }),
+            Ok(note) => {
+                Some(Self { id, path: file.with_extension(""), note, lock, is_open: false.into() })
+            }
             // Its process died before the note was written, and so before any change.
             Err(_) if lock.metadata().is_ok_and(|found| found.len() == 0) => {
                 let _ = fs::remove_file(file);
@@ -95,7 +109,13 @@ impl Ledger {
             if takes_lock(&lock) {
                 lock.write_all(&stored::encode(&note)?)
                     .inspect_err(|_| drop(fs::remove_file(&path)))?;
-                return Ok(Receipt { id, path, note: note.to_owned(), lock });
+                return Ok(Receipt {
+                    id,
+                    path,
+                    note: note.to_owned(),
+                    lock,
+                    is_open: false.into(),
+                });
             }
         }
         Err(io::Error::other("its file cannot be locked"))

@@ -7,12 +7,13 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use neuron_core::{Context, Error, Result};
+use neuron_core::{Context, Error, ErrorClass, Result};
 use serde::{Deserialize, Serialize};
 
+use super::attachments::undecided;
 use super::step::Step;
 use super::transaction::{Plan, Transaction, ignore_missing};
-use super::{Ledger, LedgerLock, Progress, Receipt, stored};
+use super::{Ledger, LedgerLock, Progress, Receipt, Verdict, stored};
 use crate::{path, staging};
 
 /// A transaction that recovery could not settle.
@@ -26,7 +27,11 @@ pub(super) struct Stuck {
 #[derive(Serialize, Deserialize)]
 struct Intent {
     receipt: String,
+    /// Of a local attachment.
     inverse: String,
+    /// Of a shared attachment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    commit_id: Option<String>,
 }
 
 impl Stuck {
@@ -102,11 +107,14 @@ impl LedgerLock {
             if dir == self.ledger.pending() && dir.exists() {
                 dir = self.set_aside().map_err(|error| error.at(&cause))?;
             }
-            let error = cause.at("cannot recover an interrupted commit").hint(format!(
-                "repair that, usually by making the folder writable or freeing space; the next \
-                 command then recovers. Until then, `{}` holds the displaced files",
-                dir.display()
-            ));
+            let mut error = cause.at("cannot recover an interrupted commit");
+            if error.class != ErrorClass::Unavailable {
+                error = error.hint(format!(
+                    "repair that, usually by making the folder writable or freeing space; the next \
+                     command then recovers. Until then, `{}` holds the displaced files",
+                    dir.display()
+                ));
+            }
             stuck.push(Stuck { plan: Plan::unfinished(&dir).ok().map(|(plan, _)| plan), error });
         }
         Ok(stuck)
@@ -114,8 +122,7 @@ impl LedgerLock {
 
     fn settle(&self, dir: &Path) -> Result<()> {
         let (plan, is_committed) = Plan::unfinished(dir)?;
-        let mut transaction = Transaction::open(&self.ledger, dir.to_owned(), plan)?;
-        transaction.recover(is_committed).map_err(|cause| Error::host(cause.to_string()))
+        Transaction::open(&self.ledger, dir.to_owned(), plan)?.recover(is_committed)
     }
 
     fn set_aside(&self) -> Result<PathBuf> {
@@ -129,27 +136,50 @@ impl LedgerLock {
     /// Applies an attachment that is atomic by itself, with no flush of the ledger's own.
     pub(super) fn apply_alone(&self, data: &str, receipt: &Receipt) -> Result<()> {
         let ledger = &self.ledger;
-        let inverse = ledger.attachments.check(data)?;
-        stored::encode(&Intent { receipt: receipt.id().to_owned(), inverse })
-            .and_then(|intent| fs::write(ledger.intent(), intent))
+        let commit_id = ledger.attachments.commit_id();
+        let inverse =
+            if commit_id.is_some() { String::new() } else { ledger.attachments.check(data)? };
+        let intent = Intent { receipt: receipt.id().to_owned(), inverse, commit_id };
+        (stored::encode(&intent).and_then(|intent| fs::write(ledger.intent(), intent)))
             .host_context(|| "cannot begin the commit")?;
         ledger.report(Progress::Planned);
-        ledger.attachments.apply(data).inspect_err(|_| drop(fs::remove_file(ledger.intent())))?;
+        let applied = match &intent.commit_id {
+            None => ledger.attachments.local()?.apply(data),
+            Some(id) => match ledger.attachments.shared()?.commit(id, data, None) {
+                Ok(Verdict::Applied { .. }) => Ok(()),
+                Ok(Verdict::Refused(error)) => Err(error),
+                Err(cause) => {
+                    receipt.leave_open();
+                    return Err(undecided(cause));
+                }
+            },
+        };
+        applied.inspect_err(|_| drop(fs::remove_file(ledger.intent())))?;
         ledger.report(Progress::Attached);
         // The change stands. If this fails, the next recovery does it.
         let _ = ledger.mark_applied(receipt.id()).and_then(|()| fs::remove_file(ledger.intent()));
         Ok(())
     }
 
-    /// An interrupted attachment was applied exactly if it could now be undone. Recovery only
-    /// asks, so an intent that a power cut brings back cannot overwrite later writes.
+    /// An interrupted local attachment was applied exactly if it could now be undone. Recovery
+    /// only asks, so an intent that a power cut brings back cannot overwrite later writes.
     fn settle_intent(&self) -> Result<()> {
         let (ledger, file) = (&self.ledger, self.ledger.intent());
         if !file.exists() {
             return Ok(());
         }
-        let applied = (stored::read(&file).ok())
-            .filter(|intent: &Intent| ledger.attachments.check(&intent.inverse).is_ok());
+        let is_applied = |intent: &Intent| -> Result<bool> {
+            Ok(match &intent.commit_id {
+                None => ledger.attachments.check(&intent.inverse).is_ok(),
+                Some(id) => {
+                    matches!(ledger.attachments.shared()?.resolve(id)?, Verdict::Applied { .. })
+                }
+            })
+        };
+        let applied = match stored::read::<Intent>(&file) {
+            Ok(intent) if is_applied(&intent)? => Some(intent),
+            _ => None,
+        };
         (applied.map_or(Ok(()), |intent| ledger.mark_applied(&intent.receipt)))
             .and_then(|()| ignore_missing(fs::remove_file(&file)))
             .host_context(|| format!("cannot settle `{}`", file.display()))

@@ -10,17 +10,18 @@ use std::path::{Path, PathBuf};
 use neuron_core::{Context, Error, ErrorClass, Result};
 use serde::{Deserialize, Serialize};
 
+use super::attachments::undecided;
 use super::planner::Planner;
 use super::site::Site;
 use super::step::{self, Step};
-use super::{Ledger, Progress, Receipt, check, stored};
+use super::{Ledger, Progress, Receipt, Verdict, check, stored};
 use crate::changes::Changes;
 use crate::limits::MAX_UNDO_BYTES;
 use crate::{disk, path, staging};
 
 /// Some steps may be done: take them back.
 pub(super) const PLANNED: &str = "planned.json";
-/// All steps are done: finish.
+/// All steps are done: finish. If a shared attachment decides the commit, ask it first.
 pub(super) const COMMITTED: &str = "committed.json";
 /// A finished commit: file it in the history. It is also there while that commit is being undone.
 pub(super) const RECORD: &str = "record.json";
@@ -33,6 +34,9 @@ pub(super) struct Plan {
     pub steps: Vec<Step>,
     pub attachment: Option<String>,
     pub inverse_attachment: Option<String>,
+    /// The id under which a shared attachment decides whether the change stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit_id: Option<String>,
     /// The receipt to mark once the change stands.
     pub receipt: Option<String>,
 }
@@ -54,6 +58,8 @@ pub(super) struct Transaction<'l> {
     pub plan: Plan,
     /// The paths whose permissions or times it sets.
     pub retouched: HashSet<String>,
+    /// Whether the plan has changed since it was saved.
+    is_amended: bool,
 }
 
 pub(super) fn conflict(path: &str) -> Error {
@@ -88,7 +94,7 @@ impl<'l> Transaction<'l> {
         let attachment = edits.attachment.take();
         let inverse_attachment = ledger.check_attachment(attachment.as_deref())?;
         staging.move_to(&ledger.pending()).host_context(|| "cannot begin the commit")?;
-        Self::open(ledger, ledger.pending(), Plan::default())?.run(|this| {
+        Self::open(ledger, ledger.pending(), Plan::default())?.run(receipt, |this| {
             this.retouched = edits.retouched.keys().chain(edits.unlocked.keys()).cloned().collect();
             let planned =
                 this.unpin(&mut edits).and_then(|pinned| Planner::plan(this, &edits, &pinned));
@@ -107,7 +113,15 @@ impl<'l> Transaction<'l> {
                 .fold(kept_bytes, |sum, data| sum.saturating_add(data.len() as u64));
             let name = undoable.then(|| ledger.history().name(invocation, sender, kept_bytes));
             let (holdings, receipt) = (this.site.holdings.clone(), Some(receipt.id().to_owned()));
-            this.plan = Plan { name, holdings, steps, attachment, inverse_attachment, receipt };
+            this.plan = Plan {
+                name,
+                holdings,
+                steps,
+                attachment,
+                inverse_attachment,
+                commit_id: None,
+                receipt,
+            };
             Ok(())
         })
     }
@@ -115,27 +129,52 @@ impl<'l> Transaction<'l> {
     pub fn open(ledger: &'l Ledger, dir: PathBuf, plan: Plan) -> Result<Self> {
         let mut site = Site::new(&dir).host_context(|| "cannot open the commit")?;
         site.holdings.clone_from(&plan.holdings);
-        Ok(Self { ledger, dir, site, retouched: step::retouched_paths(&plan.steps), plan })
+        Ok(Self {
+            ledger,
+            dir,
+            site,
+            retouched: step::retouched_paths(&plan.steps),
+            plan,
+            is_amended: false,
+        })
     }
 
     /// Finishes an interrupted transaction that passed its commit point, or else takes it back.
-    pub fn recover(&mut self, is_committed: bool) -> io::Result<()> {
-        if !is_committed {
-            return self.abort(usize::MAX);
+    pub fn recover(&mut self, is_committed: bool) -> Result<()> {
+        let failed = |cause: io::Error| Error::host(cause.to_string());
+        let stands = match self.plan.commit_id.clone() {
+            _ if !is_committed => false,
+            Some(id) => self.accept(self.ledger.attachments.shared()?.resolve(&id)?).is_ok(),
+            None => self.attach().map(|()| true)?,
+        };
+        if !stands {
+            return self.abort(usize::MAX).map_err(failed);
         }
-        self.attach().map_err(io::Error::other)?;
         // If finishing fails, a later attempt must not apply the attachment over later writes.
         if self.plan.attachment.take().is_some() {
-            stored::write(&self.site.own(COMMITTED), &self.plan)?;
+            (self.plan.commit_id, self.is_amended) = (None, true);
         }
-        self.finish()
+        self.finish().map_err(failed)
     }
 
     /// Lets `prepare` complete the plan, then carries it out or takes it back.
-    pub fn run(mut self, prepare: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    pub fn run(
+        mut self,
+        receipt: &Receipt,
+        prepare: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         self.ledger.report(Progress::Began);
         let mut begun = 0;
-        let outcome = prepare(&mut self).and_then(|()| self.execute(&mut begun));
+        let mut outcome = prepare(&mut self).and_then(|()| self.execute(&mut begun));
+        if let (Ok(()), Plan { commit_id: Some(id), attachment: Some(data), .. }) =
+            (&outcome, &self.plan)
+        {
+            let inverse = self.plan.name.as_ref().and(self.plan.inverse_attachment.as_deref());
+            // Without a verdict, the files stay as they are until recovery has one.
+            let verdict = self.ledger.attachments.shared()?.commit(id, data, inverse);
+            outcome =
+                self.accept(verdict.map_err(undecided).inspect_err(|_| receipt.leave_open())?);
+        }
         match &outcome {
             // The change stands. If tidying up fails, the next recovery does it or says why not.
             Ok(()) => drop(self.finish()),
@@ -146,7 +185,21 @@ impl<'l> Transaction<'l> {
         outcome
     }
 
+    fn accept(&mut self, verdict: Verdict) -> Result<()> {
+        match verdict {
+            Verdict::Refused(error) => return Err(error),
+            Verdict::Applied { inverse: None } => {}
+            Verdict::Applied { inverse } => {
+                (self.plan.inverse_attachment, self.is_amended) = (inverse, true)
+            }
+        }
+        self.ledger.report(Progress::Attached);
+        Ok(())
+    }
+
     fn execute(&mut self, begun: &mut usize) -> Result<()> {
+        self.plan.commit_id =
+            self.plan.attachment.as_ref().and_then(|_| self.ledger.attachments.commit_id());
         self.save_plan().host_context(|| "cannot save the commit's plan; nothing was written")?;
         self.ledger.report(Progress::Planned);
         for step in &mut self.plan.steps {
@@ -159,17 +212,20 @@ impl<'l> Transaction<'l> {
             .and_then(|()| self.change_state(PLANNED, COMMITTED))
             .host_context(|| "cannot make the commit durable; nothing was written")?;
         self.ledger.report(Progress::Committed);
+        if self.plan.commit_id.is_some() {
+            return Ok(());
+        }
         self.attach().inspect_err(|_| {
             // The commit is about to be taken back, and a part of the attachment may be in.
             if let Some(inverse) = &self.plan.inverse_attachment {
-                let _ = self.ledger.attachments.apply(inverse);
+                let _ = self.ledger.attachments.local().and_then(|local| local.apply(inverse));
             }
         })
     }
 
     fn attach(&self) -> Result<()> {
         if let Some(data) = &self.plan.attachment {
-            self.ledger.attachments.apply(data)?;
+            self.ledger.attachments.local()?.apply(data)?;
             self.ledger.report(Progress::Attached);
         }
         Ok(())
@@ -204,6 +260,9 @@ impl<'l> Transaction<'l> {
     }
 
     fn finish(&mut self) -> io::Result<()> {
+        if self.is_amended {
+            stored::write(&self.site.own(COMMITTED), &self.plan)?;
+        }
         if let Some(receipt) = &self.plan.receipt {
             self.ledger.mark_applied(receipt)?;
         }

@@ -81,6 +81,7 @@ impl Record {
         self.check_databases().map_err(|error| error.at("cannot undo"))?;
         self.run_inverse(ledger, receipt).map_err(|error| match error.class {
             ErrorClass::Conflict => error.at("cannot undo").hint("undo the later changes first"),
+            _ if receipt.is_open() => error,
             _ => error.at("cannot undo"),
         })
     }
@@ -114,9 +115,10 @@ impl Record {
         let Plan { holdings, steps, inverse_attachment: attachment, .. } = self.plan;
         let inverse_attachment = ledger.check_attachment(attachment.as_deref())?;
         fs::rename(&self.dir, ledger.pending()).host_context(|| "cannot open the history")?;
-        let receipt = Some(receipt.id().to_owned());
-        let plan = Plan { holdings, attachment, inverse_attachment, receipt, ..Plan::default() };
-        Transaction::open(ledger, ledger.pending(), plan)?.run(|this| {
+        let owed = Some(receipt.id().to_owned());
+        let plan =
+            Plan { holdings, attachment, inverse_attachment, receipt: owed, ..Plan::default() };
+        Transaction::open(ledger, ledger.pending(), plan)?.run(receipt, |this| {
             this.retouched = step::retouched_paths(&steps);
             this.fill_holdings().host_context(|| "cannot bring the old files back")?;
             let mut steps: Vec<_> = steps.into_iter().rev().map(Step::inverse).collect();

@@ -119,6 +119,9 @@ impl Records {
     /// Writes what is owed. After an error the receipt stays, and a later settlement tries again.
     pub async fn settle(self, result: &CallResult) -> Result<()> {
         let Self { host, owed: Owed { proposal, row, undo, .. }, receipt } = self;
+        if receipt.as_ref().is_some_and(Receipt::is_open) {
+            return Err(Error::host("it will be, once the host knows whether the change stands"));
+        }
         if let Some(row) = row {
             row.settle(&host, result.outcome, result.error.as_ref().map(|it| it.class)).await?;
         }

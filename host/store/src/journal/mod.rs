@@ -18,7 +18,10 @@ pub use self::id::InvocationId;
 pub use self::lists::MAX_TOUCHED_PER_CLASS;
 pub use self::record::{Amendment, Annotation, DRY_RUN, Decision, Parent, Record, Usage};
 pub use self::rows::{Entry, Filter, JournalRow, NetChange, Sample, Synapse, Totals, TracePart};
-pub use self::sqlite::{FILE_NAME, JournalFile, JournalSummary, Keeper};
+pub use self::sqlite::{
+    CoActivation, FILE_NAME, JournalExport, JournalFile, JournalSummary, JournalTable, Keeper,
+    Refusals,
+};
 pub use self::store::{JournalDatabase, JournalSet, JournalStore};
 
 /// The most that one sender's rows may take in one journal: about 700,000 ordinary calls.

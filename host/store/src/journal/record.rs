@@ -5,7 +5,8 @@ use std::time::Duration;
 use neuron_core::{Digest, Effect, EffectClass, Error, ErrorClass, Outcome, Result};
 use serde::Serialize;
 
-use super::InvocationId;
+use super::lists::listed;
+use super::{Entry, InvocationId, NetChange};
 
 /// One finished call. No field can hold the input or an error's text.
 #[derive(Clone, Debug)]
@@ -77,6 +78,51 @@ impl Record {
             callees: Vec::new(),
             annotation: Annotation::default(),
         }
+    }
+
+    /// Its row, as it will be read back.
+    pub fn entry(&self) -> Entry {
+        let (decision, notes, touched) =
+            (self.decision.as_ref(), self.annotation, listed(&self.touched));
+        Entry {
+            invocation_id: self.id.to_string(),
+            trace_id: self.trace_id.clone(),
+            started_at: self.id.started_at(),
+            duration_ms: self.duration.as_micros() as f64 / 1000.0,
+            outcome: self.outcome.as_str().to_owned(),
+            error_class: self.error_class.map(|class| class.as_str().to_owned()),
+            input_hash: self.input_hash.map(hex::encode),
+            goal_hash: notes.goal_hash.map(hex::encode),
+            gap_pre: notes.gap_pre,
+            gap_post: notes.gap_post,
+            utility: notes.gap_pre.zip(notes.gap_post).map(|(pre, post)| pre - post),
+            cost_cents: notes.cost_cents().unwrap_or(0.0),
+            sender: self.sender.clone(),
+            version: self.version.clone(),
+            digest: self.digest.to_string(),
+            usage: self.usage,
+            verdict: decision.map(|decision| decision.verdict.to_owned()),
+            via: decision.map(|decision| decision.via.to_owned()),
+            rule: decision.and_then(|decision| decision.rule.clone()),
+            depth: self.depth,
+            parent_id: self.caller.as_ref().map(|caller| caller.invocation.to_string()),
+            parent_neuron: self.caller.as_ref().map(|caller| caller.neuron.clone()),
+            effect_classes: self.effect_classes.iter().map(ToString::to_string).collect(),
+            touched_omitted: (self.touched.len() - touched.len()) as u32,
+            touched,
+            node: None,
+        }
+    }
+
+    /// Its change to the files, as it will be read back.
+    pub fn net_change(&self) -> Option<NetChange> {
+        self.changed.as_ref().map(|paths| NetChange { total: paths.len(), listed: listed(paths) })
+    }
+
+    /// The `peer_name` and `direction` of each of its co-activations.
+    pub fn co_activations(&self) -> impl Iterator<Item = (&str, &'static str)> {
+        let caller = self.caller.iter().map(|caller| (&*caller.neuron, "called_by"));
+        caller.chain(self.callees.iter().map(|callee| (&**callee, "calls")))
     }
 }
 

@@ -6,14 +6,11 @@ use std::sync::Arc;
 use neuron_core::{Context, Error, ErrorClass, Result, text};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
+use super::rules::{Fingerprint, fingerprint};
 use super::{MAX_BYTES_PER_CALL, MAX_KEY_BYTES, MAX_KEYS_PER_CALL, MAX_VALUE_BYTES};
 
 const FORMAT: u32 = 1;
-
-/// Stands for a stored value, or for its absence.
-pub(super) type Fingerprint = u128;
 
 /// Matches nothing: the key changed between two reads of one call.
 const TORN: Fingerprint = 1;
@@ -33,10 +30,11 @@ pub struct KvTransaction {
 
 /// The part that concerns one neuron.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Section {
+pub struct Section {
     /// The one store that it may use; if none, whichever has the name.
     #[serde(default)]
     pub store_id: Option<Arc<str>>,
+    /// What each key held when the call read it.
     pub reads: BTreeMap<Arc<str>, Fingerprint>,
     /// `None` deletes.
     pub writes: BTreeMap<Arc<str>, Option<Arc<str>>>,
@@ -122,15 +120,18 @@ impl KvTransaction {
         Ok(decoded)
     }
 
-    pub(super) fn sender(&self) -> &str {
+    /// Whose keys it uses.
+    pub fn sender(&self) -> &str {
         &self.sender
     }
 
-    pub(super) fn store_id(&self, neuron: &str) -> Option<&str> {
+    /// The store that it is [bound](Self::bind) to for `neuron`.
+    pub fn store_id(&self, neuron: &str) -> Option<&str> {
         self.sections.get(neuron)?.store_id.as_deref()
     }
 
-    pub(super) fn sections(&self) -> impl Iterator<Item = (&str, &Section)> {
+    /// Its parts, in order of neuron.
+    pub fn sections(&self) -> impl Iterator<Item = (&str, &Section)> {
         self.sections.iter().map(|(neuron, section)| (&**neuron, &**section))
     }
 
@@ -182,10 +183,4 @@ pub(super) fn check_key(key: &str) -> Result<()> {
     }
     let message = format!("a kv key may have at most {MAX_KEY_BYTES} bytes, not {}", key.len());
     Err(Error::new(ErrorClass::Neuron, message).hint("use a hash of the key"))
-}
-
-pub(super) fn fingerprint(value: Option<&str>) -> Fingerprint {
-    value.map_or(0, |value| {
-        Sha256::digest(value)[..16].iter().fold(0, |hash, byte| hash << 8 | u128::from(*byte))
-    })
 }

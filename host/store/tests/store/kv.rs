@@ -6,7 +6,7 @@ use neuron_core::{ErrorClass, Result};
 use neuron_store::kv::{
     ID_FILE, MAX_BYTES_PER_CALL, MAX_KEY_BYTES, MAX_STORED_BYTES, MAX_VALUE_BYTES, id_in,
 };
-use neuron_store::{Kv, KvTransaction};
+use neuron_store::{Kv, KvStore, KvTransaction};
 use tempfile::TempDir;
 
 fn store() -> (TempDir, Kv) {

@@ -30,12 +30,10 @@ pub(super) fn insert(connection: &Connection, record: &Record) -> rusqlite::Resu
     if let Some(changed) = &record.changed {
         changes::insert(&transaction, changed)?;
     }
-    let caller = record.caller.iter().map(|caller| (&caller.neuron, "called_by"));
-    let callees = record.callees.iter().map(|callee| (callee, "calls"));
     let mut insert = transaction.prepare_cached(
         "INSERT INTO co_activations (trace_id, peer_name, direction, observed_at) VALUES (?,?,?,?)",
     )?;
-    for (peer, direction) in caller.chain(callees) {
+    for (peer, direction) in record.co_activations() {
         insert.execute(params![record.trace_id, peer, direction, started_at])?;
     }
     drop(insert);

@@ -2,6 +2,7 @@
 
 mod amend;
 mod changes;
+mod export;
 mod file;
 mod insert;
 mod pool;
@@ -22,6 +23,7 @@ use neuron_core::{Context, Error, ErrorClass, FileStamp, Result};
 use parking_lot::Mutex;
 use rusqlite::Connection;
 
+pub use self::export::{CoActivation, JournalExport, JournalTable, Refusals};
 use self::file::{Fault, Identity};
 pub use self::scan::JournalSummary;
 use self::writer::Writer;

@@ -121,11 +121,11 @@ pub(super) fn usage(row: &Row<'_>, first: usize) -> rusqlite::Result<Usage> {
     })
 }
 
-fn entry_columns() -> String {
+pub(super) fn entry_columns() -> String {
     format!("{COLUMNS}, {}, {DURATION_US}", time_in("started_at"))
 }
 
-fn entry(row: &Row<'_>) -> rusqlite::Result<Entry> {
+pub(super) fn entry(row: &Row<'_>) -> rusqlite::Result<Entry> {
     let (gap_pre, gap_post): (Option<f64>, Option<f64>) = (row.get(8)?, row.get(9)?);
     Ok(Entry {
         invocation_id: row.get(0)?,

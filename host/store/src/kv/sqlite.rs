@@ -1,36 +1,19 @@
-//! JSON values that last between calls, in each neuron's `kv.sqlite`, private to each sender.
-
-mod transaction;
-mod usage;
+//! The kv stores as a `kv.sqlite` in each neuron's directory.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hashlink::LruCache;
-use neuron_core::{Context, Error, ErrorClass, Result, text};
+use neuron_core::{Context, Result};
 use parking_lot::Mutex;
 use rusqlite::{OptionalExtension, Transaction, params};
 
-pub use transaction::KvTransaction;
-use transaction::{Section, fingerprint};
-use usage::SenderUsage;
-
+use super::rules::{self, Found, fingerprint, weight};
+use super::usage::SenderUsage;
+use super::{KvStore, KvTransaction, MAX_BYTES_PER_SENDER, Section};
 use crate::db::Durability;
 use crate::lazy::LazyDb;
-
-/// The longest key.
-pub const MAX_KEY_BYTES: usize = 1024;
-/// The longest value, as JSON text.
-pub const MAX_VALUE_BYTES: usize = 8 << 20;
-/// The most that one neuron may store for one sender, keys included.
-pub const MAX_STORED_BYTES: u64 = 256 << 20;
-/// The most that one sender may store in all the neurons of a workspace.
-pub const MAX_BYTES_PER_SENDER: u64 = 1 << 30;
-/// The most keys that one call may read, and the most that it may write.
-pub const MAX_KEYS_PER_CALL: usize = 100_000;
-/// The most that one call may stage, and the most that the keys it reads may add up to.
-pub const MAX_BYTES_PER_CALL: usize = 32 << 20;
 
 /// In a neuron's directory: what tells its store from that of an earlier neuron of the same name.
 pub const ID_FILE: &str = "kv.id";
@@ -38,7 +21,10 @@ pub const ID_FILE: &str = "kv.id";
 /// How many databases stay open, at three descriptors each.
 const OPEN_DATABASES: usize = 16;
 
-const MIGRATIONS: &[&str] = &["
+/// The database's name in a neuron's directory.
+pub(super) const FILE_NAME: &str = "kv.sqlite";
+
+pub(super) const MIGRATIONS: &[&str] = &["
     CREATE TABLE kv (
         sender TEXT NOT NULL,
         key TEXT NOT NULL,
@@ -60,7 +46,7 @@ pub fn id_in(dir: &Path) -> Result<String> {
 
 /// The stores of a workspace's neurons. A neuron is named by its directory beneath `neurons/`.
 ///
-/// A commit is [`Kv::check`] and then [`Kv::apply`], under a lock that every committer takes.
+/// A commit is [`KvStore::check`] and then [`Kv::apply`], under a lock that every committer takes.
 pub struct Kv {
     neurons_dir: PathBuf,
     open: Mutex<LruCache<String, OpenStore>>,
@@ -92,43 +78,9 @@ impl Kv {
         Self { bytes_per_sender, ..self }
     }
 
-    /// What the transaction has staged for `key`, or else the stored value, which it remembers.
-    pub fn get(&self, call: &mut KvTransaction, neuron: &str, key: &str) -> Result<Option<String>> {
-        transaction::check_key(key)?;
-        if let Some(staged) = call.staged(neuron, key) {
-            return Ok(staged.map(str::to_owned));
-        }
-        let value = self.db(neuron).read(|db| stored(db, call.sender(), key))?;
-        // After the read, so that no removal can come between the two.
-        self.require_present(neuron, call.store_id(neuron))?;
-        call.remember(neuron, key, value.as_deref())?;
-        Ok(value)
-    }
-
-    /// Fails with `conflict` if a key that was read has changed, and with `write` if the store
-    /// would overflow. Otherwise returns the transaction that would undo this one.
-    pub fn check(&self, call: &KvTransaction) -> Result<KvTransaction> {
-        let sender = call.sender();
-        let (mut inverse, mut growth) = (KvTransaction::new(sender), 0);
-        for (neuron, section) in call.sections() {
-            if !section.writes.is_empty() {
-                self.require_present(neuron, section.store_id.as_deref())?;
-            }
-            let comparison =
-                self.db(neuron).read(|db| Comparison::of(Some(db), sender, section).map(Some))?;
-            let comparison = comparison.map_or_else(|| Comparison::of(None, sender, section), Ok);
-            let comparison = comparison.host_context(|| "cannot check the kv writes")?;
-            growth += comparison.growth;
-            inverse.insert(neuron, comparison.judge(neuron)?);
-        }
-        self.check_room(sender, growth)?;
-        Ok(inverse)
-    }
-
     fn check_room(&self, sender: &str, growth: i64) -> Result<()> {
-        let fits =
-            || Ok::<_, Error>(self.usage.total(sender)? + growth <= self.bytes_per_sender as i64);
-        if growth <= 0 || fits()? {
+        let fits = || rules::check_room(self.usage.total(sender)?, growth, self.bytes_per_sender);
+        if growth <= 0 || fits().is_ok() {
             return Ok(());
         }
         // Neurons may have been removed since they were counted.
@@ -136,12 +88,7 @@ impl Kv {
             let bytes = self.db(&neuron).read(|db| stored_bytes(db, sender))?;
             self.usage.set(sender, &neuron, bytes)?;
         }
-        if fits()? {
-            return Ok(());
-        }
-        let limit = self.bytes_per_sender >> 20;
-        let message = format!("one sender may keep at most {limit} MiB in the kv of all neurons");
-        Err(Error::new(ErrorClass::Write, message).hint("delete keys, or use files"))
+        fits()
     }
 
     /// Stores the writes durably, in one transaction for each neuron. Repeating it changes nothing.
@@ -177,12 +124,11 @@ impl Kv {
         if self.is_present(neuron, store_id)? {
             return Ok(());
         }
-        let message = format!("`{neuron}` was removed meanwhile; nothing was written");
-        Err(Error::new(ErrorClass::Conflict, message))
+        Err(rules::removed(neuron))
     }
 
     fn db(&self, neuron: &str) -> Arc<LazyDb> {
-        let path = self.neurons_dir.join(neuron).join("kv.sqlite");
+        let path = self.neurons_dir.join(neuron).join(FILE_NAME);
         let inode = path.metadata().ok().map(|metadata| metadata.ino());
         let mut open = self.open.lock();
         let known = open.remove(neuron);
@@ -196,54 +142,38 @@ impl Kv {
     }
 }
 
-/// How one neuron's part of a transaction stands to what is stored.
-#[derive(Default)]
-struct Comparison {
-    changed_key: Option<Arc<str>>,
-    stored_bytes: i64,
-    growth: i64,
-    inverse: Section,
-}
+impl KvStore for Kv {
+    fn read(&self, call: &KvTransaction, neuron: &str, key: &str) -> Result<Option<String>> {
+        let value = self.db(neuron).read(|db| stored(db, call.sender(), key))?;
+        // After the read, so that no removal can come between the two.
+        self.require_present(neuron, call.store_id(neuron))?;
+        Ok(value)
+    }
 
-impl Comparison {
-    /// Without a database, nothing is stored.
-    fn of(db: Option<&Transaction>, sender: &str, section: &Section) -> rusqlite::Result<Self> {
-        let get = |key: &str| db.map_or(Ok(None), |db| stored(db, sender, key));
-        let mut comparison = Self::default();
-        comparison.inverse.store_id.clone_from(&section.store_id);
-        for (key, seen) in &section.reads {
-            if fingerprint(get(key)?.as_deref()) != *seen {
-                return Ok(Self { changed_key: Some(key.clone()), ..comparison });
+    fn check(&self, call: &KvTransaction) -> Result<KvTransaction> {
+        let sender = call.sender();
+        let (mut inverse, mut growth) = (KvTransaction::new(sender), 0);
+        for (neuron, section) in call.sections() {
+            if !section.writes.is_empty() {
+                self.require_present(neuron, section.store_id.as_deref())?;
             }
+            let found = self.db(neuron).read(|db| find(db, sender, section))?;
+            growth += rules::judge(neuron, section, found, &mut inverse)?;
         }
-        for (key, new) in &section.writes {
-            let old = get(key)?;
-            comparison.growth += weight(key, new.as_deref()) - weight(key, old.as_deref());
-            comparison.inverse.reads.insert(key.clone(), fingerprint(new.as_deref()));
-            comparison.inverse.writes.insert(key.clone(), old.map(Into::into));
-        }
-        comparison.stored_bytes = db.map_or(Ok(0), |db| stored_bytes(db, sender))?;
-        Ok(comparison)
-    }
-
-    fn judge(self, neuron: &str) -> Result<Section> {
-        if let Some(key) = self.changed_key {
-            let key = text::excerpt(&key, 100);
-            let message =
-                format!("kv key `{key}` of `{neuron}` has changed meanwhile; nothing was written");
-            return Err(Error::new(ErrorClass::Conflict, message).hint("call again"));
-        }
-        if self.growth > 0 && self.stored_bytes + self.growth > MAX_STORED_BYTES as i64 {
-            let limit = MAX_STORED_BYTES >> 20;
-            let message = format!("`{neuron}` may keep at most {limit} MiB in kv for one sender");
-            return Err(Error::new(ErrorClass::Write, message).hint("delete keys, or use files"));
-        }
-        Ok(self.inverse)
+        self.check_room(sender, growth)?;
+        Ok(inverse)
     }
 }
 
-fn weight(key: &str, value: Option<&str>) -> i64 {
-    value.map_or(0, |value| (key.len() + value.len()) as i64)
+fn find(db: &Transaction, sender: &str, section: &Section) -> rusqlite::Result<Found> {
+    let mut found = Found { stored_bytes: stored_bytes(db, sender)?, ..Found::default() };
+    for key in section.reads.keys() {
+        found.fingerprints.push(fingerprint(stored(db, sender, key)?.as_deref()));
+    }
+    for key in section.writes.keys() {
+        found.old_values.push(stored(db, sender, key)?);
+    }
+    Ok(found)
 }
 
 fn stored(db: &Transaction, sender: &str, key: &str) -> rusqlite::Result<Option<String>> {
