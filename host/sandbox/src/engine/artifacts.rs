@@ -13,7 +13,7 @@ use wasmtime::component::Component;
 
 use super::cache::Cache;
 use super::loader::too_large;
-use super::{CacheEntry, Engine, Key};
+use super::{CacheEntry, Engine, Key, checkpoints};
 
 /// Each has a size limit of its own, so that snapshots never push out code, which takes minutes.
 #[derive(Clone, Copy)]
@@ -107,7 +107,7 @@ impl Engine {
     fn key_of(&self, identity: Key) -> Key {
         let mut settings = DefaultHasher::new();
         self.0.wasmtime.precompile_compatibility_hash().hash(&mut settings);
-        Key::of([b"code", identity.bytes(), &settings.finish().to_le_bytes()])
+        Key::of([checkpoints::VERSION, identity.bytes(), &settings.finish().to_le_bytes()])
     }
 
     fn cached<T: Artifact>(&self, shelf: Shelf, key: Key) -> Option<T> {

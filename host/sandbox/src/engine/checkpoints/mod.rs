@@ -23,6 +23,9 @@ use wasmtime::{Result, ensure, format_err};
 pub(super) use self::steps::UNTOUCHED_PAGES;
 use self::steps::{Operation, STEP_BYTES};
 
+/// Part of the cache's name for compiled code. It must change with what the rewriting produces.
+pub(super) const VERSION: &[u8] = b"code with checkpoints 1";
+
 const HEADER_BYTES: usize = 8;
 /// Bounds the recursion. Compilers nest components two or three deep.
 const MAX_NESTING: u32 = 100;
