@@ -17,7 +17,7 @@ from lxml import etree
 from PIL import Image, ImageDraw, ImageFile, ImageFont
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
-from sklearn.datasets import make_classification
+from sklearn.datasets import make_classification, make_moons
 from sklearn.preprocessing import LabelEncoder
 
 
@@ -69,6 +69,37 @@ class Indices(unittest.TestCase):
         self.assertEqual(pd.factorize(array.astype("i4"))[1].dtype, np.int32)
         self.assertEqual(np.arange(100_000).argmax() ** 2, 99_999**2)
 
+    def test_so_do_groups_masked_arrays_and_text(self):
+        array, series = np.array([3, 0, 3], "i4"), pd.Series([3, 0, 3])
+        made = [
+            *(series.groupby(series).indices[3], series.index.argsort()),
+            *(series.index.get_indexer_for([1]), np.unique_all(array).inverse_indices),
+            *(np.ma.masked_less(array, 1).count(), np.strings.find(["ab"], "b")),
+            make_moons(4)[1],
+        ]
+        self.assertEqual([str(each.dtype) for each in made], ["int64"] * len(made))
+        self.assertEqual(np.unique_all(array).values.dtype, np.int32)
+
+
+class Casts(unittest.TestCase):
+    def test_a_float_that_does_not_fit_warns_and_gives_no_likely_number(self):
+        for source in ("f2", "f4", "f8"):
+            for kind in ("i4", "i8"):
+                with self.assertWarnsRegex(RuntimeWarning, "invalid value encountered in cast"):
+                    made = np.array([np.nan, np.inf, -np.inf, -1.5], source).astype(kind)
+                self.assertEqual(made.tolist(), [np.iinfo(kind).min] * 3 + [-1])
+
+    def test_one_that_fits_does_not_warn(self):
+        for kind, given, expected in [
+            ("i4", [-(2**31) - 0.5, 2**31 - 0.5], [-(2**31), 2**31 - 1]),
+            ("i8", [-(2.0**63), 2.0**62], [-(2**63), 2**62]),
+            ("u1", [-1.5, 255.9, 300.7], [255, 255, 44]),
+            ("u4", [2.0**32 - 1], [2**32 - 1]),
+            ("u8", [1.5, 2.0**63 + 2048], [1, 2**63 + 2048]),
+        ]:
+            with self.subTest(kind), warnings.catch_warnings(action="error"):
+                self.assertEqual(np.array(given).astype(kind).tolist(), expected)
+
 
 class Integers(unittest.TestCase):
     def test_the_default_has_64_bits(self):
@@ -81,6 +112,17 @@ class Integers(unittest.TestCase):
         self.assertEqual(np.ones(1, "u1").sum().dtype, np.uint64)
         self.assertEqual(np.arange(100_000).sum(), 4_999_950_000)
         self.assertEqual(repr(np.array([100_000]) ** 2), "array([10000000000])")
+
+    def test_a_function_of_python_integers_works_in_64_bits(self):
+        self.assertEqual(np.power(10, 10), 10**10)
+        self.assertEqual(np.left_shift(1, 40), 2**40)
+        self.assertEqual((np.array([True]) << 40).tolist(), [2**40])
+        self.assertEqual(np.mod(2**40, 7), 2**40 % 7)
+        self.assertEqual((np.array([3], "i1") ** 2).dtype, np.int8)
+        functions = [it for it in vars(np).values() if isinstance(it, np.ufunc)]
+        for function in functions:
+            if "ll->l" in function.types and not function.signature:
+                self.assertEqual(function(4, 2).dtype, np.int64, function)
 
     def test_they_serve_as_indices(self):
         self.assertEqual(np.repeat([5, 6], np.array([2, 1])).tolist(), [5, 5, 6])

@@ -15,25 +15,38 @@ from .wrapper import Wrapper, set_on_builtin_type
 _ARRAY_METHODS = "argmax argmin argpartition argsort nonzero searchsorted"
 _FUNCTIONS = (
     f"{_ARRAY_METHODS} argwhere bincount count_nonzero digitize flatnonzero histogram intersect1d "
-    "lexsort nanargmax nanargmin ravel_multi_index unique unravel_index where"
+    "lexsort mask_indices nanargmax nanargmin ravel_multi_index unique unique_all unique_inverse "
+    "unravel_index where"
 )
 _SEARCHES = ("argmax", "argmin", "argsort", "factorize", "searchsorted")
+_INDEXERS = ("get_indexer", "get_indexer_for", "get_indexer_non_unique")
 
 # By module, the functions and methods that return indices.
 IN_OTHER_PACKAGES = {
+    "numpy._core.strings": ["count", "find", "index", "rfind", "rindex"],
+    "numpy.ma.core": [f"MaskedArray.{it}" for it in ("argmax", "argmin", "argsort", "count")],
     "pandas.core.algorithms": ["factorize"],
-    "pandas.core.indexes.base": [f"Index.{it}" for it in (*_SEARCHES, "get_indexer")],
+    "pandas.core.indexes.base": [f"Index.{it}" for it in (*_SEARCHES, *_INDEXERS)],
+    "pandas.core.indexes.multi": ["MultiIndex.argsort"],
+    "pandas.core.indexes.range": ["RangeIndex.argsort"],
     "pandas.core.reshape.tile": ["cut", "qcut"],
     "pandas.core.series": [f"Series.{it}" for it in _SEARCHES],
     "scipy.signal._peak_finding": ["argrelextrema", "argrelmax", "argrelmin", "find_peaks"],
     "scipy.spatial._kdtree": ["KDTree.query"],
     "sklearn.cluster._agglomerative": ["AgglomerativeClustering.fit_predict"],
     "sklearn.cluster._dbscan": ["DBSCAN.fit_predict"],
+    "sklearn.datasets._samples_generator": ["make_circles", "make_moons"],
+    "sklearn.metrics._classification": ["precision_recall_fscore_support"],
+    "sklearn.metrics.pairwise": ["pairwise_distances_argmin", "pairwise_distances_argmin_min"],
+    "sklearn.mixture._base": ["BaseMixture.fit_predict", "BaseMixture.predict"],
     "sklearn.neighbors._base": ["KNeighborsMixin.kneighbors"],
     "sklearn.preprocessing._label": ["LabelEncoder.fit_transform", "LabelEncoder.transform"],
 }
 # The part of a function's result that holds the program's own values, which keep their type.
-_VALUES = {"cut": 1, "factorize": 1, "histogram": 1, "intersect1d": 0, "qcut": 1, "unique": 0}
+_VALUES = {
+    **dict.fromkeys(("intersect1d", "unique", "unique_all", "unique_inverse"), 0),
+    **dict.fromkeys(("cut", "factorize", "histogram", "qcut"), 1),
+}
 # Unless these return a tuple, they return only values.
 _CHOOSING = ("intersect1d", "unique", "where")
 
@@ -47,9 +60,10 @@ def widened(value: Any) -> Any:
 
 
 def _widened_result(name: str, result: Any) -> Any:
-    if type(result) is not tuple:
+    if not isinstance(result, tuple):
         return result if name in _CHOOSING else widened(result)
-    return tuple(it if nth == _VALUES.get(name) else widened(it) for nth, it in enumerate(result))
+    parts = (it if nth == _VALUES.get(name) else widened(it) for nth, it in enumerate(result))
+    return getattr(result, "_make", tuple)(parts)
 
 
 class _Widening(Wrapper):
@@ -98,3 +112,21 @@ def fit_package(module: Any) -> Iterator[None]:
             # `pickle` must find it here, and not in the class that it was inherited from.
             function.__module__, function.__qualname__ = module.__name__, path
         setattr(owner, name, function)
+
+
+@contextmanager
+def fit_groups(groupby: Any) -> Iterator[None]:
+    """For the property `indices` of pandas' groups."""
+    yield
+    narrow = groupby.BaseGroupBy.indices.fget
+
+    @functools.wraps(narrow)
+    def indices(self: Any) -> Any:
+        if not is_the_programs(sys._getframe(1).f_code):
+            return narrow(self)
+        # Programs read the property in loops over the groups.
+        if "_wide_indices" not in vars(self):
+            vars(self)["_wide_indices"] = {key: widened(it) for key, it in narrow(self).items()}
+        return vars(self)["_wide_indices"]
+
+    groupby.BaseGroupBy.indices = property(indices)

@@ -10,7 +10,7 @@ use wasm_encoder::{
 use wasmparser::{FuncType, Parser, Payload, ValType};
 
 use super::glue::{self, IMAGE_FUNCTIONS};
-use super::{integers, layout};
+use super::{casts, integers, layout};
 use crate::python::link::module::Module;
 use crate::python::link::wrap::Wrappers;
 use crate::python::link::{Result, hooks, repairs};
@@ -22,6 +22,7 @@ pub(super) fn extract(image: &Module) -> Result<Vec<u8>> {
     let mut functions = Functions::of(image)?;
     functions.add_what_hooks_need()?;
     functions.offer_to_narrow()?;
+    functions.check_casts()?;
     let mut exports = ExportSection::new();
     for (name, ..) in IMAGE_FUNCTIONS {
         exports.export(name, ExportKind::Func, functions.index_of(name)?);
@@ -122,6 +123,19 @@ impl<'a> Functions<'a> {
         })?;
         let converter = self.index_of(integers::CONVERTER)? - self.first;
         integers::redirect(&mut self.definitions[converter as usize].1, can_cast, either)
+    }
+
+    fn check_casts(&mut self) -> Result<()> {
+        let set_invalid = self.index_of(casts::SET_INVALID)?;
+        for (name, indices) in &self.indices {
+            let Some(width) = casts::width_of(name) else { continue };
+            for index in indices {
+                let (ty, body) = &mut self.definitions[(index - self.first) as usize];
+                let parameters = self.types[*ty as usize].params().len();
+                *body = casts::checked(body, parameters, width, set_invalid)?;
+            }
+        }
+        Ok(())
     }
 
     fn wrap(self) -> Result<Vec<Definition>> {

@@ -40,6 +40,8 @@ pub(super) fn widen_code(name: &str, body: &mut [u8]) -> Result<()> {
         "_convert_from_any" | "int_default_descriptor" | "PyArray_ArangeObj" => {
             replace(body, &[CONST, INT32, CALL], &[CONST, INT64, CALL], 1)
         }
+        // It makes the array that stands for a Python integer in `np.power(10, 10)` and the like.
+        "_multiarray_umath_exec" => replace(body, &[CONST, INT32, CALL], &[CONST, INT64, CALL], 1),
         "discover_descriptor_from_pylong" => replace(body, &[CONST, INT32], &[CONST, INT64], 2),
         "int_common_dtype" => replace(body, &padded(INDEX_CLASS), &padded(INT64_CLASS), 2),
         "reducelike_promote_and_resolve" => {

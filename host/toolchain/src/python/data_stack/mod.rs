@@ -7,6 +7,7 @@
 //! - a small component of the `interpreter` world, which imports that module ([`component`]);
 //! - files that the guest reads: the image's Python code, and the guest runtime.
 
+mod casts;
 mod code;
 mod component;
 mod contents;
@@ -33,6 +34,7 @@ use super::{link, lock};
 
 /// This module's own text: a change to it is a change to the component.
 const SOURCE: &[&str] = &[
+    include_str!("casts.rs"),
     include_str!("code.rs"),
     include_str!("component.rs"),
     include_str!("contents.rs"),
