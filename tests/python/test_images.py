@@ -143,6 +143,12 @@ def test_drawing_neither_ends_a_script_nor_adds_to_its_output(world, quotas, cod
     assert (sizes(value), value["stderr"]) == (expected, "")
 
 
+def test_a_step_does_not_draw_what_a_failed_step_left(host):
+    assert not host.exec(PLOT + "1 / 0", keep=True).ok
+    assert sizes(host.exec("1", keep=True).value) == []
+    assert sizes(host.exec("plt.show()", keep=True).value) == [(300, 200)]
+
+
 def test_open_figures_keep_their_pixels_in_little_memory(world):
     code = """
 import matplotlib.pyplot as plt, numpy as np

@@ -22,6 +22,8 @@ _main: dict[str, Any] | None = None
 
 # Each sees the last value of a script that succeeded, and returns what is left of it.
 finishers: list[Callable[[object], object]] = []
+# Each runs at the end of a kept step, however that ended.
+step_cleaners: list[Callable[[], None]] = []
 
 
 class _WithheldInput(io.RawIOBase):
@@ -65,6 +67,8 @@ def run(script: program.Program, input: str, context: NeuronContext) -> str:
     try:
         if is_step:
             sys.stdin = sys.__stdin__
+            for clean in step_cleaners:
+                clean()
             step.finish()
         else:
             shutdown.finish(namespace, is_script=True)

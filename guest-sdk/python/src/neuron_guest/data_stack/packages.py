@@ -43,6 +43,7 @@ _FITTINGS: dict[str, Fitting] = {
     "numpy._core._ufunc_config": floats.fit_error_state,
     "numpy._core._type_aliases": integers.fit_names,
     "numpy.random": integers.fit_random,
+    "pandas.core.groupby.groupby": indices.fit_groups,
     "pandas.core.internals.managers": compiled.fit_pandas_columns,
     "pandas.io.common": surroundings.fit_pandas_files,
 }
@@ -86,4 +87,5 @@ def install(modules: Collection[str]) -> None:
     finder: Any = _Finder(modules)
     values.simplifiers.append(results.simpler)
     script.finishers.append(screen.finish)
+    script.step_cleaners.append(screen.end_step)
     sys.meta_path.insert(sys.meta_path.index(PathFinder), finder)

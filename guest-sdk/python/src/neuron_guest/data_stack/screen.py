@@ -50,19 +50,30 @@ def finish(result: object) -> object:
 
     Returns the value that is left for the result.
     """
-    global _budget, _is_full
     if (figure := results.figure_of(result)) is not None:
         show_figure(figure)
         result = None
     elif results.is_a(result, "PIL.Image", "Image"):
         _show_image(result)
         result = None
-    if helpers := sys.modules.get("matplotlib._pylab_helpers"):
-        for manager in helpers.Gcf.get_all_fig_managers():
-            if manager.canvas.figure.stale:
-                show_figure(manager.canvas.figure)
-    _budget, _is_full = previews.Budget(), False
+    for figure in _changed_figures():
+        show_figure(figure)
     return result
+
+
+def end_step() -> None:
+    """Leaves the next step no drawing to pay for, and the whole of its own allowance for images."""
+    global _budget, _is_full
+    _budget, _is_full = previews.Budget(), False
+    for figure in _changed_figures():
+        figure.stale = False
+        _shown.discard(figure)
+
+
+def _changed_figures() -> list[Any]:
+    helpers = sys.modules.get("matplotlib._pylab_helpers")
+    managers = helpers.Gcf.get_all_fig_managers() if helpers else ()
+    return [manager.canvas.figure for manager in managers if manager.canvas.figure.stale]
 
 
 def show_figure(figure: Any) -> None:
