@@ -22,9 +22,10 @@ use neuron_files::Library;
 use parking_lot::Mutex;
 
 use crate::cache::Cache;
-pub use crate::mount::{SITE_PACKAGES, top_level_modules};
+pub use crate::mount::{SITE_PACKAGES, holds_package, top_level_modules};
 pub use crate::resolve::Wanted;
 pub use crate::settings::Environment;
+pub use crate::support::IMPORTED_AHEAD;
 
 /// Each mounted wheel keeps a file open.
 const MAX_MOUNTED_WHEELS: usize = 128;

@@ -34,7 +34,8 @@ impl Packages {
     }
 }
 
-fn holds_package(library: &Library, name: &str) -> bool {
+/// Whether a library has some version of this package.
+pub fn holds_package(library: &Library, name: &str) -> bool {
     library.read_dir(SITE_PACKAGES).into_iter().flatten().any(|entry| {
         let stem = entry.name.strip_suffix(".dist-info").and_then(|stem| stem.rsplit_once('-'));
         stem.is_some_and(|(its, _)| normalized_name(its) == name)

@@ -147,6 +147,7 @@ impl Packages {
             constraints: (supplied.iter().map(|(name, version)| stand_in(name, version, work_dir)))
                 .collect::<Result<_>>()?,
             excludes: left_out.map(|name| format!("{name}\n")).collect(),
+            preferred: wanted.preferred_versions(),
         };
         let resolution = (self.run_uv(settings, &input, work_dir)?)
             .map_err(|said| failure(&said, supplied, work_dir))?;
@@ -199,6 +200,19 @@ impl Packages {
 }
 
 impl Wanted {
+    /// The image's versions of what it imports ahead, for packages that are only dependencies.
+    /// Code that also uses the data stack can then start from its ready snapshot.
+    fn preferred_versions(&self) -> String {
+        let mut lock = "lock-version = '1.0'\ncreated-by = 'neuron-host'\n".to_owned();
+        for (name, version) in self.image {
+            let is_declared = self.requirements.iter().any(|it| it.name() == *name);
+            if support::IMPORTED_AHEAD.contains(name) && !is_declared {
+                lock += &format!("[[packages]]\nname = '{name}'\nversion = '{version}'\n");
+            }
+        }
+        lock
+    }
+
     /// Whether a pure package of the image could be the cause of a conflict.
     fn has_other_versions(&self) -> bool {
         let only_there = self.supplied(false);

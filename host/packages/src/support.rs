@@ -51,6 +51,22 @@ pub(crate) const ONLY_IN_IMAGE: [&str; 12] = [
     "statsmodels",
 ];
 
+/// The image's other packages that are imported when a call begins. A lock with another version of
+/// one needs the whole stack imported anew.
+pub const IMPORTED_AHEAD: [&str; 11] = [
+    "charset-normalizer",
+    "cycler",
+    "fonttools",
+    "joblib",
+    "narwhals",
+    "packaging",
+    "pyparsing",
+    "python-dateutil",
+    "six",
+    "threadpoolctl",
+    "tzdata",
+];
+
 const ALTERNATIVES: [(&[&str], &str); 14] = [
     (&["aiohttp", "curl-cffi", "pycurl"], "`httpx` or `requests`"),
     (&["pydantic", "pydantic-core", "msgspec"], "`dataclasses`, `attrs` or `marshmallow`"),

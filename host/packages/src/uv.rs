@@ -29,13 +29,16 @@ const PYTHON_VARIABLE: &str = "NEURON_PYTHON";
 /// Linux, because a resolution for WebAssembly would go back to any old version that is pure.
 const TARGET: [&str; 4] =
     ["--python-version", "3.14", "--python-platform", "x86_64-manylinux_2_34"];
+const RESOLUTION: &str = "pylock.toml";
 const TIME_LIMIT: Duration = Duration::from_secs(180);
 
-/// The files that uv reads, one entry on each line.
+/// The files that uv reads.
 pub(crate) struct Input {
     pub requirements: String,
     pub constraints: String,
     pub excludes: String,
+    /// An earlier `pylock.toml`, whose versions uv keeps wherever they fit.
+    pub preferred: String,
 }
 
 impl Packages {
@@ -59,6 +62,7 @@ impl Packages {
         // Left to itself, uv would run the Python of any `.venv` above its directory.
         command.arg("--python").arg(python(settings)?).current_dir("/");
         for (option, name, text) in [
+            ("--output-file", RESOLUTION, &input.preferred),
             ("--constraints", "constraints.txt", &input.constraints),
             ("--excludes", "excludes.txt", &input.excludes),
             ("--", "requirements.in", &input.requirements),
@@ -69,12 +73,11 @@ impl Packages {
             fs::write(work_dir.join(name), text).host_context(cannot)?;
             command.arg(option).arg(work_dir.join(name));
         }
-        let [stdout, stderr] = ["stdout", "stderr"].map(|name| work_dir.join(name));
-        command.env("TMPDIR", work_dir).stdin(Stdio::null());
-        command.stdout(File::create(&stdout).host_context(cannot)?);
+        let [resolution, stderr] = [RESOLUTION, "stderr"].map(|name| work_dir.join(name));
+        command.env("TMPDIR", work_dir).stdin(Stdio::null()).stdout(Stdio::null());
         command.stderr(File::create(&stderr).host_context(cannot)?);
         let succeeded = spawn(&mut command).and_then(wait).host_context(|| "cannot run uv")?;
-        let said = fs::read(if succeeded { stdout } else { stderr }).host_context(cannot)?;
+        let said = fs::read(if succeeded { resolution } else { stderr }).host_context(cannot)?;
         let said = String::from_utf8_lossy(&said).into_owned();
         Ok(if succeeded { Ok(said) } else { Err(said) })
     }

@@ -128,6 +128,43 @@ async fn a_locked_package_keeps_the_small_interpreter_though_the_data_stack_has_
     );
 }
 
+#[tokio::test]
+async fn a_locked_version_beats_the_one_that_the_data_stack_imports() {
+    let (world, index) = (World::new(), Index::start());
+    let code =
+        "class ThreadpoolController: pass\nthreadpool_info = threadpool_limits = None\nV = 1";
+    index.publish(package("threadpoolctl", "9.0").file("threadpoolctl.py", code));
+    let host = world.host_on(&index);
+    let code = "import sklearn.utils.parallel as user, threadpoolctl as locked
+locked.V, user.ThreadpoolController is locked.ThreadpoolController";
+    assert_eq!(result(exec(&host, &["threadpoolctl"], code).await), json!([1, true]));
+
+    let operator = host.operator("test");
+    let step = |code: String| {
+        let mut script = Script::new(code);
+        script.keep = true;
+        operator.exec(script, CallOptions::default())
+    };
+    result(step("import numpy".into()).await);
+    let refused = step(declaring(&["threadpoolctl"], code)).await;
+    assert_eq!(class(&refused), ErrorClass::Conflict);
+    assert_says(&refused.error.unwrap(), &["threadpoolctl", "restart"]);
+}
+
+#[tokio::test]
+async fn a_dependency_gets_the_data_stacks_version_where_that_fits() {
+    let (world, index) = (World::new(), Index::start());
+    for version in ["1.17.0", "1.18.0"] {
+        index.publish(package("six", version).file("six.py", format!("V = '{version}'")));
+    }
+    index.publish(package("any", "1.0").requires("six"));
+    index.publish(package("newer", "1.0").requires("six>1.17"));
+    let host = world.host_on(&index);
+    for (declared, version) in [("any", "1.17.0"), ("newer", "1.18.0"), ("six", "1.18.0")] {
+        assert_eq!(result(exec(&host, &[declared], "import six\nsix.V").await), version);
+    }
+}
+
 #[test]
 fn the_data_stack_starts_fresh_and_replays() {
     let world = World::new();

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{fs, thread};
 
-use neuron_core::Wheel;
+use neuron_core::{Wheel, normalized_name};
 use neuron_host::toolchain::python::data_stack::{self, DISTRIBUTIONS, MODULES, WHEEL};
 use neuron_host::{CallOptions, ErrorClass};
-use neuron_packages::Packages;
+use neuron_packages::{IMPORTED_AHEAD, Packages};
 use serde_json::json;
 
 use super::ordinary::passes_in_the_sandbox;
@@ -31,6 +31,20 @@ fn the_image_holds_what_the_host_says_it_does() {
     let mut expected = DISTRIBUTIONS.to_vec();
     expected.sort_unstable();
     assert_eq!(World::new().script_value(&source)["result"], json!([[], expected]));
+}
+
+#[test]
+fn the_host_knows_which_replaceable_packages_a_call_finds_imported() {
+    let source = "import sys, numpy\nsorted({name.split('.')[0] for name in sys.modules})";
+    let imported = World::new().script_value(source)["result"].take();
+    let imported = Vec::from_iter(imported.as_array().unwrap().iter().flat_map(|it| it.as_str()));
+    let native = "PIL contourpy kiwisolver lxml matplotlib mpl_toolkits numpy pandas scipy sklearn";
+    let is_replaceable = |name: &&&str| !native.split(' ').any(|it| it == **name);
+    let modules = MODULES.iter().filter(|it| imported.contains(it)).filter(is_replaceable);
+    let names = modules.map(|it| normalized_name(&it.replace("dateutil", "python-dateutil")));
+    let mut names = Vec::from_iter(names);
+    names.sort();
+    assert_eq!(names, IMPORTED_AHEAD);
 }
 
 #[tokio::test]

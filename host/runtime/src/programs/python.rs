@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use neuron_core::{Bundle, Context, Error, ErrorClass, Manifest, Result};
+use neuron_core::{Bundle, Context, Error, ErrorClass, Manifest, Result, Wheel};
 use neuron_files::Library;
+use neuron_packages::{IMPORTED_AHEAD, holds_package};
 use neuron_policy::WritingRules;
 use neuron_sandbox::{Interpreter, KeptInterpreter, Program};
 use neuron_toolchain::python::data_stack;
@@ -56,6 +57,8 @@ struct Sources<'a> {
     rules: Option<WritingRules>,
     /// The files of the locked packages, and the lock's digest.
     packages: Option<(Library, String)>,
+    /// The locked packages of which the data stack's snapshot has imported another version.
+    replacements: &'a [Wheel],
 }
 
 /// What one interpreter made of them.
@@ -82,6 +85,8 @@ impl Programs {
     ) -> Result<Compiled> {
         let lock = bundle.lock()?;
         let lock_needs_stack = lock.as_ref().and_then(|lock| lock.built_in.first().cloned());
+        let wheels = lock.iter().flat_map(|lock| &lock.wheels);
+        let replacements = &Vec::from_iter(wheels.filter(|it| replaces_an_import(it)).cloned());
         let packages = match lock {
             None => None,
             Some(lock) => {
@@ -90,7 +95,7 @@ impl Programs {
                 Some((mount.await.host_context(|| "cannot mount the packages")??, digest))
             }
         };
-        let sources = Sources { bundle, manifest, rules, packages };
+        let sources = Sources { bundle, manifest, rules, packages, replacements };
         let Attempt { interpreter, program, report } =
             self.choose(&sources, lock_needs_stack, placement).await?;
 
@@ -126,7 +131,7 @@ impl Programs {
             && sources.seem_to_need_stack()
             && self.data_stack.is_compiled()
         {
-            let attempt = sources.compile_on(self.data_stack.interpreter().await?).await?;
+            let attempt = sources.compile_on(self.stack_for(sources, placement).await?).await?;
             if sources.first_from_stack(&attempt.report).is_some() {
                 return Ok(attempt);
             }
@@ -138,7 +143,7 @@ impl Programs {
             Placement::LaterStep(kept) => !kept.has_code_of(&small),
         };
         if starts_on_stack {
-            return sources.compile_on(self.data_stack.interpreter().await?).await;
+            return sources.compile_on(self.stack_for(sources, placement).await?).await;
         }
         let first = sources.compile_on(small.clone()).await?;
         let Some(wanted) = lock_needs_stack.or_else(|| sources.first_from_stack(&first.report))
@@ -157,7 +162,7 @@ impl Programs {
                 "write what you need to files, then send the step with `restart`, which forgets the variables",
             ));
         }
-        match self.data_stack.interpreter().await {
+        match self.stack_for(sources, placement).await {
             Ok(stack) => sources.compile_on(stack).await,
             Err(error) if error.class == ErrorClass::Overloaded => Err(error),
             Err(error) if sources.can_do_without_stack(small).await => {
@@ -167,6 +172,31 @@ impl Programs {
             Err(error) => Err(error),
         }
     }
+
+    /// The data stack's interpreter, on which an import gives the locked version of a package.
+    async fn stack_for(&self, sources: &Sources<'_>, placement: &Placement) -> Result<Interpreter> {
+        if let Placement::LaterStep(kept) = placement {
+            let is_new = |wheel: &&Wheel| !holds_package(kept.library(), &wheel.name);
+            if let Some(wheel) = sources.replacements.iter().find(is_new) {
+                let message =
+                    format!("this session has imported another version of {wheel} already");
+                return Err(Error::new(ErrorClass::Conflict, message)
+                    .hint("send the step with `restart`, which forgets the variables"));
+            }
+        } else if let (Some((library, digest)), [_, ..]) = (&sources.packages, sources.replacements)
+        {
+            let stack = self.data_stack.interpreter_with(library, digest).await;
+            let wheels = Vec::from_iter(sources.replacements.iter().map(Wheel::to_string));
+            let place = format!("importing the data stack with {}", wheels.join(" and "));
+            return stack.map_err(|error| error.at(place));
+        }
+        self.data_stack.interpreter().await
+    }
+}
+
+fn replaces_an_import(wheel: &Wheel) -> bool {
+    let (name, version) = (wheel.name.as_str(), wheel.version.as_str());
+    IMPORTED_AHEAD.contains(&name) && !data_stack::DISTRIBUTIONS.contains(&(name, version))
 }
 
 impl Sources<'_> {

@@ -187,6 +187,11 @@ impl Interpreter {
         }))
     }
 
+    /// The files that its guests can read.
+    pub fn library(&self) -> &Library {
+        &self.0.library
+    }
+
     /// Whether the two differ only in their snapshot and their library files.
     pub fn has_code_of(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0.code, &other.0.code)

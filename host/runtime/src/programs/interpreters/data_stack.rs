@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use neuron_core::{QuotaSpec, Quotas, Result, Wheel};
+use neuron_files::Library;
 use neuron_packages::Packages;
 use neuron_registry::Neuron;
 use neuron_sandbox::{Interpreter, Program};
@@ -30,13 +31,25 @@ const SCRIPT_DEFAULTS: QuotaSpec =
 
 /// The request for the snapshot in which the stack is imported.
 const IMPORT_THE_STACK: &str = r#"{"stack":true}"#;
+/// The same, with the locked packages importable.
+const IMPORT_WITH_PACKAGES: &str = r#"{"stack":true,"modules":[]}"#;
+
+/// The compiler would otherwise follow these futures' types from that of every call, too deeply.
+type Erased<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 
 /// The data stack's interpreter, once something has needed it.
 #[derive(Clone)]
 pub(crate) struct DataStack {
     interpreters: Arc<Interpreters>,
     packages: Packages,
-    ready: Arc<OnceCell<Interpreter>>,
+    ready: Arc<OnceCell<Ready>>,
+}
+
+#[derive(Clone)]
+struct Ready {
+    /// Before it has imported anything.
+    image: Interpreter,
+    with_stack: Interpreter,
 }
 
 impl DataStack {
@@ -56,7 +69,8 @@ impl DataStack {
     /// The quotas of a loaded neuron or script, before the policy's ceilings.
     pub fn quotas_of(&self, neuron: &Neuron, is_step: bool) -> Quotas {
         let (manifest, program) = (neuron.manifest(), neuron.slot::<OnceCell<Program>>().get());
-        let runs_here = || self.ready.get().zip(program).is_some_and(|(stack, it)| stack.runs(it));
+        let runs_here =
+            || self.ready.get().zip(program).is_some_and(|(ready, it)| ready.image.runs(it));
         // A step may be here only because a later one might need the stack.
         if manifest.is_script() && !is_step && runs_here() {
             manifest.written_quotas.or(&SCRIPT_DEFAULTS).resolve()
@@ -66,13 +80,34 @@ impl DataStack {
     }
 
     /// The interpreter, with the stack's common packages imported.
-    pub async fn interpreter(&self) -> Result<Interpreter> {
+    pub fn interpreter(&self) -> Erased<'_, Interpreter> {
+        Box::pin(async { Ok(self.ready().await?.with_stack) })
+    }
+
+    /// The same, but imported with these packages in place of the stack's own versions of them.
+    pub fn interpreter_with<'a>(
+        &'a self,
+        packages: &'a Library,
+        digest: &'a str,
+    ) -> Erased<'a, Interpreter> {
+        Box::pin(async {
+            let image = self.ready().await?.image.with_library(packages, digest);
+            let interpreters = self.interpreters.clone();
+            let import = async move {
+                let _step = (!image.has_snapshot(IMPORT_WITH_PACKAGES))
+                    .then(|| interpreters.begin("importing the data stack for this lock (once)"));
+                image.snapshot(IMPORT_WITH_PACKAGES, &START_QUOTAS).await
+            };
+            detached("the data stack", import).await
+        })
+    }
+
+    async fn ready(&self) -> Result<Ready> {
         if let Some(ready) = self.ready.get() {
             return Ok(ready.clone());
         }
         let Self { interpreters, packages, ready } = self.clone();
-        // Its type is erased, which the compiler would otherwise follow from every call's future.
-        let load: Pin<Box<dyn Future<Output = _> + Send>> = Box::pin(async move {
+        let load: Erased<'static, _> = Box::pin(async move {
             ready.get_or_try_init(|| interpreters.load_data_stack(packages)).await.cloned()
         });
         detached("the data stack", load).await
@@ -80,7 +115,7 @@ impl DataStack {
 }
 
 impl Interpreters {
-    async fn load_data_stack(self: &Arc<Self>, packages: Packages) -> Result<Interpreter> {
+    async fn load_data_stack(self: &Arc<Self>, packages: Packages) -> Result<Ready> {
         let stack = self
             .blocking(move |this, progress| {
                 let (name, version, sha256) = data_stack::WHEEL;
@@ -104,6 +139,6 @@ impl Interpreters {
                 Some(self.begin("importing the data stack (once)"))
             }
         };
-        image.snapshot(IMPORT_THE_STACK, &START_QUOTAS).await
+        Ok(Ready { with_stack: image.snapshot(IMPORT_THE_STACK, &START_QUOTAS).await?, image })
     }
 }
