@@ -508,6 +508,7 @@ components:
         risk: { enum: [low, medium, high] }
         requests_sent: { $ref: "#/components/schemas/Strings" }
         first_call: { $ref: "#/components/schemas/Strings" }
+        node: { type: string, description: "With a PostgreSQL store: the node that has its files or its waiting code. A yes is sent there." }
         created_at: { type: string, format: date-time }
         expires_at: { type: string, format: date-time }
     Review:

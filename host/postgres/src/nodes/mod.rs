@@ -12,6 +12,10 @@ pub use self::connections::Connections;
 pub use self::mailbox::{Delivery, Mailbox, Message, Posted, Wakeups};
 use crate::{Database, Fault};
 
+/// Stands for a workspace's `neurons/` in the marks on neurons' code. All nodes have that code, and
+/// each may have its workspace at another path.
+pub const SHARED_NEURONS: &str = "/store/neurons";
+
 const BEAT: &str = "
     INSERT INTO processes (id, node, host_name, address, version, acts_for_node, is_draining, running_calls)
     VALUES ($1, $2, $3, $4, $5, $6, $7, $8)

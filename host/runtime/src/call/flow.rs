@@ -9,6 +9,7 @@ use std::sync::{Arc, Weak};
 
 use neuron_core::{Digest, Effect, Error, ErrorClass, Result, Source, Sources};
 use neuron_policy::{Call, Policy, Stage};
+use neuron_postgres::nodes::SHARED_NEURONS;
 use neuron_registry::Neuron;
 use neuron_sandbox::StreamedBody;
 use neuron_store::{Holder, HolderKind, Mark};
@@ -228,7 +229,17 @@ impl Host {
     }
 
     fn code_of(&self, name: &str) -> Holder {
-        Holder::file(&self.0.workspace.neurons().join(name))
+        self.holder_at(&self.0.workspace.neurons().join(name))
+    }
+
+    /// What is marked for a path. A neuron's code is the same holder on every node.
+    pub(crate) fn holder_at(&self, path: &Path) -> Holder {
+        match path.strip_prefix(self.0.workspace.neurons()) {
+            Ok(code) if self.0.cluster.is_some() => {
+                Holder::file(&Path::new(SHARED_NEURONS).iter().chain(code).collect::<PathBuf>())
+            }
+            _ => Holder::file(path),
+        }
     }
 
     async fn mark_all(&self, holders: Vec<Holder>, sources: &Sources) -> Result<()> {

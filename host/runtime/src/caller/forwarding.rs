@@ -56,7 +56,11 @@ impl Caller {
                     let approver = self.having_seen(seen);
                     reply(approver.answer_here(None, &id, answer).await?.map(SentResult::of))
                 }
-                Act::Follow { id } => reply(self.follow(&id).await?.map(SentResult::of)),
+                Act::Follow { id } => {
+                    // It was probably rejected there just now.
+                    self.host.0.waiting_calls.answered.notify_waiters();
+                    reply(self.follow(&id).await?.map(SentResult::of))
+                }
                 Act::Preview { id, whole } => reply(self.preview_here(&id, whole).await?),
                 Act::Image { id, path, after } => {
                     reply(Content::of(self.review_image(&id, path, after).await?.bytes))

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use neuron_core::{Result, Role};
-use neuron_store::{Holder, HolderKind, Mark};
+use neuron_store::{HolderKind, Mark};
 
 use super::Caller;
 
@@ -31,7 +31,7 @@ impl Caller {
         self.authorize(Role::Operator).await?;
         let here = crate::CallOptions::default().absolute_cwd()?;
         let real = self.host.0.anchors.with_cwd(&here).resolve_given(&path.to_string_lossy())?;
-        self.host.0.governance.forget(vec![Holder::file(&real)], self.actor()).await
+        self.host.0.governance.forget(vec![self.host.holder_at(&real)], self.actor()).await
     }
 
     /// Anyone: ends this session's grants and kept variables, once its connection has closed.

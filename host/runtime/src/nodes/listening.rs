@@ -107,9 +107,10 @@ impl Cluster {
     async fn keep_beating(&self, host: &Weak<Parts>) {
         loop {
             sleep(HEARTBEAT).await;
-            let Some(heartbeat) = host.upgrade().map(|it| self.heartbeat(&Host(it))) else {
-                return;
-            };
+            let Some(host) = host.upgrade().map(Host) else { return };
+            let (heartbeat, now) = (self.heartbeat(&host), host.clock().now());
+            drop(host);
+            self.listener.taken.lock().retain(|_, sent_at| is_recent(*sent_at, now));
             // The store logs an outage itself, and a beat on a dead connection must not delay the next.
             let _ = timeout(2 * HEARTBEAT, self.processes.beat(heartbeat)).await;
         }
@@ -202,15 +203,19 @@ impl Cluster {
     fn open(&self, host: &Host, message: Message) -> Result<Request<Act>> {
         let Message { id, recipient, body } = message;
         let request: Request<Act> = Envelope::of_request(&self.key, &id, &recipient).open(&body)?;
-        let now = host.clock().now();
-        let is_recent = |sent_at: Timestamp| now.duration_since(sent_at) <= MAX_AGE;
-        let mut taken = self.listener.taken.lock();
-        taken.retain(|_, sent_at| is_recent(*sent_at));
+        let (mut taken, now) = (self.listener.taken.lock(), host.clock().now());
         let is_for_us = recipient == self.process || recipient == self.node;
-        if is_for_us && is_recent(request.sent_at) && taken.insert(id, request.sent_at).is_none() {
+        if is_for_us
+            && is_recent(request.sent_at, now)
+            && taken.insert(id, request.sent_at).is_none()
+        {
             return Ok(request);
         }
         Err(Error::host("the outcome is not known: a request came to its node again, or too late")
             .hint("it was not carried out this time; look in the journal before you repeat it"))
     }
+}
+
+fn is_recent(sent_at: Timestamp, now: Timestamp) -> bool {
+    now.duration_since(sent_at) <= MAX_AGE
 }

@@ -20,6 +20,8 @@ use crate::{CallResult, PendingProposal};
 
 /// How soon an answer or an outcome from another process is noticed.
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// The same with several nodes, whose waiting calls all ask one database. A yes is brought to the call.
+const SHARED_POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// The questions of one root call and its callees.
 #[derive(Default)]
@@ -161,6 +163,7 @@ impl<'a> OpenQuestion<'a> {
         let hint = decision.hint.clone().unwrap_or_default();
         questions.state.lock().unannounced = Some(PendingProposal { proposal, hint });
         questions.was_asked.notify_one();
+        let interval = if host.0.cluster.is_some() { SHARED_POLL_INTERVAL } else { POLL_INTERVAL };
         loop {
             let answered_here = pin!(host.0.waiting_calls.answered.notified());
             match governance.approval_of_use(&id, question).await? {
@@ -170,7 +173,7 @@ impl<'a> OpenQuestion<'a> {
                     return Ok(closed);
                 }
             }
-            let _ = tokio::time::timeout(POLL_INTERVAL, answered_here).await;
+            let _ = tokio::time::timeout(interval, answered_here).await;
         }
     }
 
