@@ -9,7 +9,7 @@ use neuron_policy::{
     Call, Decision, Explanation, Facts, Kind, MicroEuros, Raise, Spending, Stage, TrustScore,
     Verdict,
 };
-use neuron_store::{Take, Usage};
+use neuron_store::{Revision, Take, Usage};
 
 use crate::governance::{LARGE_INPUT_BYTES, Snapshot};
 use crate::limits::{Axes, Limits};
@@ -67,15 +67,39 @@ impl Governance {
     ///
     /// An error means that the state could not be read or confirmed. Run nothing after one.
     pub async fn admit(&self, call: &Call<'_>, admission: Admission<'_>) -> Result<Ruling> {
-        let Admission { hourly_limit, approval, token, new_trace } = admission;
-        let snapshot = self.snapshot(watch_for(call)).await?;
-        if let Some(id) = token.filter(|id| !snapshot.standing.has_token(id)) {
-            return Ok(Ruling::Denied(self.refuse_revoked(id, call).await));
+        // The second attempt knows of every change made before the call, so there is no third.
+        let mut seen = self.revision();
+        loop {
+            if let Some(ruling) = self.admit_unless_changed(call, &admission, seen.take()).await? {
+                return Ok(ruling);
+            }
         }
-        if let Some(approval) = &approval
+    }
+
+    /// As [`Governance::admit`], unless the store has changed since `seen`. Then nothing is counted
+    /// or recorded, and the caller is to look everything up again and repeat this without `seen`.
+    pub async fn admit_unless_changed(
+        &self,
+        call: &Call<'_>,
+        admission: &Admission<'_>,
+        mut seen: Option<Revision>,
+    ) -> Result<Option<Ruling>> {
+        let Admission { hourly_limit, ref approval, token, new_trace } = *admission;
+        let snapshot = self.snapshot(watch_for(call)).await?;
+        let revoked = token.filter(|id| !snapshot.standing.has_token(id));
+        // The charge checks `seen` at no cost, but these cases act before it.
+        if (revoked.is_some() || approval.is_some() || snapshot.first_call_grant(call).is_some())
+            && self.has_changed_since(seen.take().as_ref()).await?
+        {
+            return Ok(None);
+        }
+        if let Some(id) = revoked {
+            return Ok(Some(Ruling::Denied(self.refuse_revoked(id, call).await)));
+        }
+        if let Some(approval) = approval
             && let Some(mismatch) = self.refuse_mismatch(approval, call).await?
         {
-            return Ok(Ruling::Denied(mismatch));
+            return Ok(Some(Ruling::Denied(mismatch)));
         }
 
         let approved = approval.as_ref().map_or(call.approved, |yes| &yes.proposal.effects);
@@ -97,10 +121,16 @@ impl Governance {
         }
 
         let was_counted = approval.is_some() && decision.verdict != Verdict::Ask;
-        let limits = Limits { was_counted, ..limits(&call, hourly_limit, &snapshot) };
+        let paid =
+            approval.as_ref().map(|yes| &yes.proposal).filter(|it| it.cost > MicroEuros::ZERO);
+        let approved_by = paid.map(|proposal| proposal.id.clone());
+        let limits = Limits { was_counted, approved_by, ..limits(&call, hourly_limit, &snapshot) };
         let take = take(&call, decision.verdict, &limits);
         let trace = call.trace.filter(|_| !(new_trace && call.callees.is_empty()));
-        let charged = self.charge(Axes { trace, ..axes(&call) }, &limits, take).await?;
+        let charged = self.charge(Axes { trace, ..axes(&call) }, &limits, take, seen).await?;
+        if charged.before.is_outdated {
+            return self.store().catch_up().await.map(|()| None);
+        }
         let spending = self.spending_seen(&charged.before, snapshot.now).await?;
         let Snapshot { now, in_force, .. } = &snapshot;
         if !charged.fits {
@@ -111,7 +141,7 @@ impl Governance {
         in_force.policy.warn_of_soft_cap(&mut decision, &spending, *now);
         self.report_call(&call, &decision, *now).await;
 
-        Ok(match decision.verdict {
+        Ok(Some(match decision.verdict {
             Verdict::Allow if charged.fits => {
                 let cost = MicroEuros(take.cost);
                 self.report_soft_cap(&in_force.policy, spending, cost, *now).await;
@@ -123,7 +153,7 @@ impl Governance {
             _ => Ruling::Denied(
                 decision.error().unwrap_or_else(|| Error::new(ErrorClass::Policy, decision.reason)),
             ),
-        })
+        }))
     }
 
     /// What [`Governance::admit`] would decide, step by step. It counts and records nothing.
@@ -132,9 +162,10 @@ impl Governance {
         call: &Call<'_>,
         hourly_limit: Option<u32>,
     ) -> Result<Explanation<Decision>> {
+        self.store().catch_up().await?;
         let snapshot = self.snapshot(Watch::PolicyAndOwnPaths).await?;
         let limits = limits(call, hourly_limit, &snapshot);
-        let usage = self.charge(axes(call), &limits, Take::default()).await?.before;
+        let usage = self.charge(axes(call), &limits, Take::default(), None).await?.before;
         let spending = self.spending_seen(&usage, snapshot.now).await?;
         let trust = self.trust_in(call, &snapshot).await?;
         let facts = Facts { trust: &trust, ..facts(call, &snapshot, &limits, &usage, spending) };

@@ -1,10 +1,12 @@
 //! Money: reserved before it is spent, settled after, and held to the policy's caps.
 
+use std::sync::Arc;
+
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use neuron_core::{Actor, Context, Error, Result};
 use neuron_policy::{BudgetStatus, MicroEuros, Policy, Purpose, Raise, Spending, Tier};
-use neuron_store::{Periods, RaisedCaps, Spend, Totals, Usage};
+use neuron_store::{Hold, Periods, RaisedCaps, Spend, Totals, Usage};
 use serde_json::json;
 
 use crate::Governance;
@@ -72,27 +74,34 @@ impl Governance {
     /// if the caps allow.
     pub async fn reserve(&self, sender: &str, cost: MicroEuros) -> Result<Reservation> {
         let (policy, now) = (self.in_force().await?.policy.clone(), self.now());
-        if let Some(error) = policy.broken() {
-            return Err(error.clone());
-        }
-        let afford = {
-            let (policy, sender) = (policy.clone(), sender.to_owned());
-            move |totals: &Totals| {
-                policy.afford(cost, &spending_against(&policy, totals, &sender, now), now)
-            }
-        };
+        let afford = affordability(&policy, sender, cost, now)?;
         let afford_in_store = afford.clone();
         let fits = Box::new(move |totals: &Totals| afford_in_store(totals).is_ok());
         let spend = Spend { amount: cost.0, reporter: None, periods: self.periods(now)?, fits };
         let before = self.store().spend(spend).await?.before;
         if let Err(denial) = afford(&before) {
-            if let Some(entry) = self.routine_entry("budget.denied", sender).await {
-                self.record_or_log(entry.detail(json!({ "reason": denial.message }))).await;
-            }
+            self.report_unaffordable(sender, &denial).await;
             return Err(denial);
         }
         self.report_soft_cap(&policy, spending(&before, now), cost, now).await;
         Ok(Reservation::new(now, cost))
+    }
+
+    /// What a yes to a paid use sets aside, in the transaction that spends the yes.
+    pub(crate) async fn hold(
+        &self,
+        sender: &str,
+        cost: MicroEuros,
+        now: Timestamp,
+    ) -> Result<Hold> {
+        let afford = affordability(&self.in_force().await?.policy, sender, cost, now)?;
+        Ok(Hold { amount: cost.0, periods: self.periods(now)?, afford: Box::new(afford) })
+    }
+
+    pub(crate) async fn report_unaffordable(&self, sender: &str, denial: &Error) {
+        if let Some(entry) = self.routine_entry("budget.denied", sender).await {
+            self.record_or_log(entry.detail(json!({ "reason": denial.message }))).await;
+        }
     }
 
     /// Replaces a reservation with what was really spent, be it more or less.
@@ -172,9 +181,9 @@ impl Governance {
 
     /// The spending at the moment when `usage` was read. For a free call it is usually known.
     pub(crate) async fn spending_seen(&self, usage: &Usage, now: Timestamp) -> Result<Spending> {
-        let (version, quarter) = (usage.spending_version, now.as_second().div_euclid(15 * 60));
+        let (version, quarter) = (usage.spending_version, quarter_of(now));
         let known = *self.daily_spending.read();
-        let spending = match (&usage.totals, known) {
+        let spending = match (usage.totals.as_ref().or(usage.newer_totals.as_ref()), known) {
             (Some(totals), _) => spending(totals, now),
             _ if version == 0 => return Ok(Spending::default()),
             (_, Some(known)) if (known.version, known.quarter) == (version, quarter) => {
@@ -184,6 +193,12 @@ impl Governance {
         };
         *self.daily_spending.write() = Some(DailySpending { version, quarter, spending });
         Ok(spending)
+    }
+
+    /// The version for which [`Governance::spending_seen`] needs no totals.
+    pub(crate) fn usable_spending_version(&self, now: Timestamp) -> i64 {
+        let known = self.daily_spending.read().filter(|known| known.quarter == quarter_of(now));
+        known.map_or(0, |known| known.version)
     }
 
     pub(crate) fn known_spending_version(&self) -> i64 {
@@ -222,6 +237,26 @@ impl Governance {
             .host_context(|| "cannot find local midnight")?;
         Ok(Periods { now, midnight: midnight.timestamp() })
     }
+}
+
+/// A check that `sender` can pay `cost`, for the store to make on the totals of its transaction.
+fn affordability(
+    policy: &Arc<Policy>,
+    sender: &str,
+    cost: MicroEuros,
+    now: Timestamp,
+) -> Result<impl Fn(&Totals) -> Result<()> + Clone + use<>> {
+    if let Some(error) = policy.broken() {
+        return Err(error.clone());
+    }
+    let (policy, sender) = (policy.clone(), sender.to_owned());
+    Ok(move |totals: &Totals| {
+        policy.afford(cost, &spending_against(&policy, totals, &sender, now), now)
+    })
+}
+
+fn quarter_of(now: Timestamp) -> i64 {
+    now.as_second().div_euclid(15 * 60)
 }
 
 /// Refuses a soft, hard or hourly cap that is below the policy's.

@@ -30,7 +30,7 @@ pub use budget::{BudgetRaise, Reservation};
 pub use governance::{Governance, OwnPaths, Resolver, Setup, TrustLookup};
 pub use grants::{GrantInfo, Revoked};
 pub use neuron_store::{
-    Claim, DecisionFilter, DecisionRecord, KeyClaim, NeverEntry, ProposalStatus,
+    Claim, DecisionFilter, DecisionRecord, KeyClaim, NeverEntry, ProposalStatus, Revision,
 };
 pub use policy_file::{InForce, PolicyFile, PolicyText};
 pub use tokens::{NewToken, TokenInfo, TokenSpec};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use neuron_core::Result;
 use neuron_policy::{Counts, MicroEuros, Policy, Spending, ToolCounts};
-use neuron_store::{Charge, Charged, Take, ToolCalls, Usage};
+use neuron_store::{Charge, Charged, Copies, Revision, Room, Take, ToolCalls, Usage};
 
 use crate::Governance;
 use crate::budget::spending_against;
@@ -30,13 +30,23 @@ pub(crate) struct Limits {
     pub was_counted: bool,
     /// The call has been counted and has paid, and only reads the usage.
     pub is_exempt: bool,
+    /// The proposal that holds money for the call.
+    pub approved_by: Option<String>,
 }
 
 impl Limits {
     /// The policy's rates alone.
     pub(crate) fn new(policy: &Arc<Policy>, now: Timestamp) -> Self {
         let (policy, cost) = (policy.clone(), MicroEuros::ZERO);
-        Self { policy, now, hourly: None, cost, was_counted: false, is_exempt: false }
+        Self {
+            policy,
+            now,
+            hourly: None,
+            cost,
+            was_counted: false,
+            is_exempt: false,
+            approved_by: None,
+        }
     }
 
     pub(crate) fn counts(&self, usage: &Usage) -> Counts {
@@ -60,6 +70,18 @@ impl Limits {
         Some(spending_against(&self.policy, usage.totals.as_ref()?, sender, self.now))
     }
 
+    /// The counts below which [`Limits::have_room`] needs to know no more.
+    fn room(&self) -> Room {
+        let rates = self.policy.rates();
+        let below = |limit: Option<u64>| limit.filter(|_| !self.is_exempt).unwrap_or(u64::MAX);
+        Room {
+            sender_minute: below(rates.sender_per_minute),
+            tool_minute: below(rates.tool_per_minute),
+            tool_hour: below(self.hourly.map(u64::from)),
+            trace: below(rates.per_trace),
+        }
+    }
+
     fn have_room(&self, usage: &Usage, sender: &str) -> bool {
         let affords = |spending| self.policy.afford(self.cost, &spending, self.now).is_ok();
         self.is_exempt
@@ -69,15 +91,25 @@ impl Limits {
 }
 
 impl Governance {
-    /// Reads what is used and, if the call fits its limits, adds `take`.
+    /// Reads what is used and, if the call fits its limits, adds `take`. It adds nothing if the
+    /// store has changed since `seen`.
     pub(crate) async fn charge(
         &self,
         axes: Axes<'_>,
         limits: &Limits,
         take: Take,
+        seen: Option<Revision>,
     ) -> Result<Charged<Usage>> {
         let now = limits.now;
         let (limits_in_store, sender) = (limits.clone(), axes.sender.to_owned());
+        let copies = match seen.is_some() || self.revision().is_some() {
+            true => Some(Copies {
+                revision: seen,
+                spending_version: self.usable_spending_version(now),
+                periods: self.periods(now)?,
+            }),
+            false => None,
+        };
         let charge = Charge {
             sender: sender.clone(),
             tool: axes.tool.to_owned(),
@@ -87,6 +119,9 @@ impl Governance {
             periods: (limits.cost > MicroEuros::ZERO).then(|| self.periods(now)).transpose()?,
             take,
             fits: Box::new(move |usage| limits_in_store.have_room(usage, &sender)),
+            room: limits.room(),
+            approved_by: limits.approved_by.clone(),
+            copies,
         };
         let known = self.known_spending_version();
         let charged = self.store().charge(charge).await?;

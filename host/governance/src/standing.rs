@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use neuron_core::{Context, Error, Result};
 use neuron_policy::{Consent, Selector};
-use neuron_store::{NeverEntry, TokenHash, Version};
+use neuron_store::{NeverEntry, Revision, TokenHash, Version};
 use parking_lot::RwLock;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -112,6 +112,21 @@ impl Governance {
             *latest = Some(loaded.clone());
         }
         Ok(loaded)
+    }
+
+    /// What this process has heard of a store that several nodes share. Take it before looking up
+    /// what a call is decided on, for [`Governance::admit_unless_changed`].
+    pub fn revision(&self) -> Option<Revision> {
+        self.store().revision()
+    }
+
+    /// Whether the store has changed since `seen`. This process then knows of every such change.
+    pub async fn has_changed_since(&self, seen: Option<&Revision>) -> Result<bool> {
+        if seen.is_none() {
+            return Ok(false);
+        }
+        self.store().catch_up().await?;
+        Ok(self.revision().as_ref() != seen)
     }
 
     /// Whether anything was marked when this process last decided a call. It reads no storage.

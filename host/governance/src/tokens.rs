@@ -113,7 +113,12 @@ impl Governance {
 
     /// What a token stands for, if it is valid.
     pub async fn authenticate(&self, bearer: &str) -> Result<Option<Arc<TokenInfo>>> {
-        let found = self.standing().await?.tokens.get(&TokenHash::of(bearer)).cloned();
+        let (hash, seen) = (TokenHash::of(bearer), self.revision());
+        let mut found = self.standing().await?.tokens.get(&hash).cloned();
+        // Another node may have made it a moment ago.
+        if found.is_none() && self.has_changed_since(seen.as_ref()).await? {
+            found = self.standing().await?.tokens.get(&hash).cloned();
+        }
         Ok(found.filter(|info| info.role != Role::Operator))
     }
 

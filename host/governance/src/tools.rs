@@ -25,9 +25,11 @@ impl Governance {
         sender: &str,
         request: &ToolRequest,
     ) -> Result<Explanation<ToolDecision>> {
+        self.store().catch_up().await?;
         let snapshot = self.snapshot(Watch::PolicyAndOwnPaths).await?;
         let limits = Limits::new(&snapshot.in_force.policy, snapshot.now);
-        let usage = self.charge(axes(sender, request), &limits, Take::default()).await?.before;
+        let usage =
+            self.charge(axes(sender, request), &limits, Take::default(), None).await?.before;
         self.judge(&snapshot, sender, request, limits.counts(&usage), Policy::explain_tool).await
     }
 
@@ -49,20 +51,28 @@ impl Governance {
     }
 
     async fn decide_and_record(&self, sender: &str, request: &ToolRequest) -> Result<ToolDecision> {
-        let snapshot = self.snapshot(Watch::PolicyAndOwnPaths).await?;
-        let judge = |counts| self.judge(&snapshot, sender, request, counts, Policy::decide_tool);
-        let mut decision = judge(Counts::default()).await?;
+        let mut seen = self.revision();
+        loop {
+            let snapshot = self.snapshot(Watch::PolicyAndOwnPaths).await?;
+            let judge =
+                |counts| self.judge(&snapshot, sender, request, counts, Policy::decide_tool);
+            let mut decision = judge(Counts::default()).await?;
 
-        // An ask is settled out of this host's sight, so it counts as a call.
-        let is_denied = decision.blocks() && decision.effect == Verdict::Deny;
-        let take = Take { rates: !is_denied, ..Take::default() };
-        let limits = Limits::new(&snapshot.in_force.policy, snapshot.now);
-        let charged = self.charge(axes(sender, request), &limits, take).await?;
-        if !charged.fits {
-            decision = judge(limits.counts(&charged.before)).await?;
+            // An ask is settled out of this host's sight, so it counts as a call.
+            let is_denied = decision.blocks() && decision.effect == Verdict::Deny;
+            let take = Take { rates: !is_denied, ..Take::default() };
+            let limits = Limits::new(&snapshot.in_force.policy, snapshot.now);
+            let charged = self.charge(axes(sender, request), &limits, take, seen.take()).await?;
+            if charged.before.is_outdated {
+                self.store().catch_up().await?;
+                continue;
+            }
+            if !charged.fits {
+                decision = judge(limits.counts(&charged.before)).await?;
+            }
+            self.report_tool(sender, request, &decision, snapshot.now).await;
+            return Ok(decision);
         }
-        self.report_tool(sender, request, &decision, snapshot.now).await;
-        Ok(decision)
     }
 
     /// On a blocking thread, since a request may name thousands of paths to resolve.

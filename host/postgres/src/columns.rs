@@ -32,13 +32,18 @@ pub(crate) fn name(any: &str) -> String {
     }
 }
 
+/// The string that [`text`] stands for.
+pub(crate) fn unescaped(stored: &str) -> String {
+    stored.replace("\u{1}0", "\0").replace("\u{1}1", "\u{1}")
+}
+
 /// Reads what [`text`] wrote. Each string has one spelling, and any other is an error.
 pub(crate) struct Text(pub String);
 
 impl FromSql<'_> for Text {
     fn from_sql(kind: &Type, raw: &[u8]) -> Result<Self, Box<dyn StdError + Sync + Send>> {
         let stored = <&str>::from_sql(kind, raw)?;
-        let read = stored.replace("\u{1}0", "\0").replace("\u{1}1", "\u{1}");
+        let read = unescaped(stored);
         if text(&read) == stored { Ok(Self(read)) } else { Err("it has a stray escape".into()) }
     }
 

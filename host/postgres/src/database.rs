@@ -209,6 +209,11 @@ impl Database {
         self.shared.revisions.current()
     }
 
+    /// The revisions that this process last heard of, however long ago.
+    pub fn last_revisions(&self) -> Reading {
+        self.shared.revisions.last()
+    }
+
     /// One of [`Self::known_revisions`].
     pub fn known_revision(&self, topic: Topic) -> Option<Version> {
         Some(self.known_revisions()?.of(topic))

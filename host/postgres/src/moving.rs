@@ -71,6 +71,7 @@ impl Database {
 async fn import(transaction: &Transaction<'_>, source: &Source) -> Result<Vec<Moved>, Fault> {
     // The audit log comes first, since the others may append to it.
     let mut moved = crate::audit::import(transaction, source).await?;
+    moved.extend(crate::state::import(transaction, source).await?);
     moved.extend(crate::documents::import(transaction, source).await?);
     moved.extend(crate::bot::import(transaction, source).await?);
     moved.extend(crate::journal::import(transaction, source).await?);

@@ -6,7 +6,7 @@ use neuron_store::Version;
 use parking_lot::RwLock;
 
 /// How long a reading is relied on. So a missed notification hides a change for no longer.
-const LEASE: Duration = Duration::from_millis(750);
+pub(crate) const LEASE: Duration = Duration::from_millis(750);
 const TOPICS: usize = 4;
 
 /// Something of which nodes keep a copy. They are in the order of their names, as in SQL.
@@ -62,6 +62,11 @@ impl Revisions {
     pub(crate) fn current(&self) -> Option<Reading> {
         let known = (*self.0.read())?;
         (!known.is_doubted && known.asked.elapsed() < LEASE).then_some(known.reading)
+    }
+
+    /// The latest reading, however old.
+    pub(crate) fn last(&self) -> Reading {
+        self.0.read().map(|known| known.reading).unwrap_or_default()
     }
 
     /// Ends the lease early, since something may have changed.

@@ -11,6 +11,7 @@ const MIGRATIONS: &[&[&str]] = &[&[
     include_str!("../migrations/1/base.sql"),
     include_str!("../migrations/1/audit.sql"),
     include_str!("../migrations/1/state.sql"),
+    include_str!("../migrations/1/usage.sql"),
     include_str!("../migrations/1/documents.sql"),
     include_str!("../migrations/1/catalogue.sql"),
     include_str!("../migrations/1/journal.sql"),

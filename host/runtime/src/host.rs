@@ -13,7 +13,7 @@ use neuron_mcp_client::Servers;
 use neuron_net::{Client, Secrets};
 use neuron_registry::{Neuron, Registry};
 use neuron_store::recordings::RecordingStore;
-use neuron_store::{FailureStore, KvStore, SqliteStore};
+use neuron_store::{FailureStore, KvStore, Store};
 use neuron_workspace::Workspace;
 use parking_lot::RwLock;
 
@@ -81,7 +81,7 @@ impl Host {
             tracing::warn!("{error:#}");
         }
         let secrets = Arc::new(Secrets::in_store(storage.secrets(), workspace.secrets_key()?));
-        let store = Arc::new(SqliteStore::new(workspace.state(), workspace.audit()?));
+        let store = storage.state()?;
         Ok(Self(Arc::new(Parts {
             governance: governance(&storage, &registry, &anchors, store.clone())?,
             failures: store,
@@ -264,7 +264,7 @@ fn governance(
     storage: &Storage,
     registry: &Arc<Registry>,
     anchors: &Anchors,
-    store: Arc<SqliteStore>,
+    store: Arc<dyn Store>,
 ) -> Result<Governance> {
     let Storage { workspace, clock, database, .. } = storage;
     let (known, registry, anchors) = (workspace.clone(), registry.clone(), anchors.clone());

@@ -108,9 +108,17 @@ impl Request {
         hourly_limit: Option<u32>,
         approval: Option<Approval>,
     ) -> Result<Ruling> {
+        self.host.0.governance.admit(question, self.admission(hourly_limit, approval)).await
+    }
+
+    /// What the admission of one of its calls depends on.
+    pub fn admission(
+        &self,
+        hourly_limit: Option<u32>,
+        approval: Option<Approval>,
+    ) -> Admission<'_> {
         let (token, new_trace) = (self.actor.token.as_deref(), self.has_new_trace);
-        let admission = Admission { hourly_limit, approval, token, new_trace };
-        self.host.0.governance.admit(question, admission).await
+        Admission { hourly_limit, approval, token, new_trace }
     }
 
     /// Waits for a slot, if the request runs a guest.

@@ -8,11 +8,11 @@ use neuron_governance::PolicyFile;
 use neuron_net::{SecretStore, SecretsFile};
 use neuron_postgres::{
     Auditor, Database, PostgresJournals, PostgresKv, PostgresPolicy, PostgresRecordings,
-    PostgresSecrets,
+    PostgresSecrets, PostgresStore,
 };
 use neuron_registry::Registry;
 use neuron_store::recordings::{RecordingFiles, RecordingStore};
-use neuron_store::{Kv, KvStore, KvTransaction, PolicyStore, RecordStore};
+use neuron_store::{Kv, KvStore, KvTransaction, PolicyStore, RecordStore, SqliteStore, Store};
 use neuron_workspace::{InUse, Workspace};
 
 use crate::HostOptions;
@@ -38,6 +38,15 @@ impl Storage {
         let storage = Self { _in_use: workspace.use_shared()?, workspace, database, clock };
         storage.join()?;
         Ok(storage)
+    }
+
+    pub fn state(&self) -> Result<Arc<dyn Store>> {
+        let Self { workspace, database, .. } = self;
+        let Some(database) = database else {
+            return Ok(Arc::new(SqliteStore::new(workspace.state(), workspace.audit()?)));
+        };
+        let auditor = Auditor::new(database.clone(), workspace.audit_key()?);
+        Ok(Arc::new(PostgresStore::new(database.clone(), auditor, &workspace.node_id()?)))
     }
 
     /// An edit of `policy.yaml` is audited in `records`.

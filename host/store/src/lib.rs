@@ -21,5 +21,5 @@ pub use bot::{BOT_LEASE_TIME, BotFile, BotLease, BotStore};
 pub use kv::{Kv, KvStore, KvTransaction};
 pub use policy::{PolicyStamp, PolicyStore, StoredPolicy};
 pub use sign_ins::{MAX_SIGN_INS, MemorySignIns, SignIn, SignInStore};
-pub use sqlite::SqliteStore;
+pub use sqlite::{Cell, SqliteStore, StateTable};
 pub use state::*;

@@ -31,6 +31,9 @@ pub struct Approval {
 impl Governance {
     /// Closes a pending proposal of `sender`, as its approver or as the operator acting for it.
     /// Of answers that race, in any processes, one succeeds.
+    ///
+    /// A yes to a paid use also reserves its cost. If the budget cannot cover that, the error is of
+    /// class `budget`, and the proposal still waits.
     pub async fn answer(
         &self,
         id: &str,
@@ -51,6 +54,9 @@ impl Governance {
             });
             self.record_or_log(entry.by(by).detail(detail)).await;
         }
+        if let Err(denial @ Error { class: ErrorClass::Budget, .. }) = &answered {
+            self.report_unaffordable(sender, denial).await;
+        }
         answered
     }
 
@@ -60,9 +66,12 @@ impl Governance {
         ensure_pending(&proposal)?;
 
         let now = self.now();
-        let closing = closing(&proposal, answer, now)?;
+        let mut closing = closing(&proposal, answer, now)?;
+        if let (Closing::Approve(_, hold), 1..) = (&mut closing, proposal.cost.0) {
+            *hold = Some(self.hold(sender, proposal.cost, now).await?);
+        }
         let (name, status, grant) = match &closing {
-            Closing::Approve(grants) => {
+            Closing::Approve(grants, _) => {
                 ("approval.approved", ProposalStatus::Approved, grants.first())
             }
             Closing::Reject(_) => ("approval.rejected", ProposalStatus::Rejected, None),
@@ -125,7 +134,7 @@ fn closing(proposal: &Proposal, answer: Answer, now: Timestamp) -> Result<Closin
         _ => {
             let grants = proposal.grant_for(answer, now)?.into_iter();
             let grants = grants.chain(proposal.first_call_grant(now)).map(GrantInfo::issue);
-            grants.collect::<Result<_>>().map(Closing::Approve)
+            Ok(Closing::Approve(grants.collect::<Result<_>>()?, None))
         }
     }
 }

@@ -9,7 +9,7 @@ mod waiting;
 
 use jiff::Timestamp;
 use neuron_core::{Context, Digest, Effect, Error, ErrorClass, Json, Result, text};
-use neuron_policy::{Autonomy, Call, Decision, Reversibility, Risk, Stage};
+use neuron_policy::{Autonomy, Call, Decision, MicroEuros, Reversibility, Risk, Stage};
 use neuron_store::{NewProposal, ProposalStatus};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -82,6 +82,9 @@ pub struct Proposal {
     /// The process on that node in which its code waits.
     #[serde(default, skip_serializing)]
     pub process: Option<String>,
+    /// For the use of a paid tool: what a yes reserves.
+    #[serde(default, skip_serializing)]
+    pub cost: MicroEuros,
     /// What the wider of its [offers](Proposal::offers) would allow.
     #[serde(default, skip_serializing)]
     pub grantable: Grantable,
@@ -180,6 +183,7 @@ impl Governance {
             first_call,
             node: continuation.node,
             process: continuation.process,
+            cost: call.target.tool().filter(|_| is_awaited).map_or(MicroEuros::ZERO, |it| it.cost),
             grantable,
         };
         if let Some(sentence) = proposal.first_call_sentence(policy.language()) {
@@ -187,6 +191,7 @@ impl Governance {
         }
         let mut shown = json!(proposal);
         shown["grantable"] = json!(proposal.grantable);
+        shown["cost"] = json!(proposal.cost);
         if let Some(process) = &proposal.process {
             shown["process"] = json!(process);
         }

@@ -19,10 +19,28 @@ impl CallTree {
         hourly_limit: Option<u32>,
         shown: impl Fn() -> Continuation,
     ) -> Result<Pass> {
+        match self.request.admit(question, hourly_limit, None).await? {
+            Ruling::Allowed(pass) => Ok(pass),
+            ruling => Box::pin(self.wait_if_asked(ruling, question, hourly_limit, shown)).await,
+        }
+    }
+
+    /// The rest of [`CallTree::admit_use`], after the policy's first ruling.
+    pub async fn wait_if_asked(
+        &self,
+        first: Ruling,
+        question: &Call<'_>,
+        hourly_limit: Option<u32>,
+        shown: impl Fn() -> Continuation,
+    ) -> Result<Pass> {
         let request = &self.request;
-        let (mut turn, mut approval) = (None, None);
+        let (mut first, mut turn, mut approval) = (Some(first), None, None);
         loop {
-            let decision = match request.admit(question, hourly_limit, approval.take()).await? {
+            let ruling = match first.take() {
+                Some(ruling) => ruling,
+                None => request.admit(question, hourly_limit, approval.take()).await?,
+            };
+            let decision = match ruling {
                 Ruling::Allowed(pass) => return Ok(pass),
                 Ruling::Denied(error) => return Err(error),
                 Ruling::Ask(decision) => decision,

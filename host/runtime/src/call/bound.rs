@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use neuron_core::{Effect, Json, Result};
 use neuron_files::{Changes, View};
-use neuron_governance::{Approval, Ruling};
+use neuron_governance::{Admission, Approval, Revision, Ruling};
 use neuron_net::Permissions;
 use neuron_policy::{Call, Need, Reached, Stage};
 
@@ -152,11 +152,27 @@ impl BoundCall {
         let callees = self.callees();
         let question = self.question(stage, &callees);
         let ruling = self.tree.request.admit(&question, self.hourly_limit(), approval).await?;
+        Ok(self.noting(ruling))
+    }
+
+    /// Has the policy decide the run of a root call, unless the store has changed since `seen`.
+    pub async fn decide_unless_changed(
+        &self,
+        admission: &Admission<'_>,
+        seen: Option<Revision>,
+    ) -> Result<Option<Ruling>> {
+        let (callees, governance) = (self.callees(), &self.tree.request.host.0.governance);
+        let question = self.question(Stage::Run, &callees);
+        let ruling = governance.admit_unless_changed(&question, admission, seen).await?;
+        Ok(ruling.map(|ruling| self.noting(ruling)))
+    }
+
+    fn noting(&self, ruling: Ruling) -> Ruling {
         if let Ruling::Allowed(pass) = &ruling {
             self.note_strike(pass.decision.strikes());
             self.tree.first_call.get_or_init(|| pass.first_call.clone());
         }
-        Ok(ruling)
+        ruling
     }
 
     /// Has the policy decide whether the change that this call staged may be committed.

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::FutureExt;
-use neuron_core::{Context, Error, Json, Outcome, Quotas, Result};
+use neuron_core::{Context, Error, ErrorClass, Json, Outcome, Quotas, Result};
 use neuron_files::{Changes, View};
-use neuron_governance::{Approval, Continuation, Pass, Ruling};
+use neuron_governance::{Approval, Continuation, Pass, Revision, Ruling};
 use neuron_policy::{Decision, MicroEuros, Stage};
 use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;
@@ -31,6 +31,8 @@ pub(crate) struct Invocation {
     id: InvocationId,
     /// As it was last looked up.
     neuron: Option<Arc<Neuron>>,
+    /// What this node had heard of a shared store when it first looked the neuron up.
+    seen: Option<Revision>,
     /// For a script with `keep`.
     step: Option<Box<KeptStep>>,
     was_allowed: bool,
@@ -73,6 +75,7 @@ impl Invocation {
             root,
             id,
             neuron,
+            seen: None,
             step: None,
             was_allowed: false,
             input: Some(input),
@@ -120,6 +123,44 @@ impl Invocation {
         host.0.programs.of(&neuron).await?;
         Box::pin(host.load_callees(&neuron)).await?;
         self.root.load(host).await
+    }
+
+    async fn bind(&mut self, slot: &Slot, input: Json) -> Result<(Arc<BoundCall>, Arc<Neuron>)> {
+        let neuron = self.load_with_code(slot).await?;
+        let (tree, target) = CallTree::resolve(self.request.clone(), neuron.clone()).await?;
+        let call = BoundCall::of_root(tree, target, input).await?;
+        call.find_exposure(self.step.as_ref().map(|step| step.sources()).unwrap_or_default())
+            .await?;
+        Ok((call, neuron))
+    }
+
+    /// Binds the call and has the policy decide. If another node turns out to have changed something
+    /// that this one had not heard of, all of that is done once more.
+    async fn rule(&mut self, slot: &Slot) -> Result<(Arc<BoundCall>, Arc<Neuron>, Ruling)> {
+        let (request, warned) = (self.request.clone(), self.warnings.len());
+        let input = self.input.take().expect("a job is decided once");
+        let (approval, struck_in) = self.approval.take().unzip();
+        let (mut admission, struck_in) = (request.admission(None, approval), struck_in.flatten());
+        loop {
+            let seen = self.seen.take();
+            match self.bind(slot, input.clone()).await {
+                Ok((call, neuron)) => {
+                    call.note_strike(struck_in.as_deref());
+                    admission.hourly_limit = call.hourly_limit();
+                    if let Some(ruling) = call.decide_unless_changed(&admission, seen).await? {
+                        return Ok((call, neuron, ruling));
+                    }
+                }
+                Err(error) if error.class == ErrorClass::Unavailable => return Err(error),
+                Err(error) => {
+                    if !request.host.0.governance.has_changed_since(seen.as_ref()).await? {
+                        return Err(error);
+                    }
+                }
+            }
+            self.warnings.truncate(warned);
+            self.neuron = Box::pin(self.root.load(&request.host)).await.ok();
+        }
     }
 
     fn warn(&mut self, pass: &Pass) {
@@ -225,6 +266,7 @@ impl Job for Invocation {
     }
 
     async fn guest_memory(&mut self) -> Option<u64> {
+        self.seen = self.request.host.0.governance.revision();
         // A neuron that cannot be loaded fails in `decide`.
         self.neuron = self.request.host.prepare_call(&self.root).await.ok();
         Some(self.neuron.as_ref().map_or(0, |neuron| neuron.manifest().quotas.ram_bytes))
@@ -240,24 +282,22 @@ impl Job for Invocation {
             let locked = Box::pin(locking).await?;
             (self.root, self.neuron) = (Root::Transient(locked.clone()), Some(locked));
         }
-        let neuron = self.load_with_code(slot).await?;
-        let (tree, target) = CallTree::resolve(self.request.clone(), neuron.clone()).await?;
-        let input = self.input.take().expect("a job is decided once");
-        let call = BoundCall::of_root(tree, target, input).await?;
-        let (approval, struck_in) = self.approval.take().unzip();
-        call.note_strike(struck_in.flatten().as_deref());
-        call.find_exposure(self.step.as_ref().map(|step| step.sources()).unwrap_or_default())
-            .await?;
+        let (call, neuron, ruling) = self.rule(slot).await?;
         if self.step.is_some() {
             // Only this process has the step's interpreter, so the step waits here for its answer.
             let callees = call.callees();
             let question = call.question(Stage::Run, &callees);
-            let pass = call.tree.admit_use(&question, call.hourly_limit(), Continuation::default);
+            let pass = call.tree.wait_if_asked(
+                ruling,
+                &question,
+                call.hourly_limit(),
+                Continuation::default,
+            );
             let pass = Box::pin(pass).await?;
             call.note_strike(pass.decision.strikes());
             return Ok(AllowedCall { call: call.clone(), neuron, pass });
         }
-        match call.decide(Stage::Run, approval).await? {
+        match ruling {
             Ruling::Allowed(pass) => Ok(AllowedCall { call, neuron, pass }),
             Ruling::Denied(error) => Err(error.into()),
             Ruling::Ask(decision) => Err(Exit::Ask(Box::pin(async move {

@@ -68,6 +68,16 @@ impl Database {
         self.blocking(move |handle| handle.transact(Access::Write, work)).await
     }
 
+    /// As [`Database::write`], for a caller that is on a blocking thread already.
+    pub(super) fn write_here<T>(
+        &self,
+        work: impl Fn(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        let mut handle = self.handle.blocking_lock();
+        handle.deadline = Instant::now() + self.wait;
+        handle.transact(Access::Write, work)
+    }
+
     /// Lends the connection to a blocking thread. Once begun, `work` ends even if this is dropped.
     pub(super) async fn blocking<T: Send + 'static>(
         &self,

@@ -4,21 +4,8 @@ use jiff::SignedDuration;
 use rusqlite::{Connection, params};
 
 use crate::lazy::{AsJson, At};
+use crate::rules::decisions::KEPT;
 use crate::{DecisionFilter, DecisionRecord};
-
-/// How many records each sender keeps.
-const KEPT: i64 = 100_000;
-
-/// Longer texts are cut short.
-const MAX_TEXT_BYTES: usize = 512;
-
-pub(super) fn shortened(mut record: DecisionRecord) -> DecisionRecord {
-    let texts = [&mut record.sender, &mut record.tool, &mut record.reason];
-    for text in texts.into_iter().chain(&mut record.trace) {
-        text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
-    }
-    record
-}
 
 /// Returns the number of strikes in the window, if the record is one.
 pub(super) fn add(

@@ -83,7 +83,7 @@ pub(super) const USAGE: Layout = Layout {
     // The three windows that a call counts in fit one page of this size.
     format: Format {
         page_bytes: 2048,
-        ..Format::new(&[COUNTS, IDENTITY, OUTBOX], Durability::Crash)
+        ..Format::new(&[COUNTS, IDENTITY, OUTBOX, HOLDS], Durability::Crash)
     },
     is_written_in_place: true,
     imports: &[
@@ -118,6 +118,8 @@ const COUNTS: &str = "
     CREATE TABLE version (number INTEGER NOT NULL) STRICT;
     INSERT INTO version VALUES (0);
 ";
+
+const HOLDS: &str = "CREATE TABLE holds (proposal TEXT PRIMARY KEY, at INTEGER NOT NULL, amount INTEGER NOT NULL) STRICT;";
 
 pub(super) const DECISIONS: Layout = Layout {
     file: "decisions.sqlite",

@@ -1,22 +1,16 @@
 //! Idempotency keys, in `idempotency.sqlite`.
 
 use async_trait::async_trait;
-use jiff::{SignedDuration, Timestamp};
-use neuron_core::{Error, ErrorClass, Json, Result};
+use jiff::Timestamp;
+use neuron_core::{Json, Result};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::SqliteStore;
 use crate::lazy::{AsJson, At};
+use crate::rules::keys::{
+    AGREEING_CLAIMS, KEPT, KEY_OVERHEAD_BYTES, MAX_BYTES_PER_SENDER, full, repeated,
+};
 use crate::{Claim, KeyClaim, KeyStore};
-
-/// How long a key is remembered.
-const KEPT: SignedDuration = SignedDuration::from_hours(24);
-/// Other keys are erased only once this many claims agree that their day has passed.
-const AGREEING_CLAIMS: i64 = 16;
-/// What a key is charged besides its result.
-const KEY_OVERHEAD_BYTES: i64 = 512;
-/// A sender past this gets no new keys: forgetting old ones early could run a request twice.
-const MAX_BYTES_PER_SENDER: i64 = 256 << 20;
 
 #[async_trait]
 impl KeyStore for SqliteStore {
@@ -57,19 +51,8 @@ fn claim(
         .prepare_cached("SELECT request, result FROM keys WHERE sender = ? AND key = ?")?
         .query_row([sender, key], |row| row.try_into())
         .optional()?;
-    let conflict = |what: &str, hint: &str| {
-        let message = format!("the idempotency key `{key}` {what}");
-        Err(Error::new(ErrorClass::Conflict, message).hint(hint))
-    };
     Ok(match earlier {
-        Some((other, _)) if other != request => {
-            conflict("was used for another request", "use a new key for a new request")
-        }
-        Some((_, None)) => conflict(
-            "belongs to a request that is still running, or was cut off",
-            "retry shortly; if this stays, look in the journal before using a new key",
-        ),
-        Some((_, Some(AsJson(result)))) => Ok(Claim::Done(result)),
+        Some((first, result)) => repeated(key, first == request, result.map(|it| it.0)),
         None if bytes_used(connection, sender)? >= MAX_BYTES_PER_SENDER => Err(full(sender)),
         None => {
             let id = connection
@@ -108,13 +91,4 @@ fn bytes_used(connection: &Connection, sender: &str) -> rusqlite::Result<i64> {
     connection
         .prepare_cached("SELECT coalesce(sum(bytes), 0) FROM usage WHERE sender = ?")?
         .query_row([sender], |row| row.get(0))
-}
-
-fn full(sender: &str) -> Error {
-    let message = format!(
-        "the results kept for the idempotency keys of `{sender}` fill {} MiB",
-        MAX_BYTES_PER_SENDER >> 20
-    );
-    Error::new(ErrorClass::Overloaded, message)
-        .hint("send the request without a key, or wait for old keys to expire")
 }

@@ -5,9 +5,11 @@
 
 mod database;
 mod decisions;
+mod export;
 mod failures;
 mod formats;
 mod handle;
+mod holds;
 mod keys;
 mod marks;
 mod outbox;
@@ -25,6 +27,7 @@ use std::sync::Arc;
 use tokio::sync::Mutex;
 
 use self::database::Database;
+pub use self::export::{Cell, StateTable};
 use crate::Audit;
 
 /// A workspace's shared state, in its `state/` directory. Any number of processes may use it.

@@ -12,25 +12,25 @@ use super::handle::Access;
 use crate::AuditEvent;
 
 impl SqliteStore {
-    /// Runs `act` in one transaction with `entry`, which is left out if `act` gives none.
+    /// Runs `act` in one transaction with `entry`, which is left out if `act` gives none or refuses.
     pub(super) async fn audited<T: Send + 'static>(
         &self,
         database: &Database,
         entry: AuditEvent,
-        act: impl Fn(&Connection) -> rusqlite::Result<Option<T>> + Send + 'static,
+        act: impl Fn(&Connection) -> rusqlite::Result<Result<Option<T>>> + Send + 'static,
     ) -> Result<Option<T>> {
         let audit = self.audit.clone();
         let sealed = super::database::on_blocking_thread(move || Ok(audit.seal(&entry))).await?;
         let done = database.blocking(move |handle| {
             let done = handle.transact(Access::Write, |connection| {
                 let done = act(connection)?;
-                if done.is_some() {
+                if matches!(done, Ok(Some(_))) {
                     connection.execute("INSERT INTO outbox (entry) VALUES (?)", [&sealed])?;
                 }
                 Ok(done)
             })?;
             handle.scrub();
-            Ok(done)
+            done
         });
         let done = done.await?;
         if let Err(error) = self.deliver(database).await {

@@ -1,28 +1,22 @@
 //! Proposals, in `approvals.sqlite`.
 
 use async_trait::async_trait;
-use jiff::{SignedDuration, Timestamp};
-use neuron_core::{Error, ErrorClass, Json, Result};
+use jiff::Timestamp;
+use neuron_core::{Json, Result};
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::handle::Access;
-use super::{SqliteStore, standing};
+use super::{SqliteStore, holds, standing};
 use crate::lazy::{AsJson, At, aborted};
-use crate::{
-    AuditEvent, Change, Closing, Consumed, MAX_PENDING_BYTES, MAX_PENDING_PROPOSALS, NewProposal,
-    ProposalStatus, ProposalStore, StoredProposal,
+use crate::rules::proposals::{
+    CLOSED_KEPT, COMMIT_GRACE, UNANSWERED_BYTES_KEPT, UNANSWERED_KEPT, ensure_room,
 };
-
-/// How long a closed proposal and its outcome are kept.
-const CLOSED_KEPT: SignedDuration = SignedDuration::from_hours(24);
-/// How many a sender keeps of those that nobody answered, which an agent can make at will.
-const UNANSWERED_KEPT: i64 = 1000;
-/// How many bytes of them.
-const UNANSWERED_BYTES_KEPT: i64 = 8 << 20;
-/// An approved change that has no outcome after this long was cut off by a crash.
-const COMMIT_GRACE: SignedDuration = SignedDuration::from_hours(1);
+use crate::{
+    AuditEvent, Change, Closing, Consumed, NewProposal, ProposalStatus, ProposalStore,
+    StoredProposal,
+};
 
 /// Closes proposals, and erases all that they held of the input.
 const CLOSE: &str =
@@ -107,15 +101,21 @@ impl ProposalStore for SqliteStore {
         entry: AuditEvent,
         now: Timestamp,
     ) -> Result<Option<Consumed>> {
-        let id = id.to_owned();
+        let (id, usage) = (id.to_owned(), self.usage.clone());
         self.audited(&self.approvals, entry, move |connection| {
-            close(connection, &id, &closing, now)
+            let Some(consumed) = answerable(connection, &id, now)? else { return Ok(Ok(None)) };
+            if let Closing::Approve(_, Some(hold)) = &closing
+                && let Err(refusal) = holds::take(&usage, &id, hold)
+            {
+                return Ok(Err(refusal));
+            }
+            close(connection, &id, &closing, now).map(|()| Ok(Some(consumed)))
         })
         .await
     }
 
     async fn withdraw(&self, id: &str, now: Timestamp) -> Result<()> {
-        let (id, status) = (id.to_owned(), ProposalStatus::Expired.as_str());
+        let (held, id, status) = (id, id.to_owned(), ProposalStatus::Expired.as_str());
         let withdraw = self.approvals.blocking(move |handle| {
             let erased = handle.transact(Access::Write, |connection| {
                 connection.execute(&format!("{CLOSE} AND id = ?3"), params![status, At(now), id])
@@ -125,10 +125,13 @@ impl ProposalStore for SqliteStore {
             }
             Ok(())
         });
-        withdraw.await
+        withdraw.await?;
+        self.release_hold(held).await;
+        Ok(())
     }
 
     async fn record_outcome(&self, id: &str, outcome: String) -> Result<()> {
+        self.release_hold(id).await;
         let id = id.to_owned();
         let update =
             "UPDATE proposals SET outcome = ?, staged = NULL WHERE id = ? AND status != 'pending'";
@@ -141,6 +144,7 @@ impl ProposalStore for SqliteStore {
     }
 
     async fn take_lapsed(&self, now: Timestamp) -> Result<Vec<String>> {
+        self.release_old_holds(now).await;
         let lapsed =
             "staged NOT NULL AND status != 'pending' AND (status != 'approved' OR closed_at <= ?)";
         let cut_off = [At(now - COMMIT_GRACE)];
@@ -186,7 +190,7 @@ fn insert(
     new: &NewProposal,
     now: Timestamp,
 ) -> rusqlite::Result<Result<usize>> {
-    let (count, bytes): (u32, f64) = connection.query_row(
+    let (count, bytes): (i64, f64) = connection.query_row(
         "SELECT count(*), total(staged_bytes)
               + total(octet_length(shown) + octet_length(review) + octet_length(payload))
          FROM proposals LEFT JOIN staged_sizes USING (id)
@@ -194,8 +198,8 @@ fn insert(
         params![new.sender, new.trace, new.neuron],
         |row| row.try_into(),
     )?;
-    if count >= MAX_PENDING_PROPOSALS || bytes >= MAX_PENDING_BYTES as f64 {
-        return Ok(Err(no_room(&new.sender, count, bytes as u64)));
+    if let Err(no_room) = ensure_room(&new.sender, count, bytes) {
+        return Ok(Err(no_room));
     }
     let superseded = connection.execute(
         &format!("{CLOSE} AND sender = ?3 AND trace = ?4 AND neuron = ?5"),
@@ -233,10 +237,9 @@ fn insert(
     Ok(Ok(superseded + forgotten))
 }
 
-fn close(
+fn answerable(
     connection: &Connection,
     id: &str,
-    closing: &Closing,
     now: Timestamp,
 ) -> rusqlite::Result<Option<Consumed>> {
     let select = format!(
@@ -246,9 +249,17 @@ fn close(
     let pending = connection.query_row(&select, params![id, At(now)], |row| {
         Ok(Consumed { binding: row.get(0)?, payload: row.get::<_, AsJson<_>>(1)?.0 })
     });
-    let Some(consumed) = pending.optional()? else { return Ok(None) };
+    pending.optional()
+}
+
+fn close(
+    connection: &Connection,
+    id: &str,
+    closing: &Closing,
+    now: Timestamp,
+) -> rusqlite::Result<()> {
     let status = match closing {
-        Closing::Approve(grants) => {
+        Closing::Approve(grants, _) => {
             for grant in grants {
                 standing::add_grant(connection, grant, now)?;
             }
@@ -261,8 +272,9 @@ fn close(
             ProposalStatus::Rejected
         }
     };
-    connection.execute(&format!("{CLOSE} AND id = ?3"), params![status.as_str(), At(now), id])?;
-    Ok(Some(consumed))
+    connection
+        .execute(&format!("{CLOSE} AND id = ?3"), params![status.as_str(), At(now), id])
+        .map(drop)
 }
 
 /// Closes what has expired and forgets what is old. Returns how many rows lost their contents.
@@ -276,12 +288,4 @@ fn sweep(connection: &Connection, now: Timestamp) -> rusqlite::Result<usize> {
         [At(now - CLOSED_KEPT)],
     )?;
     Ok(expired + forgotten)
-}
-
-fn no_room(sender: &str, count: u32, bytes: u64) -> Error {
-    let message = format!(
-        "`{sender}` has {count} proposals waiting, of {} MiB, and there is no room for more",
-        bytes >> 20
-    );
-    Error::new(ErrorClass::Overloaded, message).hint("answer them, or wait for them to expire")
 }

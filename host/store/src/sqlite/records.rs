@@ -6,6 +6,7 @@ use neuron_core::{Context, Result};
 
 use super::database::on_blocking_thread;
 use super::{SqliteStore, decisions};
+use crate::rules::decisions::shortened;
 use crate::{
     Audit, AuditEntry, AuditEvent, AuditFilter, AuditReport, DecisionFilter, DecisionRecord,
     RecordStore, db,
@@ -34,7 +35,7 @@ impl RecordStore for SqliteStore {
         record: DecisionRecord,
         strike_window: Option<SignedDuration>,
     ) -> Result<u64> {
-        let record = decisions::shortened(record);
+        let record = shortened(record);
         self.decisions
             .write(move |connection| decisions::add(connection, &record, strike_window))
             .await

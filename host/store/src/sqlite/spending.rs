@@ -1,29 +1,11 @@
-//! Money, summed by the second, the minute and the quarter of an hour, so that a total reads few rows.
-
-use std::collections::BTreeMap;
+//! Money, in `usage.sqlite`.
 
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use crate::lazy::At;
-use crate::{Periods, RaisedCaps, Spent, Totals};
-
-const MINUTE: i64 = 60;
-const HOUR: i64 = 3600;
-/// Midnight falls on a quarter of an hour in every zone.
-const QUARTER: i64 = HOUR / 4;
-/// The spans that each amount is summed over.
-const SPANS: [i64; 3] = [1, MINUTE, QUARTER];
-/// Longer than any local day.
-const KEPT: i64 = 48 * HOUR;
-/// This many of the latest rows stay whatever the clock says, so that a jump erases nothing.
-const ROWS_KEPT: i64 = 20_000;
-/// The most that one row holds, about 900 million euros: those of a total add up without overflow.
-const MAX_AMOUNT: i64 = i64::MAX / 10_000;
-
-pub(super) fn signed(amount: u64) -> i64 {
-    i64::try_from(amount).map_or(MAX_AMOUNT, |amount| amount.min(MAX_AMOUNT))
-}
+use crate::rules::spending::{self, KEPT, MAX_AMOUNT, ROWS_KEPT, SPANS};
+use crate::{Periods, RaisedCaps, Totals};
 
 pub(super) fn version(connection: &Connection) -> rusqlite::Result<i64> {
     connection.prepare_cached("SELECT number FROM version")?.query_row([], |row| row.get(0))
@@ -57,35 +39,19 @@ pub(super) fn add(
     announce(connection)
 }
 
-/// A cost dated a little ahead counts, since the clock may have been set back. One that is dated
-/// far ahead would otherwise hold the caps down until then.
 pub(super) fn totals(connection: &Connection, periods: Periods) -> rusqlite::Result<Totals> {
-    let (now, midnight) = (periods.now.as_second(), periods.midnight.as_second());
     let mut select = connection.prepare_cached(
         "SELECT reporter, sum(amount) FROM spending
          WHERE span = ? AND start BETWEEN ? AND ? GROUP BY reporter",
     )?;
-    let mut by_reporter = BTreeMap::<String, Spent>::new();
-    let last_of_day = (midnight + 24 * HOUR - 1).max(now);
-    let first_whole_minute = (now - HOUR) / MINUTE * MINUTE + MINUTE;
-    for [span, first, last] in [
-        [QUARTER, midnight, last_of_day],
-        [1, now - HOUR, first_whole_minute - 1],
-        [MINUTE, first_whole_minute, now + HOUR],
-    ] {
-        let mut rows = select.query([span, first, last])?;
+    let mut sums = Vec::new();
+    for range @ [span, ..] in spending::ranges(periods) {
+        let mut rows = select.query(range)?;
         while let Some(row) = rows.next()? {
-            let spent = by_reporter.entry(row.get(0)?).or_default();
-            let period = if span == QUARTER { &mut spent.today } else { &mut spent.last_hour };
-            *period += row.get(1).map(i64::unsigned_abs)?;
+            sums.push((span, row.get(0)?, row.get(1)?));
         }
     }
-    let all = by_reporter.values().fold(Spent::default(), |sum, spent| Spent {
-        today: sum.today.saturating_add(spent.today),
-        last_hour: sum.last_hour.saturating_add(spent.last_hour),
-    });
-    by_reporter.remove("");
-    Ok(Totals { all, reported: by_reporter.into_iter().collect(), raise: raise(connection)? })
+    Ok(spending::totals(sums, raise(connection)?))
 }
 
 pub(super) fn set_raise(

@@ -28,7 +28,7 @@ impl StandingStore for SqliteStore {
             let scope = scope.clone();
             self.decisions.write(move |connection| decisions::forgive(connection, &scope)).await?;
         }
-        let act = move |connection: &Connection| Ok(apply(connection, &change)?.then_some(()));
+        let act = move |connection: &Connection| Ok(Ok(apply(connection, &change)?.then_some(())));
         Ok(self.audited(&self.approvals, entry, act).await?.is_some())
     }
 }

@@ -6,9 +6,11 @@ use neuron_core::{OPERATOR, Result};
 use rusqlite::Connection;
 
 use super::handle::Access;
-use super::windows::{Axis, Window};
-use super::{SqliteStore, spending};
+use super::windows::Window;
+use super::{SqliteStore, holds, spending};
 use crate::lazy::At;
+use crate::rules::spending::signed;
+use crate::rules::windows::Axis;
 use crate::{
     AuditEvent, Charge, Charged, Periods, RaisedCaps, Spend, ToolCalls, Totals, Usage, UsageStore,
 };
@@ -25,7 +27,7 @@ impl UsageStore for SqliteStore {
             let before = spending::totals(connection, periods)?;
             let fits = fits(&before);
             if fits {
-                let amount = spending::signed(amount);
+                let amount = signed(amount);
                 spending::add(connection, periods.now, reporter.as_deref(), amount)?;
             }
             Ok(Charged { before, fits })
@@ -34,7 +36,7 @@ impl UsageStore for SqliteStore {
     }
 
     async fn settle(&self, at: Timestamp, reserved: u64, actual: u64) -> Result<()> {
-        let difference = spending::signed(actual) - spending::signed(reserved);
+        let difference = signed(actual) - signed(reserved);
         let add = move |connection: &Connection| spending::add(connection, at, None, difference);
         self.usage.in_place(Access::Write, add).await
     }
@@ -46,7 +48,9 @@ impl UsageStore for SqliteStore {
     }
 
     async fn set_raise(&self, raise: Option<RaisedCaps>, entry: AuditEvent) -> Result<()> {
-        let act = move |connection: &Connection| spending::set_raise(connection, raise).map(Some);
+        let act = move |connection: &Connection| {
+            spending::set_raise(connection, raise).map(|()| Ok(Some(())))
+        };
         self.audited(&self.usage, entry, act).await.map(drop)
     }
 
@@ -109,6 +113,9 @@ const HOUR: [Axis; 2] = [Axis::HourlyBySender, Axis::Hourly];
 fn apply(connection: &Connection, charge: &Charge) -> rusqlite::Result<Charged<Usage>> {
     let Charge { sender, tool, take, .. } = charge;
     let now = charge.now;
+    if let Some(proposal) = &charge.approved_by {
+        holds::release(connection, proposal)?;
+    }
     let of_tool = |axes| ToolWindows::read(connection, axes, tool, sender);
     let of_trace = |trace| Window::read(connection, Axis::Trace, trace, sender);
     let mut by_sender = Window::read(connection, Axis::Sender, "", sender)?;
@@ -123,6 +130,7 @@ fn apply(connection: &Connection, charge: &Charge) -> rusqlite::Result<Charged<U
         trace: trace.as_ref().map_or(0, |trace| trace.calls(now)),
         totals: charge.periods.map(|periods| spending::totals(connection, periods)).transpose()?,
         spending_version: spending::version(connection)?,
+        ..Usage::default()
     };
     if !(charge.fits)(&before) {
         before.tool_minute.other_senders = minute.own.other_senders(connection, now)?;
@@ -143,7 +151,7 @@ fn apply(connection: &Connection, charge: &Charge) -> rusqlite::Result<Charged<U
         hour.as_mut().map(|hour| hour.add(connection, now)).transpose()?;
     }
     if take.cost > 0 {
-        spending::add(connection, now, None, spending::signed(take.cost))?;
+        spending::add(connection, now, None, signed(take.cost))?;
     }
     Ok(Charged { before, fits: true })
 }

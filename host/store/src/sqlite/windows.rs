@@ -1,44 +1,11 @@
-//! Sliding windows of calls, one small row each.
-//!
-//! A row holds up to 62 buckets, each a sixtieth of the window. A bucket is the second of its
-//! latest call and a count, so a call is remembered for the whole window and at most one bucket
-//! more. Buckets and rows are dropped to make room, never for their age alone, so a clock that
-//! jumps erases nothing.
+//! Sliding windows of calls, in `usage.sqlite`.
 
 use std::borrow::Cow;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
-use sha2::{Digest, Sha256};
 
-const MAX_BUCKETS: usize = 62;
-/// A longer name is stored as its hash.
-const MAX_NAME_BYTES: usize = 128;
-/// How many rows a sender keeps. Only idle windows and the quietest traces are dropped.
-const ROWS_KEPT: i64 = 2048;
-/// A sender's rows are trimmed once in this many new ones.
-const ROWS_BETWEEN_TRIMS: i64 = 256;
-
-/// What a window counts. The numbers are stored.
-#[derive(Clone, Copy)]
-pub(super) enum Axis {
-    Sender = 0,
-    ToolBySender = 1,
-    Tool = 2,
-    Trace = 3,
-    HourlyBySender = 4,
-    Hourly = 5,
-    Event = 6,
-}
-
-impl Axis {
-    fn seconds(self) -> i64 {
-        match self {
-            Self::Sender | Self::ToolBySender | Self::Tool | Self::Event => 60,
-            Self::Trace | Self::HourlyBySender | Self::Hourly => 3600,
-        }
-    }
-}
+use crate::rules::windows::{self, Axis, MAX_BUCKETS, ROWS_BETWEEN_TRIMS, ROWS_KEPT};
 
 pub(super) struct Window<'a> {
     axis: Axis,
@@ -56,10 +23,7 @@ impl<'a> Window<'a> {
         name: &'a str,
         sender: &'a str,
     ) -> rusqlite::Result<Self> {
-        let name = match name.len() {
-            ..=MAX_NAME_BYTES => Cow::Borrowed(name),
-            _ => Cow::Owned(hex::encode(Sha256::digest(name))),
-        };
+        let name = windows::stored_name(name);
         let found = connection
             .prepare_cached(
                 "SELECT id, buckets FROM windows WHERE axis = ? AND name = ? AND sender = ?",
@@ -90,7 +54,7 @@ impl<'a> Window<'a> {
 
     /// Counts one call.
     pub(super) fn add(&mut self, connection: &Connection, now: Timestamp) -> rusqlite::Result<()> {
-        let second = now.as_second() + i64::from(now.subsec_nanosecond() > 0);
+        let second = windows::second_of(now);
         self.add_to_bucket(second, now);
         let (buckets, ends_at) = (self.buckets.as_flattened(), second + self.axis.seconds());
         let calls = self.calls(now) as i64;

@@ -35,4 +35,4 @@ pub enum Claim {
 /// The right to run a request. If it is just dropped, the key stays taken, as after a crash.
 #[derive(Debug)]
 #[must_use]
-pub struct KeyClaim(pub(crate) i64);
+pub struct KeyClaim(pub i64);

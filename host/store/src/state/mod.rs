@@ -9,6 +9,7 @@ mod marks;
 mod packages;
 mod proposals;
 mod records;
+pub mod rules;
 mod standing;
 mod usage;
 
@@ -23,12 +24,26 @@ pub use usage::*;
 
 /// All of a workspace's shared state.
 pub trait Store:
-    StandingStore + ProposalStore + UsageStore + KeyStore + RecordStore + MarkStore + PackageStore
+    FailureStore
+    + StandingStore
+    + ProposalStore
+    + UsageStore
+    + KeyStore
+    + RecordStore
+    + MarkStore
+    + PackageStore
 {
 }
 
 impl<
-    T: StandingStore + ProposalStore + UsageStore + KeyStore + RecordStore + MarkStore + PackageStore,
+    T: FailureStore
+        + StandingStore
+        + ProposalStore
+        + UsageStore
+        + KeyStore
+        + RecordStore
+        + MarkStore
+        + PackageStore,
 > Store for T
 {
 }

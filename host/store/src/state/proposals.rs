@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use neuron_core::{Json, Result};
 use serde_json::Value;
 
-use super::NeverEntry;
+use super::{NeverEntry, Periods, Totals};
 use crate::AuditEvent;
 
 /// A sender with this many pending proposals gets `overloaded` for the next.
@@ -31,8 +31,8 @@ pub trait ProposalStore: Send + Sync {
     /// What the call continues with, until the proposal is closed.
     async fn payload(&self, id: &str) -> Result<Option<Value>>;
 
-    /// Closes a pending proposal durably, together with its grant or never entries and its audit
-    /// entry. Of all who try, in any process, one gets `Some`.
+    /// Closes a pending proposal durably, together with its grants, hold or never entries and its
+    /// audit entry. Of all who try, in any process, one gets `Some`.
     async fn close(
         &self,
         id: &str,
@@ -41,17 +41,18 @@ pub trait ProposalStore: Send + Sync {
         now: Timestamp,
     ) -> Result<Option<Consumed>>;
 
-    /// Lets a proposal expire now, if it is still pending.
+    /// Lets a proposal expire now, if it is still pending, and releases its hold.
     async fn withdraw(&self, id: &str, now: Timestamp) -> Result<()>;
 
     /// Stores the JSON result of the call that went on after a proposal closed. Its staged files
-    /// are gone.
+    /// are gone, and its hold is released.
     async fn record_outcome(&self, id: &str, outcome: String) -> Result<()>;
 
     /// The result of the call that an approval continued.
     async fn outcome(&self, id: &str) -> Result<Option<Json>>;
 
     /// Closes what has expired, and returns, once each, the staged names that nobody will commit.
+    /// It also releases old holds.
     async fn take_lapsed(&self, now: Timestamp) -> Result<Vec<String>>;
 }
 
@@ -109,11 +110,24 @@ pub struct StoredProposal {
 
 /// How a pending proposal is closed.
 pub enum Closing {
-    /// Yes, perhaps with grants.
-    Approve(Vec<NewGrant>),
+    /// Yes, perhaps with grants, and with the money for a paid call.
+    Approve(Vec<NewGrant>, Option<Hold>),
     /// No, perhaps for good.
     Reject(Vec<NeverEntry>),
 }
+
+/// Money that a yes sets aside, until the [`Charge`](crate::Charge) of its call takes over.
+pub struct Hold {
+    /// How much.
+    pub amount: u64,
+    /// When it is set aside.
+    pub periods: Periods,
+    /// An error leaves the proposal pending, and is the result of closing it.
+    pub afford: Afford,
+}
+
+/// Says, inside a transaction, why the budget has no room. It must be quick and pure.
+pub type Afford = Box<dyn Fn(&Totals) -> Result<()> + Send + Sync>;
 
 /// A batch or a standing grant to be stored.
 #[derive(Debug)]

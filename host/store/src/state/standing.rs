@@ -18,7 +18,22 @@ pub trait StandingStore: Send + Sync {
 
     /// Makes the change durably, with its audit entry. False means that it was so already.
     async fn change(&self, change: Change, entry: AuditEvent) -> Result<bool>;
+
+    /// What this process has heard of a distant store, which may be a moment behind. A store that
+    /// is read afresh for each call has none.
+    fn revision(&self) -> Option<Revision> {
+        None
+    }
+
+    /// Makes this process hear of every change that was made before now.
+    async fn catch_up(&self) -> Result<()> {
+        Ok(())
+    }
 }
+
+/// Names one state of all that a node keeps copies of: the standing, policy, neurons and secrets.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Revision(pub Vec<i64>);
 
 /// Names one state of the [`Standing`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use neuron_core::Result;
 
-use crate::AuditEvent;
+use crate::{AuditEvent, Revision};
 
 /// Says, inside a transaction, whether there is room. It must be quick and pure.
 pub type Fits<T> = Box<dyn Fn(&T) -> bool + Send + Sync>;
@@ -59,6 +59,35 @@ pub struct Charge {
     /// More senders must never make a call fit that otherwise would not. So a store may first try
     /// `u64::MAX` senders, and count them only if that fails.
     pub fits: Fits<Usage>,
+    /// Lets a distant store count a free call without coming back to ask `fits`.
+    pub room: Room,
+    /// The proposal whose [`Hold`](crate::Hold) is released first, whether or not the call fits.
+    pub approved_by: Option<String>,
+    /// Given to a store that has a [`Revision`].
+    pub copies: Option<Copies>,
+}
+
+/// Unless money stands in its way, a call fits while each count is below its number here.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Room {
+    /// For the sender's calls in the last minute.
+    pub sender_minute: u64,
+    /// For everyone's calls of the tool in the last minute.
+    pub tool_minute: u64,
+    /// For everyone's calls of the tool in the last hour.
+    pub tool_hour: u64,
+    /// For the sender's calls in the trace.
+    pub trace: u64,
+}
+
+/// What the caller has in memory. A distant store checks it in the round trip of the charge.
+pub struct Copies {
+    /// What the call was decided on. If the store has changed since, nothing is taken or released.
+    pub revision: Option<Revision>,
+    /// The [`Usage::spending_version`] whose totals the caller has.
+    pub spending_version: i64,
+    /// The periods of those totals.
+    pub periods: Periods,
 }
 
 /// What a call uses up. The default is nothing.
@@ -96,6 +125,10 @@ pub struct Usage {
     pub totals: Option<Totals>,
     /// Grows with each change to the spending or the raise. It is 0 before the first.
     pub spending_version: i64,
+    /// The spending, if the caller's [copy](Copies::spending_version) of it is out of date.
+    pub newer_totals: Option<Totals>,
+    /// The store has changed since [`Copies::revision`], so the call must be decided again.
+    pub is_outdated: bool,
 }
 
 /// The calls of one tool in some period.
