@@ -82,8 +82,9 @@ impl Workspace {
         try_lock: fn(&File) -> Result<(), TryLockError>,
         wait: Duration,
     ) -> Result<Option<InUse>> {
-        let failed = || format!("cannot lock `{}`", self.state().display());
-        let (lock, started) = (File::open(self.state()).host_context(failed)?, Instant::now());
+        // Not `state/` itself, which is locked whenever a database is created in it.
+        let failed = || format!("cannot lock `{}`", self.root().display());
+        let (lock, started) = (File::open(self.root()).host_context(failed)?, Instant::now());
         loop {
             match try_lock(&lock) {
                 Ok(()) => return Ok(Some(InUse { _lock: lock })),
