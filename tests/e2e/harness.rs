@@ -162,30 +162,11 @@ impl World {
         self.host().invoke(name, json!({ "steps": steps })).await
     }
 
-    /// The first column of a query on a neuron's journal, read as any SQLite client would.
-    pub fn journal<T: rusqlite::types::FromSql>(&self, name: &str, sql: &str) -> Vec<T> {
-        let path = self.path(&format!("workspace/neurons/{name}/journal.sqlite"));
-        if !path.exists() {
-            return Vec::new();
-        }
-        let journal = rusqlite::Connection::open(path).unwrap();
-        let mut query = journal.prepare(sql).unwrap();
-        query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
-    }
-
     /// Takes the lock that a commit in another process would hold, until the file is dropped.
     pub fn hold_ledger(&self) -> fs::File {
         let lock = self.ledger_lock();
         lock.lock().unwrap();
         lock
-    }
-
-    /// Stalls a neuron's commits once they have begun, until the connection is dropped.
-    pub fn hold_commits(&self, name: &str) -> rusqlite::Connection {
-        let path = self.path(&format!("workspace/neurons/{name}/journal.sqlite"));
-        let journal = rusqlite::Connection::open(path).unwrap();
-        journal.execute_batch("BEGIN IMMEDIATE").unwrap();
-        journal
     }
 
     /// Whether a commit has had the ledger for long enough to be past the point where it can stop.

@@ -22,6 +22,7 @@ mod grants;
 mod history;
 mod http;
 mod javascript;
+mod journals;
 mod lifecycle;
 mod links;
 mod nested;

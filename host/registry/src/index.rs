@@ -1,12 +1,10 @@
 //! Answering questions about many neurons from the index.
 
-use std::collections::HashMap;
-
 use neuron_core::{ErrorClass, Result};
 use neuron_store::index::Index;
 
+use crate::Registry;
 use crate::catalogue::IndexNews;
-use crate::{Registry, parallel};
 
 impl Registry {
     /// A number that changes when any process changes a neuron, or a directory is moved in or out.
@@ -36,14 +34,8 @@ impl Registry {
     }
 
     fn update_index(&self, index: &Index, thorough: bool) -> Result<()> {
-        let IndexNews { mut entered, suspects } = self.catalogue.update_index(index, thorough)?;
-        // Journals in a database are counted all at once, not here.
-        entered.retain(|(_, place)| place.dir().is_some());
-        let counts = parallel::map(&entered, |(name, place)| {
-            let count = self.journal_count(name, place, None).ok()?;
-            count.summary.totals.last_invocation.map(|_| (name.clone(), count))
-        });
-        let counts: HashMap<_, _> = counts.into_iter().flatten().collect();
+        let IndexNews { entered, suspects } = self.catalogue.update_index(index, thorough)?;
+        let counts = self.counts_to_rank(&entered)?;
         if !counts.is_empty() {
             index.save_journal_counts(&counts)?;
         }

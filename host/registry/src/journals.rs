@@ -1,13 +1,12 @@
 //! Finding the journals of neurons and runs.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use neuron_core::{Actor, Clock, Result};
 use neuron_store::AuditEvent;
-use neuron_store::journal::{Journal, JournalDatabase, JournalFile, JournalSet, Keeper, Totals};
+use neuron_store::journal::{Journal, JournalDatabase, JournalFile, JournalSet, Keeper};
 use serde_json::json;
 
 use crate::catalogue::{Life, Place};
@@ -29,14 +28,6 @@ impl Registry {
             Some(database) => database.clone(),
             None => Arc::new(JournalFiles::new(self)),
         }
-    }
-
-    /// The totals of these neurons or of all, in one query. None if the journals are files.
-    pub fn shared_totals(
-        &self,
-        names: Option<&[String]>,
-    ) -> Result<Option<HashMap<String, Totals>>> {
-        self.journal_database.as_ref().map(|database| database.totals(names)).transpose()
     }
 
     /// The journal of a neuron in any state or, if none has the name, of the runs under it.

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use crate::cache::Cached;
 use crate::lookup::Keep;
+use crate::totals::CountedAhead;
 use crate::{Registry, State, parallel};
 
 /// To rank the neurons in a tool list, a count of their calls may be this old.
@@ -58,7 +59,7 @@ impl Registry {
     /// One neuron's status. Its files are verified again if they have changed.
     pub fn status(&self, name: &str) -> Result<Status> {
         self.catalogue.catch_up()?;
-        self.current_status(name).inspect(|_| self.save_counts())
+        self.status_of(name, self.describe(name)?).inspect(|_| self.save_counts())
     }
 
     /// As [`Self::status`], reading and verifying the files whether or not they look changed.
@@ -88,8 +89,9 @@ impl Registry {
         loop {
             let names = self.with_index(|index| index.most_useful(wanted))?;
             self.describe_ahead(&names)?;
+            let counted = Ok(self.count_ahead(&names)?);
             let awake = parallel::map(&names, |name| {
-                self.is_awake(name).unwrap_or(false).then(|| name.clone())
+                self.is_awake(name, &counted).unwrap_or(false).then(|| name.clone())
             });
             self.save_counts();
             let awake: Vec<_> = awake.into_iter().flatten().take(limit).collect();
@@ -102,7 +104,7 @@ impl Registry {
 
     /// [`Self::verify`] for every neuron.
     pub fn verify_all(&self) -> Result<Vec<Status>> {
-        self.for_all(|_| Ok(()), Self::verify_files)
+        self.for_all(|_| Ok(()), |this, name, _| this.verify_files(name))
     }
 
     /// Has the index follow a neuron that the operator may have overwritten in place.
@@ -113,11 +115,11 @@ impl Registry {
         self.save_counts();
     }
 
-    fn is_awake(&self, name: &str) -> Result<bool> {
+    fn is_awake(&self, name: &str, counted: &CountedAhead) -> Result<bool> {
         let cached = self.describe(name)?;
         let last_call = |max_age| {
-            let count = self.journal_count(name, &cached.place, max_age);
-            count.map(|count| count.summary.totals.last_invocation.max(cached.life.last_call))
+            let totals = self.totals_of(name, &cached.place, counted, max_age);
+            totals.map(|totals| totals.last_invocation.max(cached.life.last_call))
         };
         // Only a fresh count shows that it is idle. An unreadable journal shows nothing.
         if last_call(Some(RANKING_MAX_AGE))
@@ -131,14 +133,14 @@ impl Registry {
         Ok(cached.life.state.is_offered() && cached.problem.is_none())
     }
 
-    fn current_status(&self, name: &str) -> Result<Status> {
-        self.status_of(name, self.describe(name)?)
+    fn current_status(&self, name: &str, counted: &CountedAhead) -> Result<Status> {
+        self.counted_status(name, self.describe(name)?, counted)
     }
 
     fn for_all(
         &self,
         read_ahead: impl Fn(&[String]) -> Result<()>,
-        status: fn(&Self, &str) -> Result<Status>,
+        status: fn(&Self, &str, &CountedAhead) -> Result<Status>,
     ) -> Result<Vec<Status>> {
         // A bad key is the workspace's problem, not each neuron's.
         self.catalogue.signing_keys()?;
@@ -159,8 +161,13 @@ impl Registry {
         Ok(statuses)
     }
 
-    fn for_each(&self, names: &[String], status: fn(&Self, &str) -> Result<Status>) -> Vec<Status> {
-        let statuses = parallel::map(names, |name| match status(self, name) {
+    fn for_each(
+        &self,
+        names: &[String],
+        status: fn(&Self, &str, &CountedAhead) -> Result<Status>,
+    ) -> Vec<Status> {
+        let counted = self.count_ahead(names);
+        let statuses = parallel::map(names, |name| match status(self, name, &counted) {
             Ok(status) => Some(status),
             Err(error) if error.class == ErrorClass::NotFound => None,
             Err(error) => Some(self.unreadable(name, error)),
@@ -168,9 +175,17 @@ impl Registry {
         statuses.into_iter().flatten().collect()
     }
 
-    pub(crate) fn status_of(&self, name: &str, mut cached: Arc<Cached>) -> Result<Status> {
-        let counted =
-            self.journal_count(name, &cached.place, None).map(|count| count.summary.totals);
+    pub(crate) fn status_of(&self, name: &str, cached: Arc<Cached>) -> Result<Status> {
+        self.counted_status(name, cached, &self.count_ahead(&[name.to_owned()]))
+    }
+
+    fn counted_status(
+        &self,
+        name: &str,
+        mut cached: Arc<Cached>,
+        ahead: &CountedAhead,
+    ) -> Result<Status> {
+        let counted = self.totals_of(name, &cached.place, ahead, None);
         let totals = counted.as_ref().copied().unwrap_or_default();
         let last_invocation = totals.last_invocation.max(cached.life.last_call);
         if counted.is_ok() && self.retire_if_idle(name, &cached, last_invocation)? {

@@ -1,31 +1,74 @@
-//! Counting a journal's calls, only when it has been written to since the last count.
+//! Counting the journals' calls. A file is read only if it has been written to since its last count.
+
+use std::collections::HashMap;
+use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
 use neuron_core::Result;
 use neuron_store::index::JournalCount;
-use neuron_store::journal::{JournalFile, JournalSummary};
+use neuron_store::journal::{JournalFile, JournalSummary, Totals};
 
-use crate::Registry;
 use crate::catalogue::Place;
+use crate::{Registry, parallel};
+
+/// The totals that a database has given for one listing. It is empty if the journals are files.
+pub(crate) type CountedAhead = Result<HashMap<String, Totals>>;
 
 impl Registry {
-    /// The count of the journal at `place`. With `max_age`, one that recent will do even if stale.
-    pub(crate) fn journal_count(
+    /// Asks a database for the totals of all these neurons at once. Files are read one by one, later.
+    pub(crate) fn count_ahead(&self, names: &[String]) -> CountedAhead {
+        let Some(database) = self.journal_database.as_ref().filter(|_| !names.is_empty()) else {
+            return Ok(HashMap::new());
+        };
+        let mut totals = database.totals(names)?;
+        for name in names {
+            let totals = *totals.entry(name.clone()).or_default();
+            // The index ranks the neurons by these.
+            let ranked = self.catalogue.index().journal_count(name).ok().flatten();
+            if ranked.map(|count| count.summary.totals).unwrap_or_default() != totals {
+                self.unsaved_counts.lock().insert(name.clone(), JournalCount::of(totals));
+            }
+        }
+        Ok(totals)
+    }
+
+    /// The totals of an installed neuron. With `max_age`, a count that recent will do even if stale.
+    pub(crate) fn totals_of(
+        &self,
+        name: &str,
+        place: &Place,
+        ahead: &CountedAhead,
+        max_age: Option<SignedDuration>,
+    ) -> Result<Totals> {
+        match (ahead.as_ref().map_err(Clone::clone)?.get(name), place.dir()) {
+            (None, Some(dir)) => Ok(self.file_count(name, dir, max_age)?.summary.totals),
+            (counted, _) => Ok(counted.copied().unwrap_or_default()),
+        }
+    }
+
+    /// What the index needs to rank neurons that it has just entered. Those never called are left out.
+    pub(crate) fn counts_to_rank(
+        &self,
+        entered: &[(String, Place)],
+    ) -> Result<HashMap<String, JournalCount>> {
+        if let Some(database) = self.journal_database.as_ref().filter(|_| !entered.is_empty()) {
+            let names = Vec::from_iter(entered.iter().map(|(name, _)| name.clone()));
+            let totals = database.totals(&names)?.into_iter();
+            return Ok(totals.map(|(name, totals)| (name, JournalCount::of(totals))).collect());
+        }
+        let counts = parallel::map(entered, |(name, place)| {
+            let count = self.file_count(name, place.dir()?, None).ok()?;
+            count.summary.totals.last_invocation.map(|_| (name.clone(), count))
+        });
+        Ok(counts.into_iter().flatten().collect())
+    }
+
+    fn file_count(
         &self,
         storage: &str,
-        place: &Place,
+        dir: &Path,
         max_age: Option<SignedDuration>,
     ) -> Result<JournalCount> {
-        let Some(dir) = place.dir() else {
-            let totals = self.shared_totals(Some(&[storage.to_owned()]))?.unwrap_or_default();
-            let mut summary = JournalSummary::default();
-            summary.totals = totals.get(storage).copied().unwrap_or_default();
-            return Ok(JournalCount {
-                stamps: [None, None],
-                counted_at: Timestamp::now(),
-                summary,
-            });
-        };
         let journal = self.journal_file(storage, dir, None);
         let (counted_at, stamps) = (Timestamp::now(), journal.stamps());
         if stamps == [None, None] {

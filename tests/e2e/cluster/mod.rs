@@ -1,7 +1,10 @@
 //! Several nodes on one PostgreSQL database.
 
+mod forwarding;
+mod history;
 mod joining;
 mod moving;
+mod owners;
 mod policy;
 mod round_trips;
 mod serving;

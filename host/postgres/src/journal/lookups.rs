@@ -47,7 +47,6 @@ macro_rules! totals_where {
 pub(super) const TOTALS_OF_ONE: &str =
     totals_where!("storage = $1 AND kv_id = $2 AND sender = coalesce($3, sender)");
 const TOTALS_OF_SOME: &str = totals_where!("storage = ANY ($1) AND ", not_removed!());
-const TOTALS_OF_ALL: &str = totals_where!(not_removed!());
 
 const FIND: &str = concat!(
     "SELECT * FROM invocations AS own WHERE started_at = $1 AND invocation_id = $2 AND ",
@@ -149,13 +148,9 @@ impl JournalDatabase for PostgresJournals {
         Journal::over(PostgresJournal { all: self.clone(), storage, kv_id })
     }
 
-    fn totals(&self, storages: Option<&[String]>) -> Result<HashMap<String, Totals>> {
-        let (query, values) = match storages {
-            Some(storages) => (TOTALS_OF_SOME, values![all_storable(storages)]),
-            None => (TOTALS_OF_ALL, values![]),
-        };
+    fn totals(&self, storages: &[String]) -> Result<HashMap<String, Totals>> {
         let named = |row: &Row| Ok((row.try_get("storage")?, columns::totals(row)?));
-        Ok(self.read(query, values, named)?.into_iter().collect())
+        Ok(self.read(TOTALS_OF_SOME, values![all_storable(storages)], named)?.into_iter().collect())
     }
 }
 

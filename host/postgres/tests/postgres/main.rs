@@ -1,6 +1,8 @@
 //! The storage traits on both stores, and what only PostgreSQL has to get right.
 
+mod calls;
 mod database;
+mod nodes;
 mod shared;
 
 use neuron_postgres::Database;

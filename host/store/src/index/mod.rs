@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use self::update::{IndexUpdate, IndexedNeuron};
 pub use self::words::stems;
 use crate::db;
-use crate::journal::JournalSummary;
+use crate::journal::{JournalSummary, Totals};
 use crate::lazy::AsJson;
 
 /// A process that holds the file for longer may be suspended, and the caller can do without it.
@@ -49,6 +49,15 @@ pub struct JournalCount {
     pub counted_at: Timestamp,
     /// What it held.
     pub summary: JournalSummary,
+}
+
+impl JournalCount {
+    /// A count that ranks a neuron, but stands for no state of a file.
+    pub fn of(totals: Totals) -> Self {
+        let mut summary = JournalSummary::default();
+        summary.totals = totals;
+        Self { stamps: [None, None], counted_at: Timestamp::now(), summary }
+    }
 }
 
 impl Index {

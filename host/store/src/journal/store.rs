@@ -86,6 +86,6 @@ pub trait JournalDatabase: JournalSet {
     /// A handle, which costs no query. `kv_id` tells a neuron from a removed namesake.
     fn journal(&self, storage: &str, kv_id: &str) -> Journal;
 
-    /// The totals of these journals or of all, by storage name. One without calls may be absent.
-    fn totals(&self, storages: Option<&[String]>) -> Result<HashMap<String, Totals>>;
+    /// The totals of these journals, by storage name. One without calls may be absent.
+    fn totals(&self, storages: &[String]) -> Result<HashMap<String, Totals>>;
 }

@@ -115,52 +115,6 @@ fn every_field_comes_back_and_any_client_can_read_it() {
 }
 
 #[test]
-fn filters_and_pages_agree_with_a_plain_list() {
-    let dir = tempfile::tempdir().unwrap();
-    let journal = open(dir.path());
-    let mut random = fastrand::Rng::with_seed(6);
-    let mut records = Vec::new();
-    for _ in 0..300 {
-        let mut record =
-            call(at(random.i64(0..40)) + SignedDuration::from_micros(random.i64(0..2)));
-        record.trace_id = random.u8(0..3).to_string();
-        record.sender = random.u8(0..2).to_string();
-        record.outcome = if random.bool() { Outcome::Success } else { Outcome::Error };
-        journal.record_blocking(&record).unwrap();
-        records.push(record);
-    }
-    records.sort_by_key(|record| record.id.started_at());
-    for _ in 0..40 {
-        let mut filter = Filter {
-            trace: random.bool().then(|| random.u8(0..3).to_string()),
-            sender: random.bool().then(|| random.u8(0..2).to_string()),
-            outcome: random.bool().then_some(Outcome::Error),
-            since: random.bool().then(|| at(random.i64(0..20))),
-            until: random.bool().then(|| at(random.i64(20..40))),
-            limit: Some(17),
-            ..Filter::default()
-        };
-        let matches = |record: &&Record| {
-            filter.trace.as_ref().is_none_or(|trace| *trace == record.trace_id)
-                && filter.sender.as_ref().is_none_or(|sender| *sender == record.sender)
-                && filter.outcome.is_none_or(|outcome| outcome == record.outcome)
-                && (filter.since.unwrap_or(at(0))..filter.until.unwrap_or(at(99)))
-                    .contains(&record.id.started_at())
-        };
-        let expected: Vec<_> =
-            records.iter().rev().filter(matches).map(|record| record.id).collect();
-        let mut found: Vec<InvocationId> = Vec::new();
-        while let page @ [_, ..] = &journal.query(&filter).unwrap()[..] {
-            found.extend(
-                page.iter().map(|entry| entry.invocation_id.parse::<InvocationId>().unwrap()),
-            );
-            filter.before = found.last().copied();
-        }
-        assert_eq!(found, expected);
-    }
-}
-
-#[test]
 fn calls_on_a_stopped_clock_are_all_kept_and_pruned_together() {
     let dir = tempfile::tempdir().unwrap();
     let journal = open(dir.path());

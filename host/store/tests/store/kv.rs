@@ -67,31 +67,6 @@ fn writes_are_staged_and_a_callees_clone_is_its_own() {
 }
 
 #[test]
-fn a_key_that_changed_after_it_was_read_is_a_conflict() {
-    let (_dir, kv) = store();
-    for theirs in ["1", "2"] {
-        let mut call = KvTransaction::new("ann");
-        kv.get(&mut call, "one", "k").unwrap();
-        call.set("one", "k", "9").unwrap();
-        set(&kv, "unrelated", theirs).unwrap();
-        kv.check(&call).unwrap();
-        set(&kv, "k", theirs).unwrap();
-        assert_eq!(commit(&kv, &call).unwrap_err().class, ErrorClass::Conflict);
-        assert_eq!(get(&kv, "k").as_deref(), Some(theirs));
-    }
-}
-
-#[test]
-fn the_inverse_restores_only_what_is_unchanged() {
-    let (_dir, kv) = store();
-    let (first, second) = (set(&kv, "k", "1").unwrap(), set(&kv, "k", "2").unwrap());
-    assert_eq!(commit(&kv, &first).unwrap_err().class, ErrorClass::Conflict);
-    commit(&kv, &second).unwrap();
-    commit(&kv, &first).unwrap();
-    assert_eq!(get(&kv, "k"), None);
-}
-
-#[test]
 fn keys_values_and_calls_have_limits() {
     let mut call = KvTransaction::new("ann");
     let mut set = |key: &str, json: &str| call.set("one", key, json).map_err(|error| error.class);
@@ -171,24 +146,4 @@ fn writes_that_were_staged_without_a_store_id_still_commit() {
         r#"{"format":1,"sender":"ann","sections":{"one":{"reads":{},"writes":{"k":"1"}}}}"#;
     commit(&kv, &KvTransaction::decode(staged).unwrap()).unwrap();
     assert_eq!(get(&kv, "k").as_deref(), Some("1"));
-}
-
-#[test]
-fn one_sender_has_one_limit_across_neurons_and_a_removal_frees_its_share() {
-    let (dir, kv) = store();
-    let kv = kv.with_bytes_per_sender(1000);
-    let keep = |sender: &str, neuron: &str, length: usize| {
-        let mut call = KvTransaction::new(sender);
-        call.set(neuron, "k", &"1".repeat(length))?;
-        commit(&kv, &call).map(drop)
-    };
-    keep("ann", "one", 700).unwrap();
-    assert_eq!(keep("ann", "two", 700).unwrap_err().class, ErrorClass::Write);
-    keep("bob", "two", 700).unwrap();
-    keep("ann", "one", 100).unwrap();
-    keep("ann", "two", 700).unwrap();
-
-    assert_eq!(keep("ann", "one", 900).unwrap_err().class, ErrorClass::Write);
-    fs::remove_dir_all(dir.path().join("two")).unwrap();
-    keep("ann", "one", 900).unwrap();
 }
