@@ -32,7 +32,8 @@ function finder() {
 
 function navigation() {
   const isOpen = (page) => page.forAnyone || pulse.person.operator;
-  const pages = PAGES.filter((page) => !page.isUnlisted && isOpen(page));
+  const isListed = (page) => !page.isUnlisted && (!page.needsNodes || pulse.has_nodes);
+  const pages = PAGES.filter((page) => isListed(page) && isOpen(page));
   const links = pages.map((page) => el("a", { href: page.path }, t(`page.${page.name}`)));
   const count = el("span.count");
   const spoken = el("span.unseen", { role: "status" });

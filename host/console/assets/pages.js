@@ -8,6 +8,7 @@ import { graph } from "./pages/graph.js";
 import { callHistory } from "./pages/history.js";
 import { neuron } from "./pages/neuron.js";
 import { neurons } from "./pages/neurons.js";
+import { nodes } from "./pages/nodes.js";
 import { policy } from "./pages/policy.js";
 import { found } from "./pages/search.js";
 import { sessions } from "./pages/sessions.js";
@@ -24,6 +25,7 @@ export const PAGES = [
   { name: "audit", path: "/audit", view: audit },
   { name: "budget", path: "/admin/budget", view: budget },
   { name: "policy", path: "/policy", view: policy },
+  { name: "nodes", path: "/nodes", view: nodes, needsNodes: true },
   { name: "start", path: "/start", view: start },
   { name: "search", path: "/search", view: found, isUnlisted: true },
   { name: "sessions", path: "/sessions", view: sessions, isUnlisted: true },

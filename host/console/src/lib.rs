@@ -27,7 +27,7 @@ pub static MESSAGES: Catalogue = Catalogue::new(
 );
 
 /// The addresses at which the page is served. Its script picks the view.
-const PAGES: [&str; 13] = [
+const PAGES: [&str; 14] = [
     "/",
     "/history",
     "/grants",
@@ -38,6 +38,7 @@ const PAGES: [&str; 13] = [
     "/audit",
     "/admin/budget",
     "/policy",
+    "/nodes",
     "/search",
     "/sessions",
     "/start",

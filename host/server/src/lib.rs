@@ -22,6 +22,8 @@ use self::connections::Connections;
 
 /// How long the replies of the last calls may take to reach their clients.
 const FLUSH_TIME: Duration = Duration::from_secs(1);
+/// How long a node whose calls were cancelled may take to leave.
+const CLOSE_TIME: Duration = Duration::from_secs(5);
 
 /// Where a server listens unless it is told otherwise.
 pub const DEFAULT_LISTEN: SocketAddr =
@@ -89,6 +91,7 @@ impl Server {
             let (console, sign_in_path) = neuron_console::router(&app, operator).await?;
             (routes.merge(console), url_of(address) + &sign_in_path)
         };
+        host.start_serving(address.to_string()).await?;
         Ok(Self {
             front: Front::new(app.clone(), sites, routes),
             host,
@@ -131,11 +134,11 @@ impl Server {
             options.telegram_token,
             app.draining.clone(),
         ));
-        app.tasks.spawn(app.stopping.clone().run_until_cancelled_owned(upkeep::run(host)));
+        app.tasks.spawn(app.stopping.clone().run_until_cancelled_owned(upkeep::run(host.clone())));
         let drained = async {
             shutdown.await;
             app.draining.cancel();
-            sleep(options.drain_time).await;
+            tokio::join!(host.start_draining(), sleep(options.drain_time));
         };
         tokio::select! {
             () = connections.accept(listener, options.max_connections) => {}
@@ -146,12 +149,17 @@ impl Server {
         let all_ended = async {
             connections.closed().await;
             app.tasks.idle().await;
+            host.stop_serving().await;
         };
         if timeout(options.shutdown_grace, all_ended).await.is_err() {
             tracing::warn!("cancelling the calls that are still running");
             app.halted.cancel();
             app.tasks.idle().await;
             drop(timeout(FLUSH_TIME, connections.closed()).await);
+            // What other nodes sent here is cancelled too.
+            if host.operator("server").has_shared_store() {
+                drop(timeout(CLOSE_TIME, host.close()).await);
+            }
         }
     }
 }

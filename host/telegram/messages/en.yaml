@@ -7,6 +7,7 @@ outcome.asks_again: "It needs one more approval."
 
 help: "I send you what needs your approval. Use the buttons, or reply yes or no to a request."
 stale: "This request cannot be answered here. Nothing was done."
+node_away: "The node that holds this request does not answer. The request is still open: try again later."
 too_late: "Already closed: {status}. Nothing more was done."
 forwarded: "A forwarded message decides nothing."
 nothing_pending: "No request was waiting for that answer. Nothing was done."

@@ -7,6 +7,7 @@ outcome.asks_again: "Bir onay daha gerekiyor."
 
 help: "Onayınızı bekleyen işleri size gönderirim. Düğmeleri kullanın ya da bir isteği evet veya hayır diye yanıtlayın."
 stale: "Bu istek buradan yanıtlanamaz. Hiçbir işlem yapılmadı."
+node_away: "Bu isteği tutan düğüm yanıt vermiyor. İstek hâlâ açık: daha sonra yeniden deneyin."
 too_late: "Zaten kapandı: {status}. Başka bir işlem yapılmadı."
 forwarded: "İletilen bir mesajla karar verilemez."
 nothing_pending: "Bu yanıtı bekleyen bir istek yoktu. Hiçbir işlem yapılmadı."

@@ -171,6 +171,9 @@ impl Bot {
                         ErrorClass::Approval => (Some(answer), "unseen.title"),
                         // Such as an answer that this proposal does not take.
                         ErrorClass::Usage => return Ok(wording.say("stale")),
+                        // The store has just answered, so it is the proposal's node that is away.
+                        // Trying again would hold up every later update.
+                        ErrorClass::Unavailable => return Ok(wording.say("node_away")),
                         _ => return Err(error),
                     };
                     state.memory.redraw(prompt, |view| view.confirming = confirming);

@@ -33,6 +33,12 @@ impl Bot {
                 prompt.needs_redraw = false;
                 return Ok(());
             }
+            // Only the node that staged a change has all of it, and no other chat should wait for that.
+            Err(error) if error.class == ErrorClass::Unavailable && prompt.view.whole => {
+                prompt.view.whole = false;
+                state.replies.insert(chat, wording.say("node_away"));
+                return Ok(());
+            }
             review => review?,
         };
         let question = question(&review, &prompt.view);

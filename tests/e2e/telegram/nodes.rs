@@ -43,3 +43,18 @@ async fn a_tap_reaches_the_node_that_staged_the_change() {
     scene.telegram.edit(&prompt, "Done.").await;
     assert_eq!((scene.notes().as_str(), other.read("home/notes/a")), ("x", None));
 }
+
+#[tokio::test]
+async fn a_tap_for_a_node_that_has_left_holds_up_nothing() {
+    let scene = Scene::in_world(World::clustered(), "").await;
+    let other = scene.world.another_node();
+    let owner = Served::start(&scene.world).await;
+    let options = ServeOptions { telegram_token: Some(TOKEN.to_owned()), ..options() };
+    let _polling = Served::with(other.host().clone(), options).await;
+    let (id, prompt) = scene.ask("x").await;
+    owner.stop().await;
+
+    assert!(scene.telegram.tap(ADA, &prompt, 0).await.contains("does not answer"));
+    assert_eq!(scene.status(&id).await, "pending");
+    assert_eq!(scene.telegram.tap(ADA, &prompt, 1).await, "Rejected");
+}

@@ -40,6 +40,7 @@ pub(crate) fn router(console: &Console) -> Router<Console> {
         .route("/sessions", get(session::list))
         .route("/sessions/end", post(session::end))
         .route("/setup", read(setup::connection))
+        .route("/nodes", read(setup::nodes))
         .route("/neurons", read(neurons::list))
         .route("/neuron", read(neurons::show))
         .route("/neuron/stats", read(neurons::stats))

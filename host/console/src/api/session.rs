@@ -42,6 +42,7 @@ pub(super) async fn pulse(caller: Caller, Queue { listed }: Queue) -> Result<Val
         let budget = caller.budget().await?;
         pulse["budget"] = json!(budget);
         pulse["budget"]["revision"] = budget.revision().into();
+        pulse["has_nodes"] = caller.has_shared_store().into();
         pulse["policy_broken"] = json!(in_force.policy.broken());
         pulse["policy_rejected"] = json!(in_force.rejected);
     }

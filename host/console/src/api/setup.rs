@@ -1,4 +1,4 @@
-//! How to connect an agent to this very workspace.
+//! How to connect an agent to this very workspace, and which servers share its store.
 
 use neuron_host::{Caller, Result};
 use serde_json::{Value, json};
@@ -32,6 +32,10 @@ pub(super) async fn connection(caller: Caller, _: Nothing) -> Result<Value> {
         "settings": format!("{:#}", json!({ "mcpServers": { "neurons": server } })),
         "files": workspace.files().display().to_string(),
     }))
+}
+
+pub(super) async fn nodes(caller: Caller, _: Nothing) -> Result<Value> {
+    Ok(json!(caller.nodes().await?))
 }
 
 /// One word of a POSIX shell.
