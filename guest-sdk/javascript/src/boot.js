@@ -93,6 +93,14 @@ function boot(names, native, memory) {
     "string_decoder/": "string_decoder/lib/string_decoder.js",
     "webidl-conversions": "webidl-conversions/lib/index.js",
   };
+  // By file, the text that stands in for what only an engine knows, and what replaces it.
+  const INTERNALS = 'require("runtime/node/internals")';
+  const REPAIRS = {
+    "node-inspect-extracted/dist/inspect.js": [
+      ["getPromiseDetails:()=>[g,void 0]", `getPromiseDetails:${INTERNALS}.promiseDetails(g,h)`],
+      ["previewEntries:t=>[[],!1]", `previewEntries:${INTERNALS}.previewEntries`],
+    ],
+  };
   const loaded = {
     "runtime/engine.js": { exports: engine },
     "sucrase/dist/Options.js": { exports: { validateOptions() {} } },
@@ -113,7 +121,8 @@ function boot(names, native, memory) {
     if (name === undefined) throw new Error(`${from} needs ${wanted}`);
     if (!(name in loaded)) {
       const module = (loaded[name] = { exports: {} });
-      const code = name.endsWith(".json") ? `module.exports = ${files[name]}` : files[name];
+      const text = (REPAIRS[name] ?? []).reduce((text, repair) => text.replace(...repair), files[name]);
+      const code = name.endsWith(".json") ? `module.exports = ${text}` : text;
       const start = engine.evaluate(
         `(function (module, exports, require) {${code}\n})`,
         `node:internal/${name}`,

@@ -41,8 +41,7 @@ const { URL, URLSearchParams } = require("./web/url");
 defineAll({ URL, URLSearchParams });
 defineAll(require("./web/fetch"));
 defineGlobal("crypto", require("./node/crypto").webcrypto);
-const { serialize, deserialize } = require("@ungap/structured-clone/cjs/index");
-defineGlobal("structuredClone", (value) => deserialize(serialize(value)));
+defineAll(require("./web/clone"));
 let timeOrigin;
 defineGlobal("performance", {
   now: loop.now,

@@ -8,7 +8,9 @@ const { ctx, toJson } = require("./context");
 const { failureOf } = require("./failure");
 const loop = require("./loop");
 const modules = require("./modules");
+const { offsetAt } = require("./node/environment");
 const { modules: builtins } = require("./node/index");
+const { stateOf } = require("./node/internals");
 const { startScript, finishScript } = require("./node/script");
 
 const { view, context } = engine;
@@ -23,7 +25,7 @@ const LONGEST_DESCRIPTION = 10_000;
 
 /** The value of a promise, once the event loop has nothing left to do. */
 function outcomeOf(promise) {
-  const { state, value } = modules.stateOf(promise);
+  const { state, value } = stateOf(promise);
   if (state === PENDING)
     throw new Error("an `await` can never end: nothing is left that could settle its promise");
   if (state !== FULFILLED) throw value;
@@ -32,7 +34,7 @@ function outcomeOf(promise) {
 
 /** Runs the event loop until `promise` has settled and all but timers is done. */
 function waitFor(promise) {
-  loop.run(() => modules.stateOf(promise).state === PENDING);
+  loop.run(() => stateOf(promise).state === PENDING);
   return outcomeOf(promise);
 }
 
@@ -70,7 +72,7 @@ function runScript(input) {
 
 /** A script that worked does not fail because its last value is not JSON. */
 function resultOfScript(last) {
-  const value = last instanceof Promise ? modules.stateOf(last).value : last;
+  const value = last instanceof Promise ? stateOf(last).value : last;
   try {
     // A stream's fields would only be noise.
     return toJson(value instanceof builtins.events ? null : value);
@@ -112,8 +114,7 @@ function unbox(box) {
 }
 
 const callbacks = {
-  host_get_timezone_offset: (argument) =>
-    imports.system.utcOffsetAt((argument(0) | 0) * 2 ** 32 + argument(1)).seconds,
+  host_get_timezone_offset: (argument) => offsetAt((argument(0) | 0) * 2 ** 32 + argument(1)),
   host_interrupt: () => 0,
   host_promise_rejection(argument) {
     const [promiseBox, reasonBox, isHandled] = [argument(0), argument(1), argument(2)];

@@ -5,6 +5,7 @@ const engine = require("./engine");
 const { unsupported } = require("./failure");
 const { encode, decode } = require("./host");
 const builtins = require("./node/index");
+const { stateOf } = require("./node/internals");
 
 const { context } = engine;
 const [MODULE, COMPILE_ONLY, READ_BYTECODE, REJECTED] = [1, 1 << 5, 1, 2];
@@ -203,15 +204,6 @@ function requireFrom(from) {
   return require;
 }
 
-/** A promise's state, without giving it a handler: 0 while pending, 1 if fulfilled, 2 if rejected. */
-function stateOf(promise) {
-  const bits = engine.bitsOf(promise);
-  return {
-    state: engine.call("JS_PromiseState", context, bits),
-    value: engine.callForValue("JS_PromiseResult", context, bits),
-  };
-}
-
 /** Starts the main file. Gives a function for its exports, and for an ES module its promise. */
 function startMain() {
   if (!program.files[program.main].isModule) {
@@ -229,4 +221,4 @@ for (const [name, value] of Object.entries(builtins.modules))
   if (name !== "process") defineFacade(`node:${name}`, value);
 facades.forEach(evaluate);
 
-module.exports = { pack, unpack, noteImports, normalize, sources, startMain, stateOf, mainLocation };
+module.exports = { pack, unpack, noteImports, normalize, sources, startMain, mainLocation };

@@ -10,11 +10,11 @@ use super::{READ_AND_WRITE, ZONE, assert_fails, last_value};
 use crate::harness::World;
 
 #[test]
-fn ten_ordinary_scripts_print_what_node_prints() {
+fn ordinary_scripts_print_what_node_prints() {
     let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/javascript");
     let files = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
     let scripts = Vec::from_iter(files.filter(|path| path.extension().unwrap() != "txt"));
-    assert_eq!(scripts.len(), 10);
+    assert_eq!(scripts.len(), 11);
     for path in scripts {
         let name = path.file_name().unwrap().to_str().unwrap();
         // Node 20 runs no TypeScript, so what that script prints is kept beside it.
@@ -100,6 +100,7 @@ fn what_is_missing_says_so() {
         ("await import('node:https')", &["use `fetch`"]),
         ("new Intl.NumberFormat()", &["`Intl.NumberFormat` is not supported"]),
         ("(1).toLocaleString('de-DE')", &["de-DE is not supported"]),
+        ("process.env.TZ = 'Asia/Tokyo'", &["`TZ` to Asia/Tokyo is not supported"]),
         ("require('fs').watch('.')", &["`fs.watch` is not supported"]),
         ("namespace N {\n  export const a = 1;\n}", &["a namespace with values"]),
     ] {

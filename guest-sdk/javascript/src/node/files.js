@@ -248,12 +248,21 @@ function readdir(given, options) {
   return found;
 }
 
+/** The first directory on the way to `path` that is not there, spelled as `path` begins. */
+function firstMissing(path) {
+  const isMissing = (it) => system.stat({ tag: "path", value: absolute(it) }).value.error?.kind === "not-found";
+  let missing;
+  for (let at = textOf(path); at !== missing && isMissing(at); at = nodePath.dirname(at)) missing = at;
+  return missing;
+}
+
 function mkdir(path, options) {
   const recursive = Boolean(options?.recursive);
   const mode = typeof options === "object" ? options?.mode : options;
-  const isNew = mode !== undefined && !stat(path, IF_THERE);
+  const first = recursive ? firstMissing(path) : undefined;
   checked(files.mkdir(absolute(path), recursive, recursive), "mkdir", path);
-  if (isNew) chmod(path, modeOf(mode) & ~0o022);
+  if (mode !== undefined && (first || !recursive)) chmod(path, modeOf(mode) & ~0o022);
+  return first;
 }
 
 /** The host removes a file or a directory alike, so the kind is checked here. */

@@ -5,6 +5,7 @@ const { withMissing } = require("../failure");
 const { imports } = require("../host");
 const loop = require("../loop");
 const { toBytes } = require("./buffer");
+const { readEnvironment } = require("./environment");
 
 const PIECE_BYTES = 64 << 10;
 
@@ -60,7 +61,7 @@ process.hrtime.bigint = () => BigInt(nanoseconds());
 withMissing(process, "process.", "chdir kill memoryUsage cpuUsage umask");
 
 Object.defineProperty(process, "env", {
-  get: () => (env ??= Object.fromEntries(imports.snapshots.environment())),
+  get: () => (env ??= readEnvironment()),
   set: (value) => (env = value),
   configurable: true,
   enumerable: true,

@@ -2,6 +2,7 @@
 // answers. These give Node's for American English, and refuse what they cannot do.
 "use strict";
 const { unsupported } = require("../failure");
+const { compare } = require("./collation");
 
 function check(method, locale, options, known) {
   if (![locale ?? []].flat().every((it) => /^en(-US)?$/i.test(it)))
@@ -106,45 +107,9 @@ for (const method of ["toLocaleString", "toLocaleDateString", "toLocaleTimeStrin
   });
 }
 
-// Unicode's default order, exact for ASCII and for letters that are an ASCII one with accents.
-const PUNCTUATION = "\t\n\v\f\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
-const ACCENTS = "\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307\u0338\u0327\u0328\u0304";
-const UNSPLIT = { ß: "ss\u036f", æ: "ae\u036f", œ: "oe\u036f", ø: "o\u0338", ł: "l\u0335", đ: "d\u0335" };
-const rank = (order, character) => order.indexOf(character) + 1 || 0x100 + character.codePointAt(0);
-const keys = new Map();
-
-/** Three strings that compare as the letters, the accents and the case of `text` do. */
-function sortKey(text, numeric) {
-  const padded = numeric ? text.replace(/\d+/g, (digits) => digits.padStart(40, "0")) : text;
-  const key = ["", "", ""];
-  for (const character of padded.normalize("NFD")) {
-    const small = character.toLowerCase();
-    for (const part of UNSPLIT[small] ?? small) {
-      const isAccent = part >= "\u0300" && part <= "\u036f";
-      if (!isAccent) key[0] += String.fromCodePoint(Math.min(rank(PUNCTUATION, part), 0x10ffff));
-      key[1] += isAccent ? String.fromCharCode(rank(ACCENTS, part)) : "\0";
-      if (!isAccent) key[2] += small === character ? "0" : "1";
-    }
-  }
-  return key;
-}
-
-function cachedKey(text, numeric) {
-  const name = (numeric ? "1" : "0") + text;
-  if (keys.size > 50_000) keys.clear();
-  if (!keys.has(name)) keys.set(name, sortKey(text, numeric));
-  return keys.get(name);
-}
-
 define(String, {
   localeCompare(other, locale, options) {
     if (locale || options) check("localeCompare", locale, options ?? {}, ["numeric", "sensitivity"]);
-    const [own, others] = [
-      cachedKey(String(this), options?.numeric),
-      cachedKey(String(other), options?.numeric),
-    ];
-    const levels = { base: [0], accent: [0, 1], case: [0, 2] }[options?.sensitivity] ?? [0, 1, 2];
-    for (const level of levels) if (own[level] !== others[level]) return own[level] < others[level] ? -1 : 1;
-    return 0;
+    return compare(String(this), String(other), options);
   },
 });
