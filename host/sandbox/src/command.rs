@@ -47,7 +47,7 @@ impl Command {
                 Err(refused) => return Ok(Err(failure(String::new(), Some(refused.id)))),
             }
         }
-        let paths = PathGuesser::new(environment.cwd, &environment.home, &line);
+        let paths = PathGuesser::new(environment.cwd, &environment.home, &line)?;
         state.started = Some(Box::new(Started { line, paths, stdin_position: 0 }));
 
         let running = async {

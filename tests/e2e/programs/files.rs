@@ -108,3 +108,20 @@ async fn a_relative_path_may_begin_like_an_absolute_one() {
         }
     }
 }
+
+#[tokio::test]
+async fn an_absolute_path_in_the_input_never_leads_to_a_relative_namesake() {
+    for wasm in both_kinds() {
+        let capabilities = "capabilities: ['fs-read:~', 'fs-read:$path']";
+        let world = world_with(wasm, &format!("{PLAIN}\n{capabilities}")).await;
+        world.write("home/usr/note", "relative");
+        assert_eq!(stdout(run(&world, json!({ "words": ["cat", "usr/note"] })).await), "relative");
+        let absolute = run(&world, json!({ "words": ["cat", "/usr/note"] })).await;
+        assert_eq!(class(&absolute), ErrorClass::Capability);
+
+        let namesake = world.write("home/note", "absolute");
+        let namesake = namesake.strip_prefix("/").unwrap();
+        let unclear = run(&world, json!({ "words": "cat", "path": namesake })).await;
+        assert_eq!(class(&unclear), ErrorClass::InputSchema);
+    }
+}
