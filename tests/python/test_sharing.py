@@ -189,7 +189,9 @@ def test_an_export_overwrites_no_other_kind_of_file(publisher):
 def test_recorded_data_travels_only_on_request(publisher):
     call = publisher.run("invoke", "word", "--input", '{"pin": "1234"}', "--record")
     test = publisher.run("replay", call["invocation_id"], "--as-test")["test"]
-    (publisher.root / "sources/word/birth.yaml").write_text(test)
+    (publisher.root / "sources/word/birth.yaml").write_text(
+        test.replace("recorded call", "renamed")
+    )
     publisher.run("install", publisher.root / "sources/word")
     assert "all that a real call read" in refusal(publisher, "export", "greeter", status=2)
     publisher.run("export", "greeter", "--with-recorded-data")

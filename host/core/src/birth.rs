@@ -19,7 +19,7 @@ const MAX_FIXTURE_BYTES: usize = 256 << 20;
 /// The keys of a test that hold JSON or content.
 const DATA_KEYS: [&str; 7] = ["files", "calls", "replies", "http", "kv", "input", "expect"];
 
-/// How the name of a test begins that was made from a real call.
+/// How the name of a test that was made from a real call begins.
 pub const RECORDED_CALL: &str = "recorded call";
 
 /// One call in a scratch world, and what must come of it.
@@ -28,6 +28,9 @@ pub const RECORDED_CALL: &str = "recorded call";
 pub struct BirthTest {
     /// What it shows.
     pub name: String,
+    /// Whether it was made from a real call. See [`BirthTest::holds_recorded_data`].
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub recorded: bool,
     /// The scratch tree. A path that ends in `/` is a directory.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, Option<Content>>,
@@ -50,6 +53,13 @@ pub struct BirthTest {
     /// Where the test starts in its file.
     #[serde(skip)]
     pub line: u64,
+}
+
+impl BirthTest {
+    /// Whether it holds what a real call read. Earlier releases showed that only by the name.
+    pub fn holds_recorded_data(&self) -> bool {
+        self.recorded || self.name.starts_with(RECORDED_CALL)
+    }
 }
 
 /// What must be true after the call.

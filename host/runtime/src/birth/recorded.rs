@@ -111,6 +111,7 @@ pub(super) fn test_of(name: String, tape: &Tape, ending: &Result<String>) -> Res
     let kv = tape.kv_read().into_iter().map(|(key, json)| Ok((key.to_owned(), value(json)?)));
     Ok(BirthTest {
         name,
+        recorded: true,
         input: Json::parse(tape.input())?.as_object().cloned().unwrap_or_default(),
         files: directories.chain(files).collect(),
         replies,

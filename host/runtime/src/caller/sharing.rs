@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::iter;
 use std::sync::Arc;
 
-use neuron_core::birth::RECORDED_CALL;
+use neuron_core::birth::BirthTest;
 use neuron_core::{Bundle, Error, ErrorClass, Result, Role};
 use neuron_registry::Installed;
 use neuron_sharing::{Archive, Publisher, PublisherKey, Pulled, Reference, Sealed};
@@ -181,9 +181,7 @@ impl Caller {
 
 /// A recorded test holds the files that a real call read, and their paths.
 fn refuse_recorded_data(bundle: &Bundle) -> Result<()> {
-    let Some(test) =
-        bundle.birth_tests()?.into_iter().find(|test| test.name.starts_with(RECORDED_CALL))
-    else {
+    let Some(test) = bundle.birth_tests()?.into_iter().find(BirthTest::holds_recorded_data) else {
         return Ok(());
     };
     let (neuron, test) = (bundle.manifest()?.name, test.name);
