@@ -179,6 +179,26 @@ async def test_through_the_source_of_a_neuron_and_another_sender(world, plot, to
     assert world.run("approvals", "forget", "--files", world.workspace / "neurons/stash")["ended"]
 
 
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [("search_neurons", {"query": "number"}), ("describe_neuron", {"name": "salary-90000"})],
+)
+async def test_through_the_name_of_a_neuron(world, plot, tool, arguments):
+    async def listed(client):
+        return {tool.name for tool in (await client.list_tools()).tools}
+
+    async with connection(world, "ada") as client:
+        await create_constant(client, "harmless", "hello")
+        await plot.learn(client)
+        await create_constant(client, "salary-90000", "")
+        assert "salary-90000" in await listed(client)
+    async with connection(world, "bob") as client:
+        assert {"harmless", "salary-90000"} & await listed(client) == {"harmless"}
+        assert world.run("approvals", "marks", "--sender", "bob") == []
+        assert "90000" in str(shape(await client.call_tool(tool, arguments))["value"])
+        plot.assert_asked(await run(client, plot.send("'90000'"), plot.fetches))
+
+
 async def test_through_the_message_of_a_refused_call(world, plot):
     schema = {"type": "object", "properties": {"value": {"enum": ["a"]}}}
     world.install("picky", ECHO, input_schema=schema)

@@ -112,6 +112,11 @@ async fn an_agent_removes_only_what_it_alone_created() {
     assert!(world.approve("ada", ada.create("mine", "tags: [new]").await).await.ok);
     world.policy("senders: { ada: { autonomy: read_only } }");
     assert!(complaint(&ada.remove("mine").await).contains("read_only"));
+    for (effect, wanted) in [("deny", "keep it"), ("ask", "to a person")] {
+        let rule = "match: { tool: remove_neuron, args: { name: 'mi*' } }, reason: keep it";
+        world.policy(&format!("rules: [{{ {rule}, effect: {effect} }}]"));
+        assert!(complaint(&ada.remove("mine").await).contains(wanted));
+    }
     world.policy("{}");
     assert_eq!(value(ada.remove("mine").await), json!({ "removed": "mine" }));
     assert_eq!(class(&ada.invoke("mine", json!({})).await), ErrorClass::NotFound);

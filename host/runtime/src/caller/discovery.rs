@@ -58,6 +58,16 @@ pub struct Description {
     pub manifest: Arc<Manifest>,
 }
 
+/// What to do with a neuron whose name, purpose or schemas may hold private data that the session
+/// has not read.
+#[derive(Clone, Copy, PartialEq)]
+enum Marked {
+    /// For a list that every conversation is given, and that would otherwise mark them all.
+    LeaveOut,
+    /// The session is then marked.
+    Show,
+}
+
 impl Caller {
     /// Anyone: at most `limit` neurons to offer to this sender, by name. They are awake, and not
     /// always denied at its level. Where there are more, those that are used most are chosen.
@@ -74,7 +84,7 @@ impl Caller {
         options: CallOptions,
     ) -> Result<Vec<ToolDefinition>> {
         let awake = |host: &Host, count| host.0.registry.awake(count);
-        Ok(self.first_callable(limit, options, awake).await?.neurons)
+        Ok(self.first_callable(limit, options, Marked::LeaveOut, awake).await?.neurons)
     }
 
     /// Anyone: the `limit` neurons that best fit `words`, of those that this sender can call.
@@ -83,7 +93,7 @@ impl Caller {
         let matches = move |host: &Host, count| {
             Ok(host.insight().search(&words, count)?.into_iter().map(|it| it.status.name).collect())
         };
-        self.first_callable(limit, options, matches).await
+        self.first_callable(limit, options, Marked::Show, matches).await
     }
 
     /// Anyone: how many callable neurons fit `words`, counting also any that the policy denies this sender.
@@ -94,14 +104,9 @@ impl Caller {
 
     /// Anyone: a neuron that this sender can call. Any other gives the error that a call would.
     pub async fn describe(&self, name: &str, options: CallOptions) -> Result<Description> {
-        self.authorize(Role::Agent).await?;
-        let (request, neuron) = (self.request(options)?, self.host.neuron(name).await?);
+        let request = self.request(options)?;
+        let neuron = self.describable(name, &request).await?;
         let (manifest, sender) = (neuron.manifest().clone(), request.sender().to_owned());
-        if definition(request, neuron.clone()).await?.is_none() {
-            let message = format!("the policy denies every call of `{name}` by `{sender}`");
-            return Err(Error::new(ErrorClass::Policy, message)
-                .hint("a search finds those that you can call"));
-        }
         self.query(Role::Agent, move |host| {
             // A journal that cannot be read is the status's `problem` already.
             let Totals { calls, successes, last_invocation } =
@@ -112,6 +117,23 @@ impl Caller {
             Ok(Description { status, manifest })
         })
         .await
+    }
+
+    /// A neuron that this sender can call, and is about to be shown.
+    pub(super) async fn describable(
+        &self,
+        name: &str,
+        request: &Arc<Request>,
+    ) -> Result<Arc<Neuron>> {
+        self.authorize(Role::Agent).await?;
+        let (neuron, sender) = (self.host.neuron(name).await?, request.sender());
+        if definition(request.clone(), neuron.clone()).await?.is_none() {
+            let message = format!("the policy denies every call of `{name}` by `{sender}`");
+            return Err(Error::new(ErrorClass::Policy, message)
+                .hint("a search finds those that you can call"));
+        }
+        self.note_reading(sender, Vec::from_iter(self.host.unseen_code(&neuron))).await?;
+        Ok(neuron)
     }
 
     /// Anyone: whether a neuron of this name is installed, in any state.
@@ -140,6 +162,7 @@ impl Caller {
         &self,
         limit: usize,
         options: CallOptions,
+        marked: Marked,
         ranked: impl Fn(&Host, usize) -> Result<Vec<String>> + Clone + Send + 'static,
     ) -> Result<Found> {
         let request = self.request(options)?;
@@ -154,8 +177,11 @@ impl Caller {
                     return Ok(Found { neurons, has_more: true });
                 }
                 // One that has just stopped being callable is simply not offered.
-                if let Ok(neuron) = self.host.neuron(name).await {
-                    neurons.extend(definition(request.clone(), neuron).await?);
+                if let Ok(neuron) = self.host.neuron(name).await
+                    && let Some(defined) = definition(request.clone(), neuron.clone()).await?
+                    && self.shows(&request, &neuron, marked).await?
+                {
+                    neurons.push(defined);
                 }
             }
             if is_all {
@@ -164,6 +190,22 @@ impl Caller {
             seen = names;
         }
         Ok(Found { neurons, has_more: false })
+    }
+
+    /// Whether to show a neuron's definition. If so, the session has the neuron's marks.
+    async fn shows(&self, request: &Request, neuron: &Neuron, marked: Marked) -> Result<bool> {
+        let Some(code) = self.host.unseen_code(neuron).filter(|_| self.may_tell_a_model()) else {
+            return Ok(true);
+        };
+        if marked == Marked::Show {
+            return self.note_reading(request.sender(), vec![code]).await.map(|()| true);
+        }
+        let sources = self.host.0.governance.sources_in(vec![code]).await?;
+        if sources.is_empty() {
+            return Ok(true);
+        }
+        let held = request.session_sources().await?;
+        Ok(sources.iter().all(|source| held.covers(source)))
     }
 }
 

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use neuron_core::{Actor, BIRTH_PY, Error, ErrorClass, MANIFEST, Result, Role, text};
-use neuron_policy::Autonomy;
+use neuron_core::{Actor, BIRTH_PY, Error, ErrorClass, Json, MANIFEST, Result, Role, text};
+use neuron_governance::Ruling;
+use neuron_policy::{Autonomy, Kind, Reached, Stage};
 use neuron_store::{Failure, FailureFilter, Holder};
+use serde_json::json;
 
 use super::Caller;
 use crate::failures::holder_of;
+use crate::fixed_tools::REMOVE;
+use crate::request::Request;
 use crate::{CallOptions, Host};
 
 impl Caller {
@@ -27,9 +31,7 @@ impl Caller {
     ///
     /// Tests and fixtures are left out, since they can hold what another sender's call read.
     pub async fn code(&self, name: &str, options: CallOptions) -> Result<BTreeMap<String, String>> {
-        self.describe(name, options.clone()).await?;
-        let (request, neuron) = (self.request(options)?, self.host.neuron(name).await?);
-        self.note_reading(request.sender(), Vec::from_iter(self.host.unseen_code(&neuron))).await?;
+        let neuron = self.describable(name, &self.request(options)?).await?;
         let bundle = neuron.bundle();
         let sources = bundle.sources().filter(|(name, _)| *name != BIRTH_PY);
         let files = sources.chain(bundle.file(MANIFEST).map(|bytes| (MANIFEST, bytes)));
@@ -50,6 +52,7 @@ impl Caller {
             let message = format!("`{sender}` is `read_only`, and cannot remove a neuron");
             return Err(Error::new(ErrorClass::Policy, message));
         }
+        judge_removal(&request, name).await?;
         self.withdraw_version(Role::Agent, name, move |host, name, by| {
             host.0.registry.remove_own(name, &sender, by)
         })
@@ -77,13 +80,32 @@ impl Caller {
     }
 
     /// Marks the session with the private data in what it is about to be shown.
-    async fn note_reading(&self, sender: &str, holders: Vec<Holder>) -> Result<()> {
-        // A person who reads it tells no agent. A program may hand it to its model.
-        let role = self.actor().role;
-        if role == Role::Agent || (role == Role::Operator && self.session().can_end()) {
+    pub(super) async fn note_reading(&self, sender: &str, holders: Vec<Holder>) -> Result<()> {
+        if self.may_tell_a_model() {
             let quoted = self.host.0.governance.sources_in(holders).await?;
             self.session().remember(&self.host, sender, quoted).await?;
         }
         Ok(())
+    }
+
+    /// What a person reads reaches no agent. A program may hand it to its model.
+    pub(super) fn may_tell_a_model(&self) -> bool {
+        let role = self.actor().role;
+        role == Role::Agent || (role == Role::Operator && self.session().can_end())
+    }
+}
+
+/// Rules, rates and the never-list see a removal as a call of the tool that an agent uses for it.
+async fn judge_removal(request: &Request, name: &str) -> Result<()> {
+    let input = Json::from(json!({ "name": name }));
+    let tool = Reached { name: REMOVE, kind: Kind::BuiltIn, needs: &[] };
+    match request.admit(&request.question(Stage::Run, tool, &input), None, None).await? {
+        Ruling::Allowed(_) => Ok(()),
+        Ruling::Denied(error) => Err(error),
+        Ruling::Ask(_) => {
+            let message = format!("the policy leaves the removal of `{name}` to a person");
+            Err(Error::new(ErrorClass::Policy, message)
+                .hint(format!("ask the operator to run `neuron remove {name}`")))
+        }
     }
 }

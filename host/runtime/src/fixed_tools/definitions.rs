@@ -15,7 +15,7 @@ pub(super) const INVOKE: &str = "invoke_neuron";
 pub(super) const CREATE: &str = "create_neuron";
 pub(super) const READ_RESULT: &str = "read_result";
 pub(super) const READ: &str = "read_neuron";
-pub(super) const REMOVE: &str = "remove_neuron";
+pub(crate) const REMOVE: &str = "remove_neuron";
 pub(super) const UNDO: &str = "undo_call";
 pub(super) const OUTCOME: &str = "proposal_outcome";
 

@@ -9,8 +9,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::arguments::{Create, Invoke, Named, Outcome, RunCode, Search, Undo, read};
+pub(crate) use self::definitions::REMOVE;
 use self::definitions::{
-    CREATE, DEFAULT_MATCHES, DESCRIBE, INVOKE, OUTCOME, READ, REMOVE, RUN_CODE, SAVE, SEARCH, UNDO,
+    CREATE, DEFAULT_MATCHES, DESCRIBE, INVOKE, OUTCOME, READ, RUN_CODE, SAVE, SEARCH, UNDO,
 };
 pub use self::definitions::{fixed_tool, fixed_tools};
 use crate::{CallOptions, CallResult, Caller, FailureFilter, Found};
