@@ -110,6 +110,7 @@ class Reader:
     def __init__(self, root, binary, cache):
         self.home = root / "ada"
         self.home.mkdir()
+        self.directory = self.home
         (root / "bin").mkdir()
         (root / "bin/neuron").symlink_to(binary)
         own = ("NEURON_WORKSPACE", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
@@ -127,7 +128,7 @@ class Reader:
     def follow(self, block):
         """Returns false if the block is neither a file nor a transcript."""
         if block.file_name:
-            path = self.home / block.file_name
+            path = self.directory / block.file_name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(self.localised(block.text))
         elif block.language == "console":
@@ -143,7 +144,10 @@ class Reader:
     def type(self, command, expected):
         answers = re.findall(f"^{re.escape(PROMPT)}(.*)$", expected, re.MULTILINE)
         command = self.localised(command)
-        status, shown = run_on_terminal(command, answers, cwd=self.home, env=self.env)
+        status, shown = run_on_terminal(command, answers, cwd=self.directory, env=self.env)
+        # Each command has a shell of its own, which would forget this.
+        if entered := re.search(r"\bcd ~/(\S+)$", command):
+            self.directory = self.home / entered[1]
         for written, real in self.stand_ins.items():
             shown = shown.replace(real, written)
         return status, shown

@@ -20,7 +20,7 @@ REFERENCE = [
     for page in sorted((ROOT / "docs").glob("*.md"))
     if f"docs/{page.name}" not in GUIDES and "```console" in page.read_text()
 ]
-_, *RECIPES = re.split(r"^## ", (ROOT / "docs/recipes.md").read_text(), flags=re.MULTILINE)
+INTRODUCTION, *RECIPES = (ROOT / "docs/recipes.md").read_text().split("\n## ")
 
 # The blocks of the guides that are neither a file nor a transcript, by how they start.
 NOT_RUN = {
@@ -73,7 +73,7 @@ def equip(reader, github):
     """Gives the reader what the recipes ask them to bring: a token and a PDF."""
     reader.stand_ins |= {"https://api.github.com": f"http://{github}", "api.github.com": github}
     reader.env["GITHUB_TOKEN"] = TOKEN
-    (reader.home / "lease.pdf").write_text(pdf("Rent is due on the first of each month."))
+    (reader.directory / "lease.pdf").write_text(pdf("Rent is due on the first of each month."))
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/concepts.md"])
@@ -96,6 +96,7 @@ async def test_the_tutorial_runs_as_written_and_an_agent_finds_its_neuron(reader
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.splitlines()[0])
 def test_a_recipe_runs_on_its_own(reader, recipe):
+    follow_all(reader, INTRODUCTION)
     with github_mock() as github:
         equip(reader, github)
         follow_all(reader, recipe)
