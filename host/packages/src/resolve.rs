@@ -203,14 +203,12 @@ impl Wanted {
     /// The image's versions of what it imports ahead, for packages that are only dependencies.
     /// Code that also uses the data stack can then start from its ready snapshot.
     fn preferred_versions(&self) -> String {
-        let mut lock = "lock-version = '1.0'\ncreated-by = 'neuron-host'\n".to_owned();
-        for (name, version) in self.image {
-            let is_declared = self.requirements.iter().any(|it| it.name() == *name);
-            if support::IMPORTED_AHEAD.contains(name) && !is_declared {
-                lock += &format!("[[packages]]\nname = '{name}'\nversion = '{version}'\n");
-            }
-        }
-        lock
+        let is_declared = |name: &str| self.requirements.iter().any(|it| it.name() == name);
+        let preferred = (self.image.iter())
+            .filter(|(name, _)| support::IMPORTED_AHEAD.contains(name) && !is_declared(name))
+            .map(|(name, version)| format!("{{ name = '{name}', version = '{version}' }},"));
+        let packages = String::from_iter(preferred);
+        format!("lock-version = '1.0'\ncreated-by = 'neuron-host'\npackages = [{packages}]\n")
     }
 
     /// Whether a pure package of the image could be the cause of a conflict.
