@@ -4,6 +4,7 @@ mod calls;
 mod database;
 mod nodes;
 mod shared;
+mod state;
 
 use neuron_postgres::Database;
 
