@@ -129,6 +129,11 @@ impl Session {
         self.stop.guard(async { receiver.await.host_context(|| "a background task failed") }).await
     }
 
+    /// Whether a PostgreSQL store was named.
+    pub fn has_store(&self) -> Result<bool> {
+        Ok(HostOptions::choose_store(self.store.as_deref())?.is_some())
+    }
+
     fn options_in(&self, locations: Locations) -> Result<HostOptions> {
         Ok(HostOptions {
             store: HostOptions::choose_store(self.store.as_deref())?,

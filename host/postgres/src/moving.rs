@@ -74,6 +74,7 @@ async fn import(transaction: &Transaction<'_>, source: &Source) -> Result<Vec<Mo
     moved.extend(crate::state::import(transaction, source).await?);
     moved.extend(crate::documents::import(transaction, source).await?);
     moved.extend(crate::bot::import(transaction, source).await?);
+    moved.extend(crate::catalogue::import(transaction, source).await?);
     moved.extend(crate::journal::import(transaction, source).await?);
     moved.extend(crate::kv::import(transaction, source).await?);
     moved.extend(crate::recordings::import(transaction, source).await?);

@@ -102,6 +102,11 @@ impl Registry {
         self.catalogue.recover();
     }
 
+    /// Fails unless this process has the key that the neurons are signed with.
+    pub fn check_signing_key(&self) -> Result<()> {
+        self.catalogue.signing_keys().map(drop)
+    }
+
     /// Signs with a new key all that verifies, then destroys the old key.
     pub fn rotate_key(&self, by: &Actor) -> Result<Rotation> {
         self.catalogue.rotate_key(by)

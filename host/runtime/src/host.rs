@@ -72,8 +72,7 @@ impl Host {
     pub fn open(options: HostOptions) -> Result<Self> {
         let storage = Storage::open(&options)?;
         let (workspace, clock) = (storage.workspace.clone(), storage.clock.clone());
-        let registry =
-            Arc::new(storage.with_journals(Registry::new(workspace.clone(), clock.clone()))?);
+        let registry = Arc::new(storage.registry()?);
         let anchors = Anchors::new(workspace.home(), workspace.files(), workspace.files());
         let (kv, ledger) = storage.kv_and_ledger()?;
         if let Err(error) = ledger.recover() {

@@ -7,8 +7,8 @@ use neuron_files::{Attachments, Ledger};
 use neuron_governance::PolicyFile;
 use neuron_net::{SecretStore, SecretsFile};
 use neuron_postgres::{
-    Auditor, Database, PostgresJournals, PostgresKv, PostgresPolicy, PostgresRecordings,
-    PostgresSecrets, PostgresStore,
+    Auditor, Database, PostgresCatalogue, PostgresJournals, PostgresKv, PostgresPolicy,
+    PostgresRecordings, PostgresSecrets, PostgresStore,
 };
 use neuron_registry::Registry;
 use neuron_store::recordings::{RecordingFiles, RecordingStore};
@@ -30,13 +30,20 @@ pub(crate) struct Storage {
 impl Storage {
     pub fn open(options: &HostOptions) -> Result<Self> {
         let database = options.store.as_ref().map(Database::connect).transpose()?;
-        let workspace = Workspace::open(options.locations.clone())?;
+        let keys = database.as_ref().map(Database::key_fingerprints).transpose()?.flatten();
+        let workspace = match &keys {
+            Some(keys) => Workspace::open_with_keys(options.locations.clone(), keys)?,
+            None => Workspace::open(options.locations.clone())?,
+        };
         let clock = match &database {
             Some(database) if options.clock.is_system() => database.clock(),
             _ => options.clock.clone(),
         };
         let storage = Self { _in_use: workspace.use_shared()?, workspace, database, clock };
         storage.join()?;
+        if let (Some(database), None) = (&storage.database, keys) {
+            database.record_keys(&storage.workspace)?;
+        }
         Ok(storage)
     }
 
@@ -70,9 +77,12 @@ impl Storage {
         }
     }
 
-    pub fn with_journals(&self, registry: Registry) -> Result<Registry> {
-        let Some(database) = &self.database else { return Ok(registry) };
-        let journals = PostgresJournals::new(database.clone(), &self.workspace.node_id()?);
+    pub fn registry(&self) -> Result<Registry> {
+        let (workspace, clock) = (self.workspace.clone(), self.clock.clone());
+        let Some(database) = &self.database else { return Ok(Registry::new(workspace, clock)) };
+        let journals = PostgresJournals::new(database.clone(), &workspace.node_id()?);
+        let catalogue = PostgresCatalogue::new(database.clone(), workspace.clone(), clock.clone())?;
+        let registry = Registry::with_catalogue(workspace, clock, catalogue);
         Ok(registry.with_journal_database(Arc::new(journals)))
     }
 

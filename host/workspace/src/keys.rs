@@ -10,8 +10,7 @@ use neuron_core::{Bundle, Context, Error, Key, Result};
 
 use crate::{Lock, Workspace, disk};
 
-/// The name of the signing key's file.
-pub const SIGNING_KEY: &str = "neuron.key";
+pub(crate) const SIGNING_KEY: &str = "neuron.key";
 pub(crate) const AUDIT_KEY: &str = "audit.key";
 const SECRETS_KEY: &str = "secrets.key";
 const INPUT_KEY: &str = "input.key";

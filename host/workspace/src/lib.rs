@@ -20,7 +20,7 @@ use neuron_store::Audit;
 use parking_lot::Mutex;
 
 use self::keys::LastingKeys;
-pub use self::keys::{SIGNING_KEY, SigningKeys, fingerprint};
+pub use self::keys::{SigningKeys, fingerprint};
 use self::known::HostPaths;
 pub use self::locations::Locations;
 pub use self::lock::Lock;

@@ -18,18 +18,21 @@ impl Workspace {
     ///
     /// If any of them is missing or is another, this fails and changes nothing.
     pub fn open_with_keys(locations: Locations, wanted: &Fingerprints) -> Result<Arc<Self>> {
-        let mut faults = Vec::new();
-        for (name, fingerprint) in wanted {
-            if find_key(&locations.config, name, fingerprint)?.is_none() {
-                faults.push(name.as_str());
-            }
-        }
-        if !faults.is_empty() {
-            return Err(wrong_keys(&locations.config, &faults));
-        }
+        Self::check_has_keys(&locations.config, wanted)?;
         let workspace = Self::create_directories(locations)?;
         workspace.make_known()?;
         Ok(Arc::new(workspace))
+    }
+
+    /// Fails, and says what to copy, unless a config directory has all of these keys.
+    pub fn check_has_keys(config: &Path, wanted: &Fingerprints) -> Result<()> {
+        let mut faults = Vec::new();
+        for (name, fingerprint) in wanted {
+            if find_key(config, name, fingerprint)?.is_none() {
+                faults.push(name.as_str());
+            }
+        }
+        if faults.is_empty() { Ok(()) } else { Err(wrong_keys(config, &faults)) }
     }
 
     /// Those of the keys that are in the config directory now.

@@ -1,5 +1,6 @@
 //! Several nodes on one PostgreSQL database.
 
+mod catalogue;
 mod forwarding;
 mod history;
 mod joining;

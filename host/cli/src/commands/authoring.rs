@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use neuron_host::toolchain::{self, Build, Language};
-use neuron_host::{Actor, Bundle, Installed, Outcome, Result, TestReport, Workspace};
+use neuron_host::{Actor, Bundle, Error, Installed, Outcome, Result, TestReport, Workspace};
 use serde_json::json;
 
 use crate::arguments::parsed;
@@ -80,6 +80,11 @@ pub fn describe_change(headline: String, installed: &Installed) -> String {
 
 fn init(session: &Session, adopt_keys: bool) -> Result<Outcome> {
     let locations = session.new_locations()?;
+    if adopt_keys && session.has_store()? {
+        return Err(Error::usage("a PostgreSQL store cannot adopt other keys").hint(
+            "copy the keys from a working node or a backup, or start with an empty database",
+        ));
+    }
     if adopt_keys {
         Workspace::adopt_keys(locations.clone(), &Actor::operator(CHANNEL))?;
     }

@@ -69,8 +69,8 @@ fn key(operator: &Caller) -> Result<String> {
     let workspace = operator.workspace()?;
     workspace.signing_key()?;
     if workspace.rotation_pending() {
-        return Err(Error::host("a rotation was interrupted, so the old key is still accepted")
-            .hint("run `neuron rotate-key` to finish it"));
+        return Err(Error::host("a rotation is unfinished, so the old key still exists")
+            .hint("run `neuron rotate-key` to finish it; in a cluster, first copy `neuron.key.next` to every node"));
     }
     Ok(workspace.signing_key_file().display().to_string())
 }

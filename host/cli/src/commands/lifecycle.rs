@@ -31,11 +31,11 @@ pub enum Command {
         /// The neuron
         name: String,
     },
-    /// Uninstall a neuron, keeping its directory in the workspace's state/removed
+    /// Uninstall a neuron, keeping it aside in the workspace's state/removed, or in the database
     Remove {
         /// The neuron
         name: String,
-        /// Delete the directory instead, with the journal and kv
+        /// Delete it instead, with the journal and kv
         #[arg(long)]
         purge: bool,
     },

@@ -1,6 +1,7 @@
 //! The storage traits on both stores, and what only PostgreSQL has to get right.
 
 mod calls;
+mod catalogue;
 mod database;
 mod nodes;
 mod shared;

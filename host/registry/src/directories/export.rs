@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use neuron_core::{Result, SCRIPT, check_name};
-use neuron_store::kv;
 use neuron_workspace::{SIGNATURE, disk};
 
 use super::layout::{self, REMOVED_BY};
@@ -32,15 +31,15 @@ pub enum VersionShelf {
     Withdrawn,
 }
 
-/// A neuron's directory.
+/// A neuron with all its versions.
 #[derive(Clone, Debug)]
 pub struct ExportedNeuron {
     /// Its name.
     pub name: String,
     /// Where it is kept.
     pub shelf: NeuronShelf,
-    /// See [`Place::kv_id`](crate::catalogue::Place::kv_id).
-    pub kv_id: String,
+    /// Its directory.
+    pub dir: PathBuf,
     /// The sender who removed it, unless that was the operator.
     pub removed_by: Option<String>,
     /// The directories of its versions, those of each shelf from the oldest.
@@ -88,7 +87,7 @@ impl Directories {
                 .chain(on(VersionShelf::Earlier, versions::earlier(&dir)?))
                 .chain([(VersionShelf::Current, dir.clone())])
                 .collect();
-            Ok(ExportedNeuron { name, shelf, kv_id: kv::id_in(&dir)?, removed_by, versions })
+            Ok(ExportedNeuron { name, shelf, dir, removed_by, versions })
         };
         found.into_iter().chain(removed).map(export).collect()
     }

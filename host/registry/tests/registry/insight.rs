@@ -7,7 +7,7 @@ use neuron_core::{Effect, EffectClass, ErrorClass};
 use neuron_registry::State;
 use neuron_registry::journal::{Annotation, InvocationId, Parent};
 
-use crate::support::{Site, bundle, described, fail};
+use super::support::{Site, bundle, described, fail};
 
 #[track_caller]
 fn assert_near(found: f64, expected: f64) {

@@ -1,47 +1,21 @@
 //! Installing, upgrading, rolling back and removing.
 
 use std::fs;
-use std::path::Path;
 
 use neuron_core::{Actor, ErrorClass, Role};
+use neuron_registry::catalogue::KEPT_REMOVALS;
 use neuron_registry::{InstallOptions, KEPT_VERSIONS, State, disk_bytes};
 
-use crate::support::{OPERATOR, Site, bundle, described, version};
+use super::support::{OPERATOR, Site, bundle, described, version};
 
 const ONLY_NEW: InstallOptions = InstallOptions { only_new: true, unasked: false, replaces: None };
-
-#[test]
-fn an_install_lays_out_a_signed_directory() {
-    let site = Site::with(&["echo"]);
-    let mut names: Vec<_> =
-        fs::read_dir(site.path("echo")).unwrap().map(|entry| entry.unwrap().file_name()).collect();
-    names.sort();
-    assert_eq!(
-        names,
-        [
-            "body.py",
-            "fixtures",
-            "journal.sqlite",
-            "kv.id",
-            "manifest.yaml",
-            "signature.hmac",
-            "state.json"
-        ]
-    );
-    let key = site.registry.workspace().signing_key().unwrap();
-    assert_eq!(
-        fs::read_to_string(site.path("echo/signature.hmac")).unwrap(),
-        bundle("echo", 1).sign(&key)
-    );
-    assert_eq!(site.audited("neuron.installed")[0].detail["version"], "1.0.0");
-}
 
 #[test]
 fn an_upgrade_keeps_journal_and_kv_and_shows_what_it_adds() {
     let site = Site::with(&["helper"]);
     site.install(&described("echo", 1, "purpose: a\ncapabilities: [kv]\nmay_call: [helper]"));
     site.call("echo");
-    site.edit("echo/kv.sqlite", "values");
+    let kv_id = site.registry.get("echo").unwrap().kv_id().to_owned();
     let next = described(
         "echo",
         2,
@@ -59,8 +33,8 @@ fn an_upgrade_keeps_journal_and_kv_and_shows_what_it_adds() {
 
     let status = site.registry.status("echo").unwrap();
     assert_eq!((status.state, status.calls), (State::Newborn, 1));
-    assert_eq!(fs::read(site.path("echo/kv.sqlite")).unwrap(), b"values");
-    assert!(!site.path("echo/fixtures").exists());
+    assert_eq!(site.registry.get("echo").unwrap().kv_id(), kv_id);
+    assert_eq!(site.registry.source("echo").unwrap().files(), next.files());
 }
 
 #[test]
@@ -88,7 +62,6 @@ fn edited_files_never_come_back_by_rollback() {
     site.install(&bundle("echo", 2));
     site.edit("echo/body.py", "tampered");
     assert!(site.registry.install(&bundle("echo", 3), &OPERATOR).unwrap().previous.is_none());
-    assert_eq!(fs::read(site.path("echo/withdrawn/1/body.py")).unwrap(), b"tampered");
     assert_eq!(site.registry.versions("echo").unwrap()[0].version, "1.0.0");
 
     site.edit("echo/versions/1/body.py", "tampered");
@@ -97,32 +70,13 @@ fn edited_files_never_come_back_by_rollback() {
 }
 
 #[test]
-fn removing_keeps_the_journal_unless_told_to_purge() {
-    let site = Site::with(&["echo"]);
-    site.call("echo");
-    let kept_at = site.registry.remove("echo", false, &OPERATOR).unwrap().kept_at.unwrap();
-    assert_eq!(site.refusal("echo"), ErrorClass::NotFound);
-    fs::rename(&kept_at, site.path("echo")).unwrap();
-    assert_eq!(site.registry.status("echo").unwrap().calls, 1);
-
-    assert!(site.registry.remove("echo", true, &OPERATOR).unwrap().kept_at.is_none());
-    assert!(!Path::new(&kept_at).exists());
-    assert_eq!(site.audited("neuron.removed").len(), 2);
-}
-
-#[test]
 fn a_name_stays_taken_once_used_or_listed() {
     let site = Site::with(&["purged"]);
     site.registry.remove("purged", true, &OPERATOR).unwrap();
     site.install(&described("caller", 1, "purpose: a\nmay_call: [once-listed]"));
     site.install(&bundle("caller", 2));
-    let other = site.beside("other");
-    other
-        .install(&described("moved", 1, "purpose: a\nmay_call: [listed-there]"), &OPERATOR)
-        .unwrap();
-    fs::rename(other.workspace().neurons().join("moved"), site.path("moved")).unwrap();
 
-    for name in ["purged", "caller", "once-listed", "moved", "listed-there"] {
+    for name in ["purged", "caller", "once-listed"] {
         assert!(site.registry.name_is_taken(name).unwrap(), "{name}");
         assert_eq!(
             site.registry.install_with(&bundle(name, 1), &OPERATOR, ONLY_NEW).unwrap_err().class,
@@ -184,10 +138,76 @@ fn unasked_installs_count_against_their_sender_with_every_kept_version() {
 }
 
 #[test]
-fn a_stray_module_neither_runs_nor_is_lost_when_the_same_files_are_installed_again() {
-    let site = Site::with(&["echo"]);
-    site.edit("echo/notes.py", "mine");
-    assert_eq!(site.registry.get("echo").unwrap().digest(), bundle("echo", 1).digest());
-    site.install(&bundle("echo", 1));
-    assert_eq!(fs::read(site.path("echo/withdrawn/1/notes.py")).unwrap(), b"mine");
+fn a_namesake_shares_nothing_with_the_neuron_that_was_removed() {
+    for purge in [false, true] {
+        let site = Site::with(&["echo"]);
+        site.install(&bundle("echo", 2));
+        site.call("echo");
+        let before = site.registry.get("echo").unwrap();
+        let removed = site.another_host().remove("echo", purge, &OPERATOR).unwrap();
+        assert_eq!(removed.kept_at.is_none(), purge);
+        assert_eq!(
+            site.audited("neuron.removed")[0].detail["kept_at"].as_str(),
+            removed.kept_at.as_deref()
+        );
+        assert_eq!(
+            (site.refusal("echo"), site.kept_aside()),
+            (ErrorClass::NotFound, usize::from(!purge))
+        );
+
+        site.install(&bundle("echo", 2));
+        assert_ne!(site.registry.get("echo").unwrap().kv_id(), before.kv_id());
+        assert_eq!(site.registry.status("echo").unwrap().calls, 0);
+        assert!(site.registry.versions("echo").unwrap().is_empty());
+    }
+}
+
+#[test]
+fn only_the_latest_of_a_senders_removals_are_kept() {
+    let site = Site::with(&["operators"]);
+    site.registry.remove("operators", false, &OPERATOR).unwrap();
+    let agent = |name: &str| Actor { name: name.into(), role: Role::Agent, ..OPERATOR.clone() };
+    for (sender, removals) in [("bob", 1), ("ada", KEPT_REMOVALS + 2)] {
+        for _ in 0..removals {
+            site.registry.install(&bundle("scratch", 1), &agent(sender)).unwrap();
+            let refusal = site.registry.remove_own("scratch", "eve", &agent("eve")).unwrap_err();
+            assert_eq!(refusal.class, ErrorClass::Policy);
+            site.registry.remove_own("scratch", sender, &agent(sender)).unwrap();
+        }
+    }
+    assert_eq!(site.kept_aside(), KEPT_REMOVALS + 2);
+}
+
+#[test]
+fn any_bytes_and_any_text_come_back_as_they_were() {
+    let site = Site::new();
+    let mut files = described("echo", 1, r#"purpose: "a \0 'b' é""#).files().clone();
+    files.insert("fixtures/it's {a, \"b\"} é".into(), (0..=255).collect());
+    files.insert("fixtures/empty".into(), Vec::new());
+    files.insert("README.md".into(), b"# Echo\0".to_vec());
+    let odd = neuron_core::Bundle::from_files(files).unwrap();
+    site.install(&odd);
+    site.registry.set_state("echo", State::Dormant, "a \0 reason", &OPERATOR).unwrap();
+
+    let other = site.another_host();
+    let read = other.source("echo").unwrap();
+    assert_eq!((read.files(), read.readme()), (odd.files(), odd.readme()));
+    let status = other.status("echo").unwrap();
+    assert_eq!((status.callable, &*status.reason), (true, "a \0 reason"));
+}
+
+#[test]
+fn what_imports_delivered_is_remembered() {
+    let site = Site::new();
+    let [first, second] = [1, 2].map(|major| bundle("echo", major).digest());
+    site.registry.note_delivery(&"ada", first).unwrap();
+    for digest in ["sha256:old", "sha256:new"] {
+        site.registry.note_pull(&"registry/echo:1", digest).unwrap();
+    }
+    let other = site.another_host();
+    let delivered = [("ada", first), ("ada", second), ("bob", first)]
+        .map(|(publisher, version)| other.has_delivered(&publisher, version).unwrap());
+    assert_eq!(delivered, [true, false, false]);
+    assert_eq!(other.pulled_digest(&"registry/echo:1").unwrap().unwrap(), "sha256:new");
+    assert_eq!(other.pulled_digest(&"registry/echo:2").unwrap(), None);
 }

@@ -8,7 +8,8 @@ use std::process::Command;
 use neuron_core::ErrorClass;
 use neuron_registry::{Locations, Registry, State, Workspace};
 
-use crate::support::{OPERATOR, Site, bundle, moment};
+use crate::store::moment;
+use crate::support::{OPERATOR, Site, bundle};
 
 fn contents(path: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
     let mut found = BTreeMap::from([(path.to_owned(), fs::read(path).unwrap_or_default())]);

@@ -1,13 +1,11 @@
 //! Every change of state.
 
-use std::fs;
-
 use jiff::SignedDuration;
 use neuron_core::{ErrorClass, Outcome};
 use neuron_registry::State::{self, Active, Dormant, Extinct, Newborn, Quarantined};
 use neuron_registry::journal::InvocationId;
 
-use crate::support::{OPERATOR, OWNER, Site, body, bundle, settle};
+use super::support::{OPERATOR, OWNER, Site, body, bundle};
 
 const ALL: [State; 5] = [Newborn, Active, Dormant, Quarantined, Extinct];
 
@@ -106,7 +104,7 @@ fn the_operator_can_go_from_any_state_to_any_other() {
             running.get("echo").map(|neuron| neuron.state()).map_err(|error| error.class),
             expected
         );
-        assert_eq!(site.path("echo").exists(), to != Extinct);
+        assert_eq!(site.registry.is_installed("echo").unwrap(), to != Extinct);
         assert_eq!(running.load_all().unwrap()[0].calls, 1);
     }
     assert_eq!(site.audited("neuron.state.changed").pop().unwrap().sender.unwrap(), OWNER);
@@ -198,58 +196,9 @@ fn a_damaged_state_file_denies_and_a_newer_one_is_left_alone() {
     let site = Site::with(&["echo"]);
     site.edit("echo/state.json", r#"{"format": 2}"#);
     assert!(site.registry.get("echo").unwrap_err().message.contains("format 2"));
-    assert_eq!(fs::read_to_string(site.path("echo/state.json")).unwrap(), r#"{"format": 2}"#);
+    assert_eq!(site.stored_state("echo"), r#"{"format": 2}"#);
     site.edit("echo/state.json", "{");
     assert_eq!(site.refusal("echo"), ErrorClass::State);
     site.set("echo", Active);
     site.call("echo");
-}
-
-#[test]
-fn a_call_in_flight_leaves_no_row_with_a_namesake_installed_after_a_removal() {
-    for was_called in [false, true] {
-        let site = Site::with(&["echo"]);
-        let in_flight = site.registry.get("echo").unwrap();
-        if was_called {
-            site.call("echo");
-        }
-        let other = site.another_host();
-        let kept_at = other.remove("echo", false, &OPERATOR).unwrap().kept_at.unwrap();
-        other.install(&bundle("echo", 1), &OPERATOR).unwrap();
-        site.call("echo");
-        let id = InvocationId::new(site.clock.now());
-        in_flight.journal().record_blocking(&in_flight.record(id, "trace", OWNER)).unwrap();
-        assert_eq!(site.registry.status("echo").unwrap().calls, 1);
-
-        drop(in_flight);
-        site.registry.remove("echo", true, &OPERATOR).unwrap();
-        fs::rename(kept_at, site.path("echo")).unwrap();
-        assert!(site.registry.journal("echo").unwrap().find(id).unwrap().is_some());
-    }
-}
-
-#[test]
-fn a_quarantine_outlasts_the_loss_of_any_file_that_records_it() {
-    let losses: [fn(&std::path::Path); 3] = [
-        |path| fs::remove_file(path).unwrap(),
-        |path| fs::write(path, "").unwrap(),
-        |path| {
-            fs::copy(path, path.with_extension("copy")).unwrap();
-            fs::rename(path.with_extension("copy"), path).unwrap();
-        },
-    ];
-    for lose in losses {
-        let site = Site::with(&["echo", "other"]);
-        let (running, index) =
-            (site.another_host(), site.registry.workspace().state().join("index-1.sqlite"));
-        assert_eq!(running.awake(9).unwrap(), ["echo", "other"]);
-        settle();
-        running.get("echo").unwrap();
-        lose(&index);
-        site.set("echo", Quarantined);
-        lose(&site.path("echo/state.json"));
-        assert_eq!(running.get("echo").unwrap_err().class, ErrorClass::State);
-        assert_eq!(running.awake(9).unwrap(), ["other"]);
-        assert_eq!(site.another_host().verify("echo").unwrap().state, Quarantined);
-    }
 }

@@ -1,6 +1,7 @@
 //! A workspace in a temporary directory, on a clock that the test moves.
+//!
+//! The `postgres` suite includes this file too, beside a `store` of its own.
 
-use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -8,9 +9,11 @@ use jiff::SignedDuration;
 use neuron_core::{Actor, Bundle, Clock, ErrorClass, Outcome};
 use neuron_insight::Insight;
 use neuron_registry::journal::{InvocationId, Record};
-use neuron_registry::{Locations, Registry, State, Workspace};
+use neuron_registry::{Locations, Registry, State};
 use neuron_store::{AuditEntry, AuditFilter};
 use tempfile::TempDir;
+
+use super::store::Store;
 
 pub const OWNER: &str = "owner";
 pub static OPERATOR: LazyLock<Actor> = LazyLock::new(|| Actor::operator("test"));
@@ -19,15 +22,16 @@ pub struct Site {
     pub dir: TempDir,
     pub clock: Clock,
     pub registry: Registry,
+    pub store: Store,
 }
 
 impl Site {
     pub fn new() -> Self {
         let dir = tempfile::tempdir().unwrap();
         let clock = Clock::manual("2030-01-01T00:00:00Z".parse().unwrap());
-        let registry =
-            Registry::new(Workspace::open(Locations::under(&dir)).unwrap(), clock.clone());
-        Self { dir, clock, registry }
+        let store = Store::new();
+        let registry = store.open(Locations::under(&dir), &clock);
+        Self { dir, clock, registry, store }
     }
 
     /// A site with version 1 of each of these neurons.
@@ -41,14 +45,7 @@ impl Site {
 
     /// What another process on this workspace would have.
     pub fn another_host(&self) -> Registry {
-        self.beside("workspace")
-    }
-
-    /// A workspace under the same key.
-    pub fn beside(&self, name: &str) -> Registry {
-        let locations =
-            Locations { workspace: self.dir.path().join(name), ..Locations::under(&self.dir) };
-        Registry::new(Workspace::open(locations).unwrap(), self.clock.clone())
+        self.store.open(Locations::under(&self.dir), &self.clock)
     }
 
     pub fn install(&self, bundle: &Bundle) {
@@ -57,27 +54,6 @@ impl Site {
 
     pub fn insight(&self) -> Insight<'_> {
         Insight::new(&self.registry)
-    }
-
-    /// Writes a signed neuron into `neurons/` by hand.
-    pub fn plant(&self, bundle: &Bundle) {
-        let dir = self.path(&bundle.manifest().unwrap().name);
-        for (name, bytes) in bundle.files() {
-            std::fs::create_dir_all(dir.join(name).parent().unwrap()).unwrap();
-            std::fs::write(dir.join(name), bytes).unwrap();
-        }
-        let key = self.registry.workspace().signing_key().unwrap();
-        std::fs::write(dir.join("signature.hmac"), bundle.sign(&key)).unwrap();
-    }
-
-    pub fn path(&self, relative: &str) -> PathBuf {
-        self.registry.workspace().neurons().join(relative)
-    }
-
-    /// Changes an installed file by hand, and gives running hosts the moment they need to see it.
-    pub fn edit(&self, relative: &str, content: impl AsRef<[u8]>) {
-        std::fs::write(self.path(relative), content).unwrap();
-        moment();
     }
 
     /// Does what the runtime does around a call.
@@ -121,14 +97,10 @@ impl Site {
     /// The audit entries of one kind, oldest first.
     pub fn audited(&self, event: &str) -> Vec<AuditEntry> {
         let filter = AuditFilter { event: Some(event.to_owned()), ..AuditFilter::default() };
-        let mut entries = self.registry.workspace().audit().unwrap().entries(&filter).unwrap();
+        let mut entries = self.audit_entries(&filter);
         entries.reverse();
         entries
     }
-}
-
-pub fn moment() {
-    std::thread::sleep(Duration::from_millis(3));
 }
 
 /// Long enough for file times to vouch for what was read.

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use neuron_core::ErrorClass;
 use neuron_registry::{Locations, State, Workspace};
 
-use crate::support::{Site, moment};
+use crate::store::moment;
+use crate::support::Site;
 
 fn mode(path: &Path) -> u32 {
     path.metadata().unwrap().permissions().mode() & 0o777
