@@ -51,7 +51,9 @@ CREATE TABLE invocations (
     position bigint GENERATED ALWAYS AS IDENTITY,
     PRIMARY KEY (storage, kv_id, started_at, invocation_id)
 );
-CREATE INDEX invocations_by_time ON invocations (started_at);
+-- The condition always holds, and only the queries over all journals state it. A query for one
+-- journal could otherwise choose this index, and read through every later call of the others.
+CREATE INDEX invocations_by_time ON invocations (started_at) WHERE depth >= 0;
 CREATE INDEX invocations_by_trace ON invocations (trace_id);
 
 CREATE VIEW changes AS

@@ -48,15 +48,16 @@ pub(super) const TOTALS_OF_ONE: &str =
     totals_where!("storage = $1 AND kv_id = $2 AND sender = coalesce($3, sender)");
 const TOTALS_OF_SOME: &str = totals_where!("storage = ANY ($1) AND ", not_removed!());
 
+// `depth >= 0` lets a query use the index `invocations_by_time`.
 const FIND: &str = concat!(
-    "SELECT * FROM invocations AS own WHERE started_at = $1 AND invocation_id = $2 AND ",
+    "SELECT * FROM invocations AS own WHERE started_at = $1 AND invocation_id = $2 AND depth >= 0 AND ",
     not_removed!()
 );
 
 /// The `$2` latest traces among the `$1` latest calls, and how many such calls there are.
 const LATEST_TRACES: &str = concat!(
     "SELECT max(started_at), trace_id, (sum(count(*)) OVER ())::bigint
-     FROM (SELECT started_at, trace_id FROM invocations AS own WHERE ",
+     FROM (SELECT started_at, trace_id FROM invocations AS own WHERE depth >= 0 AND ",
     not_removed!(),
     " ORDER BY started_at DESC LIMIT $1) AS latest GROUP BY trace_id ORDER BY 1 DESC LIMIT $2"
 );

@@ -29,7 +29,8 @@ impl Selection {
         let sql = format!("SELECT {columns} FROM invocations AS own WHERE true");
         let mut this = Self { sql, values: Vec::new(), limit: filter.limit.unwrap_or(usize::MAX) };
         if journal.is_none() {
-            this.sql.push_str(concat!(" AND ", not_removed!()));
+            // The first condition lets it use the index `invocations_by_time`.
+            this.require(concat!("depth >= 0 AND ", not_removed!()));
         }
         let digest = filter.digest.map(|digest| digest.to_string());
         let id_part = filter.id_part.as_ref().map(|part| format!("%{part}%"));
@@ -67,7 +68,8 @@ impl Selection {
             let text = this.bind(id.to_string(), Type::TEXT);
             let time = this.bind(id.started_at(), Type::TIMESTAMPTZ);
             let tie = format!(
-                "(SELECT depth, position FROM invocations WHERE started_at = {time} AND invocation_id = {text} LIMIT 1)"
+                "(SELECT depth, position FROM invocations
+                  WHERE started_at = {time} AND invocation_id = {text} AND depth >= 0 LIMIT 1)"
             );
             this.require_older(&time, &tie);
         }

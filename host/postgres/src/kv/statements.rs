@@ -5,8 +5,12 @@ use neuron_core::Result;
 use neuron_store::KvTransaction;
 use neuron_store::kv::Section;
 use neuron_store::kv::rules::{self, Found};
+use tokio_postgres::Statement;
 
 use crate::Fault;
+
+/// A call with more keys has its statements planned afresh.
+const FEW_KEYS: usize = 16;
 
 /// Keys are private to a sender, and so are the limits, so one lock for the sender covers both.
 /// The shared locks hold off the removal of the neurons. See `mark_store`.
@@ -75,7 +79,7 @@ pub(super) async fn check(
     call: &KvTransaction,
     bytes_per_sender: u64,
 ) -> Result<Checked, Fault> {
-    let find = client.prepare_cached(FIND).await?;
+    let find = prepare(client, FIND, call).await?;
     let (mut inverse, mut growth, mut held) = (KvTransaction::new(call.sender()), Vec::new(), 0);
     for (neuron, section) in call.sections() {
         let read = Vec::from_iter(section.reads.keys().map(|key| key.as_bytes()));
@@ -103,7 +107,7 @@ pub(super) async fn write(
     call: &KvTransaction,
     checked: &Checked,
 ) -> Result<(), Fault> {
-    let write = transaction.prepare_cached(WRITE).await?;
+    let write = prepare(transaction, WRITE, call).await?;
     let sections = Vec::from_iter(call.sections().zip(&checked.growth));
     for ((neuron, section), growth) in sections {
         if !section.writes.is_empty() {
@@ -129,6 +133,19 @@ pub(super) async fn mark(
         0 => Err(super::called_off().into()),
         _ => Ok(()),
     }
+}
+
+/// A cached plan may date from when the table was small, and read it through for each key.
+async fn prepare(
+    client: &impl GenericClient,
+    statement: &str,
+    call: &KvTransaction,
+) -> Result<Statement, Fault> {
+    let keys: usize = call.sections().map(|(_, it)| it.reads.len() + it.writes.len()).sum();
+    Ok(match keys {
+        ..=FEW_KEYS => client.prepare_cached(statement).await?,
+        _ => client.prepare(statement).await?,
+    })
 }
 
 /// Writes that name no store could belong to a removed namesake.
