@@ -397,7 +397,7 @@ components:
       description: >-
         400 invalid; 401 no valid token; 403 denied; 404 `not_found`; 405 wrong method; 408 too slow; 409 `conflict`;
         413 too large; 415 compressed; 422 the neuron failed or exhausted a quota; 429 `rate`; 500 `host`;
-        503 `overloaded` or `cancelled`.
+        503 `overloaded`, `unavailable` or `cancelled`.
       content: { application/json: { schema: { $ref: "#/components/schemas/Result", required: [error] } } }
     Progress:
       description: The proposal, and the result of its call once that was approved and has ended.
@@ -454,7 +454,7 @@ components:
       required: [class, message, hint]
       properties:
         class:
-          enum: [neuron, trap, stack, output_schema, birth_test, conflict, overloaded, cancelled, host, input_schema,
+          enum: [neuron, trap, stack, output_schema, birth_test, conflict, overloaded, unavailable, cancelled, host, input_schema,
                  manifest, not_found, usage, signature, state, capability, forbidden, undeclared_synapse, policy, budget,
                  approval, wall_time, cpu_time, fuel, memory, output, write, rate, depth, handles]
         message: { type: string }

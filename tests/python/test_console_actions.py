@@ -123,7 +123,7 @@ def test_a_neuron_is_tried_as_a_neuron(console, world, notes):
 
 
 def test_a_policy_draft_outlives_a_restart_and_another_edit(console, world, serve):
-    draft, file = "language: en # my draft\n", world.workspace / "policy.yaml"
+    draft = "language: en # my draft\n"
     editor = console.open("/policy?tab=edit").get_by_label("policy.yaml")
     editor.fill(draft)
     console.page.goto("about:blank")
@@ -138,4 +138,4 @@ def test_a_policy_draft_outlives_a_restart_and_another_edit(console, world, serv
     expect(main).to_contain_text("# from elsewhere")
     console.press("Replace it with my text")
     expect(console.page.get_by_text("saved and in force")).to_be_visible()
-    assert file.read_text() == draft
+    assert world.run("policy", "get")["text"] == draft

@@ -12,8 +12,7 @@ PUSH = "rules:\n  - { id: no-push, match: { command: { program: git } }, effect:
 
 
 def test_a_rule_is_edited_checked_saved_and_tried(console, world):
-    file = world.workspace / "policy.yaml"
-    file.write_bytes(PUSH.replace("\n", "\r\n").encode())
+    world.policy(PUSH.replace("\n", "\r\n"))
     page, main = console.page, console.open("/policy")
     page.get_by_role("link", name="no-push").click()
     editor = page.get_by_label("policy.yaml")
@@ -29,7 +28,7 @@ def test_a_rule_is_edited_checked_saved_and_tried(console, world):
     editor.fill(denying)
     console.press("Save")
     expect(page.get_by_text("saved and in force")).to_be_visible()
-    assert file.read_bytes() == denying.replace("\n", "\r\n").encode()
+    assert world.run("policy", "get")["text"] == denying.replace("\n", "\r\n")
 
     editor.fill(PUSH)
     world.policy(denying + "# edited elsewhere\n")

@@ -6,7 +6,7 @@ use std::time::Instant;
 use axum::Router;
 use axum::extract::{MatchedPath, Request};
 use axum::http::HeaderValue;
-use axum::http::header::{CACHE_CONTROL, CONNECTION, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::{CACHE_CONTROL, CONNECTION, ORIGIN, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
@@ -55,7 +55,8 @@ impl Front {
 
     async fn route(&self, request: Request) -> Response {
         // A load balancer's probe names any host, or none, and learns nothing of the workspace.
-        let is_probe = request.uri().path() == routes::READINESS;
+        let is_probe =
+            request.uri().path() == routes::READINESS && !request.headers().contains_key(ORIGIN);
         match if is_probe { Ok(()) } else { self.sites.check(request.headers()) } {
             Ok(()) => self.router.call(request).await.into_response(),
             Err(error) => Refusal::from(error).into_response(),

@@ -235,7 +235,9 @@ async fn closed_elsewhere(caller: &Caller, id: &str) {
     loop {
         tokio::time::sleep(POLL_INTERVAL).await;
         let error = current_result(caller, id).await.error;
-        if error.is_some_and(|error| error.class != ErrorClass::Host) {
+        if error
+            .is_some_and(|error| !matches!(error.class, ErrorClass::Host | ErrorClass::Unavailable))
+        {
             return;
         }
     }

@@ -72,6 +72,11 @@ async fn another_site_reaches_no_route() {
     {
         for (header, value) in [("host", "other.example"), ("origin", "https://other.example")] {
             let reply = send(approver.request(method.clone(), &path).header(header, value)).await;
+            if (&*path, header) == ("/readyz", "host") {
+                // A load balancer's probe may name any host.
+                assert_eq!(reply.body, json!({ "ok": true }));
+                continue;
+            }
             assert_eq!(reply.refusal(), (403, "policy"), "{path} {header}");
         }
     }

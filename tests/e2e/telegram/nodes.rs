@@ -1,14 +1,15 @@
 //! Several nodes with one bot.
 
-use neuron_host::CallOptions;
+use neuron_host::{CallOptions, Host, HostOptions, SecretInfo};
 use neuron_server::ServeOptions;
 use serde_json::json;
+use tokio::process::Command;
 
-use super::mock::TOKEN;
+use super::mock::{Mock, TOKEN};
 use super::{ADA, BOB, Scene};
-use crate::harness::World;
+use crate::harness::{World, probe_bundle, proposal_id};
 use crate::http::process::serve;
-use crate::http::rig::{Served, append, options};
+use crate::http::rig::{Served, WRITER, append, options};
 
 #[tokio::test]
 async fn when_the_polling_node_is_killed_another_goes_on_where_it_left_off() {
@@ -57,4 +58,36 @@ async fn a_tap_for_a_node_that_has_left_holds_up_nothing() {
     assert!(scene.telegram.tap(ADA, &prompt, 0).await.contains("does not answer"));
     assert_eq!(scene.status(&id).await, "pending");
     assert_eq!(scene.telegram.tap(ADA, &prompt, 1).await, "Rejected");
+}
+
+#[tokio::test]
+async fn after_a_move_the_bot_has_its_token_and_asks_nothing_again() {
+    let (world, store) = (World::embedded(), World::clustered());
+    let scene = Scene { world, telegram: Mock::start().await };
+    scene.bind(ADA, "");
+    scene.world.write("home/notes/a", "");
+    // The world's own host would stay open, and so keep the workspace from moving.
+    let host = Host::open(scene.world.options()).unwrap();
+    let hosts = vec![scene.telegram.address.to_string().parse().unwrap()];
+    let secret = SecretInfo { name: "telegram".to_owned(), hosts };
+    host.operator("test").set_secret(secret, TOKEN.to_owned()).await.unwrap();
+    host.operator("test").install(probe_bundle("probe", WRITER)).await.unwrap();
+    let input = json!({ "steps": append("~/notes/a", "x") });
+    let id = proposal_id(host.invoke_with("probe", input, CallOptions::sent_by("ada")).await);
+    let served = Served::with(host, options()).await;
+    let prompt = scene.telegram.prompt(&id).await;
+    served.stop().await;
+
+    let url = store.store_url().unwrap();
+    let mut command = Command::from(scene.world.command(&["store", "move", "--store", url]));
+    let moved = command.output().await.unwrap();
+    assert!(moved.status.success(), "{moved:?}");
+    for file in ["secrets", "telegram.json"] {
+        std::fs::remove_file(scene.world.path("workspace/state").join(file)).unwrap();
+    }
+    let node = HostOptions { store: Some(url.parse().unwrap()), ..scene.world.options() };
+    let _served = Served::with(Host::open(node).unwrap(), options()).await;
+    assert_eq!(scene.telegram.tap(ADA, &prompt, 0).await, "Approved");
+    scene.telegram.edit(&prompt, "Done.").await;
+    assert_eq!((scene.notes().as_str(), scene.telegram.chats().sent.len()), ("x", 1));
 }

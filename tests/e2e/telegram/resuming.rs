@@ -119,7 +119,7 @@ async fn a_stored_token_is_used_for_its_own_host_only() {
 
 #[tokio::test]
 async fn the_token_is_in_no_log_and_no_file() {
-    let scene = Scene::new().await;
+    let scene = Scene::in_world(World::embedded(), "").await;
     scene.telegram.chats().is_down = true;
     let (child, _) = serve(
         &scene.world,

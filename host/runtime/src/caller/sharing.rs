@@ -207,8 +207,11 @@ fn trusted_name(
             "its publisher is not one that the policy trusts",
         )
         .hint(format!(
-            "if its publisher confirms this key, add it to `{}`:\npublishers:\n  NAME: {publisher}",
-            host.0.workspace.policy_file().display()
+            "if its publisher confirms this key, add it to {}:\npublishers:\n  NAME: {publisher}",
+            match host.0.storage.database {
+                Some(_) => "the policy, with `neuron policy get` and `set`".to_owned(),
+                None => format!("`{}`", host.0.workspace.policy_file().display()),
+            }
         ))),
     }
 }
