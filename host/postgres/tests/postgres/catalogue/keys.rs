@@ -94,7 +94,7 @@ fn installs_that_race_with_rotations_all_verify() {
     std::thread::scope(|scope| {
         let installs = scope.spawn(|| {
             for major in 1..=30 {
-                installer.install(&bundle(&format!("n{major}"), 1), &OPERATOR).unwrap();
+                installer.install(&bundle(&format!("new{major}"), 1), &OPERATOR).unwrap();
             }
         });
         while !installs.is_finished() {

@@ -93,7 +93,7 @@ fn a_running_node_refuses_and_quarantines_any_edit_of_a_row() {
     ];
     let edits = changes.map(|change| format!("UPDATE neuron_versions SET {change}"));
     for (at, edit) in edits.into_iter().chain(["DELETE FROM neuron_versions".into()]).enumerate() {
-        let name = format!("n{at}");
+        let name = format!("row{at}");
         site.install(&bundle(&name, 1));
         other.get(&name).unwrap();
         site.store.execute(format!("{edit} WHERE {}", current(&name)));
