@@ -65,6 +65,12 @@ fn dates_behave_as_on_linux() {
 }
 
 #[test]
+fn the_optimised_interpreter_keeps_the_meaning_of_dictionaries_and_variables() {
+    let tests = repository("tests/python-tools/scripts/dictionaries.py");
+    passes_in_the_sandbox(&fs::read_to_string(tests).unwrap());
+}
+
+#[test]
 fn databases_behave_as_on_linux() {
     passes_as_on_linux("databases.py");
 }

@@ -7,10 +7,10 @@ use super::graph::{Instance, Item};
 use super::merge::Layout;
 use super::{Result, unsupported};
 
-/// CPython puts off freeing objects when the stack in its memory runs low. But freeing uses only
-/// the native stack, which a long linked list would overflow, so this function is given a frame.
-const DEALLOCATOR: &str = "_Py_Dealloc";
-const DEALLOCATOR_FRAME_BYTES: i32 = 256;
+/// CPython stops a recursion when the stack in its memory runs low. These functions use little of
+/// that stack, so deeply nested objects would overflow the native one first. Each takes this many
+/// more bytes while it calls through a pointer.
+const EXTRA_FRAMES: [(&str, i32); 2] = [("_Py_Dealloc", 256), ("PyObject_Repr", 64)];
 
 /// The globals that an instance's code assigns to.
 pub(super) fn assigned_globals(instance: &Instance) -> Result<Vec<Item>> {
@@ -36,17 +36,20 @@ pub(super) fn relocate(
     let bytes = instance.module.bytes;
     let mut relocated = Vec::with_capacity(body.range().len());
     let mut copied = body.range().start;
-    let stack_pointer = (name == Some(DEALLOCATOR)).then(|| stack_pointer(instance)).transpose()?;
+    let extra_frame = match EXTRA_FRAMES.iter().find(|(function, _)| name == Some(function)) {
+        Some(&(_, bytes)) => Some((layout.index(stack_pointer(instance)?), bytes)),
+        None => None,
+    };
     let mut operators = body.get_operators_reader()?;
     while !operators.eof() {
         let (operator, start) = operators.read_with_offset()?;
         if let Some(instruction) = translate(operator, instance, types, layout)? {
             relocated.extend_from_slice(&bytes[copied..start]);
-            match (stack_pointer, &instruction) {
-                (Some(global), Instruction::CallIndirect { .. }) => {
-                    move_stack(layout.index(global), -DEALLOCATOR_FRAME_BYTES, &mut relocated);
+            match (extra_frame, &instruction) {
+                (Some((pointer, frame)), Instruction::CallIndirect { .. }) => {
+                    move_stack(pointer, -frame, &mut relocated);
                     instruction.encode(&mut relocated);
-                    move_stack(layout.index(global), DEALLOCATOR_FRAME_BYTES, &mut relocated);
+                    move_stack(pointer, frame, &mut relocated);
                 }
                 _ => instruction.encode(&mut relocated),
             }

@@ -10,7 +10,7 @@ use wasmparser::CanonicalFunction;
 
 use super::graph::{Graph, Instance, Item, Step};
 use super::merge::{self, Layout};
-use super::{Result, unsupported};
+use super::{Result, optimise, unsupported};
 
 pub(super) fn encode(graph: &Graph) -> Result<Vec<u8>> {
     let mut writer = Writer::default();
@@ -70,7 +70,7 @@ impl Writer {
         exported.retain(|item| !matches!(item, Item::Host(_)));
 
         let layout = Layout::new(graph)?;
-        let module = merge::encode(&layout, &exported)?.finish();
+        let module = optimise::module(&merge::encode(&layout, &exported)?.finish())?;
         let imports = layout.imports.keys().map(|item| (merge::name(*item), *item));
         let instance = self.instantiate(&module, merge::HOST, imports)?;
 

@@ -209,6 +209,20 @@ impl<'a> Graph<'a> {
         Ok(Instance { module, imports, scope })
     }
 
+    /// The address of a C variable that one library imports from another.
+    pub fn address_of(&self, name: &str) -> Result<i32> {
+        for instance in &self.instances {
+            for (import, item) in instance.module.imports.iter().zip(&instance.imports) {
+                if let ("GOT.mem", Item::Global(at)) = (import.module, item)
+                    && import.name == name
+                {
+                    return Ok(self.globals[*at as usize]);
+                }
+            }
+        }
+        Err(format!("no library imports `{name}`").into())
+    }
+
     /// The value of a constant expression.
     pub fn evaluate(&self, expression: &ConstExpr, scope: &Scope) -> Result<i32> {
         // With addition as the only operator, the value is the sum of the operands.

@@ -5,7 +5,8 @@
 //! fills a table lazily only if the module that defines it also holds its elements. Once merged,
 //! calls between libraries are direct as well, and every relocation is a constant.
 //!
-//! Merging is also the chance to mend C code that comes ready-built: see [`wrap`].
+//! Merging is also the chance to mend C code that comes ready-built: see [`wrap`]. The merged
+//! module is then made faster: see [`optimise`].
 //!
 //! This handles what the pinned componentize-py produces, and refuses anything else.
 
@@ -15,7 +16,9 @@ mod graph;
 pub(super) mod hooks;
 mod merge;
 pub(super) mod module;
+mod optimise;
 pub(super) mod repairs;
+mod variables;
 pub(super) mod wrap;
 
 pub(crate) type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -28,7 +31,13 @@ pub(super) const SOURCE: &[&str] = &[
     include_str!("hooks.rs"),
     include_str!("merge.rs"),
     include_str!("module.rs"),
+    include_str!("optimise/addresses.rs"),
+    include_str!("optimise/inline.rs"),
+    include_str!("optimise/mod.rs"),
+    include_str!("optimise/pointers.rs"),
+    include_str!("optimise/unused.rs"),
     include_str!("repairs.rs"),
+    include_str!("variables.rs"),
     include_str!("wrap.rs"),
 ];
 

@@ -10,7 +10,7 @@ use wasmparser::FuncType;
 
 use super::graph::Graph;
 use super::merge::Layout;
-use super::{Result, hooks, repairs};
+use super::{Result, hooks, repairs, variables};
 
 /// Writes the body of a wrapper.
 pub(in crate::python) type Writer = Box<dyn Fn(&Wrapped) -> Result<Function>>;
@@ -47,7 +47,8 @@ impl<'g> Wrappers<'g> {
                 }
             }
         }
-        Self::with(indices, repairs::all().chain(hooks::declared(graph)?))
+        let writers = repairs::all().chain(variables::shortcuts(graph)?);
+        Self::with(indices, writers.chain(hooks::declared(graph)?))
     }
 
     /// Wraps each named function with its writer, the first one innermost.
