@@ -184,3 +184,36 @@ def test_python_gets_the_proposal_and_closing_the_host_ends_the_wait(world, monk
         host.exec(SEND_ONE)
     eventually(lambda: world.run("approvals", "list") == [])
     assert effects(world) == ["ada"]
+
+
+def test_a_yes_to_a_paid_use_waits_for_the_budget_and_pays_once(world, api):
+    _, agent, approver = api
+    configure(world, allow=[], cost_eur={"send": 1.5})
+
+    def answer(id):
+        return approver.post(f"/v1/proposals/{id}/answer", json={"answer": "once"})
+
+    def spent():
+        return world.run("budget")["spent_today_eur"]
+
+    first, second = (run(world, SEND_ONE, "--sender", "owner", status=4) for _ in range(2))
+    assert answer(first["proposal"]["id"]).json()["ok"]
+    assert (effects(world), spent()) == (["ada"], 1.5)
+
+    waiting = second["proposal"]["id"]
+    assert answer(waiting).json()["error"]["class"] == "budget"
+    assert agent.get(f"/v1/proposals/{waiting}").json()["proposal"]["status"] == "pending"
+    assert (effects(world), spent()) == (["ada"], 1.5)
+
+    world.run("budget", "raise", "--hourly", "3", "--for", "1h", "--reason", "one more")
+    assert answer(waiting).json()["ok"]
+    assert (effects(world), spent()) == (["ada", "ada"], 3)
+
+
+def test_a_yes_to_a_paid_use_that_is_then_denied_costs_nothing(world):
+    configure(world, allow=[], cost_eur={"send": 1.5})
+    proposal = run(world, SEND_ONE, status=4)["proposal"]
+    denying = {"rules": [{"match": {"tool": "other.send"}, "effect": "deny"}]}
+    configure(world, policy=denying, cost_eur={"send": 1.5})
+    world.run("approvals", "approve", proposal["id"], status=1)
+    assert (effects(world), world.run("budget")["spent_today_eur"]) == ([], 0)

@@ -19,6 +19,15 @@ impl Governance {
         self.store().sources(holders).await
     }
 
+    /// The same, but it may lack what another node has marked a moment ago. That is enough for the
+    /// start of a call, whose admission finds out about such a change.
+    pub async fn known_sources_in(&self, holders: Vec<Holder>) -> Result<Sources> {
+        if holders.is_empty() || !self.standing().await?.has_marks {
+            return Ok(Sources::default());
+        }
+        self.store().known_sources(holders).await
+    }
+
     /// Marks one holder durably. It writes nothing if the holder has these sources already.
     pub async fn remember(
         &self,
@@ -29,7 +38,7 @@ impl Governance {
         if sources.is_empty() {
             return Ok(());
         }
-        let held = self.store().sources(vec![holder.clone()]).await?;
+        let held = self.store().known_sources(vec![holder.clone()]).await?;
         if sources.iter().all(|source| held.covers(source)) {
             return Ok(());
         }

@@ -7,13 +7,15 @@ use parking_lot::RwLock;
 
 /// How long a reading is relied on. So a missed notification hides a change for no longer.
 pub(crate) const LEASE: Duration = Duration::from_millis(750);
-const TOPICS: usize = 4;
+const TOPICS: usize = 5;
 
 /// Something of which nodes keep a copy. They are in the order of their names, as in SQL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topic {
     /// The installed neurons.
     Catalogue,
+    /// The marks on what holds private data.
+    Marks,
     /// The policy's text.
     Policy,
     /// The secrets.

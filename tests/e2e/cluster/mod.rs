@@ -1,6 +1,7 @@
 //! Several nodes on one PostgreSQL database.
 
 mod catalogue;
+mod changes;
 mod forwarding;
 mod history;
 mod joining;

@@ -8,7 +8,7 @@ CREATE TABLE revisions (
     -- Random, so that a restored backup never passes for the state that it replaced.
     nonce bigint NOT NULL DEFAULT 0
 );
-INSERT INTO revisions (topic) VALUES ('standing'), ('policy'), ('catalogue'), ('secrets');
+INSERT INTO revisions (topic) VALUES ('standing'), ('policy'), ('catalogue'), ('secrets'), ('marks');
 
 -- Locks the topic until the transaction ends. To avoid deadlocks, call it before any audit entry.
 CREATE FUNCTION bump(changed text) RETURNS bigint LANGUAGE sql AS $$

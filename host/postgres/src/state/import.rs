@@ -147,6 +147,7 @@ pub(crate) async fn import(
     marks::add(transaction, marks).await?;
     moved.push(Moved { what: "data-flow marks", read, stored: count(transaction, "marks").await? });
     transaction.batch_execute(FINISH).await?;
+    marks::announce(transaction).await?;
     standing::announce(transaction).await?;
     Ok(moved)
 }

@@ -10,10 +10,11 @@ use jiff::Timestamp;
 use neuron_core::{Result, Sources};
 use neuron_store::{Holder, HolderKind, Mark, MarkStore};
 
+use super::known_marks::Question;
 use super::{PostgresStore, execute, json_text, moment, query, query_one, standing};
 use crate::columns::{Text, json, name, text};
 use crate::revisions::LEASE;
-use crate::{Client, Fault};
+use crate::{Client, Fault, Topic};
 
 /// The marks of files beneath any of the folders `$2`. `0` is the character after `/`.
 const BENEATH: &str = "
@@ -53,17 +54,25 @@ impl MarkStore for PostgresStore {
         read.await
     }
 
+    async fn known_sources(&self, holders: Vec<Holder>) -> Result<Sources> {
+        let (revision, question) =
+            (self.database.revision(Topic::Marks).await?, Question::about(&holders));
+        if let Some(known) = self.known_marks.get(revision, question) {
+            return Ok(known);
+        }
+        let sources = self.sources(holders).await?;
+        self.known_marks.insert(revision, question, sources.clone());
+        Ok(sources)
+    }
+
     async fn mark(&self, marks: Vec<Mark>, now: Timestamp) -> Result<()> {
         let is_read_by_running_calls =
             marks.iter().any(|mark| matches!(mark.holder.kind, HolderKind::File | HolderKind::Kv));
-        let age = self.database.run(move |client| write(client, marks, now)).await?;
-        if age < LEASE {
-            self.database.confirm().await?;
-            // A node that believes that nothing is marked does not look. A call that runs there now
-            // must find these marks before it can read their data, so that belief has to run out.
-            if is_read_by_running_calls {
-                tokio::time::sleep(LEASE - age).await;
-            }
+        let age = self.database.change(move |client| write(client, marks, now)).await?;
+        // A node that believes that nothing is marked does not look. A call that runs there now
+        // must find these marks before it can read their data, so that belief has to run out.
+        if is_read_by_running_calls && age < LEASE {
+            tokio::time::sleep(LEASE - age).await;
         }
         Ok(())
     }
@@ -100,9 +109,13 @@ async fn write(mut client: Client, marks: Vec<Mark>, now: Timestamp) -> Result<D
     if execute(&transaction, first, &[]).await? > 0 {
         standing::announce(&transaction).await?;
     }
-    add(&transaction, marks).await?;
-    execute(&transaction, "DELETE FROM marks WHERE expires_at <= $1", &[&now.as_microsecond()])
-        .await?;
+    let added = add(&transaction, marks).await?;
+    let expired =
+        execute(&transaction, "DELETE FROM marks WHERE expires_at <= $1", &[&now.as_microsecond()])
+            .await?;
+    if added + expired > 0 {
+        announce(&transaction).await?;
+    }
     transaction.commit().await?;
 
     let age = "
@@ -112,8 +125,9 @@ async fn write(mut client: Client, marks: Vec<Mark>, now: Timestamp) -> Result<D
         .unwrap_or_default())
 }
 
-/// Adds each mark's sources to those of its holder. The caller keeps other writers out.
-pub(super) async fn add(transaction: &Transaction<'_>, marks: Vec<Mark>) -> Result<(), Fault> {
+/// Adds each mark's sources to those of its holder, and returns how many holders gained any. The
+/// caller keeps other writers out.
+pub(super) async fn add(transaction: &Transaction<'_>, marks: Vec<Mark>) -> Result<u64, Fault> {
     let keys: Vec<_> = marks.iter().map(|mark| key(&mark.holder)).collect();
     let mut held = HashMap::<String, Sources>::new();
     for row in
@@ -136,9 +150,7 @@ pub(super) async fn add(transaction: &Transaction<'_>, marks: Vec<Mark>) -> Resu
     let sources = keys.iter().map(|key| json_text(&held[*key])).collect::<Result<Vec<_>>>()?;
     let ends: Vec<_> =
         marks.iter().map(|mark| mark.expires_at.map(Timestamp::as_microsecond)).collect();
-    execute(transaction, UPSERT, &[&keys, &kinds, &senders, &names, &sources, &ends])
-        .await
-        .map(drop)
+    execute(transaction, UPSERT, &[&keys, &kinds, &senders, &names, &sources, &ends]).await
 }
 
 /// Removes the marks of these holders, and those beneath a folder. Returns how many there were.
@@ -149,7 +161,16 @@ pub(super) async fn remove(
     let keys: Vec<_> = holders.iter().map(key).collect();
     let delete =
         format!("DELETE FROM marks WHERE key = ANY ($1::text[] || ARRAY(SELECT key {BENEATH}))");
-    execute(transaction, &delete, &[&keys, &folders(holders)]).await
+    let removed = execute(transaction, &delete, &[&keys, &folders(holders)]).await?;
+    if removed > 0 {
+        announce(transaction).await?;
+    }
+    Ok(removed)
+}
+
+/// Tells running hosts that their answers about marks are out of date.
+pub(super) async fn announce(transaction: &Transaction<'_>) -> Result<(), Fault> {
+    execute(transaction, "SELECT bump('marks')", &[]).await.map(drop)
 }
 
 fn key(holder: &Holder) -> String {

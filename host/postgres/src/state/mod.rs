@@ -6,6 +6,7 @@
 mod failures;
 mod import;
 mod keys;
+mod known_marks;
 mod marks;
 mod packages;
 mod proposals;
@@ -26,6 +27,7 @@ use tokio_postgres::Row;
 use tokio_postgres::types::ToSql;
 
 pub(crate) use self::import::import;
+use self::known_marks::KnownMarks;
 use crate::{Auditor, Database, Fault};
 
 /// The state that the nodes of one database share, as one of them uses it.
@@ -35,6 +37,7 @@ pub struct PostgresStore {
     auditor: Auditor,
     node: Arc<str>,
     caught_up: Arc<Mutex<Option<Asked>>>,
+    known_marks: Arc<KnownMarks>,
 }
 
 /// When this process last began to ask for the revisions, and how that ended.
@@ -43,7 +46,8 @@ type Asked = (Instant, Result<()>);
 impl PostgresStore {
     /// The store of the node with this id, which keeps the staged files of its own proposals.
     pub fn new(database: Database, auditor: Auditor, node: &str) -> Self {
-        Self { database, auditor, node: node.into(), caught_up: Arc::default() }
+        let (caught_up, known_marks) = Default::default();
+        Self { database, auditor, node: node.into(), caught_up, known_marks }
     }
 }
 

@@ -38,7 +38,7 @@ impl BoundCall {
         }
         let neurons = self.reach().filter_map(Target::as_neuron);
         let reviewed = neurons.filter(|it| it.was_approved()).map(|it| it.digest()).collect();
-        let (mut sources, root) = (self.all_sources().await?, Arc::downgrade(self));
+        let (mut sources, root) = (self.sources_at_start().await?, Arc::downgrade(self));
         sources.extend(in_variables.iter().cloned());
         self.tree.exposure.get_or_init(|| Exposure { sources, reviewed, root });
         Ok(())
@@ -53,20 +53,26 @@ impl BoundCall {
     ) -> Result<()> {
         if let Some(step) = step {
             self.mark_session(step.sources()).await?;
-            step.mark(&self.all_sources().await?);
+            step.mark(&self.sources_at_start().await?);
         }
         self.mark_session(self.own_sources(policy)).await?;
         // The call's admission has just brought this up to date.
-        match self.tree.request.host.0.governance.has_seen_marks() {
-            true => self.mark_stored_reads().await,
+        let governance = &self.tree.request.host.0.governance;
+        match governance.has_seen_marks() {
+            true => self.mark_session(governance.known_sources_in(self.stores()).await?).await,
             false => Ok(()),
         }
     }
 
-    /// Marks the session with what the call can read of marked files and kv. This is done again
-    /// after the run, since other calls may have marked those meanwhile.
+    /// After the run: marks the session with what the call can read of marked files and kv, since
+    /// other calls may have marked those meanwhile.
     pub async fn mark_stored_reads(&self) -> Result<()> {
         let governance = &self.tree.request.host.0.governance;
+        let mut needs = self.reach().flat_map(|party| &party.needs);
+        // The code that it ran was marked before it was installed.
+        if !needs.any(|need| matches!(need.effect, Effect::FsRead(_) | Effect::Kv)) {
+            return Ok(());
+        }
         self.mark_session(governance.sources_in(self.stores()).await?).await
     }
 
@@ -98,11 +104,24 @@ impl BoundCall {
 
     /// All the private data that the call can see, in its input or by reading.
     async fn all_sources(&self) -> Result<Sources> {
+        let governance = &self.tree.request.host.0.governance;
+        self.with_own_sources(governance.sources_in(self.holders()).await?).await
+    }
+
+    /// The same, for the start of the call, where its admission finds out about any later mark.
+    async fn sources_at_start(&self) -> Result<Sources> {
+        let governance = &self.tree.request.host.0.governance;
+        self.with_own_sources(governance.known_sources_in(self.holders()).await?).await
+    }
+
+    fn holders(&self) -> Vec<Holder> {
         let request = &self.tree.request;
-        let governance = &request.host.0.governance;
-        let holders = [self.stores(), request.session.memories(request.sender())].concat();
-        let mut sources = governance.sources_in(holders).await?;
-        sources.extend(self.own_sources(&governance.in_force().await?.policy).iter().cloned());
+        [self.stores(), request.session.memories(request.sender())].concat()
+    }
+
+    async fn with_own_sources(&self, mut sources: Sources) -> Result<Sources> {
+        let in_force = self.tree.request.host.0.governance.in_force().await?;
+        sources.extend(self.own_sources(&in_force.policy).iter().cloned());
         Ok(sources)
     }
 

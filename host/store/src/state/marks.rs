@@ -11,6 +11,11 @@ pub trait MarkStore: Send + Sync {
     /// The sources of all that these hold. A file holds what is marked at, above or beneath it.
     async fn sources(&self, holders: Vec<Holder>) -> Result<Sources>;
 
+    /// The same, as of the store's [`Revision`](crate::Revision), which may save a round trip.
+    async fn known_sources(&self, holders: Vec<Holder>) -> Result<Sources> {
+        self.sources(holders).await
+    }
+
     /// Adds each mark's sources to those of its holder, durably, and drops marks that have expired.
     async fn mark(&self, marks: Vec<Mark>, now: Timestamp) -> Result<()>;
 

@@ -31,7 +31,7 @@ pub trait StandingStore: Send + Sync {
     }
 }
 
-/// Names one state of all that a node keeps copies of: the standing, policy, neurons and secrets.
+/// Names one state of all that a node keeps copies of: the standing, marks, policy and neurons.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Revision(pub Vec<i64>);
 

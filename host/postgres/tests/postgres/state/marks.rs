@@ -18,7 +18,9 @@ pub(super) fn mark(holder: Holder, tool: &str) -> Mark {
 
 /// The tools whose data `holder` has, sorted.
 pub(super) async fn tools_in(store: &Handle, holder: Holder) -> Vec<String> {
-    let sources = store.sources(vec![holder]).await.unwrap();
+    let sources = store.sources(vec![holder.clone()]).await.unwrap();
+    store.catch_up().await.unwrap();
+    assert_eq!(store.known_sources(vec![holder]).await.unwrap(), sources);
     let mut tools: Vec<_> =
         sources.iter().map(|it| it.effect.to_string().replace("tool:", "")).collect();
     tools.sort();
@@ -54,6 +56,7 @@ async fn a_file_holds_what_is_marked_at_above_or_beneath_it_in_any_letter_case()
         assert_eq!(tools_in(&b, file("/")).await.len(), 7);
 
         let remove = |path| b.change(Change::RemoveMarks(vec![file(path)]), event("ended"));
+        assert_eq!(tools_in(&a, file("/home")).await.len(), 5);
         assert!(remove("/home/ada/Notes").await.unwrap());
         assert!(!remove("/home/ada/notes").await.unwrap());
         assert_eq!(tools_in(&a, file("/home")).await, ["above", "before", "next"]);
@@ -90,6 +93,8 @@ async fn racing_marks_of_one_holder_lose_no_source() {
         let add = |store: Handle, at| async move {
             store.mark(vec![mark(holder(), &format!("tool-{at}"))], START).await.unwrap();
         };
+        add(b.clone(), 0).await;
+        assert_eq!(tools_in(&a, holder()).await.len(), 1);
         race([&a, &b], 12, add).await;
         assert_eq!(tools_in(&a, holder()).await.len(), 12);
     })

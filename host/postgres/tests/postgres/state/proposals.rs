@@ -36,7 +36,8 @@ pub(super) async fn approve_paid(store: &Handle, id: &str) -> Result<bool> {
     let grant =
         NewGrant { id: id.into(), sender: "ada".into(), expires_at: None, terms: json!(id) };
     let closing = Closing::Approve(vec![grant], Some(hold));
-    Ok(store.close(id, closing, event("approved"), START).await?.is_some())
+    let entry = event("approved").detail(json!({ "proposal": id }));
+    Ok(store.close(id, closing, entry, START).await?.is_some())
 }
 
 async fn spent(store: &Handle) -> u64 {
