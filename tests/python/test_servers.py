@@ -53,6 +53,17 @@ def test_a_server_gets_only_its_environment_and_its_secrets_stay_with_it(world):
     world.run("replay", result["invocation_id"])
 
 
+def test_an_integer_reaches_a_server_exactly_or_not_at_all(world):
+    configure(world)
+    code = """
+fits = await ctx.call("other.add", a=2**64 - 1, b=-(2**63))
+too_large = await ctx.call("other.add", a=1, b={"deep": ["9" * 30, 2**64 + 1]})
+fits.value["result"], too_large.error"""
+    total, error = run(world, script(code, "add"))["value"]["result"]
+    assert total == 2**63 - 1
+    assert f"{2**64 + 1} has more than 64 bits" in error
+
+
 def test_a_server_that_dies_or_hangs_is_an_error_value_and_is_restarted(world):
     configure(world, timeout_s=2)
     code = """

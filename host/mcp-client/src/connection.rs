@@ -166,6 +166,12 @@ impl Connection {
 
     /// Sends one `tools/call`, which is never sent again. Dropping the future cancels it.
     pub async fn call(&self, tool: &str, arguments: &Json) -> Result<Json> {
+        if let Some(number) = oversized_integer(arguments.text()) {
+            let number = text::excerpt(number, 64);
+            let message =
+                format!("{number} has more than 64 bits, and would reach the server rounded");
+            return Err(Error::new(ErrorClass::InputSchema, message).hint("send it as a string"));
+        }
         let arguments = serde_json::from_str(arguments.text())
             .map_err(|cause| Error::new(ErrorClass::InputSchema, cause.to_string()))?;
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
@@ -250,4 +256,20 @@ fn value_of(result: CallToolResult) -> Value {
         (None, Some(text)) => text.into(),
         (None, None) => json!(result.content),
     }
+}
+
+/// The first integer in a JSON value that the MCP library would turn into a float.
+fn oversized_integer<'a>(json: &'a str) -> Option<&'a str> {
+    let mut found = None;
+    let mut search = |inner: &'a str| found = found.or_else(|| oversized_integer(inner));
+    match json.trim() {
+        object if object.starts_with('{') => Json::members_in(object, |_, value| search(value)),
+        array if array.starts_with('[') => Json::items_in(array, search),
+        scalar => {
+            let is_integer = scalar.bytes().all(|byte| byte == b'-' || byte.is_ascii_digit());
+            let fits = scalar.parse::<i64>().is_ok() || scalar.parse::<u64>().is_ok();
+            return (is_integer && !fits).then_some(scalar);
+        }
+    }
+    found
 }

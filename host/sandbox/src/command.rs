@@ -1,5 +1,7 @@
 //! An existing WASI program, run as a neuron: its command line goes in, and its output comes out.
 
+use std::borrow::Cow;
+
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use neuron_core::{CommandLine, Error, ErrorClass, Json, Manifest, ProgramSpec, StdoutFormat};
@@ -15,6 +17,7 @@ use crate::wasi::filesystem::PathGuesser;
 
 /// How much of the end of standard error a failure quotes.
 const QUOTED_BYTES: usize = 2 << 10;
+const NOT_TEXT: &str = "output that is not UTF-8 was replaced; `stdout: base64` keeps every byte";
 
 pub(crate) struct Command {
     pub(crate) code: std::sync::Arc<Code>,
@@ -72,7 +75,13 @@ impl Command {
     fn result(&self, state: &mut State, status: u8) -> neuron_core::Result<String> {
         let stdout = state.output.take_printed(Level::Stdout);
         let stdout = match self.spec.stdout {
-            StdoutFormat::Text => String::from_utf8_lossy(&stdout).into_owned(),
+            StdoutFormat::Text => {
+                let text = String::from_utf8_lossy(&stdout);
+                if let Cow::Owned(_) = text {
+                    state.output.log(Level::Warning, NOT_TEXT.into())?;
+                }
+                text.into_owned()
+            }
             StdoutFormat::Base64 => STANDARD.encode(stdout),
             StdoutFormat::Json => {
                 return Json::from_bytes(&stdout).map(Json::into_text).map_err(|error: Error| {

@@ -55,6 +55,15 @@ async fn standard_input_and_variables_go_in_and_output_comes_back_in_each_format
 }
 
 #[tokio::test]
+async fn output_that_is_not_text_gets_a_warning() {
+    let world = world_with(&MODULE, PLAIN).await;
+    let result = run(&world, json!({ "words": "latin-1" })).await;
+    assert!(result.logs[0].message.contains("`stdout: base64`"), "{result:?}");
+    assert_eq!(stdout(result), "caf\u{fffd}");
+    assert!(run(&world, json!({ "words": ["args", "\u{fffd}"] })).await.logs.is_empty());
+}
+
+#[tokio::test]
 async fn only_a_listed_exit_status_succeeds() {
     let exit = |status: &str| json!({ "words": ["exit", status] });
     let world = world_with(&MODULE, "program: { args: [$words], success: [0, 3] }").await;

@@ -24,6 +24,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             eprintln!("giving up");
             process::exit(status.parse()?);
         }
+        ["latin-1"] => io::Write::write_all(&mut io::stdout(), b"caf\xe9")?,
         ["spin"] => loop {
             black_box(());
         },
