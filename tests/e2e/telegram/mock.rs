@@ -39,6 +39,10 @@ pub struct Chats {
     /// Every method answers 502, as from a proxy that quotes the URL.
     pub is_down: bool,
     pub refused_while_down: usize,
+    /// The most requests for updates that were ever open together.
+    pub most_polls: usize,
+    /// Each open one has a clone.
+    polls: Arc<()>,
     last_message: i64,
 }
 
@@ -215,6 +219,11 @@ async fn method(
     body: String,
 ) -> (StatusCode, Json<Value>) {
     let arguments = serde_json::from_str(&body).unwrap_or_else(|_| form_fields(&body));
+    let _open_poll = (method == "getUpdates").then(|| {
+        let mut chats = chats.lock();
+        chats.most_polls = chats.most_polls.max(Arc::strong_count(&chats.polls));
+        chats.polls.clone()
+    });
     loop {
         let called = chats.lock().call(&bot, &method, &arguments);
         match called {

@@ -1,13 +1,15 @@
 //! Several nodes with one bot.
 
+use neuron_artifacts::link::Link;
 use neuron_host::{CallOptions, Host, HostOptions, SecretInfo};
 use neuron_server::ServeOptions;
+use rustix::process::Signal;
 use serde_json::json;
 use tokio::process::Command;
 
 use super::mock::{Mock, TOKEN};
 use super::{ADA, BOB, Scene};
-use crate::harness::{World, probe_bundle, proposal_id};
+use crate::harness::{World, probe_bundle, proposal_id, signal};
 use crate::http::process::serve;
 use crate::http::rig::{Served, WRITER, append, options};
 
@@ -22,6 +24,7 @@ async fn when_the_polling_node_is_killed_another_goes_on_where_it_left_off() {
     // An update is confirmed only once the memory, with the question above, is stored.
     scene.telegram.say(BOB, "hello", json!({})).await;
     scene.telegram.all_confirmed().await;
+    assert_eq!(scene.telegram.chats().most_polls, 1);
 
     polling.kill().await.unwrap();
     let tap = scene.telegram.press(ADA, &prompt, 0);
@@ -30,6 +33,30 @@ async fn when_the_polling_node_is_killed_another_goes_on_where_it_left_off() {
     scene.telegram.prompt(&meanwhile).await;
     scene.telegram.edit(&prompt, "Done.").await;
     assert_eq!((scene.notes().as_str(), scene.telegram.chats().sent.len()), ("x", 3));
+}
+
+#[tokio::test]
+async fn a_node_that_loses_the_database_gives_up_the_bot_and_can_take_it_again() {
+    let scene = Scene::in_world(World::clustered(), "").await;
+    let (cut_off, link) = (scene.world.another_node(), Link::to(scene.world.store_url().unwrap()));
+    let variables = [("NEURON_TELEGRAM_TOKEN", TOKEN), ("NEURON_STORE", link.url())];
+    let (first, _) = serve(&cut_off, &variables).await;
+    let (_, prompt) = scene.ask("x").await;
+    scene.telegram.say(BOB, "hello", json!({})).await;
+    scene.telegram.all_confirmed().await;
+    let options = ServeOptions { telegram_token: Some(TOKEN.to_owned()), ..options() };
+    let second = Served::with(scene.world.host().clone(), options).await;
+
+    link.stall(true);
+    assert_eq!(scene.telegram.tap(ADA, &prompt, 1).await, "Rejected");
+    scene.telegram.edit(&prompt, "Rejected").await;
+    link.stall(false);
+    second.stop().await;
+    scene.ask("y").await;
+    assert_eq!(scene.telegram.chats().sent.len(), 3);
+    signal(first.id().unwrap(), Signal::TERM);
+    let log = String::from_utf8(first.wait_with_output().await.unwrap().stderr).unwrap();
+    assert!(log.contains("the bot stops for now"), "{log}");
 }
 
 #[tokio::test]
