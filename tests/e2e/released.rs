@@ -129,6 +129,10 @@ fn a_released_workspace_opens_whole() {
     assert_eq!(column(&run(&["token", "list"]), "sender"), json!(["ada"]));
     assert_eq!(run(&["audit", "--event", "neuron.installed"]).as_array().unwrap().len(), 7);
     assert!(run(&["audit", "--verify"])["entries"].as_u64().unwrap() > 20);
+    if released.world.store_url().is_some() {
+        // The first run only makes the key, for the operator to copy to the other nodes.
+        assert_eq!(released.json(&["rotate-key", "--yes"]).0, 2);
+    }
     assert_eq!(run(&["rotate-key", "--yes"])["skipped"], json!([]));
     run(&["doctor"]);
 }

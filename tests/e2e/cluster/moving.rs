@@ -13,7 +13,7 @@ fn used_workspace() -> World {
     let world = World::embedded();
     world.policy("proposal_minutes: 77");
     let source = world.path("source");
-    world.write("source/manifest.yaml", crate::harness::manifest("probe", ""));
+    world.write("source/manifest.yaml", crate::harness::manifest("probe", "capabilities: [kv]"));
     world.write("source/body.wasm", neuron_artifacts::PROBE.wasm);
     world.write("source/birth.yaml", "- { name: idles, input: {}, expect: { value: [] } }");
     assert_eq!(world.json(&["install", source.to_str().unwrap()]).0, 0);

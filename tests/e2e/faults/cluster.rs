@@ -22,7 +22,7 @@ use crate::http::process::serve;
 
 /// Adds one to a key and, if it is given a file, a line to that file in the same commit.
 const COUNTER: &str = "
-async def run(ctx, key, file=None):
+async def run(ctx, key=None, file=None):
     count = await ctx.kv.get(key, 0) + 1
     await ctx.kv.set(key, count)
     if file:
@@ -109,9 +109,9 @@ impl Cluster {
         let first = &nodes[0].world;
         first.policy(&format!("{NO_RATES}{POLICY}"));
         for (name, capabilities) in [
-            ("counter", "capabilities: [\"fs-write:.\"]"),
-            ("gated", ""),
-            ("noter", "capabilities: [\"fs-write:~/notes\"]"),
+            ("counter", "capabilities: [kv, \"fs-write:.\"]"),
+            ("gated", "capabilities: [kv]"),
+            ("noter", "capabilities: [kv, \"fs-write:~/notes\"]"),
         ] {
             let birth = "- { name: counts, input: { key: a }, expect: { value: 1 } }";
             let manifest = manifest(name, capabilities);
