@@ -21,6 +21,12 @@ async fn echo_returns_its_input_exactly_and_journals_only_a_hash_of_it() {
         ),
         [result.invocation_id]
     );
+    if world.store_url().is_some() {
+        return assert_eq!(
+            world.execute("SELECT FROM invocations AS call WHERE call::text LIKE '%private%'"),
+            0
+        );
+    }
     for entry in std::fs::read_dir(world.path("workspace/neurons/echo")).unwrap() {
         // In a child, since closing a live database here would drop this process's locks on it.
         let found = std::process::Command::new("grep")

@@ -65,6 +65,15 @@ impl World {
         release
     }
 
+    /// Runs a statement in its PostgreSQL database, and counts the rows that it found or changed.
+    pub fn execute(&self, statement: &str) -> u64 {
+        let statement = statement.to_owned();
+        let run = |client: neuron_postgres::Client| async move {
+            Ok(client.execute(&statement, &[]).await?)
+        };
+        self.other_client().wait(run).unwrap()
+    }
+
     /// A connection to its PostgreSQL database, apart from the host's.
     pub fn other_client(&self) -> Database {
         Database::connect(&self.store_url().unwrap().parse().unwrap()).unwrap()

@@ -97,7 +97,21 @@ async fn only_the_senders_own_recent_successful_runs_can_be_saved() {
         clock.advance(SignedDuration::from_secs(1));
         result(ada.run("1", &[]).await);
     }
-    assert_eq!(std::fs::read_dir(world.path("workspace/state/runs")).unwrap().count(), 2 * 20);
+    let kept = match world.store_url() {
+        Some(_) => world.execute("TABLE recordings") as usize,
+        None => std::fs::read_dir(world.path("workspace/state/runs")).unwrap().count() / 2,
+    };
+    assert_eq!(kept, 20);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_run_on_one_node_is_saved_on_another() {
+    let world = World::clustered();
+    let other = world.another_node();
+    let run = world.agent("ada").run("6 * 7", &[]).await;
+    assert_eq!(class(&other.agent("bob").save(&run, "answer", &[]).await), ErrorClass::NotFound);
+    let saved = other.agent("ada").save(&run, "answer", &[]).await;
+    assert!(saved.ok, "{saved:?}");
 }
 
 #[tokio::test]

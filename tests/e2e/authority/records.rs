@@ -102,7 +102,7 @@ fn kill_approval(world: &World, id: &str, has_got_far_enough: impl Fn() -> bool)
 
 #[tokio::test]
 async fn an_approval_that_is_killed_as_it_is_spent_leaves_no_row_waiting() {
-    let world = World::new();
+    let world = World::embedded();
     super::install_writer(&world).await;
     let id = proposal_id(world.host().invoke("writer", filling(&world, "home/a")).await);
     let approvals =

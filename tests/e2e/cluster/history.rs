@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use neuron_artifacts::link::Link;
 use neuron_host::journal::Filter;
-use neuron_host::{CallOptions, CallResult, ErrorClass};
+use neuron_host::policy::Reversibility;
+use neuron_host::{CallOptions, CallResult, ErrorClass, Tool};
 use serde_json::{Value, json};
 
 use crate::harness::{World, class, value};
@@ -23,13 +24,6 @@ fn write(world: &World) -> Value {
     json!({ "op": "write", "path": world.path("workspace/files/out"), "text": "x" })
 }
 
-fn sql(world: &World, statement: &str) -> u64 {
-    let statement = statement.to_owned();
-    let run =
-        |client: neuron_postgres::Client| async move { Ok(client.execute(&statement, &[]).await?) };
-    world.other_client().wait(run).unwrap()
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn a_call_is_found_counted_and_replayed_on_another_node() {
     let world = World::clustered();
@@ -45,6 +39,8 @@ async fn a_call_is_found_counted_and_replayed_on_another_node() {
     value(other.steps("keeper", json!([set(2)])).await);
     let (status, replay) = other.json(&["replay", &call.invocation_id]);
     assert_eq!(status, 0, "{replay}");
+    let test = other.operator().replay_as_test(&call.invocation_id).await.unwrap();
+    assert!(test.contains("kv_get"), "{test}");
     assert_eq!(value(world.steps("keeper", get()).await), json!([2]));
 
     assert_eq!(other.json(&["remove", "keeper"]).0, 0);
@@ -58,18 +54,17 @@ async fn a_call_is_found_counted_and_replayed_on_another_node() {
 async fn a_key_that_another_node_changed_is_a_conflict_and_no_file_is_written() {
     let world = World::clustered();
     let other = world.another_node();
-    world.probe("keeper", WRITER).await;
-    let held = world.hold_ledger();
-    let stale = world.steps("keeper", json!([get()[0], set(1), write(&world)]));
-    let overtake = async {
-        // Its read has been made once the database has been asked for the key.
-        let asked = "SELECT FROM pg_stat_activity WHERE datname = current_database()
-            AND query LIKE '%FROM kv WHERE%' AND state = 'idle'";
-        until(|| sql(&world, asked) > 0).await;
-        value(other.steps("keeper", json!([set(2)])).await);
-        drop(held);
-    };
-    let (stale, ()) = tokio::join!(stale, overtake);
+    for (node, peer) in [(&world, Some(other.host().clone())), (&other, None)] {
+        let overtake = Tool::new("overtake", move |_| {
+            let peer = peer.clone().unwrap();
+            async move { Ok(value(peer.invoke("keeper", json!({ "steps": [set(2)] })).await)) }
+        });
+        node.host().register_tool(overtake.reversibility(Reversibility::Reversible)).unwrap();
+    }
+    world.probe("keeper", &format!("{WRITER}\nmay_call: [overtake]")).await;
+    let overtake = json!({ "op": "call", "name": "overtake", "input": {} });
+    let stale = world.steps("keeper", json!([get()[0], overtake, set(1), write(&world)])).await;
+    assert_eq!(value(world.steps("keeper", get()).await), json!([2]));
     assert_eq!(class(&stale), ErrorClass::Conflict);
     assert!(!world.path("workspace/files/out").exists());
 }
@@ -78,12 +73,12 @@ async fn a_key_that_another_node_changed_is_a_conflict_and_no_file_is_written() 
 async fn a_call_that_cannot_be_journalled_fails_and_changes_nothing() {
     let world = World::clustered();
     world.probe("keeper", WRITER).await;
-    sql(&world, "ALTER TABLE invocations ADD CONSTRAINT closed CHECK (false)");
+    world.execute("ALTER TABLE invocations ADD CONSTRAINT closed CHECK (false)");
     for steps in [json!([]), json!([set(1), write(&world)])] {
         let error = world.steps("keeper", steps).await.error.unwrap();
         assert!(error.message.contains("cannot be journalled"), "{error}");
     }
-    assert_eq!((world.path("workspace/files/out").exists(), sql(&world, "TABLE kv")), (false, 0));
+    assert_eq!((world.path("workspace/files/out").exists(), world.execute("TABLE kv")), (false, 0));
 }
 
 async fn until(is_so: impl Fn() -> bool) {
@@ -119,10 +114,10 @@ async fn cut_in_commit(
         "FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
     let held = direct.hold_in_database("SELECT pg_advisory_xact_lock(1)");
     let cut = async {
-        until(|| sql(direct, &format!("SELECT {WAITING}")) > 0).await;
+        until(|| direct.execute(&format!("SELECT {WAITING}")) > 0).await;
         link.cut();
         if !stands {
-            sql(direct, &format!("SELECT pg_terminate_backend(pid, 5000) {WAITING}"));
+            direct.execute(&format!("SELECT pg_terminate_backend(pid, 5000) {WAITING}"));
         }
         drop(held);
     };
@@ -136,7 +131,7 @@ async fn a_commit_whose_answer_is_lost_ends_as_the_database_decided() {
     let world = World::on_store(link.url());
     world.probe("keeper", WRITER).await;
     for trap in TRAPS {
-        sql(&direct, trap);
+        direct.execute(trap);
     }
     let mut stored = json!([null]);
     // Whether the commit stands, whether the node can find that out at once, and whether it has files.
@@ -149,7 +144,7 @@ async fn a_commit_whose_answer_is_lost_ends_as_the_database_decided() {
     ];
     for (number, (stands, is_reachable, has_files)) in (0..).zip(cases) {
         if !is_reachable {
-            sql(&direct, "INSERT INTO outage DEFAULT VALUES");
+            direct.execute("INSERT INTO outage DEFAULT VALUES");
         }
         let steps =
             if has_files { json!([set(number), write(&world)]) } else { json!([set(number)]) };
@@ -161,7 +156,7 @@ async fn a_commit_whose_answer_is_lost_ends_as_the_database_decided() {
             world.host().upkeep().await;
             assert_eq!(world.json(&["list"]).0, 0);
             assert_eq!(world.path("workspace/files/out").exists(), has_files);
-            sql(&direct, "DELETE FROM outage");
+            direct.execute("DELETE FROM outage");
             world.host().upkeep().await;
         }
         let row = world.operator().journal("keeper", Filter::default()).await.unwrap().remove(0);
