@@ -19,7 +19,7 @@ def main() -> None:
         "subjects",
         nargs="*",
         metavar="SUBJECT",
-        help=f"{', '.join(SUBJECTS)}, or a subject of `cargo bench`; by default, all",
+        help=f"{', '.join(SUBJECTS)}, or a subject of `cargo bench`; by default, the quick ones",
     )
     parser.add_argument("--out", type=Path, default=TARGET / "benches/results", metavar="DIR")
     arguments = parser.parse_args()
@@ -29,13 +29,15 @@ def main() -> None:
     (TARGET / "tmp").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=TARGET / "tmp") as scratch:
         world = World(Path(scratch))
-        if in_rust := [name for name in named or ["--all"] if name not in SUBJECTS]:
-            results = rust.run(world, *in_rust)
-            report = Report(results["timings"], results["figures"])
         for name, measure in SUBJECTS.items():
             if name in named or not named:
                 report.begin(name)
                 measure(world, report)
+        in_rust = [name for name in named if name not in SUBJECTS]
+        if in_rust or not named:
+            results = rust.run(world, *in_rust)
+            report.timings += results["timings"]
+            report.figures += results["figures"]
 
     machine = {
         "system": platform.platform(),
@@ -46,6 +48,7 @@ def main() -> None:
     arguments.out.mkdir(parents=True, exist_ok=True)
     (arguments.out / "results.json").write_text(json.dumps(everything, indent=2))
     plot.draw(report, arguments.out)
+    print("", *report.headlines, sep="\n")
     print(f"\nfigures and plots are in {arguments.out}")
 
 

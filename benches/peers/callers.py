@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from .timing import Entrant
+from .workloads import Script
 from .world import NEURON, World, compact
 
 
@@ -21,6 +22,26 @@ def through_package(world: World, name: str, arguments: Mapping[str, Any]) -> En
 def through_command(name: str, arguments: object) -> Entrant:
     run = process([NEURON, "invoke", name, "--input", "-", "--json"], arguments)
     return Entrant(run.call, lambda printed: json.loads(printed).get("value", printed))
+
+
+def script_through_package(world: World, script: Script) -> Entrant:
+    fields = script.fields
+    return Entrant(lambda: world.host.exec(**fields), lambda result: result.unwrap()["stdout"])
+
+
+def script_through_command(script: Script) -> Entrant:
+    command = [NEURON, "exec", "-", "--json", "--lang", script.language]
+    command += [f"--capability={capability}" for capability in script.capabilities]
+    code = script.code.encode()
+    return Entrant(
+        lambda: subprocess.run(command, input=code, stdout=subprocess.PIPE).stdout,
+        lambda printed: stdout_of(json.loads(printed).get("value", printed)),
+    )
+
+
+def stdout_of(value: Any) -> object:
+    """What a script printed. Any other reply is left whole, to be shown as the wrong answer."""
+    return value.get("stdout", value) if isinstance(value, dict) else value
 
 
 def process(command: list[str], arguments: object) -> Entrant:
@@ -56,37 +77,15 @@ class RawMcp:
             lambda reply: json.loads(reply).get("result", {}).get("structuredContent", reply),
         )
 
+    def script(self, script: Script) -> Entrant:
+        run = self.tool("run_code", script.fields)
+        return Entrant(run.call, lambda reply: stdout_of(run.read(reply)))
+
 
 @contextmanager
 def raw_mcp(command: list[str]) -> Iterator[RawMcp]:
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         yield RawMcp(server)
-
-
-@contextmanager
-def raw_mcp_on_sockets(command: list[str]) -> Iterator[RawMcp]:
-    """Starts the server as Node does, with a pair of sockets for each stream."""
-    (writes, stdin), (reads, stdout) = socket.socketpair(), socket.socketpair()
-    with writes, stdin, reads, stdout:
-        server = subprocess.Popen(command, stdin=stdin.fileno(), stdout=stdout.fileno())
-        server.stdin, server.stdout = writes.makefile("wb"), reads.makefile("rb")
-    with server:
-        yield RawMcp(server)
-
-
-@contextmanager
-def bare_pipes(arguments: object) -> Iterator[Entrant]:
-    """A line through `cat` and back: what any server on standard streams costs."""
-    line = compact(arguments) + b"\n"
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as cat:
-
-        def call() -> bytes:
-            assert cat.stdin and cat.stdout
-            cat.stdin.write(line)
-            cat.stdin.flush()
-            return bytes(cat.stdout.readline())
-
-        yield Entrant(call, json.loads)
 
 
 class RawHttp:
@@ -106,9 +105,16 @@ class RawHttp:
         return self.replies.read(length)
 
     def neuron(self, name: str, arguments: object) -> Entrant:
+        return self.post(f"/v1/neurons/{name}/invoke", arguments)
+
+    def script(self, script: Script) -> Entrant:
+        run = self.post("/v1/exec", script.fields)
+        return Entrant(run.call, lambda reply: stdout_of(run.read(reply)))
+
+    def post(self, path: str, arguments: object) -> Entrant:
         body = compact(arguments)
         head = (
-            f"POST /v1/neurons/{name}/invoke HTTP/1.1\r\n{self.headers}"
+            f"POST {path} HTTP/1.1\r\n{self.headers}"
             f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
         )
         request = head.encode() + body

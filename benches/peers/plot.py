@@ -10,23 +10,33 @@ from .report import Report
 
 OURS, THEIRS, MUTED = "#1f6feb", "#9aa4b1", "#57606a"
 
-# The subject and job of each panel, its title, and what to call the entrants.
+# The subject and job of each panel, its title, and the entrants with any other name for them.
 PANELS = [
-    ("extism", "echo", "Rust echo, from Python", {"Extism": "Extism, new plug-in"}),
-    ("eryx", "back to back", "Python echo, from Python", {"Eryx": "Eryx"}),
-    ("act", "raw client", "Rust echo over MCP stdio", {"ACT": "ACT, one instance"}),
+    ("spaced", "25 ms apart", "A small call in Rust", {"Rust neuron": "", "Extism": ""}),
+    ("spaced", "25 ms apart", "A small call in Python", {"Python neuron": "", "Eryx": ""}),
     (
-        "bubblewrap",
-        "one-shot",
-        "One process a call",
-        {"Rust neuron": "", "Python neuron": "", "bubblewrap": "bubblewrap + Python"},
+        "python-scripts",
+        "csv report, large",
+        "Totalling 30,000 rows of CSV",
+        {"neuron": "neuron-host", "Eryx": "", "native CPython": "CPython, no sandbox"},
     ),
-    ("extism", "summing 50 MB of JSONL", "Summing 50 MB of JSONL in Rust", {"Extism": "Extism"}),
     (
-        "cpython",
-        "summing 50 MB of JSONL",
-        "Summing 50 MB of JSONL in Python",
-        {"native CPython": "CPython, no sandbox"},
+        "pandas",
+        "monthly report, small",
+        "Importing pandas for a small report",
+        {"host.exec": "neuron-host", "neuron exec": "", "native process": "Python process"},
+    ),
+    (
+        "files",
+        "read tree",
+        "Reading 5,000 files",
+        {"host.exec": "neuron-host", "neuron exec": "", "bubblewrap": ""},
+    ),
+    (
+        "javascript-scripts",
+        "json records, small",
+        "A small script in JavaScript",
+        {"host.exec": "neuron-host", "neuron exec": "", "node": "Node process"},
     ),
 ]
 
@@ -36,10 +46,9 @@ def draw(report: Report, directory: Path) -> None:
     timings = {(timing["subject"], timing["name"]): timing for timing in report.timings}
     panels = []
     for subject, job, title, labels in PANELS:
-        entrants = {"neuron": "neuron-host"} | labels
         rows = [
-            (label or entrant, "neuron" in entrant, timings[subject, f"{job}, {entrant}"])
-            for entrant, label in entrants.items()
+            (label or entrant, "neuron" in label + entrant, timings[subject, f"{job}, {entrant}"])
+            for entrant, label in labels.items()
             if (subject, f"{job}, {entrant}") in timings
         ]
         if rows:
@@ -53,7 +62,7 @@ def draw(report: Report, directory: Path) -> None:
 def draw_peers(panels: list[tuple[str, list[tuple[str, bool, Any]]]], path: Path) -> None:
     lines = (len(panels) + 1) // 2
     figure = Figure(figsize=(10, 0.5 + 1.3 * lines), layout="constrained")
-    figure.suptitle("Median time of a whole call, back to back (shorter is better)", color=MUTED)
+    figure.suptitle("Median time of a whole call (shorter is better)", color=MUTED)
     for index, (title, rows) in enumerate(panels, start=1):
         axes = figure.add_subplot(lines, 2, index)
         times = [timing["p50_us"] for *_, timing in rows]

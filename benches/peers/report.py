@@ -11,6 +11,8 @@ from .timing import Samples
 class Report:
     timings: list[dict[str, Any]] = field(default_factory=list)
     figures: list[dict[str, Any]] = field(default_factory=list)
+    # The ratios that are printed again at the end.
+    headlines: list[str] = field(default_factory=list)
     subject: str = ""
 
     def begin(self, subject: str) -> None:
@@ -30,15 +32,29 @@ class Report:
             about = {"subject": self.subject, "name": name, "samples": len(samples.micros)}
             self.timings.append(about | columns)
 
-    def add_ratio(self, name: str, value: float, **goal: float) -> None:
-        """`goal` is `at_least` or `at_most`, if there is one."""
-        remark = ""
-        for kind, bound in goal.items():
-            met = value >= bound if kind == "at_least" else value <= bound
-            remark = f"{kind.replace('_', ' ')} {bound:g}: {'met' if met else 'MISSED'}"
-        print(f"  {name:<50}{value:>10.2f} x       {remark}".rstrip(), flush=True)
+    def add_ratio(
+        self,
+        name: str,
+        value: float,
+        *,
+        at_least: float | None = None,
+        at_most: float | None = None,
+        is_headline: bool = False,
+    ) -> None:
+        """A goal that is missed fails nothing: machines differ."""
         figure = {"subject": self.subject, "name": name, "value": value, "unit": "x"}
-        self.figures.append(figure | goal)
+        remark = ""
+        if at_least is not None:
+            figure["at_least"] = at_least
+            remark = f"at least {at_least:g}: {'met' if value >= at_least else 'MISSED'}"
+        if at_most is not None:
+            figure["at_most"] = at_most
+            remark = f"at most {at_most:g}: {'met' if value <= at_most else 'MISSED'}"
+        line = f"  {name:<50}{value:>10.2f} x       {remark}".rstrip()
+        print(line, flush=True)
+        self.figures.append(figure)
+        if is_headline:
+            self.headlines.append(line)
 
 
 def in_columns(micros: float) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 WARM_UP_CALLS = 3
 # Long enough for the processor to go idle, and for Eryx to make its next instance.
-PAUSE_S = 0.005
+PAUSE_S = 0.025
 
 
 @dataclass(frozen=True)

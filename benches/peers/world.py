@@ -3,7 +3,9 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,9 @@ import neuron_host
 ROOT = Path(__file__).resolve().parents[2]
 GUESTS = ROOT / "benches/guests"
 TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
-NEURON = str(TARGET / "dist/neuron")
+# The directory of the build to measure. `benches/run` names it.
+BUILD = TARGET / os.environ.get("BUILD", "dist")
+NEURON = str(BUILD / "neuron")
 
 SMALL: dict[str, Any] = {"text": "hello, world"}
 LARGE: dict[str, Any] = {
@@ -21,6 +25,8 @@ LARGE: dict[str, Any] = {
 }
 
 LOG_LINES = 400_000
+SMALL_FILES = 5000
+ROWS = 100_000
 
 
 def peer_guest(target: str, name: str) -> Path:
@@ -42,7 +48,7 @@ class World:
         os.environ["XDG_CACHE_HOME"] = str(TARGET / "tmp/cache")
         self.command("init")
         shutil.copy(GUESTS / "policy.yaml", root / "workspace")
-        for guest in ("py-echo", "py-imports", "py-sum"):
+        for guest in ("py-echo", "js-echo"):
             self.command("install", GUESTS / guest)
         # Another process calls the twin, so that the two do not share a journal.
         for name in ("echo", "echo-twin"):
@@ -68,6 +74,21 @@ class World:
                 f"`neuron {arguments[0]}` failed: {(done.stdout + done.stderr).decode()}"
             )
         return json.loads(done.stdout)
+
+    @cached_property
+    def data(self) -> Path:
+        """The folder that the scripts in `workloads/files` work on."""
+        folder = self.log[0].parent
+        for number in range(SMALL_FILES):
+            note = folder / f"tree/folder-{number % 50}/note-{number}.txt"
+            note.parent.mkdir(parents=True, exist_ok=True)
+            note.write_text("a line of text.\n" * (32 + number % 67))
+        rows = ((f"region {number % 12}", number % 997) for number in range(ROWS))
+        with closing(sqlite3.connect(folder / "sales.db")) as database, database:
+            database.execute("CREATE TABLE sales (region TEXT, cents INTEGER)")
+            database.executemany("INSERT INTO sales VALUES (?, ?)", rows)
+        os.sync()
+        return folder
 
     @cached_property
     def log(self) -> tuple[Path, float]:

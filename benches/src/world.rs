@@ -74,6 +74,17 @@ impl World {
         self.add(&bundle(name, extra, &[("body.wasm", wasm)]));
     }
 
+    /// Installs one source file, such as `body.py`, with `extra` lines in its manifest.
+    pub fn add_source(&self, name: &str, file: &str, source: &str, extra: &str) {
+        self.add(&bundle(name, extra, &[(file, source.as_bytes())]));
+    }
+
+    /// Installs the WASI program that never ends, with these arguments.
+    pub fn add_program(&self, name: &str, arguments: &str, extra: &str) {
+        let module = wat::parse_str(include_str!("../guests/program.wat")).unwrap();
+        self.add_wasm(name, &module, &format!("program: {{ args: [{arguments}] }}\n{extra}"));
+    }
+
     pub fn add_probe(&self, name: &str, extra: &str) {
         self.add_wasm(name, PROBE.wasm, extra);
     }

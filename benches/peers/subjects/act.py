@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mcp import Client, StdioServerParameters
 
-from ..callers import bare_pipes, raw_mcp
+from ..callers import raw_mcp
 from ..report import Report
 from ..timing import Samples, check, race
 from ..world import NEURON, SMALL, World, peer_guest
@@ -19,7 +19,7 @@ SERVERS = {
     "neuron": [NEURON, "mcp"],
     "ACT": [ACT, "run", "--mcp", "--no-audit", str(peer_guest("wasm32-wasip2", "act"))],
 }
-ROUNDS, CALLS = 30, 200
+ROUNDS, CALLS = 10, 200
 
 
 def measure(world: World, report: Report) -> None:
@@ -28,7 +28,6 @@ def measure(world: World, report: Report) -> None:
             name: stack.enter_context(raw_mcp(command)).tool("echo", SMALL)
             for name, command in SERVERS.items()
         }
-        entrants["pipes alone"] = stack.enter_context(bare_pipes(SMALL))
         compare(report, "raw client", race(entrants, SMALL, ROUNDS, CALLS), at_least=2)
     compare(report, "official client", asyncio.run(with_official_client()), at_least=1)
 

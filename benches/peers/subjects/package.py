@@ -6,7 +6,7 @@ from ..report import Report
 from ..timing import Samples, race
 from ..world import SMALL, World
 
-ROUNDS, CALLS = 300, 200
+ROUNDS, CALLS = 50, 200
 
 
 def measure(world: World, report: Report) -> None:

@@ -8,7 +8,7 @@ use crate::report::Report;
 use crate::samples::Samples;
 use crate::world::{World, sample_echo};
 
-const ROUNDS: usize = 200;
+const ROUNDS: usize = 100;
 /// The two take turns, so that the machine's drift falls on both.
 const CALLS_A_TURN: usize = 200;
 

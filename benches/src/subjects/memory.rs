@@ -10,6 +10,7 @@ use neuron_host::{Bundle, ErrorClass, Json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::servers;
 use crate::inputs::write_log;
 use crate::report::Report;
 use crate::wat_guests::wat_guest;
@@ -19,6 +20,26 @@ use crate::world::{self, World, steps};
 pub const CHILD: &str = "__memory";
 
 const MIB: f64 = (1 << 20) as f64;
+
+/// Neurons that take more and more, of memory or of the disk.
+const SOURCES: [(&str, &str, &str); 4] = [
+    ("python", "body.py", "async def run(ctx):\n    return [b'x' * n for n in range(10**6)]\n"),
+    (
+        "numeric",
+        "body.py",
+        "import numpy\nasync def run(ctx):\n    return [numpy.ones(n) for n in range(10**6)]\n",
+    ),
+    (
+        "javascript",
+        "body.js",
+        "export async function run() { for (const all = []; ; ) all.push(new Uint8Array(1e6).fill(1)); }",
+    ),
+    (
+        "writer",
+        "body.py",
+        "async def run(ctx, path):\n    open(path, 'wb').writelines(iter(lambda: bytes(65536), None))\n",
+    ),
+];
 
 #[derive(Serialize, Deserialize)]
 struct Measured {
@@ -31,7 +52,7 @@ pub fn measure(report: &mut Report) {
     if !cfg!(target_os = "linux") {
         return println!("  not measured: this needs Linux's /proc");
     }
-    let world = World::new();
+    let world = World::with_policy(&format!("green: [tool:other.flood]\n{}", servers::in_policy()));
     for guest in [ECHO, LOG_PARSER] {
         world.add(&Bundle::read(guest.dir()).unwrap());
     }
@@ -47,11 +68,15 @@ pub fn measure(report: &mut Report) {
         report.figure(&name, measured.growth_bytes as f64 / MIB, "MiB", None);
     }
 
-    let reach = "capabilities: ['fs-read:.', 'fs-write:.', kv]\nmay_call: [probe]";
+    let reach = "capabilities: ['fs-read:.', 'fs-write:.', kv]\nmay_call: [probe, other.flood]";
     world.add_probe("probe", reach);
     for name in ["memories", "table-growth", "handle-flood"] {
         world.add_wasm(name, &wat_guest(name), "");
     }
+    for (name, file, source) in SOURCES {
+        world.add_source(name, file, source, "capabilities: ['fs-write:.']");
+    }
+    world.add_program("program", "grow", "");
     let probe = |step| ("probe", steps(&step));
     let large = world.file("large");
     for (flood, (name, input), class) in [
@@ -74,7 +99,24 @@ pub fn measure(report: &mut Report) {
             ErrorClass::Write,
         ),
         ("a call cycle", probe(json!({ "op": "cycle", "name": "probe" })), ErrorClass::Depth),
+        ("Python's memory", ("python", json!({})), ErrorClass::Memory),
+        ("numpy's memory", ("numeric", json!({})), ErrorClass::Memory),
+        ("JavaScript's memory", ("javascript", json!({})), ErrorClass::Memory),
+        ("a WASI program's memory", ("program", json!({})), ErrorClass::Memory),
+        (
+            "open files through WASI",
+            probe(json!({ "op": "handle_flood", "path": path, "std": true })),
+            ErrorClass::Handles,
+        ),
+        ("writes through WASI", ("writer", json!({ "path": large })), ErrorClass::Write),
+        (
+            "a 20 MiB reply of an MCP server",
+            probe(json!({ "op": "call", "name": "other.flood" })),
+            ErrorClass::Output,
+        ),
     ] {
+        // The first call may have to build an interpreter.
+        in_child(&world, name, &input);
         let measured = in_child(&world, name, &input);
         assert_eq!(measured.class, Some(class), "{flood}");
         report.figure(&format!("flood: {flood}"), measured.growth_bytes as f64 / MIB, "MiB", None);

@@ -29,7 +29,7 @@ pub enum Subject {
     Cores,
     /// One decision of the policy.
     Policy,
-    /// A Python neuron: a call, the sustained rate, and source to first call.
+    /// A Python neuron: source to first call.
     Python,
     /// A JavaScript neuron beside starting Node, and source to first call.
     Javascript,

@@ -17,10 +17,7 @@ const USES: u64 = 100;
 const RUNS: usize = 25;
 
 pub async fn measure(report: &mut Report) {
-    let entry = json!({ "command": env::current_exe().unwrap(), "args": [COMMAND] });
-    let world = World::with_policy(&format!(
-        "mcp_servers: {{ other: {entry} }}\ngreen: [tool:other.echo]\n"
-    ));
+    let world = World::with_policy(&format!("{}\ngreen: [tool:other.echo]", in_policy()));
     let spec =
         TokenSpec { sender: "owner".into(), role: Role::Agent, autonomy: None, elicitation: false };
     let agent = world.operator().delegate(spec).unwrap();
@@ -41,6 +38,12 @@ pub async fn measure(report: &mut Report) {
     report.timing("the same 100 requests, straight down a pipe", &direct);
     let added_ms = (through_code.p50() - direct.p50()) / USES as f64 / 1000.0;
     report.figure("added to each use", added_ms, "ms", Some(Goal::AtMost(0.5)));
+}
+
+/// The line of a policy that makes this program the server `other`.
+pub fn in_policy() -> String {
+    let entry = json!({ "command": env::current_exe().unwrap(), "args": [COMMAND] });
+    format!("mcp_servers: {{ other: {entry} }}")
 }
 
 fn direct_uses() -> Samples {
@@ -68,6 +71,8 @@ fn direct_uses() -> Samples {
 }
 
 /// A server that costs next to nothing itself, so that its noise does not hide the host's part.
+///
+/// Its tool `echo` answers with its arguments, `flood` with 20 MiB, and any other not at all.
 pub fn serve() {
     for line in io::stdin().lines() {
         let request: Value = line.unwrap().parse().unwrap();
@@ -77,11 +82,18 @@ pub fn serve() {
                 "capabilities": { "tools": {} },
                 "serverInfo": { "name": "echo", "version": "1" },
             }),
-            Some("tools/call") => {
+            Some("tools/call") if request["params"]["name"] == "echo" => {
                 json!({ "content": [], "structuredContent": request["params"]["arguments"] })
+            }
+            Some("tools/call") if request["params"]["name"] == "flood" => {
+                json!({ "content": [{ "type": "text", "text": "x".repeat(20 << 20) }] })
             }
             _ => continue,
         };
-        println!("{}", json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }));
+        let reply = json!({ "jsonrpc": "2.0", "id": request["id"], "result": result });
+        // The host hangs up on a flood.
+        if io::stdout().write_all(format!("{reply}\n").as_bytes()).is_err() {
+            return;
+        }
     }
 }

@@ -6,17 +6,25 @@ use neuron_host::policy::Reversibility;
 use neuron_host::{ErrorClass, Json, Tool};
 use serde_json::{Value, json};
 
+use super::servers;
 use crate::report::{Goal, Report};
 use crate::samples::Samples;
 use crate::server;
 use crate::wat_guests::wat_neuron;
-use crate::world::{World, bundle, steps};
+use crate::world::{World, steps};
 
 const LIMIT: Duration = Duration::from_millis(10);
 const STOPS: usize = 200;
 const BULK_STOPS: usize = 15;
 
-const PYTHON_LOOP: &[u8] = b"async def run(ctx):\n    while True:\n        pass\n";
+/// What each of these Python neurons imports, and what it then does for ever.
+const PYTHON_LOOPS: [(&str, &str, &str); 4] = [
+    ("python", "os", "pass"),
+    ("reader", "pathlib", "pathlib.Path(path).read_bytes()"),
+    ("writer", "pathlib", "pathlib.Path(path).write_bytes(bytes(4096))"),
+    ("numeric", "numpy", "numpy.ones((200, 200)) @ numpy.ones((200, 200))"),
+];
+const JAVASCRIPT_LOOP: &str = "export async function run() { for (;;); }";
 /// Each works on all the memory that the default quota allows.
 const BULK: [(&str, &str); 2] = [
     ("fill", include_str!("../../guests/fill.wat")),
@@ -25,14 +33,25 @@ const BULK: [(&str, &str); 2] = [
 
 pub async fn measure(report: &mut Report) {
     let address = server::start();
-    let world = World::with_policy(&format!("green: ['http:{address}']"));
+    let green = format!("green: ['http:{address}', tool:other.never]");
+    let world = World::with_policy(&format!("{green}\n{}", servers::in_policy()));
     let never = Tool::new("never", |_| std::future::pending::<neuron_host::Result<Json>>());
     world.host.register_tool(never.reversibility(Reversibility::Reversible)).unwrap();
     let quotas = format!("quotas: {{ wall_time_s: {} }}", LIMIT.as_secs_f64());
-    let reach = format!("capabilities: ['http:{address}']\nmay_call: [never, callee]");
+    let reach = format!("capabilities: ['http:{address}']\nmay_call: [never, callee, other.never]");
     world.add_probe("probe", &format!("{quotas}\n{reach}"));
     world.add_probe("callee", "");
-    world.add(&bundle("python", &quotas, &[("body.py", PYTHON_LOOP)]));
+    for (name, module, statement) in PYTHON_LOOPS {
+        let body = format!(
+            "import {module}\nasync def run(ctx, path=''):\n    while True:\n        {statement}\n"
+        );
+        let extra = format!("{quotas}\ncapabilities: ['fs-read:.', 'fs-write:.']");
+        world.add_source(name, "body.py", &body, &extra);
+    }
+    world.add_source("javascript", "body.js", JAVASCRIPT_LOOP, &quotas);
+    world.add_program("program", "", &quotas);
+    let file = world.file("data.bin");
+    std::fs::write(&file, [1; 1 << 20]).unwrap();
 
     let spin = steps(&json!({ "op": "spin" }));
     let request = json!({ "op": "http", "url": format!("http://{address}/never") });
@@ -44,7 +63,13 @@ pub async fn measure(report: &mut Report) {
         ("slow HTTP", "probe", steps(&request)),
         ("host-call loop", "probe", steps(&json!({ "op": "host_call_loop" }))),
         ("nested call", "probe", steps(&json!({ "op": "call", "name": "callee", "input": spin }))),
+        ("slow MCP server", "probe", steps(&json!({ "op": "call", "name": "other.never" }))),
         ("Python loop", "python", json!({})),
+        ("loop of WASI file reads", "reader", json!({ "path": file })),
+        ("loop of WASI file writes", "writer", json!({ "path": file })),
+        ("matrix products in numpy", "numeric", json!({})),
+        ("JavaScript loop", "javascript", json!({})),
+        ("WASI program's loop", "program", json!({})),
     ] {
         let late = lateness(&world, name, &input, STOPS).await;
         report.timing(kind, &late);
@@ -57,6 +82,13 @@ pub async fn measure(report: &mut Report) {
         world.add_wasm(name, &wat_neuron(module), &quotas);
         let late = lateness(&world, name, &json!({}), BULK_STOPS).await;
         report.timing(&format!("bulk memory: {name}"), &late);
+        let worst = late.max() / 1000.0;
+        report.figure(
+            &format!("bulk memory: {name}, at worst"),
+            worst,
+            "ms",
+            Some(Goal::AtMost(10.0)),
+        );
     }
 }
 

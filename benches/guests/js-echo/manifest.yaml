@@ -1,4 +1,4 @@
-name: py-imports
+name: js-echo
 version: 1.0.0
 purpose: Returns its input object.
 input_schema: { type: object }

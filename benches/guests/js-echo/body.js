@@ -1,0 +1,3 @@
+export async function run(ctx, input) {
+  return input;
+}
