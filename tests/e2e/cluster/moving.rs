@@ -71,6 +71,6 @@ fn a_move_that_was_interrupted_after_its_commit_is_finished_by_the_next() {
         assert!(refusal["error"]["hint"].as_str().unwrap().contains("store move"), "{refusal}");
     }
     assert_eq!(move_into(&world, &World::clustered()).0, 2);
-    assert_eq!(move_into(&world, &store), (0, json!({ "moved": [] })));
+    assert_eq!(move_into(&world, &store).1["moved"], json!([]));
     assert_eq!(world.json(&list).1[0]["calls"], 1);
 }

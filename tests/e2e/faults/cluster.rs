@@ -317,6 +317,9 @@ async fn three_nodes_lose_and_repeat_nothing_through_kills_crashes_and_cuts() {
 
 /// Each key's value, read as any client of the database would.
 fn stored_counts(url: &str) -> HashMap<String, u64> {
-    let rows = neuron_artifacts::postgres::query(url, "SELECT key, value FROM neuron_host.kv");
+    let rows = neuron_artifacts::postgres::query(
+        url,
+        "SELECT convert_from(key, 'UTF8'), value FROM neuron_host.kv",
+    );
     rows.into_iter().map(|row| (row[0].clone(), row[1].parse().unwrap())).collect()
 }
