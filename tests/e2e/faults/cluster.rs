@@ -22,11 +22,13 @@ use crate::http::process::serve;
 
 /// Adds one to a key and, if it is given a file, a line to that file in the same commit.
 const COUNTER: &str = "
+from os.path import expanduser
+
 async def run(ctx, key=None, file=None):
     count = await ctx.kv.get(key, 0) + 1
     await ctx.kv.set(key, count)
     if file:
-        with open(file, 'a') as lines:
+        with open(expanduser(file), 'a') as lines:
             print(key, file=lines)
     return count
 ";
