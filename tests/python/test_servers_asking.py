@@ -71,8 +71,9 @@ def test_a_terminal_asks_about_each_use_and_a_no_is_an_error_value(world):
     command = [sys.executable, TERMINAL, "Approve?", typed, world.binary, "exec", path]
     shown = subprocess.run(command, env=world.env, capture_output=True)
     assert shown.returncode == 0, shown.stdout
-    assert b"[True, False, True]" in shown.stdout
-    assert sorted(effects(world)) == ["a", "c"]
+    # Uses that begin together are asked about in any order.
+    sent = [to in effects(world) for to in "abc"]
+    assert sum(sent) == 2 and str(sent).encode() in shown.stdout
 
 
 def test_one_answer_can_settle_the_other_uses(world):
@@ -89,8 +90,10 @@ def test_one_answer_can_settle_the_other_uses(world):
 def test_over_http_following_the_proposals_gives_the_result(world, api):
     _, agent, approver = api
     result = agent.post("/v1/exec", json={"code": SEND_THREE}).json()
-    for answer in ["once", "reject", "once"]:
+    for _ in "abc":
         id = result["proposal"]["id"]
+        review = approver.get(f"/v1/proposals/{id}/review").json()
+        answer = "reject" if review["input"] == {"to": "b"} else "once"
         assert agent.post(f"/v1/proposals/{id}/answer", json={"answer": "once"}).is_error
         assert approver.post(f"/v1/proposals/{id}/answer", json={"answer": answer}).is_success
         result = outcome(agent, id)["outcome"]
@@ -176,7 +179,7 @@ def test_an_mcp_client_without_elicitation_fetches_the_outcome(world, raw):
 
 
 def test_python_gets_the_proposal_and_closing_the_host_ends_the_wait(world, monkeypatch):
-    for name in ["HOME", "NEURON_WORKSPACE", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"]:
+    for name in ["HOME", "NEURON_WORKSPACE", "NEURON_STORE", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"]:
         monkeypatch.setenv(name, world.env[name])
     with neuron_host.Host() as host:
         asked = host.exec(SEND_ONE)
@@ -197,7 +200,7 @@ def test_a_yes_to_a_paid_use_waits_for_the_budget_and_pays_once(world, api):
         return world.run("budget")["spent_today_eur"]
 
     first, second = (run(world, SEND_ONE, "--sender", "owner", status=4) for _ in range(2))
-    assert answer(first["proposal"]["id"]).json()["ok"]
+    assert answer(first["proposal"]["id"]).json()["outcome"]["ok"]
     assert (effects(world), spent()) == (["ada"], 1.5)
 
     waiting = second["proposal"]["id"]
@@ -206,7 +209,7 @@ def test_a_yes_to_a_paid_use_waits_for_the_budget_and_pays_once(world, api):
     assert (effects(world), spent()) == (["ada"], 1.5)
 
     world.run("budget", "raise", "--hourly", "3", "--for", "1h", "--reason", "one more")
-    assert answer(waiting).json()["ok"]
+    assert answer(waiting).json()["outcome"]["ok"]
     assert (effects(world), spent()) == (["ada", "ada"], 3)
 
 

@@ -347,3 +347,37 @@ async fn code_that_may_hold_private_data_is_marked_on_every_node() {
     assert_eq!(operator.marks(Some("bob")).await.unwrap().len(), 1);
     assert!(operator.forget_files(&pair.other.path("workspace/neurons/stash")).await.unwrap());
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn no_step_runs_twice_while_connections_are_cut() {
+    let world = World::clustered();
+    let link = Link::to(world.store_url().unwrap());
+    let spec =
+        TokenSpec { sender: "ada".into(), role: Role::Agent, autonomy: None, elicitation: false };
+    let token = world.operator().create_token(spec).await.unwrap().token;
+    let other_world = world.another_node();
+    let agent_on = async |world: &World| {
+        let options = HostOptions { store: Some(link.url().parse().unwrap()), ..world.options() };
+        Host::open(options).unwrap().authenticate(&token, "test").await.unwrap().unwrap()
+    };
+    let (holder, other) = (agent_on(&world).await, agent_on(&other_world).await);
+    value(step(&holder, "ran = []", &[]).await);
+
+    let mut succeeded = Vec::new();
+    for number in 0..30 {
+        let cut = async {
+            tokio::time::sleep(std::time::Duration::from_millis(number / 2)).await;
+            if number % 2 == 0 {
+                link.cut();
+            }
+        };
+        let code = format!("ran.append({number})");
+        let (result, ()) = tokio::join!(step(&other, &code, &[]), cut);
+        succeeded.extend(result.ok.then_some(number));
+        eventually("it has recovered", async || step(&other, "", &[]).await.ok.then_some(())).await;
+    }
+    let ran: Vec<u64> =
+        serde_json::from_value(value(step(&holder, "ran", &[]).await)["result"].take()).unwrap();
+    assert!(ran.is_sorted_by(|earlier, later| earlier < later), "{ran:?}");
+    assert!(succeeded.len() > 1 && succeeded.iter().all(|it| ran.contains(it)), "{ran:?}");
+}

@@ -7,7 +7,6 @@ use neuron_governance::{Answer, Answered, Progress, Proposal, ProposalKind};
 use neuron_registry::Neuron;
 use serde::Serialize;
 
-use super::forwarding::Routed;
 use super::{Caller, Identity};
 use crate::pipeline::{ApprovedJob, ParkedChange, Records};
 use crate::stop::to_the_end;
@@ -47,6 +46,15 @@ enum Spent {
     GoesOn {
         is_script: bool,
     },
+}
+
+/// How far a yes got that may be for another node.
+enum Routed {
+    Here(Spent),
+    /// Another node has dealt with the change.
+    Applied(Option<Box<CallResult>>),
+    /// Code is to run on another node, while the approver waits and can stop it.
+    ToRun(Box<Proposal>),
 }
 
 impl Caller {
@@ -101,9 +109,26 @@ impl Caller {
     /// it says that the node which has the proposal's work stopped answering.
     /// [`Caller::having_seen`] says which review the answer follows.
     pub async fn answer(&self, id: &str, answer: Answer) -> Result<Option<CallResult>> {
-        match self.route_answer(id, answer).await? {
-            Routed::Here => self.answer_here(None, id, answer).await,
-            Routed::Done(result) => Ok(result),
+        // A no needs nothing of another node's.
+        if self.cluster().is_none() || !answer.approves() {
+            return self.answer_here(None, id, answer).await;
+        }
+        self.stop.check()?;
+        let (approver, answered) = (self.stopped_by(Stop::default()), id.to_owned());
+        let routed = to_the_end(async move {
+            Ok::<_, Error>(match approver.proposal_elsewhere(&answered).await? {
+                None => Routed::Here(approver.spend(None, &answered, answer).await?),
+                // Like any approved change, it is applied whether or not anyone waits.
+                Some(it) if matches!(it.kind, ProposalKind::Commit | ProposalKind::Undo) => {
+                    Routed::Applied(approver.answer_elsewhere(&it, answer).await?.map(Box::new))
+                }
+                Some(proposal) => Routed::ToRun(Box::new(proposal)),
+            })
+        });
+        match routed.await?? {
+            Routed::Here(spent) => self.go_on(id, spent).await,
+            Routed::Applied(result) => Ok(result.map(|result| *result)),
+            Routed::ToRun(proposal) => self.answer_elsewhere(&proposal, answer).await,
         }
     }
 
@@ -132,7 +157,12 @@ impl Caller {
         }
         let (approver, answered) = (self.stopped_by(Stop::default()), id.to_owned());
         let spent = to_the_end(async move { approver.spend(transient, &answered, answer).await });
-        Ok(match spent.await?? {
+        self.go_on(id, spent.await??).await
+    }
+
+    /// The rest of an answer, which this caller can stop.
+    async fn go_on(&self, id: &str, spent: Spent) -> Result<Option<CallResult>> {
+        Ok(match spent {
             Spent::Refused => None,
             Spent::Ended(result) => Some(*result),
             Spent::GoesOn { is_script } => {
@@ -158,7 +188,12 @@ impl Caller {
         self.host.0.waiting_calls.answered.notify_waiters();
         self.host.sweep().await;
         let Ok(Answered::Approved(approval)) = answered else {
-            records.discard();
+            // A yes may have been spent although the database's reply was lost. The receipt then
+            // stays, and its settlement tells the requester that nothing ran.
+            let is_in_doubt = matches!(answered, Err(Error { class: ErrorClass::Unavailable, .. }));
+            if !(is_in_doubt && answer.approves()) {
+                records.discard();
+            }
             if let Ok(Answered::Refused(proposal)) = &answered
                 && self.host.other_node(proposal.node.as_deref()).is_some()
             {

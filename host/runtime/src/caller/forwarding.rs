@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use neuron_core::birth::Content;
 use neuron_core::{Context, ErrorClass, Result, Role, Script};
-use neuron_governance::{Answer, ProposalKind, ProposalStatus};
+use neuron_governance::{Answer, Proposal, ProposalKind, ProposalStatus};
 use neuron_postgres::nodes::Claimed;
 use neuron_registry::journal::InvocationId;
 use serde::Serialize;
@@ -18,13 +18,6 @@ use super::{Caller, Identity};
 use crate::kept::Owner;
 use crate::nodes::{Act, Cluster, NotTaken, SentResult, SentStep};
 use crate::{CallOptions, CallResult, ChangeStatus, Node, PastCall, with_preparation_timeout};
-
-/// Where an act is carried out.
-pub(super) enum Routed<T> {
-    Here,
-    /// Another node has done it, with this result.
-    Done(T),
-}
 
 impl Caller {
     /// Operator: the servers that share this host's store. The embedded store has none.
@@ -92,41 +85,41 @@ impl Caller {
         work.boxed()
     }
 
-    /// Sends a yes to the node that has the proposal's files or its waiting code. A no needs neither.
-    pub(super) async fn route_answer(
-        &self,
-        id: &str,
-        answer: Answer,
-    ) -> Result<Routed<Option<CallResult>>> {
-        if self.cluster().is_none() || !answer.approves() {
-            return Ok(Routed::Here);
-        }
+    /// The proposal, if a yes to it goes to another node, which has its files or its waiting code.
+    pub(super) async fn proposal_elsewhere(&self, id: &str) -> Result<Option<Proposal>> {
         self.authorize(Role::Approver).await?;
-        let governance = &self.host.0.governance;
-        let proposal = match governance.proposal(id, Some(self.sender())).await {
-            Ok(proposal) if proposal.status == ProposalStatus::Pending => proposal,
-            Err(error) if error.class != ErrorClass::NotFound => return Err(error),
+        let is_elsewhere = |proposal: &Proposal| {
+            proposal.status == ProposalStatus::Pending
+                && self.host.other_node(proposal.node.as_deref()).is_some()
+        };
+        match self.host.0.governance.proposal(id, Some(self.sender())).await {
+            Err(error) if error.class != ErrorClass::NotFound => Err(error),
             // Answering refuses what is closed or another's, and leaves the audit entry.
-            _ => return Ok(Routed::Here),
+            found => Ok(found.ok().filter(is_elsewhere)),
+        }
+    }
+
+    /// Sends a yes to the owner of such a proposal.
+    pub(super) async fn answer_elsewhere(
+        &self,
+        proposal: &Proposal,
+        answer: Answer,
+    ) -> Result<Option<CallResult>> {
+        let Proposal { id, kind, node, process, .. } = proposal;
+        let owner = process.as_deref().or(node.as_deref()).unwrap_or_default();
+        let act = Act::Answer { id: id.clone(), answer, seen: self.seen.clone() };
+        let error = match self.try_forward::<Option<SentResult>>(owner, act).await? {
+            Ok(result) => return result.map(SentResult::into_result).transpose(),
+            Err(NotTaken(error)) => error,
         };
-        let Some(node) = self.host.other_node(proposal.node.as_deref()) else {
-            return Ok(Routed::Here);
-        };
-        let owner = proposal.process.as_deref().unwrap_or(node);
-        let act = Act::Answer { id: id.to_owned(), answer, seen: self.seen.clone() };
-        match self.try_forward::<Option<SentResult>>(owner, act).await? {
-            Ok(result) => result.map(SentResult::into_result).transpose().map(Routed::Done),
-            Err(NotTaken(error)) => {
-                // Nothing is staged for these, so any node will do on which their paths are the same.
-                let is_unstaged =
-                    matches!(proposal.kind, ProposalKind::Run | ProposalKind::Install);
-                let stored = governance.review(id, Some(self.sender())).await?;
-                match is_unstaged && self.host.has_same_paths(&stored.payload) {
-                    true => Ok(Routed::Here),
-                    false => Err(error),
-                }
+        // Nothing is staged for these, so any node will do on which their paths are the same.
+        if matches!(kind, ProposalKind::Run | ProposalKind::Install) {
+            let stored = self.host.0.governance.review(id, Some(self.sender())).await?;
+            if self.host.has_same_paths(&stored.payload) {
+                return Box::pin(self.answer_here(None, id, answer)).await;
             }
         }
+        Err(error)
     }
 
     /// The other node that made one of this sender's calls, and so has what it replaced.
@@ -176,20 +169,21 @@ impl Caller {
         .await
     }
 
-    /// Sends a step to the process that holds its session's variables, or makes this one hold them.
+    /// Sends a step to the process that holds its session's variables, and gives its result. If that is
+    /// none, this process holds them now.
     pub(super) async fn route_step(
         &self,
         script: &Script,
         options: &CallOptions,
-    ) -> Result<Routed<CallResult>> {
-        let Some(holder) = self.holder_of_variables(None).await? else { return Ok(Routed::Here) };
+    ) -> Result<Option<CallResult>> {
+        let Some(holder) = self.holder_of_variables(None).await? else { return Ok(None) };
         let act = Act::Step(Box::new(SentStep::of(script.clone(), options.clone())));
         match self.try_forward::<SentResult>(&holder, act).await? {
-            Ok(result) => result.into_result().map(Routed::Done),
+            Ok(result) => result.into_result().map(Some),
             Err(NotTaken(error)) => {
                 // A holder that is only slow keeps the variables, unless they are unwanted anyway.
                 let silent = script.restart.then_some(holder.as_str());
-                self.holder_of_variables(silent).await?.map_or(Ok(Routed::Here), |_| Err(error))
+                self.holder_of_variables(silent).await?.map_or(Ok(None), |_| Err(error))
             }
         }
     }

@@ -6,7 +6,6 @@ use neuron_core::{Language, QuotaSpec, Result, Role, SCRIPT, Script};
 use serde::Deserialize;
 
 use super::Caller;
-use super::forwarding::Routed;
 use crate::call::Root;
 use crate::kept::{KeptStep, Owner};
 use crate::pipeline::Invocation;
@@ -60,8 +59,8 @@ impl Caller {
     pub async fn exec(&self, script: Script, options: CallOptions) -> CallResult {
         if (script.keep || script.restart) && self.shares_session() {
             match Box::pin(self.route_step(&script, &options)).await {
-                Ok(Routed::Here) => {}
-                Ok(Routed::Done(result)) => return result,
+                Ok(None) => {}
+                Ok(Some(result)) => return result,
                 Err(error) => return CallResult { is_script: true, ..error.into() },
             }
         }
