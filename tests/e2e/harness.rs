@@ -157,6 +157,26 @@ impl World {
         self.operator().install(probe_bundle(name, extra)).await.unwrap();
     }
 
+    /// Changes a file of an installed neuron by hand, in its directory or in the database.
+    pub fn edit_installed(&self, name: &str, file: &str, edit: impl FnOnce(String) -> String) {
+        let Some(url) = self.store_url() else {
+            let path = format!("workspace/neurons/{name}/{file}");
+            self.write(&path, edit(self.read(&path).unwrap()));
+            return;
+        };
+        let content = format!("contents[array_position(paths, '{file}')]");
+        let neuron = format!("SELECT max(id) FROM neuron_host.neurons WHERE name = '{name}'");
+        let row = format!("shelf = 'current' AND neuron = ({neuron})");
+        let read = format!(
+            "SELECT to_json(convert_from({content}, 'UTF8')) FROM neuron_host.neuron_versions WHERE {row}"
+        );
+        let edited = edit(serde_json::from_str(&postgres::query(url, &read)[0][0]).unwrap());
+        let edited = format!("convert_to('{}', 'UTF8')", edited.replace('\'', "''"));
+        let write =
+            format!("UPDATE neuron_host.neuron_versions SET {content} = {edited} WHERE {row}");
+        postgres::query(url, &write);
+    }
+
     /// Has a probe take these steps.
     pub async fn steps(&self, name: &str, steps: Value) -> CallResult {
         self.host().invoke(name, json!({ "steps": steps })).await

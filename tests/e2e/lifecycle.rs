@@ -17,10 +17,7 @@ async fn a_changed_file_means_quarantine() {
     value(world.steps("probe", json!([])).await);
     assert_eq!(world.host().registry().status("probe").unwrap().state, State::Active);
 
-    world.write(
-        "workspace/neurons/probe/manifest.yaml",
-        manifest("probe", "capabilities: ['fs-read:/']"),
-    );
+    world.edit_installed("probe", "manifest.yaml", |text| text + "capabilities: ['fs-read:/']");
     assert_eq!(
         class(&Host::open(world.options()).unwrap().invoke("probe", json!({})).await),
         ErrorClass::Signature
@@ -29,7 +26,7 @@ async fn a_changed_file_means_quarantine() {
     assert_eq!(world.host().registry().status("probe").unwrap().state, State::Quarantined);
     let filter =
         AuditFilter { event: Some("neuron.signature.invalid".into()), ..AuditFilter::default() };
-    assert_eq!(world.host().workspace().audit().unwrap().entries(&filter).unwrap().len(), 1);
+    assert_eq!(world.operator().audit_entries(&filter).await.unwrap().len(), 1);
 }
 
 /// Each version's output schema fits only its own body, so a mixed pair would fail.
@@ -288,7 +285,7 @@ fn a_command_that_lost_its_workspace_variable_makes_no_second_workspace() {
 
 #[test]
 fn lost_keys_stop_every_command_until_others_are_adopted() {
-    let world = World::new();
+    let world = World::embedded();
     let echo = neuron_artifacts::ECHO.dir().to_str().unwrap();
     assert_eq!(world.json(&["install", echo]).0, 0);
     std::fs::remove_dir_all(world.path("config")).unwrap();

@@ -13,9 +13,8 @@ fn a_tampered_neuron_is_quarantined_until_it_verifies_again() {
     let world = World::new();
     world.install_echo();
     world.install_probe("probe", "");
-    let path = "workspace/neurons/probe/manifest.yaml";
-    let signed = world.read(path).unwrap();
-    world.write(path, format!("{signed}capabilities: ['fs-read:~']\n"));
+    let added = "capabilities: ['fs-read:~']\n";
+    world.edit_installed("probe", "manifest.yaml", |signed| signed + added);
 
     world.fails(&["invoke", "probe"], 3, "signature");
     for check in [&["verify", "probe"][..], &["verify"], &["reload"], &["doctor"]] {
@@ -28,7 +27,7 @@ fn a_tampered_neuron_is_quarantined_until_it_verifies_again() {
     assert_eq!(column(&audited, "event"), ["neuron.signature.invalid"]);
     world.succeeds(&["invoke", "echo"]);
 
-    world.write(path, signed);
+    world.edit_installed("probe", "manifest.yaml", |edited| edited.replace(added, ""));
     assert_eq!(world.succeeds(&["verify", "probe"])["callable"], true);
     world.succeeds(&["invoke", "probe"]);
 }

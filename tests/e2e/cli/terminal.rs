@@ -113,7 +113,7 @@ fn the_prompt_speaks_the_instances_language() {
 
 #[test]
 fn the_key_is_rotated_only_after_a_yes() {
-    let world = World::new();
+    let world = World::embedded();
     world.install_echo();
     let key = || std::fs::read(world.path("config/neuron-host/neuron.key")).unwrap();
     let old = key();

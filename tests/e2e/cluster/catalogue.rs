@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use neuron_artifacts::postgres;
 use neuron_host::{ErrorClass, State, Tool};
 use serde_json::json;
 
@@ -41,17 +40,12 @@ async fn a_row_that_was_edited_by_hand_never_runs() {
     let world = World::clustered();
     world.probe("probe", "").await;
     assert_eq!(value(world.steps("probe", json!([])).await), json!([]));
-    let manifest = "contents[array_position(paths, 'manifest.yaml')]";
-    let edit = |to: &str| {
-        let sql = format!("UPDATE neuron_host.neuron_versions SET {manifest} = {to}");
-        postgres::query(world.store_url().unwrap(), &sql);
-    };
 
-    edit(&format!("{manifest} || '#'::bytea"));
+    world.edit_installed("probe", "manifest.yaml", |text| text + "#");
     assert_eq!(class(&world.steps("probe", json!([])).await), ErrorClass::Signature);
     assert_eq!(world.another_node().json(&["list"]).1[0]["state"], "quarantined");
 
-    edit(&format!("substr({manifest}, 1, length({manifest}) - 1)"));
+    world.edit_installed("probe", "manifest.yaml", |text| text.replace('#', ""));
     assert_eq!(world.json(&["verify", "probe"]).0, 0);
     assert_eq!(value(world.steps("probe", json!([])).await), json!([]));
 }

@@ -74,8 +74,7 @@ async fn a_neurons_lock_is_signed_and_outlives_the_index() {
     index.set(|index| index.is_down = true);
     assert_eq!(value(world.host_on(&index).invoke("locked", json!({})).await), 2);
 
-    let path = format!("workspace/neurons/locked/{LOCK}");
-    world.write(&path, world.read(&path).unwrap().replace("3.0", "3.1"));
+    world.edit_installed("locked", LOCK, |lock| lock.replace("3.0", "3.1"));
     let error = world.host_on(&index).invoke("locked", json!({})).await.error.unwrap();
     assert_eq!(error.class, ErrorClass::Signature, "{error}");
 }

@@ -41,7 +41,7 @@ async fn modules_and_packages_are_imported_and_signed() {
     assert_eq!(install(&world, neuron(SHORT, body, &modules)).await.unwrap(), [""; 0]);
     assert_eq!(value(world.host().invoke("plain", json!({ "line": "a b c" })).await), json!(30));
 
-    world.write("workspace/neurons/plain/text/split.py", "def parts(line): return []\n");
+    world.edit_installed("plain", "text/split.py", |_| "def parts(line): return []\n".into());
     let fresh = Host::open(world.options()).unwrap();
     assert_eq!(class(&fresh.invoke("plain", json!({ "line": "a" })).await), ErrorClass::Signature);
 
@@ -122,7 +122,7 @@ async fn what_the_manifest_omits_comes_from_the_hints_and_the_docstring() {
     assert_eq!(class(&call(json!("3")).await), ErrorClass::InputSchema);
     assert_eq!(class(&call(json!(0)).await), ErrorClass::OutputSchema);
 
-    world.write("workspace/neurons/plain/derived.json", forged[0].1);
+    world.edit_installed("plain", "derived.json", |_| forged[0].1.into());
     assert_eq!(world.json(&["invoke", "plain"]).1["error"]["class"], "signature");
 }
 
@@ -206,7 +206,7 @@ async fn the_strict_rules_refuse_new_neurons_and_leave_installed_ones_alone() {
 
 #[tokio::test]
 async fn a_stray_module_beside_an_installed_neuron_neither_runs_nor_stops_it() {
-    let world = World::new();
+    let world = World::embedded();
     let manifest = crate::harness::manifest("plain", "");
     let body = "def run() -> bool:\n    try:\n        import stray\n    except ImportError:\n        return False\n    return True\n";
     install(&world, neuron(&manifest, body, &[])).await.unwrap();

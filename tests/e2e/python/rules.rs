@@ -36,7 +36,7 @@ async fn a_broken_rule_is_refused_with_its_line_and_repair() {
         let bundle = python_bundle(&manifest("ruled", ""), running(lines));
         assert_says(&refusal(&world, bundle).await, &wanted);
     }
-    assert!(!world.path("workspace/neurons/ruled").exists());
+    assert!(!world.host().registry().is_installed("ruled").unwrap());
 }
 
 #[tokio::test]
