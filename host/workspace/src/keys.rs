@@ -171,6 +171,10 @@ pub(crate) fn read_required(config: &Path, name: &str) -> Result<Key> {
     })
 }
 
+pub(crate) fn is_whole(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.len() == KEY_BYTES as u64)
+}
+
 pub(crate) fn read(path: &Path) -> Result<Option<Key>> {
     let shown = path.display();
     let cannot_read = || format!("cannot read the key `{shown}`");

@@ -82,6 +82,8 @@ fn find_key(config: &Path, name: &str, fingerprint: &str) -> Result<Option<Key>>
         }
     }
     match (wanted, unreadable) {
+        // A whole key may only need another mode, and its error says so.
+        (None, Some(error)) if keys::is_whole(&config.join(name)) => Err(error),
         (None, Some(error)) => Err(error.hint(copy_hint(config, &[name]))),
         (wanted, _) => Ok(wanted),
     }

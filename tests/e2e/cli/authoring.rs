@@ -88,6 +88,10 @@ fn an_upgrade_shows_what_it_adds_and_can_be_rolled_back() {
     assert_eq!(world.succeeds(&["rollback", "probe"])["digest"], first);
 
     let kept = world.succeeds(&["remove", "probe"]);
-    assert!(Path::new(kept["kept_at"].as_str().unwrap()).join("manifest.yaml").is_file());
+    let kept_at = kept["kept_at"].as_str().unwrap();
+    match world.store_url() {
+        Some(_) => assert_eq!(kept_at, "neuron_host.neurons, id 1"),
+        None => assert!(Path::new(kept_at).join("manifest.yaml").is_file()),
+    }
     world.fails(&["invoke", "probe"], 2, "not_found");
 }

@@ -78,7 +78,7 @@ fn a_state_is_set_with_its_reason() {
 
 #[test]
 fn an_edited_audit_log_does_not_verify() {
-    let world = World::new();
+    let world = World::embedded();
     world.succeeds(&["approvals", "never", "http"]);
     assert_eq!(world.succeeds(&["audit", "--verify"])["entries"], 1);
 
