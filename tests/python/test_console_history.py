@@ -6,6 +6,7 @@ import shlex
 import sqlite3
 import subprocess
 
+import pytest
 from playwright.sync_api import expect
 
 pytest_plugins = ["console_support"]
@@ -144,6 +145,7 @@ def test_the_queue_goes_on_past_its_first_page(console, world, notes):
     expect(console.page.locator(".queue li")).to_have_count(52)
 
 
+@pytest.mark.embedded
 def test_a_tamper_report_leads_to_its_entry(console, world):
     for name in ["one", "two"]:
         world.token(name)
@@ -161,6 +163,7 @@ def test_the_first_page_shows_a_command_that_connects_an_agent(console, world):
     main = console.page.locator("main")
     expect(main).to_contain_text("green")
     command = main.locator("pre").first.text_content().removeprefix("claude mcp add neurons -- ")
+    command = command.replace("postgres://USER:PASSWORD@HOST/DATABASE", world.store or "")
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": CLIENT}
     request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello})
     # A client passes few of the user's variables on.

@@ -1,6 +1,7 @@
 """Coding agents' own tools, judged through `neuron hook claude-code` and the opencode plugin."""
 
 import json
+import socket
 import subprocess
 import urllib.request
 from pathlib import Path
@@ -103,6 +104,7 @@ def test_the_hook_lifts_claude_codes_question_only_where_the_policy_allows(world
         assert hook(world, "Bash", {"command": "git push -f"}) is None
 
 
+@pytest.mark.embedded
 def test_the_hook_denies_whatever_it_cannot_judge(world):
     world.policy("default_effect: allow")
     for event in [
@@ -115,6 +117,15 @@ def test_the_hook_denies_whatever_it_cannot_judge(world):
         assert answer(world, event) == "deny", event
     assert hook(world, "Task", {"prompt": "cut \ud83d"}) == "allow"
     world.policy("default_effect: [")
+    assert hook(world, "Task", {}) == "deny"
+
+
+@pytest.mark.clustered
+def test_the_hook_denies_while_the_database_is_unreachable(world):
+    world.policy("default_effect: allow")
+    assert hook(world, "Task", {}) == "allow"
+    with socket.create_server(("127.0.0.1", 0)) as closed:
+        world.env["NEURON_STORE"] = f"postgres://ada@127.0.0.1:{closed.getsockname()[1]}/db"
     assert hook(world, "Task", {}) == "deny"
 
 

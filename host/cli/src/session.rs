@@ -64,14 +64,27 @@ impl Session {
 
     /// As [`Self::operator`], in these directories.
     pub fn operator_in(&self, locations: Locations) -> Result<Caller> {
+        Ok(self.operator_of(Host::open(self.options_for_one_call(locations)?)?))
+    }
+
+    /// As [`Self::operator`], for a command with a deadline, which a silent database must not outlast.
+    pub async fn operator_in_time(&self) -> Result<Caller> {
+        let options = self.options_for_one_call(Locations::from_env(self.workspace.clone())?)?;
+        let host = match options.store {
+            Some(_) => self.detached(|| Host::open(options)).await?,
+            None => Host::open(options),
+        };
+        Ok(self.operator_of(host?))
+    }
+
+    fn options_for_one_call(&self, locations: Locations) -> Result<HostOptions> {
         let (progress, bar) = (self.output.progress().clone(), self.output.progress().clone());
-        let host = Host::open(HostOptions {
+        Ok(HostOptions {
             max_calls: 1,
             progress: Arc::new(move |step| progress.announce(step)),
             download_progress: Arc::new(move |done, total| bar.advance(done, total)),
             ..self.options_in(locations)?
-        })?;
-        Ok(self.operator_of(host))
+        })
     }
 
     fn operator_of(&self, host: Host) -> Caller {

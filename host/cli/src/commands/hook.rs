@@ -86,10 +86,13 @@ fn decide(session: &Session, sender: &str) -> Result<(ToolDecision, bool)> {
     let args = with_cwd(event.tool_input, event.cwd.as_deref());
     let request =
         ToolRequest { session_ref: event.session_id, ..ToolRequest::new(event.tool_name, args) };
-    let caller = session.operator()?.acting_for(sender)?;
+    let decided = async {
+        let caller = session.operator_in_time().await?.acting_for(sender)?;
+        Ok((caller.decide_tool(&request).await, !widens_sandbox))
+    };
     session.wait(async {
-        let decided = tokio::time::timeout(DECISION_DEADLINE, caller.decide_tool(&request)).await;
-        Ok((decided.map_err(|_| Error::host("no decision was reached in time"))?, !widens_sandbox))
+        let decided = tokio::time::timeout(DECISION_DEADLINE, decided).await;
+        decided.map_err(|_| Error::host("no decision was reached in time"))?
     })
 }
 
