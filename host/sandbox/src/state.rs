@@ -142,6 +142,7 @@ impl State {
     /// What is left to give a callee, given the fuel in the tank. What other callees hold is not
     /// taken off: they may end first, and the shared accounts hold the limit meanwhile.
     pub(crate) fn for_callee(&self, tank: u64) -> Allowance {
+        self.meter.note_callee();
         let deadline = self.meter.deadline();
         Allowance {
             wall_time: deadline.saturating_duration_since(self.meter.clock.now()),

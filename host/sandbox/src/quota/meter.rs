@@ -24,7 +24,7 @@ use crate::engine::signals;
 /// About 20 µs of compiled code.
 pub(crate) const FUEL_BETWEEN_CHECKS: u64 = 250_000;
 /// For a guest that starts with much untouched memory, where a few units can buy a page fault.
-pub(crate) const FUEL_BETWEEN_FREQUENT_CHECKS: u64 = 16_000;
+pub(crate) const FUEL_BETWEEN_FREQUENT_CHECKS: u64 = 10_000;
 
 /// Longer than the rest, so that a short call ends in one turn however busy the host is.
 const FIRST_SLICE: Duration = Duration::from_micros(500);
@@ -69,6 +69,8 @@ struct Turn {
     /// The task, while the guest waits for something.
     parked: Option<Waker>,
     woken: bool,
+    /// Whether the guest has ever started a callee.
+    has_called: bool,
 }
 
 /// Why a turn ended, other than to wait.
@@ -93,6 +95,7 @@ impl Meter {
                 spent: Duration::ZERO,
                 parked: None,
                 woken: false,
+                has_called: false,
             }),
         })
     }
@@ -116,6 +119,11 @@ impl Meter {
     /// Counts CPU time that another thread spent on this call.
     pub(crate) fn charge_cpu(&self, spent: Duration) {
         self.turn.lock().spent += spent;
+    }
+
+    /// Notes that the call may have callees to end when its time is up.
+    pub(crate) fn note_callee(&self) {
+        self.turn.lock().has_called = true;
     }
 
     /// Fails if time is up, and lets other tasks run if the slice is over.
@@ -187,7 +195,11 @@ impl Meter {
                     return Poll::Ready(Pause::Over(checked.map(|_| output)));
                 }
                 (Err(error), Poll::Pending) => {
-                    drop(CALLER_ENDED.sync_scope(error.clone(), resume));
+                    // Polling also runs the guest up to its next check, which puts the stop off.
+                    let has_called = self.turn.lock().has_called;
+                    if has_called {
+                        drop(CALLER_ENDED.sync_scope(error.clone(), resume));
+                    }
                     return Poll::Ready(Pause::Over(Err(error)));
                 }
                 (Ok(over), Poll::Pending) => over,
