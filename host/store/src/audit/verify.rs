@@ -79,7 +79,7 @@ impl AuditVerifier<'_> {
         } else if link.previous != before.hash && !follows_pruned {
             note("does not follow from the entry before it");
         } else if link.event == HEAD_LOST {
-            note("records that the head file was lost: entries before it may be missing");
+            note("records that the log's head was lost: entries before it may be missing");
         }
     }
 
@@ -88,7 +88,7 @@ impl AuditVerifier<'_> {
         let Self { mut report, ends, .. } = self;
         match Tips::decode(head, &self.chain.key) {
             None if report.entries == 0 => {}
-            None => report.note(None, "the head file is missing or was altered".into()),
+            None => report.note(None, "the log's head is missing or was altered".into()),
             Some(head) => {
                 for chain in Chain::ALL {
                     let missing = head[chain].position.saturating_sub(ends[chain].position);
