@@ -71,9 +71,8 @@ def test_a_terminal_asks_about_each_use_and_a_no_is_an_error_value(world):
     command = [sys.executable, TERMINAL, "Approve?", typed, world.binary, "exec", path]
     shown = subprocess.run(command, env=world.env, capture_output=True)
     assert shown.returncode == 0, shown.stdout
-    # Uses that begin together are asked about in any order.
-    sent = [to in effects(world) for to in "abc"]
-    assert sum(sent) == 2 and str(sent).encode() in shown.stdout
+    assert b"[True, False, True]" in shown.stdout
+    assert sorted(effects(world)) == ["a", "c"]
 
 
 def test_one_answer_can_settle_the_other_uses(world):
@@ -90,10 +89,8 @@ def test_one_answer_can_settle_the_other_uses(world):
 def test_over_http_following_the_proposals_gives_the_result(world, api):
     _, agent, approver = api
     result = agent.post("/v1/exec", json={"code": SEND_THREE}).json()
-    for _ in "abc":
+    for answer in ["once", "reject", "once"]:
         id = result["proposal"]["id"]
-        review = approver.get(f"/v1/proposals/{id}/review").json()
-        answer = "reject" if review["input"] == {"to": "b"} else "once"
         assert agent.post(f"/v1/proposals/{id}/answer", json={"answer": "once"}).is_error
         assert approver.post(f"/v1/proposals/{id}/answer", json={"answer": answer}).is_success
         result = outcome(agent, id)["outcome"]

@@ -6,7 +6,7 @@ use neuron_policy::{Call, Reached, Verdict};
 use serde_json::json;
 
 use super::{CallTree, Target};
-use crate::pipeline::sources;
+use crate::pipeline::{PlaceInLine, sources};
 
 impl CallTree {
     /// Admits something that running code is about to do. If the policy asks, the code waits for
@@ -15,19 +15,23 @@ impl CallTree {
     /// `shown` gives what the approver sees beyond the decision and the question's input.
     pub async fn admit_use(
         &self,
+        place: Option<PlaceInLine<'_>>,
         question: &Call<'_>,
         hourly_limit: Option<u32>,
         shown: impl Fn() -> Continuation,
     ) -> Result<Pass> {
         match self.request.admit(question, hourly_limit, None).await? {
             Ruling::Allowed(pass) => Ok(pass),
-            ruling => Box::pin(self.wait_if_asked(ruling, question, hourly_limit, shown)).await,
+            ruling => {
+                Box::pin(self.wait_if_asked(place, ruling, question, hourly_limit, shown)).await
+            }
         }
     }
 
     /// The rest of [`CallTree::admit_use`], after the policy's first ruling.
     pub async fn wait_if_asked(
         &self,
+        mut place: Option<PlaceInLine<'_>>,
         first: Ruling,
         question: &Call<'_>,
         hourly_limit: Option<u32>,
@@ -47,7 +51,7 @@ impl CallTree {
             };
             let turn = match &mut turn {
                 Some(turn) => turn,
-                None => turn.insert(request.questions.turn().await),
+                None => turn.insert(request.questions.turn(place.take()).await),
             };
             // The answer to an earlier question may have settled this one too.
             if request.host.0.governance.decide_again(question).await?.verdict != Verdict::Ask {

@@ -49,11 +49,12 @@ async fn decide(call: &BoundCall, activity: &Activity) -> Result<Pass> {
     }
     let may_ask = call.target.reached().is_server_tool();
     let versions = if may_ask { call.tree.versions() } else { Vec::new() };
+    let place = if may_ask { Some(call.tree.request.questions.get_in_line().await) } else { None };
     let sources = call.sources_at_use().await?;
     let question =
         Call { callees: &versions, sources: &sources, ..call.question(Stage::Nested, &[]) };
     let shown = || Continuation { requests_sent: activity.sent_so_far(), ..Default::default() };
-    let pass = call.tree.admit_use(&question, call.hourly_limit(), shown).await?;
+    let pass = call.tree.admit_use(place, &question, call.hourly_limit(), shown).await?;
     call.note_strike(pass.decision.strikes());
     Ok(pass)
 }

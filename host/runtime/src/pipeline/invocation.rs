@@ -230,6 +230,7 @@ impl Job for Invocation {
             let callees = call.callees();
             let question = call.question(Stage::Run, &callees);
             let pass = call.tree.wait_if_asked(
+                None,
                 ruling,
                 &question,
                 call.hourly_limit(),

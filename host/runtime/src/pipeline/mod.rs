@@ -26,7 +26,7 @@ pub(crate) use self::approved_commit::ParkedChange;
 pub use self::install::InstallReport;
 pub(crate) use self::install::{Install, Installer};
 pub(crate) use self::invocation::Invocation;
-pub(crate) use self::questions::{POLL_INTERVAL, Questions};
+pub(crate) use self::questions::{POLL_INTERVAL, PlaceInLine, Questions};
 pub(crate) use self::records::{Records, settle_abandoned};
 pub(crate) use self::resumption::ApprovedJob;
 pub(crate) use self::undo::Undo;

@@ -170,7 +170,7 @@ impl PackageQuestion {
                 Ruling::Ask(decision) if self.waits => {
                     let payload = json!({ "is_script": true });
                     let shown = Continuation { payload, ..self.shown()? };
-                    let mut turn = request.questions.turn().await;
+                    let mut turn = request.questions.turn(None).await;
                     approval =
                         Some(Box::pin(turn.ask(&request, &question, &decision, shown)).await?);
                 }

@@ -2,6 +2,7 @@
 //!
 //! While one is open, the call's clock stands still and its slot is free. The call keeps its memory.
 
+use std::future::poll_fn;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use neuron_policy::{Call, Decision};
 use neuron_sandbox::CallClock;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::task::unconstrained;
 
 use super::Records;
 use super::records::ProposalId;
@@ -28,6 +30,8 @@ const SHARED_POLL_INTERVAL: Duration = Duration::from_millis(500);
 pub(crate) struct Questions {
     /// Held by whoever asks. It is true once a question has gone unanswered.
     turn: tokio::sync::Mutex<bool>,
+    /// Held by the use that is being decided, until it is known whether that asks.
+    line: tokio::sync::Mutex<()>,
     state: Mutex<State>,
     was_asked: Notify,
 }
@@ -57,6 +61,11 @@ impl Drop for BorrowedSlot<'_> {
 /// The right to ask the call's next question.
 pub(crate) struct Turn<'a>(tokio::sync::MutexGuard<'a, bool>);
 
+/// Keeps later uses from asking first. A shared database answers them in any order.
+pub(crate) struct PlaceInLine<'a> {
+    _line: tokio::sync::MutexGuard<'a, ()>,
+}
+
 impl Questions {
     /// Holds the call's slot for it, so that a question can free it.
     pub(super) fn borrow_slot(&self, slot: &mut Slot) -> BorrowedSlot<'_> {
@@ -68,9 +77,21 @@ impl Questions {
         self.state.lock().clock = Some(clock.clone());
     }
 
+    /// Waits until the uses before this one are decided, or wait for their turns to ask.
+    pub async fn get_in_line(&self) -> PlaceInLine<'_> {
+        PlaceInLine { _line: self.line.lock().await }
+    }
+
     /// Waits until no other question of this call is open.
-    pub async fn turn(&self) -> Turn<'_> {
-        Turn(self.turn.lock().await)
+    pub async fn turn(&self, mut place: Option<PlaceInLine<'_>>) -> Turn<'_> {
+        // The first poll joins the queue for the turn, so the next use need wait no longer.
+        let mut lock = pin!(unconstrained(self.turn.lock()));
+        let queued = poll_fn(|context| {
+            let polled = lock.as_mut().poll(context);
+            drop(place.take());
+            polled
+        });
+        Turn(queued.await)
     }
 
     /// Waits for the next question.
