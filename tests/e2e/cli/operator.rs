@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::{assert_holds, column, fed, text};
 use crate::harness::World;
+use crate::http::rig::eventually;
 
 #[test]
 fn a_tampered_neuron_is_quarantined_until_it_verifies_again() {
@@ -118,5 +119,10 @@ async fn a_token_is_printed_once_and_can_be_revoked() {
     assert_eq!(column(&listed, "role"), ["agent", "approver"]);
     assert!(authenticate(token).await.is_some() && !listed.to_string().contains(token));
     world.succeeds(&["token", "revoke", new["id"].as_str().unwrap()]);
+    if world.store_url().is_some() {
+        // A call would find out at once, but signing in waits for the notification.
+        eventually("the token's end", async || authenticate(token).await.is_none().then_some(()))
+            .await;
+    }
     assert!(authenticate(token).await.is_none());
 }
