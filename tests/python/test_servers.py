@@ -37,6 +37,7 @@ after = await ctx.call("other.add", a=1, b=1)
     assert undeclared["error"]["class"] == "undeclared_synapse"
 
 
+@pytest.mark.embedded
 def test_a_server_gets_only_its_environment_and_its_secrets_stay_with_it(world):
     world.env |= {"UNRELATED": "private", "FROM_HOST": "passed-on"}
     configure(world, env={"GREETING": "${FROM_HOST}", "PORT": 80, "ODD": "hush"}, secrets=["ODD"])
@@ -181,6 +182,7 @@ def test_allowing_a_tool_does_not_allow_its_namesake_in_another_case(world, node
     )
 
 
+@pytest.mark.embedded
 def test_a_bad_entry_is_refused_with_its_line(world):
     for entry, cause in [
         ("a.b: {command: x}", "not a valid name"),
