@@ -35,13 +35,13 @@ def script_through_command(script: Script) -> Entrant:
     code = script.code.encode()
     return Entrant(
         lambda: subprocess.run(command, input=code, stdout=subprocess.PIPE).stdout,
-        lambda printed: stdout_of(json.loads(printed).get("value", printed)),
+        lambda printed: stdout_of(json.loads(printed)),
     )
 
 
-def stdout_of(value: Any) -> object:
+def stdout_of(result: Any) -> object:
     """What a script printed. Any other reply is left whole, to be shown as the wrong answer."""
-    return value.get("stdout", value) if isinstance(value, dict) else value
+    return result["value"]["stdout"] if isinstance(result, dict) and result["ok"] else result
 
 
 def process(command: list[str], arguments: object) -> Entrant:
@@ -109,7 +109,7 @@ class RawHttp:
 
     def script(self, script: Script) -> Entrant:
         run = self.post("/v1/exec", script.fields)
-        return Entrant(run.call, lambda reply: stdout_of(run.read(reply)))
+        return Entrant(run.call, lambda reply: stdout_of(json.loads(reply)))
 
     def post(self, path: str, arguments: object) -> Entrant:
         body = compact(arguments)
