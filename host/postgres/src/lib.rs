@@ -6,6 +6,7 @@ mod bot;
 mod bulk;
 mod catalogue;
 mod columns;
+mod copies;
 mod database;
 mod documents;
 mod fault;

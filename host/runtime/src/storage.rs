@@ -5,14 +5,16 @@ use std::sync::Arc;
 use neuron_core::{Clock, Error, Result};
 use neuron_files::{Attachments, Ledger};
 use neuron_governance::PolicyFile;
-use neuron_net::{SecretStore, SecretsFile};
+use neuron_net::{SecretStore, Secrets, SecretsFile};
 use neuron_postgres::{
     Auditor, Database, PostgresCatalogue, PostgresJournals, PostgresKv, PostgresPolicy,
     PostgresRecordings, PostgresSecrets, PostgresStore,
 };
 use neuron_registry::Registry;
 use neuron_store::recordings::{RecordingFiles, RecordingStore};
-use neuron_store::{Kv, KvStore, KvTransaction, PolicyStore, RecordStore, SqliteStore, Store};
+use neuron_store::{
+    AuditEvent, Kv, KvStore, KvTransaction, PolicyStore, RecordStore, SqliteStore, Store,
+};
 use neuron_workspace::{InUse, Workspace};
 
 use crate::HostOptions;
@@ -43,6 +45,9 @@ impl Storage {
         storage.join()?;
         if let (Some(database), None) = (&storage.database, keys) {
             database.record_keys(&storage.workspace)?;
+        }
+        if let Some(database) = &storage.database {
+            database.claim_node(&storage.workspace)?;
         }
         Ok(storage)
     }
@@ -75,6 +80,14 @@ impl Storage {
             Some(database) => Arc::new(PostgresSecrets::new(database.clone())),
             None => Arc::new(SecretsFile::new(self.workspace.state().join(SecretsFile::NAME))),
         }
+    }
+
+    /// The secrets, if the store can change them and audit that as `entry` in one transaction.
+    pub fn audited_secrets(&self, entry: &AuditEvent) -> Result<Option<Secrets>> {
+        let Self { workspace, database: Some(database), .. } = self else { return Ok(None) };
+        let auditor = Auditor::new(database.clone(), workspace.audit_key()?);
+        let store = PostgresSecrets::new(database.clone()).audited(auditor, entry.clone());
+        Ok(Some(Secrets::in_store(Arc::new(store), workspace.secrets_key()?)))
     }
 
     pub fn registry(&self) -> Result<Registry> {

@@ -3,7 +3,8 @@
 //! It records which store that is. Opened without it, the workspace would have the default policy,
 //! or tokens that were revoked after it moved.
 
-use std::fs::{File, TryLockError};
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
 use neuron_core::{Context, Error, ErrorClass, Result};
@@ -34,6 +35,16 @@ impl Workspace {
         getrandom::fill(&mut id).host_context(|| "cannot get random bytes")?;
         disk::create_once(&self.state().join(NODE_ID), hex::encode(id).as_bytes())?;
         self.read_id(NODE_ID)?.ok_or_else(|| Error::host("the node's id was deleted meanwhile"))
+    }
+
+    /// What tells this directory from a copy of it, until the machine restarts. Containers that
+    /// share the directory agree on it, which they would not on a host name.
+    pub fn place(&self) -> Result<String> {
+        // Only Linux has this. Elsewhere, a clone of the whole disk passes for the original.
+        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+        let file = self.state().join(NODE_ID);
+        let file = file.metadata().host_context(|| format!("cannot read `{}`", file.display()))?;
+        Ok(format!("{} {} {}", boot.trim(), file.dev(), file.ino()))
     }
 
     /// The id of the store that it is a node of, if any.

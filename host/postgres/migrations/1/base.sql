@@ -24,3 +24,6 @@ $$;
 -- The number of each topic, in the order of their names, and then the nonce of each.
 CREATE VIEW all_revisions AS
     SELECT array_agg(number ORDER BY topic) || array_agg(nonce ORDER BY topic) AS revisions FROM revisions;
+
+-- Where each node's directory was last opened, so that a copy of it cannot run beside it.
+CREATE TABLE node_places (node text PRIMARY KEY, place text NOT NULL, opened_at timestamptz NOT NULL);

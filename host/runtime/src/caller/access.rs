@@ -2,7 +2,7 @@
 
 use neuron_core::{Result, Role};
 use neuron_governance::{NewToken, TokenInfo, TokenSpec};
-use neuron_net::SecretInfo;
+use neuron_net::{SecretInfo, Secrets};
 use neuron_store::{AuditEntry, AuditEvent, AuditFilter, AuditReport};
 use neuron_workspace::Workspace;
 use serde_json::{Value, json};
@@ -59,25 +59,22 @@ impl Caller {
 
     /// Operator: stores or replaces a secret that may be sent to its hosts.
     pub async fn set_secret(&self, secret: SecretInfo, value: String) -> Result<()> {
-        let detail = json!(secret);
-        self.change(Role::Operator, move |host, _| {
-            host.0.secrets.set(&secret.name, &value, &secret.hosts)
-        })
-        .await?;
-        self.record("secret.set", detail).await
+        let entry = self.entry("secret.set", json!(secret));
+        self.change_secrets(entry, move |secrets| secrets.set(&secret.name, &value, &secret.hosts))
+            .await
     }
 
     /// Operator: forgets a secret.
     pub async fn remove_secret(&self, name: &str) -> Result<()> {
-        let (detail, name) = (json!({ "name": name }), name.to_owned());
-        self.change(Role::Operator, move |host, _| host.0.secrets.remove(&name)).await?;
-        self.record("secret.removed", detail).await
+        let (entry, name) =
+            (self.entry("secret.removed", json!({ "name": name })), name.to_owned());
+        self.change_secrets(entry, move |secrets| secrets.remove(&name)).await
     }
 
     /// Approver: audits an act that only the interface knows of, such as a sign-in.
     pub async fn audit_act(&self, event: &str, detail: Value) -> Result<()> {
         self.authorize(Role::Approver).await?;
-        self.record(event, detail).await
+        self.host.0.governance.record(self.entry(event, detail)).await
     }
 
     /// Operator: the audit entries that match, newest first.
@@ -97,8 +94,22 @@ impl Caller {
         self.change(Role::Operator, |host, _| host.0.ledger.recover()).await
     }
 
-    async fn record(&self, event: &str, detail: Value) -> Result<()> {
-        let event = AuditEvent::new(event, self.now()).by(self.actor()).detail(detail);
-        self.host.0.governance.record(event).await
+    async fn change_secrets(
+        &self,
+        entry: AuditEvent,
+        change: impl FnOnce(&Secrets) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let unrecorded = self.change(Role::Operator, |host, _| {
+            match host.0.storage.audited_secrets(&entry)? {
+                Some(secrets) => change(&secrets).map(|()| None),
+                None => change(&host.0.secrets).map(|()| Some(entry)),
+            }
+        });
+        let Some(entry) = unrecorded.await? else { return Ok(()) };
+        self.host.0.governance.record(entry).await
+    }
+
+    fn entry(&self, event: &str, detail: Value) -> AuditEvent {
+        AuditEvent::new(event, self.now()).by(self.actor()).detail(detail)
     }
 }
