@@ -1,6 +1,7 @@
 //! Writing a call's row: one statement, outside any transaction, and so one round trip.
 
 use std::sync::LazyLock;
+use std::time::Instant;
 
 use neuron_core::{Error, ErrorClass};
 use neuron_store::journal::{Entry, Record};
@@ -8,9 +9,10 @@ use neuron_store::journal::{Entry, Record};
 use super::columns::{self, WRITTEN, integer};
 use super::{PostgresJournal, one_call, retention};
 use crate::values::{Values, borrowed, storable, values};
-use crate::{Client, Fault};
+use crate::{Client, Fault, Reading};
 
-/// It returns how much the sender had in the journal before, and no row if it inserted none.
+/// It returns how much the sender had in the journal before, and no row if it inserted none. The
+/// revisions come with it, so that the end of a call need not ask whether any mark is new.
 static INSERT: LazyLock<String> = LazyLock::new(|| {
     let values =
         Vec::from_iter((1..=WRITTEN.split(',').count()).map(|number| format!("${number}")));
@@ -19,7 +21,7 @@ static INSERT: LazyLock<String> = LazyLock::new(|| {
          WHERE NOT EXISTS (SELECT FROM retired_stores WHERE (storage, kv_id, state) = ($1, $2, 'purged'))
          ON CONFLICT DO NOTHING
          RETURNING (SELECT coalesce(sum(bytes - allowance), 0)::bigint FROM journal_totals
-             WHERE (storage, kv_id, sender) = ($1, $2, $6)) AS held",
+             WHERE (storage, kv_id, sender) = ($1, $2, $6)) AS held, (SELECT revisions FROM all_revisions)",
         values.join(", ")
     )
 });
@@ -32,7 +34,7 @@ static INSERT_LINKED: LazyLock<String> = LazyLock::new(|| {
              INSERT INTO co_activations SELECT $1, $2, $5, peer, direction, $3
              FROM inserted, unnest(${}::text[], ${}::text[]) AS links (peer, direction)
          )
-         SELECT held FROM inserted",
+         SELECT * FROM inserted",
         *INSERT,
         last + 1,
         last + 2
@@ -92,10 +94,12 @@ impl Write {
     }
 
     async fn insert(&self, client: &Client) -> Result<bool, Fault> {
-        let insert = client.prepare_cached(self.insert).await?;
+        let (insert, asked) = (client.prepare_cached(self.insert).await?, Instant::now());
         let Some(inserted) = client.query_opt(&insert, &borrowed(&self.row)).await? else {
             return Ok(false);
         };
+        let reading = Reading::from_sql(&inserted.try_get::<_, Vec<i64>>(1)?);
+        self.journal.all.database.observe(reading, asked);
         // The row is committed, so a failure here must not fail the call.
         if let Err(fault) =
             retention::enforce(client, &self.journal, &self.sender, inserted.try_get(0)?).await

@@ -68,12 +68,22 @@ impl BoundCall {
     /// other calls may have marked those meanwhile.
     pub async fn mark_stored_reads(&self) -> Result<()> {
         let governance = &self.tree.request.host.0.governance;
+        self.mark_session(governance.sources_in(self.changing_stores()).await?).await
+    }
+
+    /// The same without a round trip, once the call's journal row has brought news of any mark.
+    pub async fn mark_stored_reads_after_row(&self) -> Result<()> {
+        let governance = &self.tree.request.host.0.governance;
+        self.mark_session(governance.known_sources_in(self.changing_stores()).await?).await
+    }
+
+    /// Its stores, if any can gain a mark during the run. Code is marked before it is installed.
+    fn changing_stores(&self) -> Vec<Holder> {
         let mut needs = self.reach().flat_map(|party| &party.needs);
-        // The code that it ran was marked before it was installed.
-        if !needs.any(|need| matches!(need.effect, Effect::FsRead(_) | Effect::Kv)) {
-            return Ok(());
+        match needs.any(|need| matches!(need.effect, Effect::FsRead(_) | Effect::Kv)) {
+            true => self.stores(),
+            false => Vec::new(),
         }
-        self.mark_session(governance.sources_in(self.stores()).await?).await
     }
 
     /// Before a commit: marks the paths that it changes, and the kv that it may change.

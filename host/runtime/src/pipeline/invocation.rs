@@ -1,18 +1,20 @@
 //! A root call: run a neuron, and commit what it wrote.
 
 mod ruling;
+mod taping;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::FutureExt;
-use neuron_core::{Context, Error, Json, Outcome, Quotas, Result};
+use neuron_core::{Context, Error, Json, Outcome, Result};
 use neuron_files::{Changes, View};
 use neuron_governance::{Approval, Continuation, Pass, Revision, Ruling};
 use neuron_policy::{Decision, MicroEuros, Stage};
 use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;
-use neuron_sandbox::{Allowance, Log, Tape, Taping, Usage};
+use neuron_sandbox::{Allowance, Log, Usage};
+use tokio::task::JoinHandle;
 
 use super::packages::lock_script;
 use super::resumption::{Next, propose_call};
@@ -21,10 +23,9 @@ use crate::call::{BoundCall, Guest, GuestEnd, GuestServices, Root, Row, run_gues
 use crate::capacity::{CommitTurn, Slot};
 use crate::failures::{FailedCall, keep_call_of_stopped};
 use crate::kept::KeptStep;
-use crate::recording::Recording;
 use crate::request::Request;
 use crate::result::Ending;
-use crate::{CallOptions, CallResult, contract, recent_runs};
+use crate::{CallResult, contract};
 
 pub(crate) struct Invocation {
     request: Arc<Request>,
@@ -43,6 +44,10 @@ pub(crate) struct Invocation {
     approval: Option<(Approval, Option<String>)>,
     /// From the guest's end until the row is written.
     row: Option<Row>,
+    /// The call, if its session is marked only after its row. Nothing may be returned before that.
+    unmarked: Option<Arc<BoundCall>>,
+    /// Stores the recording.
+    saving: Option<JoinHandle<Result<()>>>,
     /// A cost that the caller gave with the call. It counts once the call has run.
     noted_cost: Option<MicroEuros>,
     usage: Usage,
@@ -82,6 +87,8 @@ impl Invocation {
             input: Some(input),
             approval,
             row,
+            unmarked: None,
+            saving: None,
             noted_cost,
             usage,
             logs,
@@ -116,41 +123,6 @@ impl Invocation {
                 false => warning.to_owned(),
             });
         }
-    }
-
-    /// Whether the call is recorded for a replay, which a step could not have without those before it.
-    fn is_recorded(&self) -> bool {
-        let is_wanted = self.request.options.record || self.request.host.0.record_calls;
-        is_wanted && !self.step.as_ref().is_some_and(|step| step.is_continuation())
-    }
-
-    fn taping(&mut self) -> Taping {
-        let CallOptions { record, savable, .. } = self.request.options;
-        if self.is_recorded() {
-            return Taping::Record;
-        }
-        if record {
-            self.warnings.push("a step that has earlier steps' variables is not recorded".into());
-        }
-        if savable { Taping::RecordUpTo(recent_runs::MAX_TAPE_BYTES) } else { Taping::Off }
-    }
-
-    async fn keep_recording(
-        &mut self,
-        neuron: &Neuron,
-        quotas: Quotas,
-        value: &Result<Json>,
-        tape: Tape,
-    ) {
-        let recording =
-            Recording::new(neuron, self.request.sender(), quotas, value, self.usage.fuel);
-        let (id, is_recorded, has_succeeded) = (self.id, self.is_recorded(), value.is_ok());
-        let saved = self.request.host.blocking(move |host| match is_recorded {
-            true => recording.save(host, id, &tape),
-            false if has_succeeded => recording.save_as_recent(host, id, &tape),
-            false => Ok(()),
-        });
-        self.warnings.extend(saved.await.err().map(|error| error.message));
     }
 
     /// Keeps the change on the disk, and asks a person about it.
@@ -276,17 +248,27 @@ impl Job for Invocation {
         let GuestEnd { value, finished, row } =
             run_guest(&call, &pass, guest, &mut self.usage).await?;
         self.row = Some(row);
-        call.mark_stored_reads().await?;
+        let changes = value.as_ref().map_err(Error::clone).map(|_| {
+            let mut changes = finished.files.into_changes();
+            if finished.services.kv.has_writes() {
+                changes.attach(finished.services.kv.encode());
+            }
+            changes
+        });
+        let leaves_only_a_result = changes.as_ref().is_ok_and(Changes::is_empty)
+            && self.step.is_none()
+            && !options.dry_run;
+        if leaves_only_a_result && host.0.cluster.is_some() {
+            self.unmarked = Some(call.clone());
+        } else {
+            call.mark_stored_reads().await?;
+        }
         self.logs = finished.logs;
         if let Some(tape) = finished.tape {
-            self.keep_recording(&neuron, quotas, &value, tape).await;
+            self.keep_recording(&neuron, quotas, &value, tape);
         }
-        let value = value?;
-        let mut changes = finished.files.into_changes();
+        let (value, changes) = (value?, changes?);
         self.row.iter_mut().for_each(|row| row.note_changes(&changes));
-        if finished.services.kv.has_writes() {
-            changes.attach(finished.services.kv.encode());
-        }
         if options.dry_run {
             let preview = call.tree.request.blocking(move |_| changes.preview()).await?;
             return Err(Exit::Ended(Ok(Ending::DryRun(value, preview))));
@@ -339,7 +321,7 @@ impl Job for Invocation {
     }
 
     async fn record(self, mut ending: Result<Ending>, records: &mut Records) -> CallResult {
-        let Self { request, id, row, noted_cost, usage, logs, mut warnings, step, .. } = self;
+        let Self { request, id, row, noted_cost, usage, mut logs, mut warnings, step, .. } = self;
         if let (Err(error), Some(neuron), false) = (&ending, &self.neuron, self.was_allowed) {
             Box::pin(FailedCall { request: &request, neuron, id, error }.keep_refusal()).await;
         } else if let (Err(error), None) = (&ending, &self.neuron) {
@@ -358,6 +340,19 @@ impl Job for Invocation {
                 Err(_) if was_written_ahead => {}
                 Err(error) => ending = Err(error),
             }
+        }
+        if let Some(call) = self.unmarked {
+            if ending.is_ok() {
+                ending = Box::pin(call.mark_stored_reads_after_row()).await.and(ending);
+            }
+            if ending.is_err() {
+                // They could hold private data for which the session is not marked.
+                logs.clear();
+            }
+        }
+        if let Some(saving) = self.saving {
+            let saved = saving.await.host_context(|| "cannot save the recording").flatten();
+            warnings.extend(saved.err().map(|error| error.message));
         }
         let invocation_id = id.to_string();
         let mut result =

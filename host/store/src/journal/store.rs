@@ -16,6 +16,9 @@ use super::{
 pub trait JournalStore: Send + Sync {
     /// Records a call. Once this returns, the row survives the death of the process. Once the
     /// future has been polled, the row is written even if the future is dropped.
+    ///
+    /// Where nodes share the store, a new row also brings this one's [`Revision`](crate::Revision)
+    /// up to date.
     async fn record(&self, record: &Record) -> Result<()>;
 
     /// As [`Self::record`], waiting on this thread: for `Drop`, and for threads that may block.
