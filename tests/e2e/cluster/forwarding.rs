@@ -171,6 +171,30 @@ async fn an_unstaged_call_runs_anywhere_but_never_on_other_paths() {
 }
 
 #[tokio::test]
+async fn a_flood_of_messages_neither_stalls_another_caller_nor_moves_a_call_to_another_node() {
+    let pair = Pair::start().await;
+    pair.one.probe("reader", "capabilities: ['fs-read:$root']").await;
+    let elsewhere = tempfile::tempdir().unwrap();
+    let path = elsewhere.path().canonicalize().unwrap().join("a");
+    std::fs::write(&path, "text").unwrap();
+    let [agent, _] = pair.token("ada", Role::Agent).await;
+    let [_, approver] = pair.token("ada", Role::Approver).await;
+    let input = json!({ "root": path, "steps": [{ "op": "read", "path": path }] });
+    let id = proposal_id(agent.invoke("reader", input.into(), CallOptions::default()).await);
+    // Since these have replies, their node never takes them.
+    pair.sql(
+        "INSERT INTO neuron_host.messages (id, recipient, account, body, reply, take_by)
+         SELECT node || number, node, 'approver ada', '', '', now() + '1 hour'
+         FROM neuron_host.processes, generate_series(1, 256) AS number",
+    );
+    assert_eq!(class(&approve(&approver, &id).await), ErrorClass::Unavailable);
+    pair.sql("UPDATE neuron_host.messages SET account = 'agent ada'");
+    let staged = stage(&agent, "new\n").await;
+    value(approve(&approver, &staged).await);
+    assert_eq!(value(approve(&approver, &id).await), json!(["text"]));
+}
+
+#[tokio::test]
 async fn an_undo_reaches_the_node_that_made_the_change() {
     let pair = Pair::start().await;
     let [agent_there, agent] = pair.token("ada", Role::Agent).await;
@@ -322,8 +346,8 @@ async fn a_message_that_is_copied_or_changed_in_the_database_does_nothing() {
     eventually("it is deleted", async || count("true", 0).await).await;
     pair.sql(
         "SET search_path = neuron_host; DROP TRIGGER copy ON messages;
-         INSERT INTO messages (id, recipient, body, take_by)
-         SELECT id || suffix, recipient, body || extra, now() + '1 minute'
+         INSERT INTO messages (id, recipient, account, body, take_by)
+         SELECT id || suffix, recipient, account, body || extra, now() + '1 minute'
          FROM copies, (VALUES ('', ''::bytea), ('1', ''), ('2', ' ')) AS changes (suffix, extra)",
     );
     eventually("all are refused", async || count("reply IS NOT NULL", 3).await).await;

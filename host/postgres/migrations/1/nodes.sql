@@ -25,6 +25,8 @@ CREATE TABLE messages (
     id text PRIMARY KEY,
     -- The id of a process or of a node.
     recipient text NOT NULL,
+    -- Whose share of the recipient's queue it takes.
+    account text NOT NULL,
     body bytea NOT NULL,
     take_by timestamptz NOT NULL,
     taken_by text,

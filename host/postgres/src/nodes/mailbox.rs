@@ -7,7 +7,7 @@ use tokio::sync::broadcast::{self, error::RecvError};
 
 use crate::Database;
 
-/// How many messages may wait for one recipient to take them.
+/// How many messages of one account may wait for one recipient to take them.
 const MAX_UNTAKEN: i64 = 256;
 
 const POST: &str = "
@@ -15,10 +15,11 @@ const POST: &str = "
         SELECT EXISTS (SELECT FROM present_processes WHERE id = $2 OR (node = $2 AND acts_for_node))
                    AS is_present,
                (SELECT count(*) FROM messages
-                WHERE recipient = $2 AND taken_by IS NULL AND take_by > now()) < $5 AS has_room),
+                WHERE recipient = $2 AND account = $6 AND taken_by IS NULL AND take_by > now())
+                   < $5 AS has_room),
     posted AS (
-        INSERT INTO messages (id, recipient, body, take_by)
-        SELECT $1, $2, $3, clock_timestamp() + make_interval(secs => $4)
+        INSERT INTO messages (id, recipient, body, take_by, account)
+        SELECT $1, $2, $3, clock_timestamp() + make_interval(secs => $4), $6
         FROM room WHERE is_present AND has_room
         RETURNING signal('mail ' || recipient))
     SELECT is_present, has_room FROM room";
@@ -62,7 +63,7 @@ pub enum Posted {
     Stored,
     /// No process is there to take it.
     NobodyPresent,
-    /// Too many others wait for its recipient.
+    /// Too many others of its account wait for its recipient.
     NoRoom,
 }
 
@@ -124,13 +125,16 @@ impl Mailbox {
         Wakeups { signals: self.0.signals(), wanted: vec![format!("reply {id}")] }
     }
 
-    /// Stores a message, which can be taken only `within` this time.
-    pub async fn post(&self, message: Message, within: Duration) -> Result<Posted> {
+    /// Stores a message, which can be taken only `within` this time. Each `account` has room of its
+    /// own, so that a flood from one leaves room for the others.
+    pub async fn post(&self, message: Message, account: &str, within: Duration) -> Result<Posted> {
+        let account = account.to_owned();
         let post = self.0.run(move |client| async move {
             let (Message { id, recipient, body }, seconds) = (&message, within.as_secs_f64());
             let post = client.prepare_cached(POST).await?;
-            let row =
-                client.query_one(&post, &[id, recipient, body, &seconds, &MAX_UNTAKEN]).await?;
+            let row = client
+                .query_one(&post, &[id, recipient, body, &seconds, &MAX_UNTAKEN, &account])
+                .await?;
             Ok(match (row.try_get(0)?, row.try_get(1)?) {
                 (true, true) => Posted::Stored,
                 (true, false) => Posted::NoRoom,

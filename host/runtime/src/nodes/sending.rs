@@ -27,6 +27,7 @@ enum Ending {
     Replied(Vec<u8>),
     /// The words say what kept the owner from it.
     NotTaken(&'static str),
+    NoRoom,
     Unknown,
 }
 
@@ -69,12 +70,19 @@ impl Caller {
             let id = new_id();
             let body = Envelope::of_request(&cluster.key, &id, owner).seal(&request)?;
             let message = Message { id: id.clone(), recipient: owner.to_owned(), body };
-            let sealed = match cluster.deliver(message, self.stop()).await {
+            // An agent cannot use up the room of the person who decides for it.
+            let account = format!("{} {}", self.actor().role, self.actor().name);
+            let sealed = match cluster.deliver(message, &account, self.stop()).await {
                 Ending::Replied(sealed) => sealed,
                 Ending::NotTaken(why) => {
                     self.stop().check()?;
                     let node = cluster.processes.describe(owner).await;
                     return Ok(Err(NotTaken(act.not_taken(&node, why))));
+                }
+                // The owner is there, so no other node may act in its place.
+                Ending::NoRoom => {
+                    let node = cluster.processes.describe(owner).await;
+                    return Err(act.not_taken(&node, "has too many of your requests waiting"));
                 }
                 Ending::Unknown => {
                     return Err(act.unanswered(&cluster.processes.describe(owner).await));
@@ -92,13 +100,13 @@ impl Caller {
 }
 
 impl Cluster {
-    async fn deliver(&self, message: Message, stop: &Stop) -> Ending {
+    async fn deliver(&self, message: Message, account: &str, stop: &Stop) -> Ending {
         let id = message.id.clone();
         let mut wakeups = self.mailbox.on_reply(&id);
         let _sent = Sent { mailbox: &self.mailbox, id: &id };
-        match self.mailbox.post(message, TAKE_WITHIN).await {
+        match self.mailbox.post(message, account, TAKE_WITHIN).await {
             Ok(Posted::NobodyPresent) => return Ending::NotTaken("is gone"),
-            Ok(Posted::NoRoom) => return Ending::NotTaken("has too many requests waiting"),
+            Ok(Posted::NoRoom) => return Ending::NoRoom,
             // After an error it may have been stored all the same, which the next look tells.
             Ok(Posted::Stored) | Err(_) => {}
         }
