@@ -225,3 +225,21 @@ def test_a_session_is_resumed_and_ended_on_any_node(world, nodes):
         assert client.delete(second).status_code == 202
         for node in (first, second, third):
             assert client.post(node, json=request("ping")).status_code == 404
+
+
+def test_sessions_that_a_node_takes_up_count_against_its_limit(world, nodes):
+    first, second, _ = (f"{node.url}/mcp" for node in nodes)
+    headers = {
+        "Authorization": f"Bearer {world.token()}",
+        "Accept": "application/json, text/event-stream",
+    }
+    with httpx2.Client(headers=headers, timeout=TIMEOUT_S, trust_env=False) as client:
+        sessions = []
+        for _ in range(257):
+            opened = client.post(first, json=initialize("2025-11-25"))
+            sessions.append({"Mcp-Session-Id": opened.headers["mcp-session-id"]})
+            assert (
+                client.post(second, json=request("ping"), headers=sessions[-1]).status_code == 200
+            )
+        pings = [client.post(second, json=request("ping"), headers=it) for it in sessions[:2]]
+        assert [ping.status_code for ping in pings] == [404, 200]

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
@@ -30,8 +30,6 @@ use crate::handler::Handler;
 use crate::message::{self, OpenRequest, Refusal};
 use crate::sessions::Sessions;
 
-/// A token's next session closes the one that it has left unused the longest.
-const MAX_SESSIONS: usize = 256;
 /// How soon the open streams and calls of a revoked token end.
 const REVOCATION_INTERVAL: Duration = Duration::from_secs(2);
 /// At shutdown, the time between the end of the last call and of the stream that carries its answer.
@@ -105,7 +103,6 @@ struct Endpoint {
     agent: Arc<Agent>,
     service: StreamableHttpService<Handler, Sessions>,
     sessions: Arc<Sessions>,
-    used: Mutex<HashMap<SessionId, Instant>>,
 }
 
 impl Endpoint {
@@ -118,7 +115,7 @@ impl Endpoint {
         let shared = agent.clone();
         let handlers = move || Ok(Handler::new(shared.clone()));
         let service = StreamableHttpService::new(handlers, sessions.clone(), config);
-        Self { agent, service, sessions, used: Mutex::default() }
+        Self { agent, service, sessions }
     }
 
     /// Answers the messages of a batch on one stream, each as it ends.
@@ -176,37 +173,14 @@ impl Endpoint {
     }
 
     async fn pass_on(&self, parts: Parts, body: Bytes) -> Response {
-        let session = session_of(&parts.headers);
-        let is_known = session.as_ref().is_some_and(|session| {
-            self.used.lock().get_mut(session).map(|at| *at = Instant::now()).is_some()
-        });
-        let response = self.service.handle(Request::from_parts(parts, Body::from(body))).await;
-        // It has been opened, or taken up from another node.
-        if !is_known
-            && response.status().is_success()
-            && let Some(opened) = session.or_else(|| session_of(response.headers()))
-        {
-            self.add_session(opened).await;
+        if let Some(session) = session_of(&parts.headers) {
+            self.sessions.note_use(&session);
         }
+        let response = self.service.handle(Request::from_parts(parts, Body::from(body))).await;
         response.map(|body| {
             let pieces = Body::new(body).into_data_stream();
             Body::from_stream(pieces.map_ok(|piece| expand_piece(&piece).map_or(piece, Into::into)))
         })
-    }
-
-    /// Closes the session that was unused the longest, if there are now too many.
-    async fn add_session(&self, opened: SessionId) {
-        let unused = {
-            let open = self.sessions.local.sessions.read().await;
-            let mut used = self.used.lock();
-            used.insert(opened, Instant::now());
-            used.retain(|session, _| open.contains_key(session));
-            let oldest = used.iter().min_by_key(|(_, at)| **at).map(|(session, _)| session.clone());
-            oldest.filter(|session| used.len() > MAX_SESSIONS && used.remove(session).is_some())
-        };
-        if let Some(session) = unused {
-            self.sessions.evict(&session).await;
-        }
     }
 }
 

@@ -11,7 +11,7 @@ mod tags;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::{Stream, StreamExt, stream};
 use neuron_host::Peers;
@@ -29,6 +29,8 @@ use self::store::Store;
 use self::tags::Tag;
 use crate::unreported::Unreported;
 
+/// A token's next session closes the one that it has left unused the longest.
+const MAX_SESSIONS: usize = 256;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 /// How long an answer is kept for a client that lost its stream, which retries after 3 s.
 const RESUME_WINDOW: Duration = Duration::from_secs(10);
@@ -37,8 +39,10 @@ type Result<T> = std::result::Result<T, <LocalSessionManager as SessionManager>:
 
 /// rmcp's sessions, which on the embedded store it leaves as they are.
 pub(crate) struct Sessions {
-    pub local: LocalSessionManager,
+    local: LocalSessionManager,
     peers: Option<Peers>,
+    /// When each session that runs here was last used, whether it was opened or taken up.
+    used: Mutex<HashMap<SessionId, Instant>>,
     /// One for each session that runs here, if there are other nodes.
     tags: Mutex<HashMap<SessionId, Tag>>,
     begun: AtomicU64,
@@ -50,8 +54,8 @@ impl Sessions {
         let mut local = LocalSessionManager::default();
         local.session_config.keep_alive = Some(IDLE_TIMEOUT);
         local.session_config.completed_cache_ttl = RESUME_WINDOW;
-        let (tags, begun) = Default::default();
-        let sessions = Arc::new(Self { local, peers, tags, begun, unreported });
+        let (used, tags, begun) = Default::default();
+        let sessions = Arc::new(Self { local, peers, used, tags, begun, unreported });
         if let Some(peers) = &sessions.peers {
             let handler: Weak<Self> = Arc::downgrade(&sessions);
             peers.listen(handler);
@@ -64,8 +68,24 @@ impl Sessions {
         Some(Arc::new(Store(self.peers.clone()?)))
     }
 
+    pub fn note_use(&self, id: &SessionId) {
+        self.used.lock().entry(id.clone()).and_modify(|at| *at = Instant::now());
+    }
+
+    /// Ends the sessions that were unused the longest, until there is room for another.
+    async fn make_room(&self) {
+        let unused = || {
+            let used = self.used.lock();
+            let all = Some(used.iter()).filter(|all| all.len() >= MAX_SESSIONS)?;
+            all.min_by_key(|(_, at)| **at).map(|(id, _)| id.clone())
+        };
+        while let Some(id) = unused() {
+            self.evict(&id).await;
+        }
+    }
+
     /// Ends a session here, and keeps any node from taking it up again.
-    pub async fn evict(&self, id: &SessionId) {
+    async fn evict(&self, id: &SessionId) {
         if let Some(peers) = &self.peers
             && let Err(error) = peers.remove_connection(id).await
         {
@@ -77,6 +97,7 @@ impl Sessions {
     }
 
     fn begin(&self, id: &SessionId) {
+        self.used.lock().insert(id.clone(), Instant::now());
         if let Some(peers) = &self.peers {
             let tag = Tag::new(peers.own_name(), self.begun.fetch_add(1, Ordering::Relaxed));
             self.tags.lock().insert(id.clone(), tag);
@@ -113,10 +134,12 @@ impl SessionManager for Sessions {
     type Transport = <LocalSessionManager as SessionManager>::Transport;
 
     async fn create_session(&self) -> Result<(SessionId, Self::Transport)> {
+        self.make_room().await;
         self.local.create_session().await.inspect(|(id, _)| self.begin(id))
     }
 
     async fn restore_session(&self, id: SessionId) -> Result<RestoreOutcome<Self::Transport>> {
+        self.make_room().await;
         let outcome = self.local.restore_session(id.clone()).await?;
         if matches!(outcome, RestoreOutcome::Restored(_)) {
             self.begin(&id);
@@ -141,6 +164,7 @@ impl SessionManager for Sessions {
     }
 
     async fn close_session(&self, id: &SessionId) -> Result<()> {
+        self.used.lock().remove(id);
         self.tags.lock().remove(id);
         self.local.close_session(id).await
     }
@@ -165,12 +189,16 @@ impl SessionManager for Sessions {
         let session = id.to_string();
         match (&message, tags::asker_of(&message)) {
             (JsonRpcMessage::Notification(it), _) => {
+                let is_cancellation =
+                    matches!(it.notification, ClientNotification::CancelledNotification(_));
+                // This node goes first, since another that has died is waited for.
+                let accepted = self.local.accept_message(id, message.clone()).await;
                 // The client's ids do not tell which node runs the request, so every node is told.
-                if matches!(it.notification, ClientNotification::CancelledNotification(_)) {
-                    let cancellation = Box::new(message.clone());
+                if is_cancellation {
+                    let cancellation = Box::new(message);
                     peers.tell_all(Relayed::Cancel { session, cancellation }.to_json()).await;
                 }
-                self.local.accept_message(id, message).await
+                accepted
             }
             (_, Some(asker)) if asker != peers.own_name() => {
                 let answer = Relayed::Answer { session, answer: Box::new(message) };
