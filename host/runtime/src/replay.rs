@@ -30,7 +30,7 @@ impl Host {
     /// Runs one of this sender's recorded calls again, on the recorded neuron or `against` another.
     ///
     /// Every reply comes from the recording, so nothing is decided, written, sent or journalled.
-    #[tracing::instrument(skip(self, against))]
+    #[tracing::instrument(skip_all, fields(invocation = &*neuron_core::text::excerpt(invocation, 128)))]
     pub(crate) async fn replay_recording(
         &self,
         invocation: &str,

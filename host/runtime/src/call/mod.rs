@@ -17,7 +17,7 @@ mod wire;
 use std::sync::Arc;
 use std::time::Instant;
 
-use neuron_core::{Error, ErrorClass, Json, Result};
+use neuron_core::{Error, ErrorClass, Json, Result, text};
 use neuron_files::View;
 use neuron_governance::Pass;
 use neuron_registry::Neuron;
@@ -137,7 +137,8 @@ pub(crate) async fn check_links<S>(finished: &mut Finished<S>, deadline: Instant
 /// The span of one call. A callee's lies inside its caller's.
 pub(crate) fn span(request: &Request, neuron: &str, id: InvocationId) -> tracing::Span {
     let (trace, sender) = (request.trace(), request.sender());
-    tracing::info_span!("invoke", neuron, invocation = %id, trace, sender)
+    // The name may be any text of a client's, and spans wait in memory for their collector.
+    tracing::info_span!("invoke", neuron = &*text::excerpt(neuron, 128), invocation = %id, trace, sender)
 }
 
 /// A callee that was refused a path or a host of its input needs a change in its caller's manifest, not its own.

@@ -1,6 +1,6 @@
 //! Calls that are over: their journal rows, notes on them, undo and replay.
 
-use neuron_core::{Bundle, Error, ErrorClass, Result, Role};
+use neuron_core::{Bundle, Error, ErrorClass, Result, Role, text};
 use neuron_insight::JournalRow;
 use neuron_policy::MicroEuros;
 use neuron_registry::journal::{Entry, Filter, InvocationId, Journal};
@@ -58,7 +58,7 @@ impl Caller {
     ///
     /// If a path has changed since, nothing is restored and the error is `conflict`. The policy
     /// judges an agent's undo as a write of those paths, and may ask a person.
-    #[tracing::instrument(name = "undo", skip(self))]
+    #[tracing::instrument(name = "undo", skip_all, fields(invocation = &*text::excerpt(invocation, 128)))]
     pub async fn undo(&self, invocation: &str) -> CallResult {
         let undo = async {
             let Some(node) = self.other_node_of_call(invocation).await? else {
