@@ -90,7 +90,7 @@ async function manifest(name, _, { status: about, manifest, versions }) {
         ],
         [t("neuron.digest"), about.digest && el("code", about.digest)],
         [t("neuron.earlier"), versions.map(({ version }) => version).join(", ")],
-        [t("neuron.directory"), el("code", about.path)],
+        [t("neuron.location"), el("code", about.path)],
       ]),
     ),
     file(el("code", "manifest.yaml"), source(text ?? "")),
