@@ -75,7 +75,7 @@ fn mutated_tool_requests_are_judged_or_refused() {
 
 #[tokio::test]
 async fn tapes_are_refused_or_replayed() {
-    let world = World::new();
+    let world = World::embedded();
     world.policy("autonomy: full");
     world.write("home/notes/a", "0123456789");
     let extra = "capabilities: ['fs-read:~/notes', 'fs-write:~/notes', kv]\nmay_call: [taped]";
