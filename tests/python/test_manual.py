@@ -1,7 +1,6 @@
 """Runs the manual's commands and code, from the Markdown itself, and compares the output shown."""
 
 import json
-import re
 import tempfile
 import threading
 from contextlib import contextmanager
