@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::Router;
+use axum::body::HttpBody;
 use axum::extract::{MatchedPath, Request};
 use axum::http::HeaderValue;
 use axum::http::header::{CACHE_CONTROL, CONNECTION, ORIGIN, X_CONTENT_TYPE_OPTIONS};
@@ -13,7 +14,7 @@ use hyper_util::service::TowerToHyperService;
 use tracing::Instrument;
 
 use crate::api::tools;
-use crate::guard::Connection;
+use crate::guard::{BodyWasRead, Connection};
 use crate::{App, Refusal, Sites, routes, trace};
 
 /// Answers all of a server's requests.
@@ -34,6 +35,7 @@ impl Front {
     pub async fn handle(&self, mut request: Request, connection: Arc<Connection>) -> Response {
         let began = Instant::now();
         request.extensions_mut().insert(connection);
+        let has_body = !request.body().is_end_stream();
         let (span, method) = (trace::request_span(&request), request.method().clone());
         let mut response = if tools::asks_for_decision(&request) {
             tools::failing_closed(self.route(request)).instrument(span.clone()).await
@@ -43,11 +45,14 @@ impl Front {
         let route = response.extensions().get::<MatchedPath>().map(MatchedPath::as_str);
         trace::note_reply(&span, &method, route, response.status());
         self.app.metrics.count_request(route, response.status(), began.elapsed());
+        // hyper closes a connection on which a body is still arriving, and does not say so. A client
+        // or a proxy would lose the next request that it sent there.
+        let left_body_unread = has_body && response.extensions().get::<BodyWasRead>().is_none();
         let headers = response.headers_mut();
         headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-        if self.app.draining.is_cancelled() {
-            // The client's next request then goes through the load balancer afresh.
+        // During a drain, the client's next request then goes through the load balancer afresh.
+        if left_body_unread || self.app.draining.is_cancelled() {
             headers.insert(CONNECTION, HeaderValue::from_static("close"));
         }
         response

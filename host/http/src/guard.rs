@@ -45,6 +45,10 @@ impl Connection {
     }
 }
 
+/// Marks the reply to a request whose whole body has arrived.
+#[derive(Clone)]
+pub(crate) struct BodyWasRead;
+
 /// Lets only the holders of a bearer token reach `route`, as callers on `channel`.
 pub fn require_token<S: Clone + Send + Sync + 'static>(
     route: MethodRouter<S>,
@@ -76,7 +80,9 @@ pub async fn serve_as(
     }
     let mut request = body::buffer(&caller, request, max_body_bytes, app.read_timeout).await?;
     request.extensions_mut().insert(caller);
-    Ok(next.run(request).await)
+    let mut response = next.run(request).await;
+    response.extensions_mut().insert(BodyWasRead);
+    Ok(response)
 }
 
 fn bearer(headers: &HeaderMap) -> Reply<&str> {

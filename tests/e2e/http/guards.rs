@@ -20,6 +20,24 @@ fn routes() -> Vec<(Method, String, &'static serde_json::Value)> {
 }
 
 #[tokio::test]
+async fn a_reply_that_leaves_the_body_unread_says_that_the_connection_ends() {
+    let world = World::new();
+    let served = Served::start(&world).await;
+    let (agent, stranger) = (served.agent("ada").await, Client::new(served.address, ""));
+    for (client, path, closes) in [
+        (&stranger, "/mcp", true),
+        (&stranger, "/policy/decide", true),
+        (&agent, "/nowhere", true),
+        (&agent, "/policy/decide", false),
+        (&agent, "/v1/neurons/absent/invoke", false),
+    ] {
+        let reply = client.post(path, json!({})).await;
+        assert_eq!(reply.headers.contains_key("connection"), closes, "{path}");
+    }
+    assert!(!stranger.get("/v1/neurons").await.headers.contains_key("connection"));
+}
+
+#[tokio::test]
 async fn each_route_needs_the_token_that_the_document_says() {
     let world = World::new();
     let served = Served::start(&world).await;
