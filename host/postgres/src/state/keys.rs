@@ -1,8 +1,12 @@
 //! Idempotency keys.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use async_trait::async_trait;
 use deadpool_postgres::Transaction;
 use jiff::Timestamp;
+use neuron_core::ErrorClass::Unavailable;
 use neuron_core::Result;
 use neuron_store::rules::keys::{
     AGREEING_CLAIMS, KEPT, KEY_OVERHEAD_BYTES, MAX_BYTES_PER_SENDER, full, repeated,
@@ -11,8 +15,14 @@ use neuron_store::{Claim, KeyClaim, KeyStore};
 
 use super::{PostgresStore, execute, query, query_one, take_turn};
 use crate::columns::{json, name};
-use crate::{Client, Fault};
+use crate::{Client, Database, Fault};
 
+const RETRY_EVERY: Duration = Duration::from_millis(250);
+const RETRY_FOR: Duration = Duration::from_secs(3600);
+const COMPLETE: &str = "
+    UPDATE idempotency_keys SET result = $2, bytes = bytes + octet_length($2::text)
+    WHERE place = $1 AND result IS NULL";
+const RELEASE: &str = "DELETE FROM idempotency_keys WHERE place = $1";
 const TURN: &str = "idempotency keys";
 /// One claim under a clock that ran ahead must not erase every key, since a retry would run again.
 /// It passes over a sender whose turn is taken, and so never waits for one.
@@ -38,21 +48,36 @@ impl KeyStore for PostgresStore {
     }
 
     async fn complete(&self, claim: KeyClaim, result: String) -> Result<()> {
-        let update =
-            "UPDATE idempotency_keys SET result = $2, bytes = bytes + octet_length($2::text)
-                      WHERE place = $1";
-        let write = self.database.run(move |client| async move {
-            execute(&*client, update, &[&claim.0, &result]).await.map(drop)
-        });
-        write.await
+        end_claim(self.database.clone(), claim.0, Some(result.into())).await
     }
 
     async fn release(&self, claim: KeyClaim) -> Result<()> {
-        let write = self.database.run(move |client| async move {
-            execute(&*client, "DELETE FROM idempotency_keys WHERE place = $1", &[&claim.0]).await
-        });
-        write.await.map(drop)
+        end_claim(self.database.clone(), claim.0, None).await
     }
+}
+
+/// Stores a claim's result, or frees its key. After an outage it is tried again in the background,
+/// since that is just when clients repeat their requests.
+async fn end_claim(database: Database, place: i64, result: Option<Arc<str>>) -> Result<()> {
+    let attempt = move || {
+        let result = result.clone();
+        database.run(move |client| async move {
+            match result.as_deref() {
+                Some(result) => execute(&*client, COMPLETE, &[&place, &result]).await.map(drop),
+                None => execute(&*client, RELEASE, &[&place]).await.map(drop),
+            }
+        })
+    };
+    let is_outage = |ended: &Result<()>| ended.as_ref().is_err_and(|it| it.class == Unavailable);
+    let ended = attempt().await;
+    if is_outage(&ended) {
+        tokio::spawn(tokio::time::timeout(RETRY_FOR, async move {
+            while is_outage(&attempt().await) {
+                tokio::time::sleep(RETRY_EVERY).await;
+            }
+        }));
+    }
+    ended
 }
 
 async fn claim(

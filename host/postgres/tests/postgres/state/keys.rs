@@ -1,9 +1,10 @@
 //! Idempotency keys.
 
+use neuron_artifacts::postgres::Server;
 use neuron_core::ErrorClass;
 use neuron_store::{Claim, KeyClaim};
 
-use super::{AWKWARD, Handle, START, after, long_text, on_both_stores, race};
+use super::{AWKWARD, Handle, START, after, long_text, node, on_both_stores, race};
 
 const DAY: i64 = 24 * 3600;
 
@@ -83,4 +84,28 @@ async fn a_sender_whose_results_fill_their_room_gets_no_new_key_until_they_expir
         let _next_day = fresh(&b, "ada", "more", DAY).await;
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_claim_that_ends_during_an_outage_is_settled_after_it() {
+    let server = Server::start(&[]);
+    let store = node(&server.new_database(), "one");
+    let (ran, refused) =
+        (fresh(&store, "ada", "ran", 0).await, fresh(&store, "ada", "refused", 0).await);
+    server.crash();
+    assert_eq!(store.complete(ran, "7".into()).await.unwrap_err().class, ErrorClass::Unavailable);
+    assert_eq!(store.release(refused).await.unwrap_err().class, ErrorClass::Unavailable);
+    server.restart();
+
+    let claim = async |key| {
+        for _ in 0..600 {
+            match store.claim("ada", key, [1; 32], START).await {
+                Ok(claim) => return claim,
+                Err(_) => tokio::time::sleep(std::time::Duration::from_millis(100)).await,
+            }
+        }
+        panic!("`{key}` stayed taken");
+    };
+    assert!(matches!(claim("ran").await, Claim::Done(result) if result.text() == "7"));
+    assert!(matches!(claim("refused").await, Claim::Fresh(_)));
 }
