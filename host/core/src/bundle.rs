@@ -223,7 +223,7 @@ impl Bundle {
         files.filter(move |(name, _)| is_source(name))
     }
 
-    /// Refuses what an installed neuron may go on doing, but a new one may not.
+    /// The checks that only a new install must pass. A neuron that is already installed is exempt.
     pub fn check_new(&self, manifest: &Manifest) -> Result<()> {
         manifest.input_schema.check_dialect().map_err(|error| error.at("`input_schema`"))?;
         manifest.output_schema.check_dialect().map_err(|error| error.at("`output_schema`"))?;

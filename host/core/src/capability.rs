@@ -92,7 +92,8 @@ impl FromStr for PathSpec {
             Some(_) => Err(Error::usage(format!("`{path}` does not name a top-level input field"))
                 .hint("write `$FIELD` alone, such as `$path`; the home directory is `~`")),
             None if path.contains('\0') => Err(Error::usage("a path cannot hold a NUL character")),
-            // Taken literally it would match nothing, and say so only when a call is refused.
+            // Taken literally, a pattern would match nothing, which would show only when a call is
+            // refused.
             None if path.contains('*') => {
                 Err(Error::usage(format!("`{path}` is a pattern, not a path"))
                     .hint("name the directory: a capability covers all that is beneath it"))
@@ -108,7 +109,8 @@ impl FromStr for HostSpec {
     fn from_str(host: &str) -> Result<Self> {
         match host.strip_prefix('$') {
             Some(field) if is_word(field) => Ok(Self::Field(field.to_owned())),
-            // Taken as a host it would match nothing, and say so only when a request is refused.
+            // Taken as a host, this would match nothing, which would show only when a request is
+            // refused.
             _ if host.contains('$') => {
                 Err(Error::usage(format!("`{host}` does not name a top-level input field"))
                     .hint("write `$FIELD` alone, such as `$url`; the field gives the port too"))

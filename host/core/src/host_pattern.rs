@@ -7,7 +7,7 @@ use url::{Host, Position, Url};
 
 use crate::{Error, Result, serde_as_text};
 
-/// As for a request.
+/// The same limit as for the URL of a request.
 const LONGEST_URL_BYTES: usize = 32 << 10;
 /// A DNS name and a port.
 const LONGEST_AUTHORITY_BYTES: usize = 260;

@@ -170,7 +170,7 @@ impl Manifest {
         self.entry.trim_start_matches("body:")
     }
 
-    /// What is legal but probably not meant.
+    /// Warnings about things that are allowed but probably not intended.
     pub fn warnings(&self) -> Vec<String> {
         let unlisted =
             |field: &str| self.input_schema.properties().all(|property| property != field);

@@ -198,7 +198,8 @@ impl Script {
         self.capabilities.iter().try_for_each(|line| spec.declare(line, directory))?;
         let spec = serde_json::to_vec(&spec).host_context(|| "cannot describe the script")?;
         let mut files = self.modules;
-        // Only the host locks a script, once the policy has seen its packages.
+        // Drop any lock that came with the script. The host makes one, once the policy has seen its
+        // packages.
         files.remove(crate::LOCK);
         files.extend([(main_file.to_owned(), self.source), (SCRIPT_JSON.to_owned(), spec)]);
         Bundle::restore(files)

@@ -12,7 +12,7 @@ use crate::error::Fault;
 use crate::limits::{MAX_DEPTH, MAX_NAME_BYTES, MAX_PATH_BYTES};
 use crate::path;
 
-/// Where `~` and relative paths start.
+/// The directories ("anchors") from which `~` and relative paths start.
 #[derive(Clone, Debug)]
 pub struct Anchors(Arc<Starts>);
 

@@ -120,7 +120,7 @@ fn mount_id(_: &Dir, _: &str) -> u64 {
 pub(crate) struct Disk {
     root: PathBuf,
     forbidden: Identities,
-    /// That of the operation in progress.
+    /// When the operation in progress has to pause.
     pub pace: Pace,
     /// Most recently used last.
     open: Vec<Arc<OpenDir>>,
@@ -131,7 +131,7 @@ impl Disk {
         Self { root, forbidden, pace: Pace::default(), open: Vec::new() }
     }
 
-    /// The whole machine, for changes that have been judged already.
+    /// Access to the whole machine, for changes that the policy has already allowed.
     pub fn unguarded() -> Self {
         Self::new("/".into(), Identities::default())
     }

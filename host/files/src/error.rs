@@ -151,7 +151,7 @@ pub(crate) enum Fault {
     /// No grant gives this access; the text is the path as a manifest would write it.
     Ungranted(Access, String),
     Forbidden(String),
-    /// A hard-linked file that may be a forbidden one, as there are too many of those to tell.
+    /// A hard-linked file that may be a forbidden one. There are too many forbidden files to check.
     Unverified,
     /// A link that would lead to this path, outside the grants.
     LinkLeaves(String),
@@ -166,7 +166,7 @@ pub(crate) enum Fault {
     Staging(io::Error),
     /// Another program is in the way.
     Conflict(&'static str),
-    /// A plain opening of a database whose file lacks rows that SQLite has shown to the call.
+    /// A database was opened as a plain file, but some of its rows are only in its write-ahead log.
     BehindItsLog,
     /// A limit on staged changes.
     Exhausted(String),
@@ -208,7 +208,7 @@ impl Fault {
     }
 
     pub fn during(self, verb: &str, spelled: &str) -> FileError {
-        // Only a refusal reaches a guest's `open` with its words.
+        // Report this as a refusal, the only kind whose message a guest's `open` passes on.
         let needs_words = matches!(self, Self::BehindItsLog);
         let (code, error) = self.describe();
         let kind = match error.class {

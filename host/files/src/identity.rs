@@ -1,4 +1,4 @@
-//! Knowing forbidden places by what they are, since hard links, bind mounts and file systems
+//! Recognising forbidden places by device and inode, since hard links, bind mounts and file systems
 //! that ignore letter case give them other names.
 
 mod index;
@@ -19,7 +19,7 @@ use crate::pace::Pace;
 use crate::path;
 use crate::stamp::Stamp;
 
-/// A whole home is too large to search, and may contain this user's own.
+/// Left out of the search: a whole home is too large, and this one may contain the user's own.
 const ROOT_HOME: &str = "/root";
 
 /// An entry is, or may be, a forbidden one.
@@ -72,7 +72,7 @@ impl Identities {
         };
         let home = path::to_text(forbidden.home());
         let credentials = ForbiddenPaths::CREDENTIAL_FOLDERS.map(|name| path::join(&home, name));
-        // `/root` may be a link to the home, which is open.
+        // `/root` may be a link to the user's home, which is not forbidden.
         let home = find(home).map(|home| home.identity);
         (forbidden.places().map(path::to_text).chain(credentials))
             .filter_map(find)

@@ -65,9 +65,9 @@ impl Library {
         Self((!layers.is_empty()).then(|| layers.into()))
     }
 
-    /// The spelling under which the library answers for an absolute path, if it does.
+    /// The library's own spelling of an absolute path, or none if the path is not the library's.
     ///
-    /// For a guest that `has_other_files`, it answers only within [`LIBRARY_DIR`].
+    /// For a guest that `has_other_files`, only paths within [`LIBRARY_DIR`] are the library's.
     pub fn claim(&self, absolute: &str, has_other_files: bool) -> Option<String> {
         let is_ours = |path: &str| !has_other_files || path::is_within(path, LIBRARY_DIR);
         (self.0.is_some() && is_ours(absolute))

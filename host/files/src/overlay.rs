@@ -121,7 +121,7 @@ pub(crate) struct Overlay {
     pub drafts: Vec<Draft>,
     /// A path that had changed between the call's first look and its edit.
     pub stale: Option<String>,
-    /// No node has had a shorter path, which spares looking up the directories above them all.
+    /// The length of the shortest path that any node has had. A shorter path needs no lookup.
     shortest: Option<usize>,
     /// Where each new or moved entry was last put.
     last_paths: HashMap<DirId, String>,
@@ -223,7 +223,8 @@ impl Overlay {
         drained
     }
 
-    /// Claims a disk entry. The stamp of the first claim is the one that the commit checks.
+    /// Notes that the call removes, moves or writes a disk entry. The commit checks the first stamp
+    /// noted.
     pub fn take(&mut self, frame: Frame, origin: &str, stamp: Stamp, draft: Option<DraftId>) {
         let old = self.taken.get(origin).copied();
         let stamp = old.map_or(stamp, |old| old.stamp);

@@ -94,7 +94,7 @@ impl Scratch {
     }
 }
 
-/// Want of room is the host's fault. Anything else is the test's, such as a file beneath a file.
+/// A lack of space is the host's fault. Anything else is the test's, such as a file beneath a file.
 fn cannot_set_up(path: &str, cause: &io::Error) -> Error {
     use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
     let message = format!("cannot set up `{path}`: {cause}");

@@ -21,7 +21,7 @@ pub(crate) fn root(frame: Frame) -> String {
     format!("{PREFIX}{frame}")
 }
 
-/// Where the frame keeps the journals of its databases, out of its own sight.
+/// Where the frame's SQLite journals are kept. The guest cannot name this place.
 pub(crate) fn journals(frame: Frame) -> String {
     format!("{PREFIX}{frame}j")
 }

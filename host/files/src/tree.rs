@@ -201,7 +201,8 @@ impl Tree {
         }
     }
 
-    /// Claims what is at `path` for an edit, which the commit then holds the disk to.
+    /// Notes that what is at `path` is being edited, so that the commit checks it is unchanged on
+    /// disk.
     pub fn claim(&mut self, path: &str, found: &Found) -> Result<(), Fault> {
         self.compare_with_first_look(path, found)?;
         if let Found::Disk(origin, stamp) = found {

@@ -1,4 +1,4 @@
-//! One call's window on the files: where a path lands, and whether the call may go there.
+//! The files as one call sees them: where a path leads, and whether the call may use it.
 
 mod browse;
 mod edit;
@@ -39,7 +39,7 @@ pub struct View {
     anchors: Anchors,
     forbidden: Arc<ForbiddenPaths>,
     grants: Vec<Grant>,
-    /// The links outside the grants by which those were named.
+    /// The symbolic links outside the grants that the granted paths go through.
     links: Links,
     pointed: Mutex<Pointed>,
     staging_area: Arc<Path>,
@@ -49,7 +49,8 @@ pub struct View {
     /// Where a callee's edits begin, until its caller absorbs them.
     savepoint: Option<usize>,
     in_steps: bool,
-    /// It descends from [`View::beside`], and so stages nothing that would need taking back.
+    /// Whether it descends from [`View::beside`], and so stages nothing that would need taking
+    /// back.
     is_beside: bool,
     /// Creating a file makes its missing parents, as a birth test's set-up may expect.
     pub(crate) makes_parents: bool,
@@ -106,7 +107,8 @@ impl View {
         self.callee(grants, self.is_beside)
     }
 
-    /// A view that may be used and dropped at any time, since neither it nor its callees can write.
+    /// A read-only view for a callee that runs concurrently. It may be used and dropped at any
+    /// time, since neither it nor its callees can write.
     pub fn beside(&self) -> Self {
         self.callee(self.grants.clone(), true)
     }

@@ -17,7 +17,7 @@ use crate::owned_call::OwnedCall;
 use crate::policy_file::Watch;
 use crate::{Approval, Governance, InForce, Reservation};
 
-/// Stands in for the budget until the store has been asked.
+/// Unlimited caps, used for a first decision before the real spending is read from the store.
 const NO_CAPS: Spending = {
     let (most, none) = (Some(MicroEuros(u64::MAX)), MicroEuros::ZERO);
     let raise = Raise { soft: most, hard: most, hourly: most, until: Timestamp::MAX };
@@ -34,7 +34,8 @@ pub struct Admission<'a> {
     pub approval: Option<Approval>,
     /// The id of the caller's token. If that has been revoked, the call is denied.
     pub token: Option<&'a str>,
-    /// The host made the trace for this call. It is then counted only if callees can add to it.
+    /// Whether the host made the trace for this call. Such a trace is counted only if callees can
+    /// add to it.
     pub new_trace: bool,
 }
 
@@ -87,7 +88,8 @@ impl Governance {
         let Admission { hourly_limit, ref approval, token, new_trace } = *admission;
         let snapshot = self.snapshot(watch_for(call)).await?;
         let revoked = token.filter(|id| !snapshot.standing.has_token(id));
-        // The charge checks `seen` at no cost, but these cases act before it.
+        // Charging the call checks `seen` at no extra cost. These cases act before the charge, so
+        // they must check it now.
         if (revoked.is_some() || approval.is_some() || snapshot.first_call_grant(call).is_some())
             && self.has_changed_since(seen.take().as_ref()).await?
         {
@@ -115,7 +117,8 @@ impl Governance {
             decision = self.decide_unlimited(&call, &snapshot).await?;
         }
         if approval.is_some() && decision.verdict == Verdict::Ask {
-            // More is needed now. The next proposal must hold all of it, since this yes is spent.
+            // The call now needs more than was approved. The approval is used up, so the next
+            // proposal must ask for all of it.
             call.approved = first_call;
             decision = self.decide_unlimited(&call, &snapshot).await?;
         }
@@ -184,8 +187,8 @@ impl Governance {
         Ok(calls.iter().map(|call| policy.offers(call, &snapshot.facts(call.sender))).collect())
     }
 
-    /// The decision if rates and money were no object. It is made outside any transaction, so a
-    /// call that is slow to judge holds up no other.
+    /// The decision without the rate limits and the budget. It is made outside any transaction, so
+    /// a call that is slow to judge holds up no other.
     async fn decide_unlimited(&self, call: &Call<'_>, snapshot: &Snapshot) -> Result<Decision> {
         let decision = self.decide_with(call, snapshot, Vec::new()).await?;
         if decision.verdict != Verdict::Ask {

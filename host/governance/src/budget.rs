@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::Governance;
 
-/// What should last longer belongs in the policy.
+/// The longest raise of the caps. A longer one belongs in the policy.
 const MAX_RAISE: SignedDuration = SignedDuration::from_hours(31 * 24);
 
 /// Money set aside. Unless it is settled, as after a crash, all of it stays spent.
@@ -52,7 +52,8 @@ pub struct BudgetRaise {
 #[derive(Clone, Copy)]
 pub(crate) struct DailySpending {
     version: i64,
-    /// Midnight falls on a quarter of an hour in every zone.
+    /// The quarter of an hour in which it was read. In every time zone, a day starts on such a
+    /// boundary.
     quarter: i64,
     spending: Spending,
 }
@@ -284,7 +285,7 @@ pub(crate) fn spending_against(
 }
 
 fn spending(totals: &Totals, now: Timestamp) -> Spending {
-    // A raise that ends later than any can was made under a clock far ahead.
+    // Ignore a raise that ends later than any raise can: it was made while the clock was far ahead.
     let latest_end = now + MAX_RAISE + SignedDuration::from_hours(1);
     Spending {
         today: MicroEuros(totals.all.today),

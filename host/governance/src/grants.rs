@@ -52,7 +52,7 @@ fn kind_of_first_release() -> GrantKind {
 pub struct Revoked {
     /// The grant that was named.
     pub id: String,
-    /// Its twins, which allowed the same code the same things, and so ended with it.
+    /// The other grants that allowed the same code the same things, and so were revoked with it.
     pub also_ended: Vec<String>,
     /// The grants that stay in force and still allow that code some of those things.
     pub still_allowed_by: Vec<GrantInfo>,
@@ -118,8 +118,8 @@ impl From<GrantInfo> for Consent {
     }
 }
 
-/// The effects in a person's words. Those that a grant adds to a proposal are all named. Of a
-/// proposal's own, which its review lists, the first few are.
+/// The effects in a person's words. With `are_added`, they are a grant's additions to a proposal,
+/// and all are named. Otherwise only the first few are, since the review lists them all.
 pub(crate) fn describe_all(language: Language, effects: &[Effect], are_added: bool) -> String {
     const MAX_REPEATED: usize = 6;
     let word = |effect: &Effect| match effect {
@@ -183,7 +183,8 @@ impl Governance {
         Ok(grant)
     }
 
-    /// Ends a batch or a grant of `sender`, or of anyone, together with its twins.
+    /// Ends a batch or a grant of `sender`, or of anyone, and any other that allows the same code
+    /// the same.
     pub async fn revoke_grant(
         &self,
         id: &str,

@@ -26,7 +26,8 @@ pub(crate) struct Limits {
     pub hourly: Option<u32>,
     /// What one use of each tool that it can reach costs.
     pub cost: MicroEuros,
-    /// The call was counted when it was asked about, so it must not stand in its own way.
+    /// Whether the call was already counted when it was asked about, so that its own count must not
+    /// block it.
     pub was_counted: bool,
     /// The call has been counted and has paid, and only reads the usage.
     pub is_exempt: bool,
@@ -70,7 +71,7 @@ impl Limits {
         Some(spending_against(&self.policy, usage.totals.as_ref()?, sender, self.now))
     }
 
-    /// The counts below which [`Limits::have_room`] needs to know no more.
+    /// The counts below which a call is sure to be within the rate limits.
     fn room(&self) -> Room {
         let rates = self.policy.rates();
         let below = |limit: Option<u64>| limit.filter(|_| !self.is_exempt).unwrap_or(u64::MAX);

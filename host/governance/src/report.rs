@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 
 use crate::Governance;
 
-/// Of each kind of routine event, for each sender. A flood past it leaves one note a minute.
+/// The most audit entries a minute for each sender and kind of routine event. Beyond that, one note
+/// a minute is written.
 const ENTRIES_PER_MINUTE: u64 = 120;
 
 /// An entry lists this many effects, and counts the rest.
@@ -70,7 +71,8 @@ impl Governance {
         log_failure(self.record(event).await);
     }
 
-    /// The entry for what a sender can cause at will, or none if it has just caused too much of it.
+    /// The audit entry for an event that a sender can cause at will, or none if it is over its
+    /// limit.
     pub(crate) async fn routine_entry(&self, name: &str, sender: &str) -> Option<AuditEvent> {
         let (store, now) = (self.store(), self.now());
         let entry = |name| AuditEvent::new(name, now).routine().sender(sender);
@@ -107,7 +109,8 @@ impl Governance {
             notes: &decision.notes,
         };
         log_failure(self.audit_decision(&judged).await);
-        // The journal has the rest. An approved call was recorded when it was asked about.
+        // Only what `dry_run` let through is kept here; the journal has the other decisions. An
+        // approved call was recorded when it was asked about.
         let is_repeat = !call.approved.is_empty() && !matches!(call.stage, Stage::Nested);
         if judged.would_block.is_some() && !is_repeat {
             log_failure(self.keep_decision(&judged).await);

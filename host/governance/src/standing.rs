@@ -34,7 +34,8 @@ impl Standing {
     fn arrange(stored: neuron_store::Standing) -> Result<Self> {
         let mut senders = HashMap::<String, OfSender>::new();
         for NeverEntry { sender, effect, .. } in stored.never {
-            // A stored path is real already, and stays what the person was shown.
+            // Do not resolve a stored path again: it must stay the real path that the person was
+            // shown.
             let selector = match effect.contains(':') {
                 true => Selector::Effect(effect.parse()?),
                 false => Selector::Class(effect.parse()?),
@@ -74,7 +75,7 @@ impl Standing {
 #[derive(Default)]
 pub(crate) struct StandingCache {
     latest: RwLock<Option<Arc<Standing>>>,
-    /// Set for good once the store is seen to have gone back in time.
+    /// Set permanently once the store is found to be older than a state that this process has read.
     rolled_back: OnceLock<Error>,
 }
 
@@ -114,8 +115,8 @@ impl Governance {
         Ok(loaded)
     }
 
-    /// What this process has heard of a store that several nodes share. Take it before looking up
-    /// what a call is decided on, for [`Governance::admit_unless_changed`].
+    /// The revision of a shared store that this process knows. Take it before looking up what a
+    /// call is decided on, and give it to [`Governance::admit_unless_changed`].
     pub fn revision(&self) -> Option<Revision> {
         self.store().revision()
     }

@@ -58,7 +58,7 @@ impl Governance {
                 |counts| self.judge(&snapshot, sender, request, counts, Policy::decide_tool);
             let mut decision = judge(Counts::default()).await?;
 
-            // An ask is settled out of this host's sight, so it counts as a call.
+            // The runtime settles an ask without telling this host, so an ask counts as a call.
             let is_denied = decision.blocks() && decision.effect == Verdict::Deny;
             let take = Take { rates: !is_denied, ..Take::default() };
             let limits = Limits::new(&snapshot.in_force.policy, snapshot.now);

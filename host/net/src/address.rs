@@ -143,7 +143,8 @@ impl std::fmt::Display for Barred {
 
 impl std::error::Error for Barred {}
 
-/// A server on a wildcard address answers on every interface. Only those can be bound, and binding sends nothing.
+/// Whether `address` is one of this machine's, where a server on a wildcard address would answer.
+/// Only such an address can be bound, and binding sends nothing.
 fn is_this_machine(address: IpAddr) -> bool {
     AddressClass::of(address) == AddressClass::Loopback
         || UdpSocket::bind((address.to_canonical(), 0)).is_ok()

@@ -181,7 +181,7 @@ impl Client {
         let mut addresses = address::named_by(hop.host());
         if proxy.is_some() && addresses.is_empty() {
             addresses = self.proxied_names.addresses(hop.host()).await;
-            // The proxy would take such an address for its own machine.
+            // Connect directly: the proxy would take a loopback address for its own machine.
             if addresses.iter().any(|&found| AddressClass::of(found) == AddressClass::Loopback) {
                 (proxy, addresses) = (None, Vec::new());
             }

@@ -126,7 +126,8 @@ impl Hop {
             .then(|| "parameter `_method`".to_owned())
     }
 
-    /// Whether it lets the guest choose where the reply is cut, which no search for a secret survives.
+    /// Whether the request asks for a byte range. The guest could then cut a secret into pieces
+    /// that scrubbing would not find.
     pub(crate) fn asks_for_bytes(&self) -> bool {
         self.headers.iter().any(|(name, value)| {
             is_one_of(name, &RANGES)

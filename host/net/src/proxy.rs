@@ -22,7 +22,8 @@ const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "soc
 /// It has no `Debug`, since a proxy's URL may hold a password.
 #[derive(Default)]
 pub struct Proxies {
-    /// An error fails the requests that would use it. Going round the proxy could leak them.
+    /// A bad setting fails the requests that would use it, since going round the proxy could leak
+    /// them.
     http: Option<Result<Url>>,
     https: Option<Result<Url>>,
     exceptions: Vec<Exception>,

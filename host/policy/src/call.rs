@@ -33,7 +33,8 @@ pub struct Call<'a> {
     pub allow: &'a [Selector],
     /// The effects of the proposal that was just consumed for this call.
     pub approved: &'a [Effect],
-    /// The scope toward whose escalation an earlier stage of this call was counted.
+    /// The scope in which an earlier stage of this call already counted as a would-be denial,
+    /// toward escalating that scope from `dry_run` to `enforce`.
     pub struck_in: Option<&'a str>,
     /// The quotas of code that an agent wrote for this one call. Any above its default is asked.
     pub unreviewed_quotas: Option<&'a Quotas>,
@@ -43,7 +44,8 @@ pub struct Call<'a> {
     pub sources: &'a [Source],
     /// The reachable neurons whose install a person approved.
     pub reviewed: &'a [Digest],
-    /// The staged change may be too large to undo, so no yes to changes that can be undone covers it.
+    /// Whether the staged change may be too large to undo. If so, a yes that is limited to changes
+    /// that can be undone does not cover it.
     pub may_have_no_undo: bool,
 }
 

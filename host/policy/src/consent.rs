@@ -45,7 +45,8 @@ pub struct Consent {
 impl Consent {
     /// Whether it was given for this sender, session and code, and has not ended.
     pub fn binds(&self, call: &Call<'_>, now: Timestamp) -> bool {
-        // A batch that was given under a clock far ahead must not last until then.
+        // A batch that was given while the clock was far ahead must not last until that future
+        // time.
         let is_running = |end: Timestamp| {
             now < end && self.given_at.duration_since(now) <= end.duration_since(self.given_at)
         };

@@ -115,9 +115,9 @@ pub struct Draft {
     pub summary: String,
     /// The input, redacted and shortened.
     pub args_preview: Value,
-    /// That of the least reversible effect.
+    /// The reversibility of the least reversible effect.
     pub reversibility: Reversibility,
-    /// That of the riskiest effect.
+    /// The risk of the riskiest effect.
     pub risk: Risk,
 }
 
@@ -132,6 +132,6 @@ pub struct WouldBlock {
     pub reason: String,
     /// The sender's scope.
     pub scope: Arc<str>,
-    /// It is a denial, and the scope opted in to escalation: count it.
+    /// Whether this is a denial in a scope with `escalation`, and so counts toward escalating it.
     pub escalates: bool,
 }

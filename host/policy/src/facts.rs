@@ -90,8 +90,8 @@ pub struct ToolCounts {
 }
 
 impl ToolCounts {
-    /// Whether this sender is refused: the limit is reached, and it has had its equal share.
-    /// One other sender alone never leaves it a share of nothing.
+    /// Whether this sender is refused: the limit is reached, and the sender has had its equal
+    /// share. With only one other sender, that share is never rounded down to zero.
     pub(crate) fn exhaust(self, limit: u64) -> bool {
         let share = match self.other_senders {
             1 if limit == 1 => 1,

@@ -92,9 +92,9 @@ pub struct ScopeView {
     pub chain: Vec<String>,
     /// The mode in force.
     pub mode: Mode,
-    /// Would-be denials can escalate it.
+    /// Whether would-be denials can switch it from `dry_run` to `enforce`.
     pub escalation: bool,
-    /// They did.
+    /// Whether that switch has happened.
     pub escalated: bool,
 }
 

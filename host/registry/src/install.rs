@@ -68,7 +68,8 @@ impl Registry {
     ) -> Result<Installed> {
         let manifest = bundle.manifest()?;
         let name = &*manifest.name;
-        // The index is asked before the change begins, and the marks of other hosts within it.
+        // Ask the index before the change begins. `was_used` is asked again within it, to see what
+        // other hosts have installed meanwhile.
         let was_taken = options.only_new && self.name_is_taken(name)?;
         self.change(name, |writer| {
             if was_taken || (options.only_new && self.catalogue.was_used(name)?) {
@@ -125,7 +126,7 @@ impl Registry {
     /// new neuron could inherit callers.
     pub fn name_is_taken(&self, name: &str) -> Result<bool> {
         check_name(name)?;
-        // Neurons that were moved in by hand have left no marks, so the index is asked too.
+        // Neurons that were moved in by hand are not noted as used, so the index is asked too.
         Ok(self.catalogue.was_used(name)? || self.with_index(|index| index.is_callee(name))?)
     }
 
@@ -143,7 +144,8 @@ impl Registry {
         refuse_extinct(&manifest.name, current)?;
         let born = Life { last_call: current.life.last_call, ..born };
         let is_identical = current.files.digest() == Some(bundle.digest());
-        // Installing the same files again changes no state: least of all the operator's quarantine.
+        // Installing the same files again keeps the state. Above all, it must not end the
+        // operator's quarantine.
         let keeps_state = is_identical && (current.life.held || current.life.state.is_offered());
         let life = if keeps_state {
             Life { signature_invalid: false, ..current.life.clone() }

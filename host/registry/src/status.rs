@@ -121,7 +121,8 @@ impl Registry {
             let totals = self.totals_of(name, &cached.place, counted, max_age);
             totals.map(|totals| totals.last_invocation.max(cached.life.last_call))
         };
-        // Only a fresh count shows that it is idle. An unreadable journal shows nothing.
+        // Confirm idleness with a fresh count of the journal. If that is unreadable, the neuron is
+        // not taken for idle.
         if last_call(Some(RANKING_MAX_AGE))
             .is_ok_and(|last_call| self.is_idle(&cached.life, last_call))
             && let Ok(last_call) = last_call(None)
@@ -150,7 +151,8 @@ impl Registry {
         for names in self.names()?.chunks(BATCH) {
             read_ahead(names)?;
             let batch = self.for_each(names, status);
-            // Nor is an outage.
+            // An outage of the store is not each neuron's problem either, so it fails the whole
+            // listing.
             let mut problems = batch.iter().filter_map(|status| status.problem.as_ref());
             if let Some(outage) = problems.find(|it| it.class == ErrorClass::Unavailable) {
                 return Err(outage.clone());

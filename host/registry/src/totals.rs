@@ -89,7 +89,7 @@ impl Registry {
         let (counted_at, mut stamps) = (Timestamp::now(), journal.stamps());
         let summary = journal.summary()?;
         if !stamps.iter().flatten().all(|stamp| stamp.vouches_for(counted_at)) {
-            // It still ranks the neuron, but stands for no state of the file.
+            // Without stamps the count still ranks the neuron, but is never taken to be up to date.
             stamps = [None, None];
         }
         let count = JournalCount { stamps, counted_at, summary };

@@ -1,4 +1,4 @@
-//! The tools that the host itself offers to `ctx.call`. They reach what their caller reaches.
+//! The tools that the host itself offers to `ctx.call`. They have their caller's capabilities.
 
 use neuron_core::{Error, ErrorClass, Json, Result, text};
 use neuron_files::{OpenMode, View};
@@ -117,7 +117,7 @@ async fn write(
     allowance: &Allowance,
     usage: &mut Usage,
 ) -> Result<Value> {
-    // A layer of its own, so that a failure leaves no truncated file behind.
+    // Write in a nested view, so that a failure leaves no truncated file behind.
     let layer = files.nested(files.grants().to_vec()).in_steps();
     let mode = OpenMode { append: request.append, truncate: !request.append, ..OpenMode::WRITE };
     let mut file = until_done(|| layer.open(request.path, mode)).await?;

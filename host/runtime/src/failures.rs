@@ -91,7 +91,7 @@ pub(crate) async fn keep_call_of_stopped(
         started_at: id.started_at(),
         sender: request.sender().to_owned(),
         neuron: name.to_owned(),
-        // Its manifest is not to be trusted.
+        // The manifest did not load, so its version cannot be trusted.
         version: String::new(),
         outcome: class.outcome(),
         has_run: false,
@@ -108,7 +108,7 @@ pub(crate) async fn keep_call_of_stopped(
     log_fault(request.host.0.failures.keep_failure(failure).await);
 }
 
-/// What is marked when a failure may quote private data.
+/// The holder to mark when a failure may quote private data.
 pub(crate) fn holder_of(failure: &Failure) -> Holder {
     Holder::new(HolderKind::Failures, &failure.sender, &failure.neuron)
 }

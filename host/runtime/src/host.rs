@@ -30,8 +30,8 @@ use crate::{CallObserver, HostOptions, Tool};
 
 /// The neurons, policy and state of one workspace. Clones share everything.
 ///
-/// Every act is made by a [`Caller`](crate::Caller). [`Host::invoke`] and its kin are shorthand
-/// for the operator's. Async methods need a Tokio runtime with timers and I/O.
+/// Every action is taken by a [`Caller`](crate::Caller). [`Host::invoke`] and similar methods are
+/// shorthand for the operator's. Async methods need a Tokio runtime with timers and I/O.
 #[derive(Clone)]
 pub struct Host(pub(crate) Arc<Parts>);
 
@@ -62,7 +62,7 @@ pub(crate) struct Parts {
     pub record_calls: bool,
     pub kept: Arc<KeptSessions>,
     pub failures: Arc<dyn FailureStore>,
-    /// Who acts in [`Host::invoke`] and its kin.
+    /// The identity behind [`Host::invoke`] and the other shorthand methods.
     pub library_operator: Arc<Identity>,
 }
 
@@ -76,7 +76,7 @@ impl Host {
         let anchors = Anchors::new(workspace.home(), workspace.files(), workspace.files());
         let (kv, ledger) = storage.kv_and_ledger()?;
         if let Err(error) = ledger.recover() {
-            // It fails only the commits that depend on it.
+            // A failed recovery blocks only the commits that depend on it, so the host still opens.
             tracing::warn!("{error:#}");
         }
         let secrets = Arc::new(Secrets::in_store(storage.secrets(), workspace.secrets_key()?));
@@ -183,8 +183,8 @@ impl Host {
         .await
     }
 
-    /// Does what a long-running host must do although nobody asks: it finishes what other
-    /// processes left half done, and drops the staged changes of lapsed proposals.
+    /// The periodic work of a long-running host: it finishes what other processes left half done,
+    /// and drops the staged changes of proposals that can no longer be approved.
     pub async fn upkeep(&self) {
         let recovered = self.blocking(|host| {
             host.0.registry.recover();
@@ -282,7 +282,8 @@ fn governance(
     }))
 }
 
-/// A dotfile manager may have made `~/.ssh` a link to a folder of another name.
+/// The host's own paths, and the targets of credential folders that are links. A dotfile manager
+/// may have made `~/.ssh` a link to a folder of another name.
 fn own_paths(workspace: &Workspace) -> Result<Vec<PathBuf>> {
     let links = ForbiddenPaths::CREDENTIAL_FOLDERS
         .iter()

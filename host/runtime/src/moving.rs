@@ -23,7 +23,7 @@ pub async fn move_workspace(options: HostOptions, by: Actor) -> Result<Vec<Moved
         if workspace.store_id()?.is_some() {
             return Err(Error::usage("the workspace keeps its state in PostgreSQL already"));
         }
-        // What a crash left half done is settled where it began.
+        // Open the embedded store first, to finish there whatever a crash left half done.
         let host = Host::open(HostOptions { store: None, ..options.clone() })?;
         host.upkeep().await;
         host.close().await;

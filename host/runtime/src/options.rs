@@ -112,12 +112,13 @@ pub struct CallOptions {
     pub dry_run: bool,
     /// Keeps the input and every reply, for [`Host::replay`](crate::Host::replay).
     pub record: bool,
-    /// A model wrote the input, so it is converted where it does not fit as it was sent.
+    /// Whether a model wrote the input. If so, values that do not fit the schema are converted.
     #[serde(skip)]
     pub from_model: bool,
     /// Keeps the run of a script that succeeds for a day, for [`Caller::save`](crate::Caller::save).
     pub savable: bool,
-    /// A registered tool makes this call. It skips the queue, where it could wait for its caller.
+    /// Whether a registered tool makes this call. Such a call skips the queue, where it could wait
+    /// for its own caller.
     #[serde(skip)]
     pub from_tool: bool,
     /// For an install: the input of the neuron's first call, as JSON. The approval of the install

@@ -53,7 +53,8 @@ impl Host {
     }
 }
 
-/// A lock that nothing declares would bring packages in unjudged.
+/// Removes a lock that the bundle has no declaration for, since the policy would never be asked
+/// about the packages in it.
 pub(crate) fn unlocked(bundle: Bundle) -> Result<Bundle> {
     if bundle.file(neuron_core::LOCK).is_some() { bundle.with_lock(None) } else { Ok(bundle) }
 }

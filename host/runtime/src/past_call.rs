@@ -104,7 +104,8 @@ impl PastCall {
         let files = FileChanges::of(host, &row, undone);
         let JournalRow { neuron, mut entry } = row;
         entry.touched.retain(|effect| !effect.starts_with(WRITE));
-        // The count of the rest covers both kinds, and only a full list of reads can have a rest.
+        // `touched_omitted` counts reads and writes together. The writes have moved to `files`, and
+        // reads can only have been omitted if their list is full.
         if entry.touched.len() < MAX_TOUCHED_PER_CLASS && files.is_some() {
             entry.touched_omitted = 0;
         }

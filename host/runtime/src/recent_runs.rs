@@ -6,7 +6,7 @@ use neuron_store::recordings::{RECENT_LIFETIME, Shelf};
 
 use crate::Host;
 
-/// The most that the tape of such a run holds. It is made whether or not anyone will want it.
+/// The size limit of such a run's recording, which is made whether or not the run is ever saved.
 pub(crate) const MAX_TAPE_BYTES: usize = 32 << 20;
 
 /// Where a sender's runs go.

@@ -14,7 +14,8 @@ use crate::{Host, recent_runs};
 
 const FORMAT: u32 = 1;
 
-/// All that a replay needs but the tape. It holds the neuron itself, so it outlives upgrades.
+/// All that a replay needs besides the tape of replies. It includes the neuron itself, so it still
+/// works after an upgrade.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Recording {
     format: u32,

@@ -52,7 +52,8 @@ impl Host {
         let compiled = self.0.programs.compile(&bundle, &written, rules).await?;
         let manifest = compiled.manifest_of(&bundle)?;
         let mut input = Json::parse(tape.input())?;
-        // The recorded neuron gets exactly what it got. Another may have defaults of its own.
+        // The recorded neuron gets exactly the recorded input. Another neuron may add its own
+        // defaults.
         if recorded_quotas.is_none() {
             input = contract::accept_input(&manifest, input)?;
         }

@@ -26,7 +26,7 @@ pub(crate) struct Request {
     has_new_trace: bool,
     /// Whether it continues after an approval, which is bound to its input as it stands.
     pub is_resumed: bool,
-    /// Whose shares it uses, if not its sender's.
+    /// The name that its share of the host's capacity is counted under, if not its sender's.
     account: Option<String>,
     /// What its code asks a person while it runs.
     pub questions: Questions,
@@ -52,10 +52,11 @@ impl Request {
         }
     }
 
-    /// Approved work has shares of its own, so that its agent's other calls cannot waste the approval.
+    /// Marks the request as approved work. That gets its own share of the host's capacity, so that
+    /// the agent's other calls cannot crowd it out and waste the approval.
     pub fn resumed(mut self) -> Self {
         self.is_resumed = true;
-        // No sender's name has a control character.
+        // This cannot collide with a sender, whose name never has a control character.
         self.account = Some(format!("{}\napproved", self.sender()));
         self
     }
@@ -64,7 +65,7 @@ impl Request {
         &self.options.sender
     }
 
-    /// Whose shares of the host it uses.
+    /// The name that its share of the host's capacity is counted under.
     pub fn account(&self) -> &str {
         self.account.as_deref().unwrap_or(self.sender())
     }
@@ -173,7 +174,7 @@ pub(crate) async fn check_token(host: &Host, actor: &Actor) -> Result<()> {
     }
 }
 
-/// Counts money that `actor` says is spent, unless the policy does not take their word.
+/// Counts money that `actor` reports as spent, unless the policy ignores that sender's reports.
 pub(crate) async fn report_cost(
     host: &Host,
     actor: &Actor,

@@ -8,7 +8,8 @@ use neuron_policy::Policy;
 
 use crate::{Host, Tool, ToolCall};
 
-/// The most time that is kept back from a tool, for the code to handle its silence.
+/// The most time by which a tool's deadline precedes its caller's, so that the code can handle a
+/// timeout.
 const TIME_TO_HANDLE: Duration = Duration::from_secs(1);
 
 impl Host {
@@ -27,7 +28,8 @@ impl Host {
         let mut tool = Tool::new(name, move |call: ToolCall| {
             let (host, server, own_name) = (host.clone(), server.clone(), own_name.clone());
             async move {
-                // The entry may have changed while the code ran or waited.
+                // Read the policy again: the server's entry may have changed while the code ran or
+                // waited.
                 let in_force = host.0.governance.in_force().await?;
                 let deadline = call.deadline.map(|deadline| {
                     let left = deadline.saturating_duration_since(Instant::now());

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Host;
 
-/// A program may end without saying so. What it held is forgotten this long after it last grew.
+/// A program may end without saying so. Its session's marks expire this long after the last was
+/// added.
 const MEMORY_LIFETIME: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// One conversation with the host. The host issues it, so a caller cannot choose or shed it.
@@ -37,7 +38,7 @@ impl Session {
         Self { id: format!("sender:{sender}").into(), program: None }
     }
 
-    /// Nor can it tell which commands belong together, so they are one session too.
+    /// The host cannot tell which commands belong together, so all of them are one session.
     pub(crate) fn of_commands() -> Self {
         Self { id: "commands".into(), program: None }
     }
@@ -61,7 +62,7 @@ impl Session {
         host.0.governance.remember(holder, sources, until).await
     }
 
-    /// All whose marks count against it: its sender's, and its program's.
+    /// The holders whose marks apply to this session: its sender, and its program if it has one.
     pub(crate) fn memories(&self, sender: &str) -> Vec<Holder> {
         let names = [""].into_iter().chain(self.program.as_deref());
         names.map(|name| Holder::new(HolderKind::Session, sender, name)).collect()

@@ -25,7 +25,8 @@ pub(crate) struct Storage {
     /// None for the embedded store.
     pub database: Option<Database>,
     pub clock: Clock,
-    /// A host that went on with the embedded store after a move would miss every later change.
+    /// Keeps the workspace from being moved to PostgreSQL while it is open. A host that went on
+    /// with the embedded store would miss every later change.
     _in_use: InUse,
 }
 
@@ -145,7 +146,7 @@ impl Storage {
     }
 }
 
-/// Lets kv writes ride in the ledger, so that they commit, recover and undo with the files.
+/// Stores kv writes in the ledger, so that they commit, recover and undo together with the files.
 struct KvWrites(Arc<Kv>);
 
 impl Attachments for KvWrites {

@@ -1,5 +1,5 @@
-//! Sleeps that end on time. Tokio's timer rounds up twice to a millisecond, and a busy
-//! runtime serves it late; one thread on a condition variable is some twenty times closer.
+//! Precise sleeps. Tokio's timer rounds up twice to a millisecond, and a busy runtime serves it
+//! late; one thread on a condition variable is some twenty times more precise.
 
 use std::collections::BTreeMap;
 use std::pin::Pin;

@@ -21,7 +21,8 @@ const NOT_TEXT: &str = "output that is not UTF-8 was replaced; `stdout: base64` 
 
 pub(crate) struct Command {
     pub(crate) code: std::sync::Arc<Code>,
-    /// Covers the mapping too: with another one, the same code makes another call.
+    /// Covers the manifest's `program` too, since the same code with another one makes another
+    /// call.
     pub(crate) identity: Key,
     pub(crate) manifest: Manifest,
     pub(crate) spec: ProgramSpec,

@@ -60,7 +60,8 @@ impl IssuedErrors {
         })
     }
 
-    /// The latest error, if it was a refusal. A WASI program cannot say why it gave up.
+    /// The latest error, if it was a refusal. It is taken as the cause when a WASI program fails,
+    /// since such a program cannot name one.
     pub(crate) fn latest_refusal(&self) -> Option<u32> {
         self.latest.back().filter(|last| last.error.class != ErrorClass::Neuron).map(|last| last.id)
     }
@@ -98,8 +99,9 @@ impl IssuedErrors {
     }
 }
 
-/// The class of a call that gives up over a callee's failure. Some classes would blame its own
-/// input or result, or say that it never ran and may simply be sent again.
+/// The error class of a call that fails because its callee did. Some classes are not passed up,
+/// since they would blame the caller's own input or result, or say that it never ran and may simply
+/// be sent again.
 fn inherited(class: ErrorClass) -> ErrorClass {
     use ErrorClass::*;
     match class {

@@ -28,7 +28,8 @@ pub(crate) struct Instance<'a> {
 impl<'a> Instance<'a> {
     pub(crate) fn new(engine: &'a Engine, mut state: State, usage: &'a mut Usage) -> Self {
         state.tasks.spare_instances = Some(engine.0.spare_instances.clone());
-        // An empty tank is the sign of exhaustion, so spending the whole quota must leave one.
+        // Zero fuel left is the sign of exhaustion, so add one unit: a call may spend its whole
+        // quota.
         let tank = state.allowance.fuel.map_or(u64::MAX, |fuel| fuel.saturating_add(1));
         let tank = state.deck.cut_short().map_or(tank, |end| end.fuel);
         let mut store = Store::new(&engine.0.wasmtime, state);
@@ -99,8 +100,8 @@ impl Drop for Instance<'_> {
     }
 }
 
-/// Runs an interpreter's instantiation at no cost in memory or fuel. Its image is the host's
-/// own, and an instance made ahead of need would then be no different from one made now.
+/// Instantiates an interpreter without charging memory or fuel. Its image is the host's own, and
+/// this way an instance costs the call the same whether it is made ahead of need or now.
 pub(crate) async fn free_of_charge<T>(
     store: &mut Store<State>,
     instantiate: impl AsyncFnOnce(&mut Store<State>) -> wasmtime::Result<T>,

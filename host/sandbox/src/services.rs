@@ -153,7 +153,7 @@ pub struct HttpRequest {
     pub decompress: bool,
 }
 
-/// A recording that lacks one of these choices is from before a guest had it.
+/// The default for an option that an old recording lacks, because guests could not yet turn it off.
 fn yes() -> bool {
     true
 }

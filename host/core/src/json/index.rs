@@ -20,7 +20,7 @@ static LARGE_INDEX: Mutex<()> = Mutex::new(());
 
 struct Texts {
     written: String,
-    /// What is judged in its place, if it has an integer too long for a float.
+    /// The text to validate instead, if the original has an integer too long for a float.
     clamped: Option<String>,
 }
 

@@ -111,7 +111,8 @@ impl Placed {
     }
 }
 
-/// An append that was cut off again leaves only a new time, where this user may set one.
+/// The permissions and times to set on a draft's file. An append that was truncated away again
+/// changes only the modification time, and only if this user owns the file.
 fn attributes_of(overlay: &Overlay, draft: &Draft) -> Attributes {
     let is_cut_off = !draft.rewritten && draft.blob.is_some() && draft.len == draft.kept;
     let is_own = |origin: &String| overlay.taken[origin].stamp.is_own();

@@ -22,7 +22,7 @@ use crate::limits::MAX_FORBIDDEN_ENTRIES;
 use crate::pace::Pace;
 
 const KEPT_INDEXES: usize = 8;
-/// How long places that were too large are not counted again.
+/// How long to wait before searching again in places that had too many entries.
 const RECOUNT_INTERVAL: Duration = Duration::from_mins(1);
 
 type Indexes = LruCache<(u64, Vec<PathBuf>), Arc<Mutex<Index>>>;
@@ -79,7 +79,8 @@ struct Index {
 }
 
 struct Listing {
-    /// None if the directory changed too shortly before it was read for a stamp to vouch for it.
+    /// None if the directory changed so shortly before it was read that a later change could leave
+    /// its stamp the same.
     stamp: Option<FileStamp>,
     pass: u64,
     inodes: Vec<u64>,
@@ -134,7 +135,8 @@ impl Index {
         match entry.and_then(|entry| Ok((entry.metadata()?, entry))) {
             Ok((found, _)) if found.dev() != self.device => {}
             Ok((found, _)) if !found.is_dir() => listing.inodes.push(found.ino()),
-            // What is kept for undo is the user's, and may still have names among their files.
+            // Skip the ledger: the files that it keeps for undo are the user's, and may still be
+            // hard-linked to their other files.
             Ok((_, entry)) if entry.file_name() == LEDGER_DIR => {}
             Ok((_, entry)) => listing.subdirs.push(entry.path()),
             Err(_) => listing.stamp = None,

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use neuron_core::{Error, Result};
 
-/// State that changes only under the ledger's lock, so that nothing can come between the two steps.
+/// State that changes only under the ledger's lock, so that nothing can come between `check` and
+/// `apply`.
 pub trait Attachments: Send + Sync {
     /// Fails if `data` no longer applies; otherwise returns the data that would undo it. That
     /// data must pass this check only while the state is as `data` leaves it.
@@ -36,7 +37,7 @@ pub trait SharedAttachments: Send + Sync {
 /// How a commit of shared state ended.
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
-    /// It stands.
+    /// The commit is permanent.
     Applied {
         /// What undoes it, if another machine's commit has made the earlier answer untrue.
         inverse: Option<String>,

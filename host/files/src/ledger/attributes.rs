@@ -23,7 +23,8 @@ pub(super) fn set(site: &mut Site, place: &str, attributes: Attributes) -> io::R
             set_on_file(&file, attributes)?;
             site.syncer.add(file)?;
         }
-        // A link cannot be opened, and has only times. What is unreadable is not a link.
+        // A link cannot be opened, and has times but no mode. `EACCES` means an unreadable entry,
+        // which is never a link.
         Err(errno @ (Errno::LOOP | Errno::ACCESS)) => {
             if let Some(times) = times(attributes) {
                 rustix::fs::utimensat(&parent.dir, &*name, &times, AtFlags::SYMLINK_NOFOLLOW)?;

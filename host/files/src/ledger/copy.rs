@@ -25,7 +25,7 @@ pub(super) fn permissions(like: &fs::Metadata, to: &File, without: u32) -> io::R
         mode &= !0o070 | ((mode & 0o007) << 3);
     }
     match to.set_permissions(Permissions::from_mode(mode)) {
-        // A file system without modes refuses, and has nothing to lose.
+        // A file system without modes refuses this, which is harmless.
         Err(cause) if cause.kind() != io::ErrorKind::PermissionDenied => Err(cause),
         _ => Ok(()),
     }

@@ -41,8 +41,8 @@ impl Transaction<'_> {
         Ok(index)
     }
 
-    /// Runs an edit of `dir`. If the change sets that directory's mode or time, the edit is neither
-    /// stopped by the one nor visible in the other.
+    /// Runs an edit of `dir`. If the change also sets that directory's mode or time, the mode does
+    /// not block the edit, and the edit does not alter the time.
     fn edit_unnoticed(
         &mut self,
         dir: &str,
@@ -72,7 +72,7 @@ impl Transaction<'_> {
         site.syncer.finish()
     }
 
-    /// Copies it back, for an undo.
+    /// Copies the displaced entries back to their file systems, for an undo.
     pub fn fill_holdings(&mut self) -> io::Result<()> {
         if self.plan.holdings.is_empty() {
             return Ok(());

@@ -74,7 +74,8 @@ impl<'a, 'l> Planner<'a, 'l> {
             let stays_for_now = match destination {
                 None => swapped.contains(origin.as_str()),
                 Some(to) => {
-                    // Where letter case is ignored, a file is in the way of its own new spelling.
+                    // Where letter case is ignored, a file blocks a rename to another case of its
+                    // own name.
                     let is_detoured = placed.contains_key(origin)
                         || swapped.contains(to)
                         || path::is_respelling(origin, to);

@@ -1,7 +1,7 @@
 //! Receipts, which keep the journal and the audit log true when a process dies in a commit.
 //!
 //! A receipt is a locked file that holds the caller's note. The ledger renames it at the moment
-//! when the change stands, so whoever finds it unlocked knows what to record.
+//! when the change becomes permanent, so whoever finds it unlocked knows what to record.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -35,13 +35,13 @@ impl Receipt {
         &self.note
     }
 
-    /// Whether the commit or undo stands.
+    /// Whether the commit or undo became permanent.
     pub fn is_applied(&self) -> bool {
         self.path.with_extension(APPLIED).exists()
     }
 
-    /// Whether the commit or undo ended without knowing if it stands. Then drop the receipt
-    /// unclosed: it comes back as an abandoned one, once recovery has found out.
+    /// Whether the outcome of the commit or undo is still unknown. If so, drop the receipt without
+    /// closing it: it comes back as an abandoned one, once recovery has found out.
     pub fn is_open(&self) -> bool {
         self.is_open.load(Ordering::Relaxed)
     }
@@ -52,7 +52,8 @@ impl Receipt {
 
     /// Deletes it, once the records say what happened.
     pub fn close(self) {
-        // One that stays is settled a second time, which is better than failing a finished call.
+        // Ignore a failure: the receipt is then settled twice, which is better than failing a
+        // finished call.
         let _ = fs::remove_file(self.path.with_extension(APPLIED))
             .or_else(|_| fs::remove_file(&self.path));
     }
@@ -99,7 +100,7 @@ impl Ledger {
 
     fn create_receipt(&self, note: &str) -> io::Result<Receipt> {
         let dir = self.receipts();
-        // A search for abandoned receipts can take a new one for its own, until it is locked.
+        // Retry, because a search for abandoned receipts can take a new one before it is locked.
         for _ in 0..8 {
             let id = staging::unique_name();
             let path = dir.join(&id);

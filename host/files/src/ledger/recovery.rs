@@ -73,7 +73,8 @@ impl Ledger {
     pub(super) fn unsettled_receipts(&self) -> Result<HashSet<String>> {
         let intent = stored::read(&self.intent()).ok().map(|intent: Intent| intent.receipt);
         let mut ids = HashSet::from_iter(intent);
-        // In this order, a transaction that is set aside meanwhile is seen in one of the places.
+        // Read `pending/` before `stuck/`, so that a transaction which moves meanwhile is seen in
+        // one of them.
         ids.extend(Plan::unfinished(&self.pending())?.0.receipt);
         for dir in self.stuck_dirs() {
             ids.extend(Plan::unfinished(&dir)?.0.receipt);
@@ -156,13 +157,14 @@ impl LedgerLock {
         };
         applied.inspect_err(|_| drop(fs::remove_file(ledger.intent())))?;
         ledger.report(Progress::Attached);
-        // The change stands. If this fails, the next recovery does it.
+        // The change is permanent. If marking the receipt fails, the next recovery does it.
         let _ = ledger.mark_applied(receipt.id()).and_then(|()| fs::remove_file(ledger.intent()));
         Ok(())
     }
 
-    /// An interrupted local attachment was applied exactly if it could now be undone. Recovery
-    /// only asks, so an intent that a power cut brings back cannot overwrite later writes.
+    /// Finds out whether an interrupted attachment was applied. A local one was if its inverse now
+    /// passes the check. Nothing is applied here, so an intent file that reappears after a power
+    /// cut cannot overwrite later writes.
     fn settle_intent(&self) -> Result<()> {
         let (ledger, file) = (&self.ledger, self.ledger.intent());
         if !file.exists() {

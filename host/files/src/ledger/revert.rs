@@ -27,7 +27,8 @@ impl Step {
                 }
                 match site.stat(from)? {
                     None => site.rename(to, from, now.is_dir()),
-                    // Its place is taken, and the slot is about to go.
+                    // Something else has taken its original path, and the slot is about to be
+                    // deleted, so keep it under another name.
                     Some(_) if is_slot(to) => {
                         site.rename(to, &format!("{from}.recovered-{}", now.inode), now.is_dir())
                     }

@@ -91,7 +91,7 @@ impl Step {
         places.into_iter().flatten().map(String::as_str).filter(|place| !is_slot(place))
     }
 
-    /// Whether only taking it tells the stamp of its file, which an undo will need.
+    /// Whether the file's new stamp, which an undo will need, is known only after the step has run.
     pub fn learns(&self) -> bool {
         matches!(
             self,
@@ -131,7 +131,8 @@ impl Step {
         }
     }
 
-    /// Takes the step. What it displaces gets a last look, since editors do not take our lock.
+    /// Takes the step. It checks what it displaces once more, since editors do not take the
+    /// ledger's lock.
     pub fn apply(&mut self, site: &mut Site) -> io::Result<()> {
         let require = |holds: bool| if holds { Ok(()) } else { Err(changed()) };
         match self {
@@ -195,7 +196,7 @@ impl Step {
         site: &mut Site,
         moved: &mut HashMap<String, Stamp>,
     ) -> io::Result<()> {
-        // A directory may be anywhere by then, so its step looks at it only when it is taken.
+        // Earlier steps may move a directory, so it is checked only when its own step runs.
         if let Self::Retouch { stamp, .. } = self
             && stamp.is_dir()
         {

@@ -39,7 +39,7 @@ impl Syncer {
         }
         match open.dir.open(".") {
             Ok(dir) => self.add(dir.into_std()),
-            // A drop box can be written to, but not opened to be flushed.
+            // A write-only directory cannot be opened, and so cannot be flushed.
             Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => Ok(()),
             Err(cause) => Err(cause),
         }

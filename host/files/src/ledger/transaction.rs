@@ -176,7 +176,8 @@ impl<'l> Transaction<'l> {
                 self.accept(verdict.map_err(undecided).inspect_err(|_| receipt.leave_open())?);
         }
         match &outcome {
-            // The change stands. If tidying up fails, the next recovery does it or says why not.
+            // The change is permanent. If tidying up fails, the next recovery does it or says why
+            // not.
             Ok(()) => drop(self.finish()),
             Err(error) => self.abort(begun).host_context(|| {
                 format!("a commit failed ({error}) and could not yet be taken back")
@@ -216,7 +217,7 @@ impl<'l> Transaction<'l> {
             return Ok(());
         }
         self.attach().inspect_err(|_| {
-            // The commit is about to be taken back, and a part of the attachment may be in.
+            // The commit is about to be taken back, and the attachment may be partly applied.
             if let Some(inverse) = &self.plan.inverse_attachment {
                 let _ = self.ledger.attachments.local().and_then(|local| local.apply(inverse));
             }
@@ -238,7 +239,7 @@ impl<'l> Transaction<'l> {
         }
         for step in self.plan.steps.iter().take(begun).rev() {
             match step.revert(&mut self.site) {
-                // The directory that it would return to has been deleted since.
+                // The directory that the entry would return to has been deleted since.
                 Err(cause) if disk::is_misplaced(&cause) => {}
                 Err(cause) => {
                     let path = step.paths().next().unwrap_or_default();
@@ -277,7 +278,7 @@ impl<'l> Transaction<'l> {
         }
         self.file_away(self.plan.name.as_deref())?;
         if self.plan.attachment.is_some() {
-            // Or a power cut could have it applied again, over later writes.
+            // Flush, or after a power cut the attachment could be applied again, over later writes.
             File::open(&self.ledger.dir)?.sync_all()?;
         }
         Ok(())

@@ -169,7 +169,7 @@ impl UndoRows<'_> {
                 self.arrive(&new_slot, &path, &after);
                 self.displaced.insert(new_slot, (path, before));
             }
-            // Its inverse is a move, so no undo has one.
+            // The inverse of an `Rmdir` is a `Move`, so an undo has no `Rmdir` step.
             Step::Rmdir { .. } => {}
         }
     }

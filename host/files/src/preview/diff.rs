@@ -66,7 +66,7 @@ impl Row {
         self.change.executable = match action {
             Action::Remove | Action::Mkdir => false,
             Action::Attributes => gains_mode,
-            // A script that is only filed elsewhere is nothing new.
+            // Moving a script without renaming it creates no new executable.
             Action::Move => {
                 gains_mode || (is_named && !from.as_deref().is_some_and(same_name(path)))
             }
@@ -97,7 +97,8 @@ impl Row {
         };
         change.images = (images.before || images.after).then_some(images);
         let start = old_head.as_ref().filter(|_| appends).unwrap_or(&new_head);
-        // Some file systems give every file the execute bit, so a chart's says nothing.
+        // Some file systems give every file the execute bit, so on an image or a document it means
+        // nothing.
         let keeps_mode = old.may_run() && change.new_mode.is_none() && !content::is_document(start);
         change.executable |= !removes && (keeps_mode || content::starts_like_program(start));
 

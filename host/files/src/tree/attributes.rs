@@ -67,7 +67,7 @@ impl Tree {
         self.require_changeable_in_place(found)?;
         self.has_closed_dirs |= found.is_dir() && new.mode.is_some_and(|mode| mode & 0o100 == 0);
         let earlier = self.attributes(found);
-        // A callee's every change is logged, and so counts.
+        // Each change by a callee adds to the rollback log, so each counts against the limits.
         if earlier.is_empty() || self.frame > 0 {
             self.overlay.reserve(1, path.len())?;
         }

@@ -111,8 +111,9 @@ impl Tree {
         Ok(Some(database))
     }
 
-    /// Fails for a database that lacks its log's pages. Natively a checkpoint or the last close
-    /// would have moved them in, so the guest has reason to take a copy of the file for whole.
+    /// Fails if `content` is a database whose latest pages are only in its write-ahead log. Native
+    /// SQLite would have moved them into the file at a checkpoint or on closing, so the guest would
+    /// wrongly take a copy of the file to be complete.
     pub(crate) fn require_whole(&mut self, content: &mut Content) -> Result<(), Fault> {
         if self.databases.behind_their_logs.is_empty() {
             return Ok(());

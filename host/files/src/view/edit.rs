@@ -80,7 +80,8 @@ impl View {
             let Target { path, found } = self.find(tree, absolute, Access::Write, follow)?;
             match found.kind() {
                 Some(kind) if kind.is_special() => return Err(special()),
-                // Its mode guards what lies beneath it.
+                // A directory's mode controls access to all beneath it, which may include a
+                // forbidden place.
                 Some(FileKind::Dir) if set.mode.is_some() => self.require_unsheltering(&path)?,
                 _ if names_dir(spelled) => found.require_dir()?,
                 _ => {}

@@ -142,7 +142,8 @@ impl View {
             return Err(refusal);
         }
         let mut kind = tree.lookup(&path)?.kind();
-        // Only a path that spells a whole anchor follows the links in it unasked.
+        // Resolve the link here: elsewhere, links above an anchor are followed only in a path that
+        // spells the whole anchor.
         if follow && kind == Some(FileKind::Link) && self.is_above_anchor(&path) {
             path = path::to_text(&self.anchors.resolve_given(&path).map_err(|_| Errno::LOOP)?);
             kind = tree.lookup(&path)?.kind();

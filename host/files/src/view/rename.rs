@@ -60,7 +60,8 @@ impl View {
         spelled: &str,
     ) -> Result<(Target, Vec<String>), Fault> {
         let from = self.find(tree, absolute, Access::Write, false)?;
-        // Otherwise it could be moved to where it can be read. A call's own new file tells it nothing.
+        // Moving needs read access, or a file could be moved to where it can be read. A file that
+        // the call itself made is exempt, since it reveals nothing.
         let is_own_file = !from.found.is_dir()
             && tree.origin_of(&from.found).is_none()
             && self.may_read(tree, &from.path, &from.found);
@@ -205,7 +206,8 @@ fn require_one_mount(tree: &mut Tree, from: &Target, to: &Target) -> Result<(), 
         beneath.filter_map(|found| origin(&found)).chain(origin(&from.found)).collect();
     for (origin, is_dir) in carried {
         let mount = tree.disk.dir(path::parent(&origin))?.mount();
-        // A directory that ended there would be removed with all that it holds, unseen.
+        // A directory left in the temporary directory would be deleted with all that it holds,
+        // without the approver seeing that.
         if is_dir || target.is_some_and(|target| target != mount) {
             return Err(Errno::XDEV.into());
         }

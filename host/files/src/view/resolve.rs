@@ -1,4 +1,4 @@
-//! Where a path lands, and whether the call may go there.
+//! Where a path leads, and whether the call may use it.
 
 use std::path::PathBuf;
 
@@ -27,7 +27,8 @@ pub(super) fn names_dir(spelled: &str) -> bool {
     spelled.ends_with('/') || spelled.ends_with("/.")
 }
 
-/// A path with only its temporary links resolved. A hint may name that, as the guest wrote it all.
+/// Resolves only the links in the temporary directory. A hint may quote the result, since the guest
+/// wrote every part of it.
 fn spell_out(tree: &mut Tree, absolute: &str) -> String {
     let landing = path::follow(absolute, true, |path| {
         let key = temp::key(tree.frame, path)?;
@@ -93,8 +94,9 @@ impl View {
         Landing { path: tree.key(landing.path), ..landing }
     }
 
-    /// A name that the guest chose counts as a link only where the guest may know of one, so that
-    /// no outcome depends on what lies outside its grants. It chose the targets of its own links too.
+    /// Resolves a path. A link whose name the guest chose is followed only where the guest may know
+    /// of it, so that no outcome depends on what lies outside its grants. The targets of the
+    /// guest's own links count as chosen by it too.
     fn follow(
         &self,
         tree: &mut Tree,
@@ -122,7 +124,8 @@ impl View {
         })
     }
 
-    /// Resolves a path and judges where it lands. No failure shows before the judgement.
+    /// Resolves a path and checks the grants for where it leads. No other failure is reported
+    /// before that check.
     pub(super) fn find(
         &self,
         tree: &mut Tree,
@@ -181,7 +184,8 @@ impl View {
         Ok(target)
     }
 
-    /// Speaks of the path as it was written, unless a link within the grants led astray.
+    /// The error for a refused path. It names the path as it was written, unless a link within the
+    /// grants led elsewhere.
     pub(super) fn refusal(&self, access: Access, absolute: &str, key: &str) -> Fault {
         let written = path::fold(absolute);
         let is_temporary = path::is_within(&written, temp::TEMP_DIR);

@@ -18,7 +18,8 @@ pub enum Answered {
     Refused(Proposal),
 }
 
-/// A spent yes. It cannot be copied, and is gone if this process dies.
+/// An approval that has been taken from the store for one use. It cannot be copied, and is lost if
+/// this process dies.
 #[derive(Debug)]
 pub struct Approval {
     /// What was approved.

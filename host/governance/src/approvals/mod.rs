@@ -21,7 +21,7 @@ pub use self::places::Grantable;
 use crate::standing::read_stored;
 use crate::{Governance, random};
 
-/// What a yes sets going.
+/// The work that a yes starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ProposalKind {
@@ -42,7 +42,7 @@ pub enum ProposalKind {
 pub struct Proposal {
     /// Names it. Knowing it gives no authority.
     pub id: String,
-    /// What a yes sets going.
+    /// The work that a yes starts.
     pub kind: ProposalKind,
     /// Where it stands.
     pub status: ProposalStatus,
@@ -63,9 +63,9 @@ pub struct Proposal {
     /// How many more effects there are. Only what an agent is told leaves any out.
     #[serde(default)]
     pub effects_omitted: usize,
-    /// That of the least reversible effect.
+    /// The reversibility of the least reversible effect.
     pub reversibility: Reversibility,
-    /// That of the riskiest effect.
+    /// The risk of the riskiest effect.
     pub risk: Risk,
     /// The requests and tool calls that the run has made already, which a no cannot take back.
     pub requests_sent: Vec<String>,
@@ -200,7 +200,7 @@ impl Governance {
         let new = NewProposal {
             id: proposal.id.clone(),
             sender: proposal.sender.clone(),
-            // Code waits for each use, so none takes the place of another.
+            // Code waits for each `use` proposal, so one must not supersede another in its trace.
             trace: proposal.trace.clone().filter(|_| proposal.kind != ProposalKind::Use),
             neuron: proposal.neuron.clone(),
             staged: continuation.staged,
@@ -222,7 +222,8 @@ impl Governance {
 
     /// A pending proposal of `sender`, or of anyone, with what only an approver may see.
     pub async fn review(&self, id: &str, sender: Option<&str>) -> Result<Review> {
-        // Read first, so that a proposal which is still pending below had it.
+        // Read these before the status. Closing a proposal erases them, so they are whole if the
+        // proposal is still pending afterwards.
         let mut review = self.store().review(id).await?.unwrap_or_default();
         let payload = self.store().payload(id).await?.unwrap_or_default();
         let proposal = self.proposal(id, sender).await?;
@@ -253,7 +254,8 @@ impl Governance {
         self.store().take_lapsed(self.now()).await
     }
 
-    /// A proposal of `sender`, or of anyone, for a day after it closed. Another's is as good as absent.
+    /// A proposal of `sender`, or of anyone, for a day after it closed. Another sender's is not
+    /// found.
     pub async fn proposal(&self, id: &str, sender: Option<&str>) -> Result<Proposal> {
         let found = match self.store().proposal(id, self.now()).await? {
             Some(stored) => Some(Proposal { status: stored.status, ..read_stored(stored.shown)? }),

@@ -26,7 +26,8 @@ impl Grantable {
         self.places.iter().any(|place| matches!(place, Effect::FsWrite(_)))
     }
 
-    /// With `changes`, a call that only reads lends its folders to changes too.
+    /// The effects to grant. With `changes`, a call that only reads also gets writes to its
+    /// folders.
     pub(super) fn effects(&self, changes: bool) -> Vec<Effect> {
         let mut effects = self.places.clone();
         if !changes {
@@ -87,7 +88,7 @@ fn folder_of(path: PathBuf, home: &Path) -> PathBuf {
     }
 }
 
-/// Those that no other covers, or none if there are too many.
+/// The places that no other place covers, or none if there are too many.
 fn outermost(places: BTreeSet<Effect>) -> Vec<Effect> {
     let mut kept = Vec::<Effect>::new();
     // A folder sorts before all that is beneath it.

@@ -152,7 +152,8 @@ impl Setup {
         Ok(Loaded { in_force, revision, policy_stamp, has_stray_file, own_paths_stamp })
     }
 
-    /// Whoever wrote a file that is not read believes in rules that do not hold, so it denies all.
+    /// The error that denies every call while an unused `policy.yaml` exists. Whoever wrote that
+    /// file would otherwise rely on rules that are not in force.
     fn stray_file(&self) -> Option<Error> {
         let path = self.unused_policy_file.as_ref().filter(|it| it.symlink_metadata().is_ok())?;
         let path = path.display();

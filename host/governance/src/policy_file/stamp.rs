@@ -19,9 +19,9 @@ impl Stamp {
         Self(FileStamp::of(path))
     }
 
-    /// Runs `read` once the file is quiet. The stamp is none if it never was.
+    /// Runs `read` once the file has stopped changing. The stamp is none if it never stopped.
     ///
-    /// An editor empties or moves a file before it writes it, and that moment must not pass for
+    /// An editor empties or moves a file before it writes it, and that moment must not be taken for
     /// a policy that forbids nothing. Waiting also gives the next edit a later change time.
     pub(super) fn settle<T>(
         path: &Path,

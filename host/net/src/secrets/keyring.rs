@@ -99,7 +99,8 @@ impl Keyring {
                 .into_iter()
                 .any(|ip| AddressClass::of(ip) == AddressClass::Loopback)
         };
-        // Whoever names port 443 means TLS.
+        // A secret that is bound to port 443 is meant for TLS, so that port does not allow clear
+        // text.
         let mut names_port =
             || bindings.any(|binding| binding.port().is_some_and(|port| port != 443));
         if hop.is_encrypted() || is_loopback() || names_port() {

@@ -21,7 +21,7 @@ impl Spellings {
         forms.extend(percent_forms(value));
         forms.extend(quoted_forms(value));
         forms.extend(base64_forms(value));
-        // UTF-16 of either byte order holds this.
+        // With NUL between its characters, the value matches UTF-16 of either byte order.
         forms.insert(value.chars().map(String::from).collect::<Vec<_>>().join("\0"));
         forms.retain(|form| form.len() >= MIN_ENCODED_BYTES);
         forms.insert(value.to_owned());
@@ -74,7 +74,8 @@ fn quoted_forms(value: &str) -> Vec<String> {
     forms
 }
 
-/// Inside a longer text the value starts at any of three offsets. Each form keeps the digits that it alone decides.
+/// The value in Base64. Inside a longer text it can start at any of three offsets, and each form
+/// keeps only the digits that do not depend on the neighbouring bytes.
 fn base64_forms(value: &str) -> Vec<String> {
     let mut forms = Vec::new();
     for engine in [STANDARD_NO_PAD, URL_SAFE_NO_PAD] {

@@ -72,7 +72,8 @@ pub(super) fn decision(
     }
 }
 
-/// A rule asks about a nested call in a way that could not be foreseen.
+/// The denial of a nested call that a rule asks about, when the ask could not be foreseen before
+/// the run.
 pub(super) fn too_late(call: &Call<'_>, asks: &[Ask]) -> Refusal {
     let hit = asks.iter().find_map(|ask| ask.hit.as_ref());
     let why = hit.map_or("it needs approval", |hit| &hit.reason);

@@ -40,7 +40,7 @@ pub(super) fn lift(
     }) {
         return Ok(allow(Via::Approval, reason.to_owned()));
     }
-    // A grant covers what a neuron does, and never the reversal of what a person approved.
+    // Grants do not apply to an undo, which could reverse a change that a person approved.
     let consents = if matches!(call.stage, Stage::Undo(_)) { &[] } else { facts.consents };
     for (via, noun) in [(Via::Batch, "batch"), (Via::Grant, "grant")] {
         let is_batch = |it: &Consent| it.kind == GrantKind::Shown && it.expires_at.is_some();
@@ -75,11 +75,11 @@ pub(super) fn lift(
 
 fn grant_covers(kind: GrantKind, granted: &EffectSet<'_>, call: &Call<'_>, ask: &Ask) -> bool {
     match (kind, &ask.effect) {
-        // It counts only once it has been used up, and then as an approval.
+        // A first-call grant counts only after governance has used it up, and then as an approval.
         (GrantKind::FirstCall, _) => false,
         (GrantKind::Shown, effect) => granted.covers(effect) || flow::both_shown(granted, effect),
         _ if ask.hit.is_some() || call.may_have_no_undo => false,
-        // The secret was allowed for fetching from these hosts, and joins no other yes.
+        // A grant covers a secret only if the same grant covers every host that the call can reach.
         (_, secret @ Effect::Secret(_)) => {
             let needs = call.reach().flat_map(|party| party.needs);
             let mut requests = needs.filter(|need| need.effect.host().is_some());
@@ -89,7 +89,8 @@ fn grant_covers(kind: GrantKind, granted: &EffectSet<'_>, call: &Call<'_>, ask: 
     }
 }
 
-/// The lowest score that counts, if every ask is low risk and all who would see the data pass.
+/// The lowest trust score and its threshold, if every ask is low risk and every neuron that would
+/// see the data meets the threshold.
 fn earned_trust<'a>(
     policy: &Policy,
     call: &Call<'_>,

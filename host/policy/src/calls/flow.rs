@@ -29,7 +29,7 @@ pub(super) fn asks(
     for party in call.reach().filter(is_asked_now) {
         for (destination, is_fixed) in destinations(party) {
             let is_package = matches!(destination, Effect::Package(_));
-            // What a tool gave out is no news to that tool.
+            // Sending a tool's own results back to that tool reveals nothing.
             for source in call.sources.iter().filter(|source| source.effect != destination) {
                 let effect = Flow::effect(source.effect.clone(), destination.clone());
                 if let Some(entry) = facts.never.iter().find(|entry| entry.overlaps(&effect)) {
@@ -51,7 +51,8 @@ pub(super) fn asks(
                 trail.note("data_flow", Some(verdict), || format!("`{effect}`: {why}"));
                 if verdict == Verdict::Ask {
                     asks.push(ask(effect));
-                    // The yes to a package is what lets its name be looked up.
+                    // Also ask about the package itself, since that yes is what permits looking up
+                    // its name.
                     asks.extend(is_package.then(|| ask(destination.clone())));
                 }
             }

@@ -153,8 +153,9 @@ impl Policy {
     }
 }
 
-/// A call that `dry_run` let through is not stopped later by the escalation that it counted
-/// toward. Each nested call is a new act, or one call could break a rule without end.
+/// The escalated scopes that apply to this call. A call that `dry_run` let through is not stopped
+/// later by the escalation that it helped to cause. A nested call gets no such exemption, or one
+/// call could break a rule without end.
 fn escalations_binding<'a>(call: &Call<'_>, escalated: &'a [String]) -> Cow<'a, [String]> {
     match call.struck_in.filter(|_| !matches!(call.stage, Stage::Nested)) {
         Some(own) => escalated.iter().filter(|scope| *scope != own).cloned().collect(),

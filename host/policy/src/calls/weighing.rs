@@ -27,7 +27,8 @@ pub(super) struct Ask {
     pub zone: Zone,
     /// The rule that asks, where it is not the zone.
     pub hit: Option<Hit>,
-    /// The neuron that holds it, if it is a read of a fixed path: the one low risk.
+    /// Set to the neuron's digest if the effect is a read of a fixed path, the only low-risk
+    /// effect.
     pub low_risk_for: Option<Digest>,
 }
 
@@ -107,7 +108,8 @@ impl<'a> Weighing<'a> {
                     let asked = self.asks.len();
                     self.before_run(callee, &ruling, trail);
                     if callee.is_server_tool() {
-                        // It is asked about at each use, with the real arguments.
+                        // Drop these asks: a server's tool is asked about at each use, with the
+                        // real arguments.
                         self.asks.truncate(asked);
                     }
                 }
@@ -251,7 +253,8 @@ impl<'a> Weighing<'a> {
             writers.push((Writable::of([callee].into_iter()), ruling));
         }
         for path in paths {
-            // Who wrote it is unknown, so a rule lifts the ask only if it allows all who could have.
+            // Which neuron wrote the path is unknown, so a rule lifts the ask only if it allows
+            // every neuron that could have.
             let could_have =
                 writers.iter().filter(|(writable, _)| writable.holding(path).is_some());
             let allowed = could_have

@@ -1,4 +1,5 @@
-//! What each autonomy level says about each kind of effect.
+//! Sorts effects into zones by how much is at stake, and gives each autonomy level's verdict on
+//! them.
 
 use std::path::Path;
 

@@ -100,7 +100,8 @@ impl Commands {
             match command_text(key, json).and_then(|text| neuron_shell::analyze(&text, &context)) {
                 Ok(script) => scripts.push((key, script)),
                 Err(error) if is_shell => return Err(error),
-                // Another tool's `command` may be no shell text at all, or may be after all.
+                // Another tool's `command` need not be shell text. It still might be, so it is not
+                // taken as literal.
                 Err(_) => is_literal = false,
             }
         }
@@ -131,20 +132,21 @@ impl Commands {
         })
     }
 
-    /// Law 1.
+    /// The denial of a command that does unrecoverable harm, which law 1 forbids.
     pub(crate) fn harm(&self) -> Option<Refusal> {
         let finding = self.findings.iter().find(|finding| finding.hazard.is_unrecoverable())?;
         Some(Violation::new(Law::NoHarm, &finding.reason).refusal().by(finding.hazard.rule()))
     }
 
-    /// A use of the host's own files, or of credentials.
+    /// The denial of a command that uses the host's own files or credentials.
     pub(crate) fn trespass(&self) -> Option<Refusal> {
         let finding = self.findings.iter().find(|finding| finding.hazard.is_forbidden_path())?;
         let denial = Decision::deny(Via::Forbidden, ErrorClass::Forbidden, &finding.reason);
         Some(denial.by(finding.hazard.rule()))
     }
 
-    /// A wildcard or a recursive command reaches a `forbidden` path as it would the host's own.
+    /// The denial of a wildcard or a recursive command that would reach a path in the policy's
+    /// `forbidden`. Such a path is judged like the host's own files.
     pub(crate) fn sweeps_over_forbidden(&self, policy: &Policy) -> Option<Refusal> {
         let place = policy.forbidden.iter().find(|&place| {
             let alone = ForbiddenPaths::new(&policy.home, [place.clone()], []);
@@ -153,7 +155,7 @@ impl Commands {
         Some(forbidden_path(place, "policy.yaml forbids it, and this would reach it"))
     }
 
-    /// What the baseline denies.
+    /// The denials of the baseline, the built-in rules about commands.
     pub(crate) fn baseline(&self) -> impl Iterator<Item = Hit> {
         self.findings.iter().map(|Finding { hazard, reason }| Hit {
             effect: Verdict::Deny,

@@ -15,7 +15,7 @@ pub(crate) fn program_name(spelling: &str) -> String {
     spelling.to_owned()
 }
 
-/// There is never one.
+/// Never constructed: without the judge, no command is ever read.
 #[derive(Clone, Copy)]
 pub(crate) struct Command<'a> {
     pub key: &'a str,
@@ -40,7 +40,7 @@ impl<'a> Command<'a> {
     }
 }
 
-/// Those of a call that has none.
+/// The commands of a call, of which there are none without the judge.
 pub(crate) struct Commands {
     pub paths: Vec<PathBuf>,
     pub is_literal: bool,

@@ -98,7 +98,8 @@ fn spellings(glob: &str, resolve: Resolve<'_>) -> Result<Vec<Pattern>> {
 }
 
 fn command_arg(text: &str, resolve: Resolve<'_>) -> Result<CommandArg> {
-    // These quote the shell's own wildcard, as in `rm -rf /*`, and would match nearly anything.
+    // The exceptions stand for the shell's own wildcard, as in `rm -rf /*`. As globs they would
+    // match nearly anything.
     let is_glob = text.contains('*') && !matches!(text, "*" | ".*" | "/*" | "./*" | "~/*");
     let globs = if is_glob { spellings(text, resolve)? } else { Vec::new() };
     Ok(CommandArg { text: text.to_owned(), globs })

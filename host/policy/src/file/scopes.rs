@@ -106,7 +106,7 @@ impl<'a> Tree<'a> {
             };
             senders.insert(name, Sender { autonomy, scope, telegram, reports_costs, time_zone });
         }
-        // A scope that would govern nobody was written for the sender of its name.
+        // A scope with no sender and no child applies to the sender of the same name.
         let parents = self.scopes.iter().filter_map(|scope| scope.parent);
         let used: HashSet<_> =
             parents.chain(senders.values().map(|sender| sender.scope)).chain([0]).collect();

@@ -18,7 +18,7 @@ const MAX_TIMEOUT_S: f64 = 86_400.0;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ServerFile {
-    /// Other clients' configurations have it, and are pasted in.
+    /// Accepted because other MCP clients' configurations have this key, and people paste them in.
     #[serde(rename = "type")]
     kind: Option<String>,
     command: Option<String>,

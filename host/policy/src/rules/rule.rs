@@ -46,9 +46,10 @@ pub(crate) struct Subject<'a> {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Input<'a> {
-    /// A callee's, before the run: rules that depend on it wait for the nested call.
+    /// A callee's arguments before the run. Rules that depend on them wait for the nested call.
     Unknown,
-    /// The same, but an ask about this callee's arguments counts: later nobody can be asked.
+    /// As `Unknown`, but a rule that may ask about the arguments asks now, since nobody can be
+    /// asked later.
     Anticipated,
     Known(Arguments<'a>),
 }

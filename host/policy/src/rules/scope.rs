@@ -83,7 +83,8 @@ impl<'a> Standing<'a> {
         self.chain().find_map(own_mode).unwrap_or(Mode::Enforce)
     }
 
-    /// The baseline is the company's, and like a locked rule keeps the company's mode.
+    /// The mode of the built-in rules about commands. Like a locked rule, they are never looser
+    /// than the company's mode.
     pub(crate) fn baseline_mode(self) -> Mode {
         self.mode().max(Self { at: 0, ..self }.mode())
     }
@@ -204,7 +205,7 @@ impl Ruling {
         self.binding.take_if(|hit| hit.effect == Verdict::Allow);
     }
 
-    /// The hit that counts. An allow does not, beside a stricter hit that is being tried out.
+    /// The hit that takes effect. An allow does not, if a stricter rule in `dry_run` also matched.
     pub(crate) fn binding(&self) -> Option<&Hit> {
         self.binding
             .as_deref()

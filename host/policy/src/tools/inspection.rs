@@ -88,7 +88,7 @@ impl<'a> Inspection<'a> {
     pub(crate) fn require_path(&self, trail: &mut Trail) -> Result<(), Refusal> {
         let is = |name: &str| self.tool.eq_ignore_ascii_case(name);
         let is_missing = match is("grep") {
-            // It may search its working directory.
+            // A search needs no path, since it may search its working directory.
             true => self.paths.is_empty() && self.args.field_text("pattern").is_none(),
             false => {
                 FILE_TOOLS.into_iter().any(is)
@@ -105,7 +105,7 @@ impl<'a> Inspection<'a> {
         trail.gate("forbidden", Some(Decision::deny(Via::FailClosed, ErrorClass::Policy, reason)))
     }
 
-    /// Law 1.
+    /// The denial of a command that does unrecoverable harm, which law 1 forbids.
     pub(crate) fn harm(&self) -> Option<Refusal> {
         self.commands.harm()
     }

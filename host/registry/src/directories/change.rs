@@ -1,4 +1,4 @@
-//! Making a change and its audit entries stand or fall together.
+//! Making a change and its audit entries atomic: both happen, or neither.
 //!
 //! The entries are first saved in a file, with a way to tell afterwards whether the change was
 //! made. Whoever finds that file, after a crash too, audits the change or drops the entries.
@@ -18,7 +18,7 @@ use crate::random_id;
 
 /// The extension of a change that may or may not have been made.
 const PENDING: &str = "pending";
-/// The extension of a change that stands, whose entries the audit log could not take yet.
+/// The extension of a change that was made, whose entries the audit log could not take yet.
 const UNAUDITED: &str = "unaudited";
 
 /// A change that is about to be made, as the audit log will tell it.
@@ -29,7 +29,7 @@ pub(super) struct Change {
     pub(super) proof: Proof,
 }
 
-/// What is true on disk once a change stands, and not before.
+/// What is true on disk once a change is made, and not before.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Proof {
@@ -111,7 +111,7 @@ impl Directories {
         }
         let audited = self.audit_change(&change.record, after_crash);
         if is_pending && audited.is_err() {
-            // Later changes may erase the proof.
+            // Record now that the change was made, since later changes may erase the proof.
             disk::rename(file, &file.with_extension(UNAUDITED))?;
         }
         if let (true, Proof::Removed { kept_at, purge: true }) = (is_pending, &change.proof) {

@@ -64,7 +64,7 @@ impl Directories {
         for (name, directory) in self.all_directories()? {
             let hidden = layout::archive(&self.workspace).join(&name);
             if !directory.archived && hidden.is_dir() {
-                // A namesake was moved in by hand while that one was extinct.
+                // Another neuron of this name was moved in by hand while this one was extinct.
                 removed.push((name.clone(), NeuronShelf::Removed, hidden));
             }
             let shelf =

@@ -98,7 +98,7 @@ impl Directories {
     }
 
     pub(super) fn directory(&self, name: &str) -> Option<Directory> {
-        // This is also what keeps a name from being a path.
+        // This check also keeps a name from being used as a path.
         check_name(name).ok()?;
         let installed = Directory { path: self.workspace.neurons().join(name), archived: false };
         let archived = Directory { path: archive(&self.workspace).join(name), archived: true };

@@ -36,7 +36,8 @@ impl Writer for DirectoryWriter<'_> {
             Edit::Life(life) => self.store_life(life, record),
             Edit::Archive(life) => self.store_life(life, record).and_then(|()| self.archive()),
             Edit::Restore { extinct, life } => {
-                // In this order, a crash between the move and the state file leaves it extinct.
+                // Write the state first, so that a crash just after the move leaves the neuron
+                // extinct.
                 let (archived, restored) = (self.dir()?, self.installed_dir());
                 extinct.write(&archived)?;
                 self.store.reindexing(self.name, || disk::move_dir(&archived, &restored))?;
@@ -125,7 +126,7 @@ impl DirectoryWriter<'_> {
     fn archive(&self) -> Result<()> {
         let (dir, archived) = (self.dir()?, layout::archive(&self.store.workspace).join(self.name));
         if archived.exists() {
-            // A namesake was moved in by hand while that one was extinct.
+            // Another neuron of this name was moved in by hand while the archived one was extinct.
             disk::move_dir(&archived, &self.next_removed()?)?;
         }
         self.store.reindexing(self.name, || disk::move_dir(&dir, &archived))

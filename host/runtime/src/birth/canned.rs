@@ -1,4 +1,4 @@
-//! The world of a birth test: canned callees and HTTP, and a store in memory.
+//! The stand-ins that a birth test runs with: canned callees and HTTP replies, and kv in memory.
 
 use std::collections::{HashMap, VecDeque};
 use std::future::ready;
@@ -19,8 +19,8 @@ use crate::built_in::BuiltIn;
 use crate::call::{http_failure, to_request};
 use crate::contract;
 
-/// The interpreter brackets the body with these when `test_birth.py` calls it, so that the test
-/// may set up anywhere while the body keeps to its manifest.
+/// The interpreter calls these names before and after `test_birth.py` runs the neuron's body. The
+/// test may then set up files anywhere, while the body is held to its manifest.
 const ENTER_BODY: &str = "birth:enter";
 const LEAVE_BODY: &str = "birth:leave";
 const MAX_BODIES_AT_ONCE: usize = 256;
@@ -33,7 +33,7 @@ pub(super) struct Canned {
     replies: HashMap<String, VecDeque<CallReply>>,
     http: HashMap<String, VecDeque<Arc<HttpResponse>>>,
     kv: HashMap<String, String>,
-    /// In a Python test, the files that each running body has put aside.
+    /// In a Python test, the wider views of the files, each restored when a running body ends.
     outer_files: Option<Vec<View>>,
 }
 
@@ -98,7 +98,8 @@ impl Canned {
         let input = contract::callee_input(input).map_err(failed)?;
         match (name, &mut self.outer_files) {
             (ENTER_BODY, Some(outer)) if outer.len() < MAX_BODIES_AT_ONCE => {
-                // A test's arguments need not fit the schema; if they do, defaults grant too.
+                // A test's arguments need not fit the schema. If they do, its defaults are filled
+                // in, since a default can name a path or a host to grant.
                 let input = contract::accept_input(&self.manifest, input.clone()).unwrap_or(input);
                 let narrowed =
                     files.nested(grants(&self.manifest, &input, files.anchors()).map_err(failed)?);

@@ -1,4 +1,4 @@
-//! Compares what a test expects with what happened, and says where they part.
+//! Compares what a test expects with what happened, and says where they differ.
 
 use neuron_core::birth::Expect;
 use neuron_core::{Error, ErrorClass, Json, Result, text};

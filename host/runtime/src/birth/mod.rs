@@ -39,7 +39,7 @@ pub struct TestReport {
     pub name: String,
     /// Each test, in order.
     pub tests: Vec<TestOutcome>,
-    /// What is legal but probably not meant.
+    /// Warnings about things that are allowed but probably not intended.
     pub warnings: Vec<String>,
     /// The `derived.json` with which the tests ran.
     #[serde(skip)]
@@ -248,7 +248,7 @@ impl Bench<'_> {
             }
         }
         let canned = || Canned::new(self.manifest.clone(), test, self.bundle);
-        // A failed call's writes are dropped, here as anywhere.
+        // As in a real call, a failure drops the writes.
         let failed = |error, tape| {
             let files = scratch.view(self.forbidden.clone(), Vec::new());
             Ok(Aftermath { ending: Err(error), files, services: canned()?, tape })

@@ -60,7 +60,7 @@ pub(super) fn portable(path: String, home: &str, tape: &Tape) -> String {
     }
 }
 
-/// A path that the input spells in full stays as it is.
+/// Writes a path under the home directory with `~`, unless the input spells that directory out.
 fn from_home(path: String, home: &str, tape: &Tape) -> String {
     match path.strip_prefix(home) {
         Some(rest) if rest.starts_with('/') && !tape.input().contains(home) => format!("~{rest}"),

@@ -68,7 +68,7 @@ impl Host {
         Ok(remarks.iter().map(comment).chain([write(&test).map_err(unfit)?]).collect())
     }
 
-    /// What a test of `bundle` runs on, and the slot to hold meanwhile.
+    /// The [`Bench`] for testing `bundle`, and the slot to hold while the test runs.
     pub(super) async fn bench<'a>(
         &'a self,
         bundle: &'a Bundle,
@@ -90,7 +90,7 @@ impl Host {
     }
 }
 
-/// The world that the call found, and how it ended.
+/// Builds a test from what the recorded call read and how it ended.
 pub(super) fn test_of(name: String, tape: &Tape, ending: &Result<String>) -> Result<BirthTest> {
     let value = |json: &str| Json::parse(json).map(Json::into_value);
     let expect = match ending {
@@ -99,7 +99,7 @@ pub(super) fn test_of(name: String, tape: &Tape, ending: &Result<String>) -> Res
     };
     let mut replies = canned_calls(tape)?;
     let mut directories = tape.directories();
-    // Left to the real built-in, so that its writes are made.
+    // `fs-write` gets no canned reply, so that the test really makes its writes.
     if let Some(paths) = built_in_writes(tape) {
         replies.remove(BuiltIn::Write.name());
         let parents = paths.iter().filter_map(|path| Path::new(path).parent()?.to_str());
@@ -167,8 +167,9 @@ fn built_in_calls(tape: &Tape) -> impl Iterator<Item = (&str, bool)> {
     calls.map(|(_, input, reply)| (input, reply.is_ok()))
 }
 
-/// The paths that `fs-write` wrote, if a test can leave it to write them again. It could not make
-/// it fail alike, and what the call read of a file may already hold what was appended.
+/// The paths that `fs-write` wrote, or none if a test cannot repeat those writes. A test cannot
+/// repeat a failed write, nor an append to a file that the call read, since the recorded content
+/// may already include what was appended.
 fn built_in_writes(tape: &Tape) -> Option<Vec<String>> {
     let read = LazyCell::new(|| tape.files_read());
     let path = |input: &str| {

@@ -66,7 +66,8 @@ impl Host {
     }
 }
 
-/// A file that was only listed or moved is zeros of its size, which could fill the whole bundle.
+/// Empties the large files that the run only listed or moved. A test holds such a file as zeros of
+/// the same size, which could fill the whole bundle.
 fn empty_unread_files(test: &mut BirthTest, tape: &Tape) {
     for path in tape.files_read_in_part() {
         if let Some(Some(Content::Text(text))) = test.files.get_mut(&path)

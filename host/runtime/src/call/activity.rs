@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 /// Past this many nested calls, a row counts only callees that are new to it.
 const MAX_CO_ACTIVATIONS: usize = 1024;
 
-/// What a running neuron has done so far. Its row shares it, since its services are
-/// dropped with a cancelled call.
+/// What a running neuron has done so far. Its journal row shares this value, because the neuron's
+/// services are dropped when the call is cancelled.
 pub(crate) struct Activity {
     /// Also remembers the hosts that were contacted.
     pub permissions: Permissions,
@@ -27,7 +27,8 @@ struct Seen {
     /// The requests and tool uses of this neuron and its callees, which cannot be taken back.
     sent: Vec<String>,
     cost: MicroEuros,
-    /// What the tools that are still running declare, which stays spent if the call ends first.
+    /// The declared cost of the tools that are still running. It counts as spent if the call ends
+    /// before they do.
     expected_cost: MicroEuros,
 }
 
@@ -59,7 +60,7 @@ impl Activity {
         seen.expected_cost.0 = seen.expected_cost.0.saturating_sub(expected.0);
     }
 
-    /// Complete once the row is closed.
+    /// The requests and tool uses made so far. The list is complete once the journal row is closed.
     pub fn sent(&self) -> Vec<String> {
         self.seen.lock().sent.clone()
     }

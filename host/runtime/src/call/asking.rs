@@ -63,7 +63,8 @@ impl CallTree {
                 && let Err(error) = request.host.neuron(self.root.name()).await
                 && (error.class != ErrorClass::NotFound || !request.is_by_operator())
             {
-                // It was quarantined or removed meanwhile. Only the operator runs what is not installed.
+                // The neuron was quarantined or removed while it waited. Only the operator may run
+                // a neuron that is not installed.
                 return Err(error);
             }
         }

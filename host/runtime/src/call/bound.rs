@@ -100,7 +100,8 @@ impl BoundCall {
             };
             let parts = caller.narrow(&need.effect)?;
             if !parts.contains(&need.effect) {
-                // Not by its real path, which would tell the guests where any link leads.
+                // Name the field and not the real path, which would tell the guests where a link
+                // leads.
                 let (class, field) =
                     (need.effect.class(), need.field.as_deref().unwrap_or_default());
                 withheld = Some(format!("`{class}` on what it passes as `{field}`"));
@@ -180,7 +181,7 @@ impl BoundCall {
         let (paths, callees) = (changes.paths(), self.callees());
         let mut question = self.question(Stage::Commit(&paths), &callees);
         if changes.may_have_no_undo() {
-            // The approval of an install covered only changes that can be undone.
+            // Ignore the approval of an install, which covered only changes that can be undone.
             (question.may_have_no_undo, question.approved) = (true, &[]);
         }
         self.tree.request.admit(&question, self.hourly_limit(), None).await

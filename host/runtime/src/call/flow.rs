@@ -98,8 +98,8 @@ impl BoundCall {
         self.tree.request.host.mark_all(holders, &sources).await
     }
 
-    /// Before a nested call: the sources to ask about now, which only another server's tool has.
-    /// For a registered tool they were asked about before the run.
+    /// Before a nested call: the private sources to ask about now. Only a tool of another MCP
+    /// server has any, since the sources for a registered tool were asked about before the run.
     pub async fn sources_at_use(&self) -> Result<Vec<Source>> {
         let target = self.target.reached();
         if target.is_server_tool() {
@@ -118,7 +118,8 @@ impl BoundCall {
         self.with_own_sources(governance.sources_in(self.holders()).await?).await
     }
 
-    /// The same, for the start of the call, where its admission finds out about any later mark.
+    /// As `all_sources`, but from the marks that this node already knows. That is enough at the
+    /// start of a call, because admitting the call detects any newer mark.
     async fn sources_at_start(&self) -> Result<Sources> {
         let governance = &self.tree.request.host.0.governance;
         self.with_own_sources(governance.known_sources_in(self.holders()).await?).await
@@ -231,26 +232,27 @@ impl CallTree {
 }
 
 impl Request {
-    /// Where the private data came from that its session has read.
+    /// The sources of the private data that this request's session has read.
     pub async fn session_sources(&self) -> Result<Sources> {
         self.host.0.governance.sources_in(self.session.memories(self.sender())).await
     }
 
-    /// Before an install that nobody is asked about: its agent may have written what it has read
-    /// into the source, which every sender can run and read.
+    /// Marks a neuron's code before an install that nobody is asked about. The agent may have put
+    /// private data into the source, which every sender can run and read.
     pub async fn mark_code(&self, name: &str) -> Result<()> {
         self.host.mark_all(vec![self.host.code_of(name)], &self.session_sources().await?).await
     }
 }
 
 impl Host {
-    /// What is marked if this neuron's source may hold private data that no person has seen.
+    /// The holder to mark for this neuron's code, unless a person approved it or it is a script.
     pub(crate) fn unseen_code(&self, neuron: &Neuron) -> Option<Holder> {
         let is_unseen = !neuron.was_approved() && !neuron.manifest().is_script();
         is_unseen.then(|| self.code_of(neuron.name()))
     }
 
-    /// Before an undo: it may move a folder back, with marked files that were put there since.
+    /// Marks the paths that an undo restores. An undo may move a folder back, together with marked
+    /// files that were put in it since.
     pub(crate) async fn mark_restored(&self, paths: Vec<PathBuf>) -> Result<()> {
         let holders = Vec::from_iter(files(paths));
         let sources = self.0.governance.sources_in(holders.clone()).await?;
@@ -261,7 +263,7 @@ impl Host {
         self.holder_at(&self.0.workspace.neurons().join(name))
     }
 
-    /// What is marked for a path. A neuron's code is the same holder on every node.
+    /// The holder that carries a path's marks. A neuron's code is the same holder on every node.
     pub(crate) fn holder_at(&self, path: &Path) -> Holder {
         match path.strip_prefix(self.0.workspace.neurons()) {
             Ok(code) if self.0.cluster.is_some() => {

@@ -39,7 +39,7 @@ use crate::{Host, contract, failures, script};
 #[derive(Clone)]
 pub(crate) enum Root {
     Installed(String),
-    /// Signed for this call alone.
+    /// A neuron that is not installed, and was signed for this call alone.
     Transient(Arc<Neuron>),
 }
 

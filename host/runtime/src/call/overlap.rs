@@ -1,7 +1,7 @@
-//! Which callees may run beside their caller.
+//! Which callees may run concurrently with their caller.
 //!
-//! Staged files and kv are taken back by savepoints, which works only for calls that end in the
-//! reverse order of their starts. So a callee overlaps only if its place in time cannot matter.
+//! Staged files and kv are rolled back with savepoints, which works only if calls end in the
+//! reverse order of their starts. So a callee may overlap only if the order cannot matter.
 
 use std::collections::BTreeSet;
 
@@ -29,7 +29,7 @@ pub(super) fn levels(tree: &CallTree, name: &str, files_may_change: bool) -> Opt
     for level in 0..MAX_DEPTH {
         let mut manifests = Vec::new();
         for target in names.iter().filter_map(|name| tree.find(name)) {
-            // Further down, a built-in has only the grants of a neuron that was judged here.
+            // Deeper down, a built-in has only its calling neuron's grants, which this loop checks.
             if level == 0 && matches!(target.callable, Callable::BuiltIn(_)) {
                 return None;
             }

@@ -75,7 +75,8 @@ impl<'a> RunningRow<'a> {
         if is_root {
             record.annotation = call.tree.annotation;
         }
-        // Watching lets a cancelled call's paths be journalled. A pure neuron is spared its cost.
+        // Watch the files, so that even a cancelled call's paths are journalled. A neuron with no
+        // file grants and no callees is spared that cost.
         let may_touch =
             !guest.files.grants().is_empty() || !services.neuron.manifest().may_call.is_empty();
         let row = Row {
@@ -97,7 +98,7 @@ impl<'a> RunningRow<'a> {
         self.usage
     }
 
-    /// The guest has finished.
+    /// Ends the measuring of the call, once its guest has finished.
     pub fn close(mut self, files: &View) -> Row {
         let row = self.row.take().expect("only `close` and `drop` take the row");
         self.fill(row, files.touched())
@@ -162,7 +163,7 @@ impl Row {
     /// Gives the row its outcome. No result may be returned without it.
     pub async fn finish(mut self, ending: Result<Outcome, &Error>) -> Result<()> {
         let written = self.write(ending).await;
-        // A second attempt, when the row is dropped, would call this a cancellation.
+        // Set even after a failure, or dropping the row would record the call as cancelled.
         self.is_written = true;
         let Record { id, outcome, .. } = self.record;
         written.map_err(|error| {

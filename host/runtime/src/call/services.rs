@@ -135,7 +135,7 @@ impl Services for GuestServices {
             neuron: self.neuron.clone(),
             parent: self.parent.clone(),
             activity: self.activity.clone(),
-            // Nothing that overlaps has `kv`.
+            // A callee that overlaps never has `kv`, so an empty transaction will do.
             kv: KvTransaction::new(self.tree.request.sender()),
             ..*self
         };

@@ -44,7 +44,8 @@ pub(crate) struct CallTree {
     pub exposure: OnceLock<Exposure>,
     /// What the approval of its install covers, if the root call is its neuron's first.
     pub first_call: OnceLock<Vec<Effect>>,
-    /// All that `may_call` leads to. One that cannot be had fails only when it is called.
+    /// Every callee that `may_call` leads to. One that cannot be loaded fails only when it is
+    /// called.
     callees: Vec<(String, Result<Target>)>,
 }
 
@@ -147,7 +148,8 @@ pub(crate) async fn pin_callees(
     let mut pending = neuron.manifest().may_call.clone();
     while let Some(name) = pending.pop() {
         if callees.iter().all(|(known, _)| *known != name) {
-            // Its own name means this very version, installed or not.
+            // A neuron that calls its own name gets this same version, whether or not it is
+            // installed.
             let target = if name == neuron.name() {
                 Target::neuron(host, neuron.clone())
             } else {
@@ -166,7 +168,7 @@ pub(crate) async fn pin_callees(
     callees
 }
 
-/// Keeps a local namesake from standing in for a callee of an imported neuron.
+/// Keeps a local neuron of the same name from replacing a callee of an imported neuron.
 fn refuse_unpublished_versions(root: &Arc<Neuron>, callees: &mut [(String, Result<Target>)]) {
     let neurons = callees.iter().filter_map(|(_, target)| target.as_ref().ok()?.as_neuron());
     let has_pins = |neuron: &&Arc<Neuron>| !neuron.manifest().pinned_callees.is_empty();

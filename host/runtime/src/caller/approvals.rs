@@ -35,7 +35,7 @@ pub struct ReachableNeuron {
     pub as_proposed: bool,
 }
 
-/// How far spending an answer got.
+/// What is left to do once an answer has closed its proposal.
 enum Spent {
     Refused,
     /// The change was approved, and has been dealt with.
@@ -48,7 +48,7 @@ enum Spent {
     },
 }
 
-/// How far a yes got that may be for another node.
+/// Where a yes was handled, given that its proposal may belong to another node.
 enum Routed {
     Here(Spent),
     /// Another node has dealt with the change.
@@ -109,7 +109,7 @@ impl Caller {
     /// it says that the node which has the proposal's work stopped answering.
     /// [`Caller::having_seen`] says which review the answer follows.
     pub async fn answer(&self, id: &str, answer: Answer) -> Result<Option<CallResult>> {
-        // A no needs nothing of another node's.
+        // A refusal needs nothing from another node, so it is handled here.
         if self.cluster().is_none() || !answer.approves() {
             return self.answer_here(None, id, answer).await;
         }
@@ -188,8 +188,8 @@ impl Caller {
         self.host.0.waiting_calls.answered.notify_waiters();
         self.host.sweep().await;
         let Ok(Answered::Approved(approval)) = answered else {
-            // A yes may have been spent although the database's reply was lost. The receipt then
-            // stays, and its settlement tells the requester that nothing ran.
+            // The database may have recorded the yes although its reply was lost. So keep the
+            // receipt: settling it later tells the requester that nothing ran.
             let is_in_doubt = matches!(answered, Err(Error { class: ErrorClass::Unavailable, .. }));
             if !(is_in_doubt && answer.approves()) {
                 records.discard();

@@ -20,7 +20,7 @@ impl Caller {
         self.host.0.governance.tier(purpose).await
     }
 
-    /// Anyone whose word the policy takes: counts money that was spent elsewhere.
+    /// Anyone whose cost reports the policy accepts: counts money that was spent elsewhere.
     pub async fn report_cost(&self, cost: MicroEuros) -> Result<BudgetStatus> {
         self.authorize(Role::Agent).await?;
         report_cost(&self.host, self.actor(), cost).await
@@ -28,8 +28,9 @@ impl Caller {
 
     /// Operator: raises the caps for a while, in place of any earlier raise.
     ///
-    /// What was [seen](Caller::having_seen) is a [`BudgetStatus::revision`]. Someone who was shown
-    /// the caps in force cannot lower those either.
+    /// Give [`Caller::having_seen`] a [`BudgetStatus::revision`] to refuse the raise if the caps
+    /// have changed since. The raise is then also refused if it would lower a cap that is raised
+    /// now.
     pub async fn raise_budget(&self, raise: BudgetRaise) -> Result<BudgetStatus> {
         self.authorize(Role::Operator).await?;
         if self.seen.version.is_some() {

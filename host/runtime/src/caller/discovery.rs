@@ -28,9 +28,9 @@ pub struct ToolDefinition {
     pub name: String,
     /// Its purpose, and what the input schema cannot say.
     pub description: String,
-    /// In the form that every client accepts. Always of `"type": "object"`.
+    /// The input's schema, in the form that every client accepts. Its `type` is always `object`.
     pub input_schema: Value,
-    /// In the form that every client accepts.
+    /// The result's schema, in the form that every client accepts.
     pub output_schema: Value,
     /// It changes nothing, not even its own store.
     pub read_only: bool,
@@ -62,9 +62,9 @@ pub struct Description {
 /// has not read.
 #[derive(Clone, Copy, PartialEq)]
 enum Marked {
-    /// For a list that every conversation is given, and that would otherwise mark them all.
+    /// Omit the neuron. This is for a list that every conversation gets, which would mark them all.
     LeaveOut,
-    /// The session is then marked.
+    /// Show the neuron, and mark the session.
     Show,
 }
 
@@ -108,7 +108,7 @@ impl Caller {
         let neuron = self.describable(name, &request).await?;
         let (manifest, sender) = (neuron.manifest().clone(), request.sender().to_owned());
         self.query(Role::Agent, move |host| {
-            // A journal that cannot be read is the status's `problem` already.
+            // The status already reports an unreadable journal, as its `problem`.
             let Totals { calls, successes, last_invocation } =
                 neuron.journal().totals_by(Some(&sender)).unwrap_or_default();
             let status = host.0.registry.status(neuron.name())?;
@@ -227,7 +227,8 @@ async fn definition(request: Arc<Request>, neuron: Arc<Neuron>) -> Result<Option
     Ok(define(&tree, &target).filter(|_| is_offered))
 }
 
-/// The `$FIELD` capabilities that every call has, at the most lenient place that it could name.
+/// The `$FIELD` capabilities whose field is required. Each gets the path `files/`, where the policy
+/// is most lenient.
 fn required_needs(request: &Request, manifest: &Manifest) -> Vec<Need> {
     let required = manifest.input_schema.source()["required"].as_array();
     contract::field_capabilities(manifest)

@@ -50,7 +50,8 @@ impl Caller {
                     reply(approver.answer_here(None, &id, answer).await?.map(SentResult::of))
                 }
                 Act::Follow { id } => {
-                    // It was probably rejected there just now.
+                    // The proposal was probably just rejected on the other node, so wake the
+                    // waiting code.
                     self.host.0.waiting_calls.answered.notify_waiters();
                     reply(self.follow(&id).await?.map(SentResult::of))
                 }
@@ -94,7 +95,7 @@ impl Caller {
         };
         match self.host.0.governance.proposal(id, Some(self.sender())).await {
             Err(error) if error.class != ErrorClass::NotFound => Err(error),
-            // Answering refuses what is closed or another's, and leaves the audit entry.
+            // A closed or foreign proposal is left to `answer`, which refuses and audits it.
             found => Ok(found.ok().filter(is_elsewhere)),
         }
     }
@@ -181,7 +182,8 @@ impl Caller {
         match self.try_forward::<SentResult>(&holder, act).await? {
             Ok(result) => result.into_result().map(Some),
             Err(NotTaken(error)) => {
-                // A holder that is only slow keeps the variables, unless they are unwanted anyway.
+                // A process that is only slow to reply keeps the variables, unless the step
+                // restarts.
                 let silent = script.restart.then_some(holder.as_str());
                 self.holder_of_variables(silent).await?.map_or(Ok(None), |_| Err(error))
             }
@@ -216,7 +218,8 @@ impl Caller {
             Claimed::HeldBy(holder) => Some(holder),
             Claimed::Held => None,
             Claimed::TakenOver => {
-                // Any that are still here are from before the other process held the session.
+                // Any variables still here are stale: they predate the other process taking the
+                // session.
                 self.host.0.kept.forget(&owner.session);
                 self.host.0.kept.note_loss(owner, "the node that held them is gone");
                 None

@@ -31,7 +31,8 @@ impl Caller {
                 false => in_force.push(grant),
             }
         }
-        // Hiding them would not do: a rollback would bring back what nobody could see or revoke.
+        // End outdated grants instead of hiding them. A rollback would otherwise revive grants that
+        // nobody could see or revoke.
         governance.end_grants(outdated, OUTDATED, self.actor()).await?;
         Ok(in_force)
     }
@@ -69,8 +70,8 @@ impl Caller {
         self.host.0.governance.add_never(self.sender(), effect, reason, self.actor()).await
     }
 
-    /// Approver: takes an effect off this sender's never-list. What was
-    /// [seen](Caller::having_seen) is the entry's `created_at`.
+    /// Approver: takes an effect off this sender's never-list. For [`Caller::having_seen`], the
+    /// version is the entry's `created_at`.
     pub async fn revoke_never(&self, effect: &str) -> Result<()> {
         self.authorize(Role::Approver).await?;
         let entries = self.never_list(Some(self.sender())).await?;
@@ -142,7 +143,7 @@ impl Host {
             Err(error) if error.class == ErrorClass::NotFound => {
                 return self.blocking(move |host| host.0.registry.name_is_taken(&name)).await;
             }
-            // A quarantine can end.
+            // The neuron may only be quarantined, which can end, so its grant stays.
             Err(_) => return Ok(false),
         };
         let callees = pin_callees(self, &root).await;

@@ -109,7 +109,7 @@ impl Caller {
 }
 
 impl Host {
-    /// One of `sender`'s calls, with its journal. Another's is as good as absent.
+    /// One of `sender`'s calls, with its journal. Another sender's call is reported as not found.
     pub(crate) fn own_call(&self, id: InvocationId, sender: &str) -> Result<(JournalRow, Journal)> {
         let own =
             self.insight().find_with_journal(id)?.filter(|(row, _)| row.entry.sender == sender);

@@ -28,7 +28,7 @@ impl Caller {
     ) -> Result<Idempotent> {
         self.authorize(Role::Agent).await?;
         let governance = &self.host.0.governance;
-        // The role and the level count, so that no token gets a result made for a stronger one.
+        // Include the role and the level, so that no token gets a result made for a stronger one.
         let context = json!([self.actor().role, self.identity.autonomy, target]).to_string();
         let request = [context.as_bytes(), body].concat();
         let claim = match governance.claim_key(self.sender(), key, &request).await? {

@@ -59,7 +59,8 @@ impl Caller {
         self.query(Role::Operator, |host| host.0.registry.verify_all()).await
     }
 
-    /// Operator: changes a neuron's state. What was [seen](Caller::having_seen) is a [`Status::revision`].
+    /// Operator: changes a neuron's state. For [`Caller::having_seen`], the version is a
+    /// [`Status::revision`].
     pub async fn set_state(&self, name: &str, state: State, reason: &str) -> Result<Status> {
         let (name, reason, seen) = (name.to_owned(), reason.to_owned(), self.seen.version.clone());
         self.change(Role::Operator, move |host, by| {
@@ -73,8 +74,8 @@ impl Caller {
         self.about(name, |host, name| host.0.registry.preview_rollback(name)).await
     }
 
-    /// Operator: returns a neuron to the version before. What was [seen](Caller::having_seen) is a
-    /// [`Rollback::revision`].
+    /// Operator: returns a neuron to the version before. For [`Caller::having_seen`], the version
+    /// is a [`Rollback::revision`].
     pub async fn rollback(&self, name: &str) -> Result<Installed> {
         let seen = self.seen.version.clone();
         self.withdraw_version(Role::Operator, name, move |host, name, by| {

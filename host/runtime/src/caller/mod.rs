@@ -1,7 +1,7 @@
 //! `Caller`: the only way in. It checks authority, redacts, and names the actor in the audit log.
 //!
-//! Each method states the least role that may use it. An agent or an approver is confined to its
-//! own sender, and another sender's calls, proposals and grants are as good as absent.
+//! Each method's comment starts with the least role that may use it. An agent or an approver is
+//! confined to its own sender: another sender's calls, proposals and grants seem not to exist.
 
 mod access;
 mod approvals;
@@ -102,8 +102,8 @@ impl Host {
         self.caller(Identity::operator(channel))
     }
 
-    /// The operator, in the one session that all commands share. For a process that ends after one
-    /// act, whose caller goes on.
+    /// The operator, in the one session that all commands share. This is for a process that ends
+    /// after one action, while whoever started it carries on.
     pub fn operator_of_commands(&self, channel: &str) -> Caller {
         self.0.cluster.iter().for_each(|cluster| cluster.mark_as_command());
         let operator = Arc::unwrap_or_clone(Identity::operator(channel));
@@ -113,7 +113,8 @@ impl Host {
     /// The holder of a bearer token, or none if the token is unknown or revoked.
     pub async fn authenticate(&self, bearer: &str, channel: &str) -> Result<Option<Caller>> {
         let Some(token) = self.0.governance.authenticate(bearer).await? else { return Ok(None) };
-        // The holder's next request may land on another node, and need what this one keeps.
+        // The token's next request may land on another node, which may need to ask this one for
+        // something that only this process keeps.
         self.listen().await;
         let (role, autonomy, elicitation) = (token.role, token.autonomy, token.elicitation);
         let spec = TokenSpec { sender: token.sender.clone(), role, autonomy, elicitation };
@@ -201,7 +202,8 @@ impl Caller {
         }
     }
 
-    /// Starts an act that needs `role`. What it then reads includes all that a crash left unsettled.
+    /// Checks `role` at the start of an action, and settles any records that a crash left
+    /// unwritten, so that the action reads a complete state.
     async fn authorize(&self, role: Role) -> Result<()> {
         self.require(role)?;
         self.stop.check()?;

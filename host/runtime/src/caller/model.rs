@@ -24,7 +24,7 @@ impl Caller {
         let mut room = MAX_LISTED_BYTES;
         neurons.retain(|neuron| {
             let bytes = serde_json::to_vec(neuron).map_or(usize::MAX, |json| json.len());
-            // One that was installed before a fixed tool took its name is left to `invoke_neuron`.
+            // A neuron whose name a fixed tool has since taken is reached through `invoke_neuron`.
             let is_listed = bytes <= room && fixed_tool(&neuron.name).is_none();
             room -= if is_listed { bytes } else { 0 };
             is_listed
@@ -57,8 +57,8 @@ impl Caller {
         }
     }
 
-    /// Who a model's fixed tool acts as. A library's operator lends it a sender, a level and the
-    /// session, but none of their authority.
+    /// The agent as which a model's fixed tool runs. When the operator calls through a library, the
+    /// agent gets a sender, a level and the session from them, but none of their authority.
     pub(crate) fn as_agent(&self, options: &CallOptions) -> Result<Self> {
         if self.actor().role != Role::Operator {
             return Ok(self.clone());

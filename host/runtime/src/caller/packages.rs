@@ -18,7 +18,7 @@ impl Caller {
                 self.prepare(Prepare::DataStack).await?;
             }
             for status in neurons {
-                // One that cannot be called needs nothing.
+                // A neuron that cannot be called needs no packages.
                 if let Ok(neuron) = self.host.neuron(&status.name).await
                     && neuron.bundle().file(LOCK).is_some()
                 {

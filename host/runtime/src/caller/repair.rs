@@ -88,7 +88,8 @@ impl Caller {
         Ok(())
     }
 
-    /// What a person reads reaches no agent. A program may hand it to its model.
+    /// Whether what this caller reads may reach a model. That holds for an agent and for a program
+    /// that embeds the host, but not for a person.
     pub(super) fn may_tell_a_model(&self) -> bool {
         let role = self.actor().role;
         role == Role::Agent || (role == Role::Operator && self.session().can_end())

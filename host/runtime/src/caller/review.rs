@@ -103,7 +103,7 @@ impl Caller {
         let whole = version.as_deref().is_some_and(Review::is_whole_version);
         let review = match self.review_as(id, Some(self.sender()), whole).await {
             Ok(review) => review,
-            // Answering refuses what is closed or another's, and leaves the audit entry.
+            // A closed or foreign proposal is left to `answer`, which refuses and audits it.
             Err(_) if self.is_unanswerable(id).await => return Ok(None),
             // A no must be possible while the node with the staged files is gone.
             Err(Error { class: ErrorClass::Unavailable, .. }) if !answer.approves() => {

@@ -1,4 +1,4 @@
-//! The rule that an act fits what was on screen when it was chosen.
+//! Refusing an action if its subject has changed since the person saw it.
 
 use neuron_core::{Error, ErrorClass, Result};
 

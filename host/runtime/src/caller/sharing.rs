@@ -88,7 +88,7 @@ impl Caller {
     /// Operator: tests, signs and installs each neuron. If one fails its tests, none is installed.
     pub async fn import(&self, import: Import) -> Result<Vec<InstallReport>> {
         let Import { bundles, publisher, pulled, .. } = import;
-        // The first is tested by its own install, before anything has changed.
+        // Skip the first neuron: its own install tests it before anything has changed.
         for bundle in &bundles[1..] {
             self.test(bundle).await?.passed()?;
         }
@@ -240,7 +240,8 @@ fn refuse_moved_tag(
     }
 }
 
-/// A new version inherits the journal and kv of the old, so only the old one's publisher may.
+/// Refuses to replace a neuron that came from elsewhere, since a new version inherits the journal
+/// and kv of the old one.
 fn refuse_namesake(host: &Host, publisher: &Publisher, change: &Installed) -> Result<()> {
     let Installed { name, digest, previous, .. } = change;
     let may_replace = match previous {

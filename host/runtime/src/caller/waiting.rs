@@ -26,10 +26,10 @@ struct StoredResult {
 }
 
 impl Caller {
-    /// Anyone: waits for what the code behind a proposal of kind `use` comes to, however that
-    /// proposal closes: the call's result, or its next proposal. Any other kind gives none.
+    /// Anyone: waits until the code behind a proposal of kind `use` ends or asks again, whatever
+    /// the answer was, and gives that result. Any other kind of proposal gives none.
     ///
-    /// A stop ends the call too, if that runs in this process or on another node.
+    /// A stop also ends the call, if the call runs in this process or on another node.
     pub async fn follow(&self, id: &str) -> Result<Option<CallResult>> {
         let local = self.host.0.waiting_calls.get(id);
         let mut progress = self.stopped_by(Stop::default()).progress(id).await?;

@@ -1,4 +1,4 @@
-//! What the host has only so much of, shared out so that no sender can use it all.
+//! The host's limited resources, shared out so that no sender can use them all.
 
 mod machine;
 mod pool;
@@ -56,7 +56,7 @@ pub(crate) struct CommitTurn {
 
 impl Capacity {
     pub fn new(options: &HostOptions) -> Self {
-        // The other half is for the host itself, compiled code and whatever else runs here.
+        // Guests get half by default. The rest is for the host, compiled code and other programs.
         let guest_memory = options.max_guest_memory.unwrap_or_else(|| machine::memory_bytes() / 2);
         Self {
             calls: FairPool::new(options.max_calls.max(1).into()),

@@ -43,7 +43,8 @@ pub(crate) struct KeptStep {
     _lock: OwnedMutexGuard<()>,
 }
 
-/// Lets a later step fail at once, where it would otherwise wait for a person unawares.
+/// Announces that a step waits for a person. A later step then fails at once, instead of silently
+/// waiting for that person too.
 pub(crate) struct WaitNotice(Arc<Turn>);
 
 impl KeptStep {
@@ -190,7 +191,8 @@ impl Drop for KeptStep {
 }
 
 impl KeptSessions {
-    /// Tells a script without `keep` that lacks a variable where that may be.
+    /// Adds a hint when a script without `keep` lacks a variable and its session has kept
+    /// variables.
     pub fn point_out(&self, owner: &Owner, result: &mut CallResult) {
         if is_name_error(result) && self.has(owner) {
             add_hint(result, "only a script with `keep` sees the variables that were kept");
@@ -216,7 +218,7 @@ async fn wait_for(turn: &Turn, is_from_tool: bool) -> Result<OwnedMutexGuard<()>
     }
     let mut awaited = turn.awaited_proposal.subscribe();
     let message = match is_from_tool {
-        // The step that has the turn may be the one that uses this tool.
+        // Waiting could deadlock: the running step may be the one that called this tool.
         true => "a tool cannot run a step while another step of its session is running".to_owned(),
         false => tokio::select! {
             biased;

@@ -17,7 +17,7 @@ const MAX_IDLE: SignedDuration = SignedDuration::from_mins(30);
 const MAX_PER_SENDER: usize = 8;
 /// How often idle interpreters are looked for, while there are any.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
-/// How many sessions can be owed the news that their variables are gone.
+/// How many sessions are remembered as having lost their variables without being told yet.
 const MAX_UNREPORTED_LOSSES: usize = 4096;
 
 /// Whose variables these are. The operator's one session can act for several senders.
@@ -111,7 +111,7 @@ impl KeptSessions {
         idle.map(|idle| idle.variables).ok_or_else(|| state.losses.remove(owner))
     }
 
-    /// Has the session's next step told why its variables are gone.
+    /// Records why a session's variables are gone, so that its next step can report it.
     pub fn note_loss(&self, owner: Owner, reason: &'static str) {
         self.state.lock().losses.insert(owner, reason);
     }

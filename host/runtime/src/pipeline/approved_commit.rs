@@ -1,4 +1,4 @@
-//! A change that waits on the disk for a person, and its commit once they approve.
+//! Staged changes that are kept on the disk ("parked") until a person answers, and their commit.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -35,7 +35,8 @@ impl ParkedChange {
         Ok(Self { ticket: host.0.ledger.park(changes)?, storage, invocation })
     }
 
-    /// What governance gives back when the proposal lapses.
+    /// The text that the proposal stores for this change. Governance returns it if the proposal
+    /// lapses.
     pub(super) fn name(&self) -> Result<String> {
         serde_json::to_string(self).host_context(|| "cannot store the proposal")
     }
@@ -127,7 +128,8 @@ impl Job for ApprovedCommit {
         call.note_strike(self.struck_in.as_deref());
         match call.decide(Stage::Commit(&changes.paths()), self.approval.take()).await? {
             Ruling::Allowed(pass) => {
-                // The call's value comes out only now, and its session's mark may have been ended.
+                // Mark the session again: the call's value is only released now, and the earlier
+                // mark may have been cleared meanwhile.
                 call.mark_private_reads(&pass.in_force.policy, None).await?;
                 Ok((call, changes, turn))
             }

@@ -32,7 +32,7 @@ pub struct InstallReport {
     pub installed: Installed,
     /// How many birth tests passed.
     pub tests_passed: usize,
-    /// What is legal but probably not meant.
+    /// Warnings about things that are allowed but probably not intended.
     pub warnings: Vec<String>,
 }
 
@@ -80,7 +80,7 @@ impl Install {
             return Err(Error::usage("a dry run cannot create a neuron")
                 .hint("create it in a call without `dry_run`"));
         }
-        // Only the host derives, so whatever came under that name is dropped.
+        // Only the host writes `derived.json`, so drop any that came with the bundle.
         let bundle = bundle.with_derived(None)?;
         let (manifest, bundle) = (Arc::new(bundle.manifest()?), Arc::new(bundle));
         Ok(Self {
@@ -232,7 +232,7 @@ impl Job for Install {
         }
     }
 
-    /// The registry keeps its own audit entry true across a crash.
+    /// The registry writes the install's audit entry itself, and does so even after a crash.
     async fn apply(
         &mut self,
         (options, tests): Self::Ready,
@@ -247,7 +247,8 @@ impl Job for Install {
         }
         let (bundle, mut by) = (self.bundle.clone(), Actor::clone(&self.request.actor));
         if matches!(self.installer, Installer::Agent) && self.request.is_by_operator() {
-            // A library creates a neuron for its agent.
+            // A program that embeds the host installs for its agent, so record the agent as the
+            // actor.
             by = Actor { name: self.request.sender().to_owned(), role: Role::Agent, ..by };
         }
         let install = move |host: &Host| host.0.registry.install_with(&bundle, &by, options);

@@ -38,11 +38,11 @@ pub(crate) struct Invocation {
     /// For a script with `keep`.
     step: Option<Box<KeptStep>>,
     was_allowed: bool,
-    /// Until it is bound to the neuron.
+    /// The input, until it is bound to the neuron.
     input: Option<Json>,
     /// The spent approval that lets it run, and the scope that its first attempt was counted in.
     approval: Option<(Approval, Option<String>)>,
-    /// From the guest's end until the row is written.
+    /// The journal row, held from the guest's end until it is written.
     row: Option<Row>,
     /// The call, if its session is marked only after its row. Nothing may be returned before that.
     unmarked: Option<Arc<BoundCall>>,
@@ -132,7 +132,7 @@ impl Invocation {
         // The logs could reveal a result that still awaits approval, so they wait with it.
         let (logs, usage) = (std::mem::take(&mut self.logs), self.usage);
         let ask = async move {
-            // Before the proposal can be answered, since the answer amends the row.
+            // Write the row before the proposal can be answered, since the answer amends the row.
             row.write_ahead(Ok(Outcome::ApprovalRequired)).await?;
             let (host, row_id) = (&call.tree.request.host, row.id());
             let proposed = async {
@@ -309,7 +309,8 @@ impl Job for Invocation {
         let StagedCall { call, value, changes, .. } = staged;
         call.mark_changes(changes.paths()).await?;
         let row = self.row.as_mut().expect("a call that has run has a row");
-        // This is true until the commit stands, and the receipt corrects it from then on.
+        // Journal the call as failed until the commit is durable. After a crash, the receipt
+        // corrects the row.
         row.write_ahead(Err(&Error::host("the commit has not ended"))).await?;
         records.owed.row = Some(row.id());
         self.warnings.extend(changes.warnings());
@@ -336,7 +337,8 @@ impl Job for Invocation {
             let was_written_ahead = row.is_written();
             match row.finish(ending.as_ref().map(Ending::outcome)).await {
                 Ok(()) => records.owed.row = None,
-                // A change may stand, so the call must not fail. The row stays owed.
+                // The change may be on the disk, so the call must not fail. The receipt keeps the
+                // row to be finished later.
                 Err(_) if was_written_ahead => {}
                 Err(error) => ending = Err(error),
             }

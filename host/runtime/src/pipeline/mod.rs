@@ -72,7 +72,7 @@ pub(crate) trait Job: Send + Sized + 'static {
         ready: Self::Ready,
         records: &mut Records,
     ) -> impl Future<Output = Result<Ending>> + Send;
-    /// Records how it ended, and builds its result.
+    /// Records how the job ended, and builds its result.
     fn record(
         self,
         ending: Result<Ending>,

@@ -19,7 +19,7 @@ use crate::recording::files_of;
 use crate::request::Request;
 use crate::result::Ending;
 
-/// A script or a neuron, as the policy is asked about its packages.
+/// A script or a neuron whose packages the policy is asked about.
 struct PackageQuestion {
     request: Arc<Request>,
     bundle: Bundle,
@@ -29,7 +29,8 @@ struct PackageQuestion {
     waits: bool,
     /// The packages that a person has said yes to.
     approved: Vec<String>,
-    /// The private data that the session has read, while the names are those that its agent chose.
+    /// The private data that the session has read. It counts only while the package names are ones
+    /// that the agent chose, since looking them up could leak it.
     sources: Sources,
 }
 
@@ -149,7 +150,7 @@ impl PackageQuestion {
         let decision = self.foresee(names).await?;
         match (decision.verdict, names_in(&decision.asks)) {
             (Verdict::Deny, _) => self.admit(names, None).await,
-            // Any other ask is about the job, which is decided next.
+            // No package is asked about. Any other ask concerns the job, which is decided next.
             (_, asked) if asked.is_empty() => Ok(self),
             (_, asked) => self.admit(&asked, None).await,
         }

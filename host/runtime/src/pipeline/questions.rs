@@ -28,9 +28,9 @@ const SHARED_POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// The questions of one root call and its callees.
 #[derive(Default)]
 pub(crate) struct Questions {
-    /// Held by whoever asks. It is true once a question has gone unanswered.
+    /// Held while a question is open. The value becomes true once a question has gone unanswered.
     turn: tokio::sync::Mutex<bool>,
-    /// Held by the use that is being decided, until it is known whether that asks.
+    /// Held while one use of a tool is being decided, until it is known whether that use asks.
     line: tokio::sync::Mutex<()>,
     state: Mutex<State>,
     was_asked: Notify,
@@ -44,7 +44,7 @@ struct State {
     waiting_place: Option<Share>,
     /// The question that the requester has not been told of yet.
     unannounced: Option<PendingProposal>,
-    /// One for each proposal that has no outcome yet, oldest first.
+    /// The records to write for each proposal that has no outcome yet, oldest first.
     owed: Vec<Records>,
 }
 
@@ -61,13 +61,14 @@ impl Drop for BorrowedSlot<'_> {
 /// The right to ask the call's next question.
 pub(crate) struct Turn<'a>(tokio::sync::MutexGuard<'a, bool>);
 
-/// Keeps later uses from asking first. A shared database answers them in any order.
+/// Keeps later uses from asking before this one. A shared database can return their decisions in
+/// any order.
 pub(crate) struct PlaceInLine<'a> {
     _line: tokio::sync::MutexGuard<'a, ()>,
 }
 
 impl Questions {
-    /// Holds the call's slot for it, so that a question can free it.
+    /// Takes over the call's slot, so that a question can free it while the call waits.
     pub(super) fn borrow_slot(&self, slot: &mut Slot) -> BorrowedSlot<'_> {
         self.state.lock().slot = slot.call.take();
         BorrowedSlot(self)
@@ -133,7 +134,8 @@ impl Turn<'_> {
             )
             .hint("make the call again when someone can answer")
         };
-        // Otherwise code that asks in a loop would keep its memory for ever.
+        // After one unanswered question, refuse the rest. Otherwise code that asks in a loop would
+        // keep its memory for ever.
         if *self.0 {
             return Err(unanswered());
         }
@@ -211,7 +213,8 @@ impl<'a> OpenQuestion<'a> {
 
 impl Drop for OpenQuestion<'_> {
     fn drop(&mut self) {
-        // Code that gives up on its question goes on in its waiting place, which is bounded too.
+        // Code that abandons its question runs on without a slot. It still holds a place among the
+        // waiting calls, whose number is also limited.
         let clock = self.request.questions.state.lock().clock.clone();
         clock.iter().for_each(CallClock::resume);
         if let (Some(id), Ok(runtime)) =

@@ -1,7 +1,9 @@
-//! The records that a job owes when it ends, kept on disk so that a crash cannot lose them.
+//! The records that a job must write ("owes") when it ends: its journal row, its audit entry and
+//! its proposal's outcome.
 //!
-//! A job notes what it owes on a ledger receipt before it changes anything. If its process dies,
-//! the next one learns from the receipt whether the change stands, and writes the same records.
+//! Before a job changes anything, it lists them on a receipt, a file that the ledger keeps. If the
+//! job's process dies, the next process learns from the receipt whether the change was committed,
+//! and writes the same records.
 
 use std::time::Duration;
 
@@ -34,13 +36,13 @@ pub(crate) struct Records {
 pub(super) struct Owed {
     /// An approved proposal, whose requester comes back for the result.
     pub proposal: Option<ProposalId>,
-    /// The value of that result, as JSON, should the change stand.
+    /// The value of that result, as JSON, for use if the change is committed.
     pub value: Option<String>,
     /// A journal row that lacks its final outcome.
     pub row: Option<RowId>,
-    /// The name and digest of an approved install. It stands if the registry has that version.
+    /// The name and digest of an approved install. It succeeded if the registry has that version.
     pub install: Option<(String, Digest)>,
-    /// An undo to audit, should it stand.
+    /// An undo to audit, if it is committed.
     pub undo: Option<UndoEntry>,
 }
 
@@ -48,7 +50,7 @@ pub(super) struct Owed {
 pub(super) struct ProposalId {
     pub id: String,
     sender: String,
-    /// Whether the job's own code waits for it, so that it must not outlive the job.
+    /// Whether the job's own code waits for the proposal, which then must not outlive the job.
     #[serde(default)]
     is_awaited: bool,
 }
@@ -107,7 +109,7 @@ impl Records {
     ) -> Result<()> {
         self.owed.value = self.owed.proposal.is_some().then(|| value.text().to_owned());
         let host = self.host.clone();
-        // Another node may be asked for the undo.
+        // Listen first, because another node may later forward the undo of this change to this one.
         host.listen_for_node().await;
         let mut records = std::mem::replace(self, Self::new(&host));
         let applied;
@@ -138,7 +140,7 @@ impl Records {
         Ok(())
     }
 
-    /// Ends the records of an answer that set nothing going.
+    /// Closes the receipt and writes nothing, for an answer that started no work.
     pub fn discard(self) {
         self.receipt.into_iter().for_each(Receipt::close);
     }
@@ -196,7 +198,7 @@ async fn settle_receipt(host: &Host, receipt: Receipt) -> Result<()> {
         None => None,
     };
     if let Some(proposal) = owed.proposal.as_ref().filter(|_| !receipt.is_applied()) {
-        // The receipt may be that of an answer which lost a race, or never spent the approval.
+        // The receipt may belong to an answer that lost a race, or that never used the approval.
         if !proposal.awaits_outcome(host).await? {
             owed.proposal = None;
         } else if let Some(parked) = ParkedChange::of_proposal(host, &proposal.id).await? {

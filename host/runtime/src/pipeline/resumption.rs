@@ -24,9 +24,9 @@ use crate::{CallOptions, CallResult, Host, PendingProposal, Session, Stop};
 /// What a proposal stores of its job.
 #[derive(Serialize, Deserialize)]
 struct PausedJob {
-    /// The first release did not store it.
+    /// Optional, because the first release did not store it.
     requester: Option<Arc<Actor>>,
-    /// Nor this.
+    /// Optional for the same reason.
     session: Option<Session>,
     options: CallOptions,
     /// JSON, as text so that it stays exact.
@@ -38,7 +38,7 @@ struct PausedJob {
     struck_in: Option<String>,
 }
 
-/// What an approval sets going.
+/// The work that an approval starts.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Next {
@@ -103,7 +103,7 @@ pub(super) async fn store(
     Ok(Ending::Asked(Box::new(PendingProposal { proposal, hint })))
 }
 
-/// A spent approval, with the record that its requester is owed.
+/// An approval that has been used, with the record that will give its requester the outcome.
 pub(crate) struct ApprovedJob {
     pub approval: Approval,
     pub records: Records,

@@ -3,7 +3,7 @@
 use neuron_core::{BODY_WASM, Bundle, FIXTURES, Language, Manifest, ScriptSpec, text};
 use serde_json::{Map, Value, json};
 
-/// Stands beside a script's files, and so is not a name that one could have.
+/// The name under which a script's declarations are listed among its files. No file can have it.
 const DECLARED: &str = "(declared)";
 
 /// The text of every file of a neuron but its fixtures, by name.

@@ -100,7 +100,7 @@ impl Job for Undo {
         None
     }
 
-    /// Anyone may look up what their own call changed.
+    /// Nothing to decide yet: the run only looks up what the sender's own call changed.
     async fn decide(&mut self, _: &Slot) -> Step<()> {
         Ok(())
     }

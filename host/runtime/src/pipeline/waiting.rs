@@ -1,7 +1,7 @@
 //! A call whose code waits for a person.
 //!
-//! Its requester is given the proposal at once, and the call moves to a task of its own. What it
-//! comes to next, its end or another question, becomes the outcome of that proposal.
+//! The requester gets the proposal at once, and the call moves to a task of its own. The call's
+//! next event, its end or another question, becomes the outcome of that proposal.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -21,7 +21,8 @@ use crate::{CallResult, Stop};
 #[derive(Default)]
 pub(crate) struct WaitingCalls {
     by_proposal: Mutex<HashMap<String, WaitingCall>>,
-    /// Spares the calls of this process the wait for their next look at the store.
+    /// Wakes this process's waiting calls after an answer, so that they need not wait to poll the
+    /// store.
     pub answered: Notify,
 }
 
@@ -55,7 +56,8 @@ impl WaitingCalls {
 }
 
 impl WaitingCall {
-    /// What the call comes to next. `stop` can end it. None if its runtime has shut down.
+    /// Waits for the call's end or its next question. `stop` can end the call. None if the call's
+    /// Tokio runtime has shut down.
     pub async fn outcome(mut self, stop: &Stop) -> Option<CallResult> {
         let outcome = async { self.outcome.wait_for(Option::is_some).await.ok()?.clone() };
         stop.forward_to(&self.stop, outcome).await
@@ -72,7 +74,7 @@ impl WaitingCall {
 pub(crate) async fn execute_call(job: Invocation, stop: &Stop, records: Records) -> CallResult {
     let (request, root, span) = (job.request().clone(), job.root().clone(), job.span());
     let approved = records.owed.proposal.clone();
-    // The requester's stop ends with its request, and the call may outlive that.
+    // The call gets its own stop, because it may outlive the request and the requester's stop.
     let own_stop = Stop::default();
     let guard = own_stop.clone();
     let future = async move { execute(job, &guard, records).await }.instrument(span).boxed();

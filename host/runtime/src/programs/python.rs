@@ -150,7 +150,7 @@ impl Programs {
         else {
             return Ok(first);
         };
-        // These rules refuse every package, so nothing is fetched for one.
+        // The strict rules refuse every package, so do not fetch the data stack for one.
         if sources.rules == Some(WritingRules::Strict) && !first.report.errors.is_empty() {
             return Ok(first);
         }

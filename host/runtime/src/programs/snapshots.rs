@@ -60,7 +60,8 @@ impl Preload {
     }
 }
 
-/// The sandbox speaks of a call and its quotas, but no call has begun, and these are fixed.
+/// Rewords an error from importing. The sandbox's message speaks of a call and its quotas, but no
+/// call has begun and the import's quotas cannot be changed.
 fn explain(error: Error, packages: &str) -> Error {
     let Quotas { wall_time, cpu_time, ram_bytes, output_bytes, .. } = IMPORT_QUOTAS;
     let problem = match error.class {

@@ -33,7 +33,7 @@ impl Draft<'_> {
         let installed = install.previous.as_ref().map(|_| registry.source(&install.name));
         let installed = installed.transpose()?;
         self.replaces = installed.as_ref().map(Bundle::digest);
-        // A question about its packages comes first, and names no version that it replaces.
+        // A proposal about the packages comes before the install's, and names no replaced version.
         let as_proposed = preview.get("install").map(|it| &it["previous"]["digest"]);
         self.is_overtaken = as_proposed.is_some_and(|digest| json!(self.replaces) != *digest);
         if self.is_overtaken {

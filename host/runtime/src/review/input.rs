@@ -14,7 +14,8 @@ impl Draft<'_> {
         let (shown, masked) = display_input(input, !self.whole);
         // Escaping can make two keys alike, which is no longer JSON.
         let shown = Json::parse(&*shown).unwrap_or_else(|_| Value::from(shown).into());
-        // The second is that of a script with no arguments and no standard input.
+        // Skip an empty input. The second form is a script's with no arguments and no standard
+        // input.
         if ["{}", r#"{"stdin":null}"#].contains(&shown.text()) {
             return shown;
         }

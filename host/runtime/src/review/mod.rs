@@ -120,7 +120,8 @@ impl Review {
             }
             Json::parse(input)?
         } else {
-            // A change is asked about once its code has run, so a yes runs no code on the input.
+            // When a change is asked about, the code has already run. So whatever is hidden in the
+            // code or the input is not part of what a yes covers.
             let hidden_so_far = draft.hidden.len();
             draft.add_script(&preview["sources"]);
             let input = draft.add_input(words.prompt("prompt.input"), input);
@@ -244,7 +245,7 @@ impl Draft<'_> {
         let undoing = match (kind, reversibility) {
             (ProposalKind::Install, _) => Tone::Warn.line(words.say("undo.install")),
             (ProposalKind::Undo, _) => Tone::Warn.line(words.say("undo.undo")),
-            // The first release took a fetch for reversible.
+            // Proposals from the first release call a fetch reversible, which it is not.
             _ if effects.iter().any(|effect| matches!(effect, Effect::Http(_))) => {
                 Tone::Warn.line(words.prompt("reversibility.irreversible"))
             }

@@ -58,7 +58,8 @@ pub(crate) fn waiting_change(stored: &Stored) -> Option<Waiting<'_>> {
     })
 }
 
-/// Whether the preview of that change is made again: for the whole, and if the first release stored it.
+/// Whether the preview must be rebuilt from the staged files: for a whole review, or for a proposal
+/// that the first release stored.
 pub(crate) fn reads_staged_files(stored: &Stored, whole: bool) -> bool {
     waiting_change(stored).is_some() && (whole || !stored.preview["summary"].is_object())
 }

@@ -50,8 +50,9 @@ impl<'a> Usage<'a> {
         })
     }
 
-    /// The input that names all that was used of a declared path, or else the deepest directory
-    /// that holds it. A capability for the very files would refuse tomorrow's.
+    /// Narrows a declared path to the input that names all that was used of it, or else to the
+    /// deepest directory that holds all of that. Naming only the files used would refuse a later
+    /// run's files.
     fn place(&self, declared: &str, access: fn(PathBuf) -> Effect) -> Result<Option<PathSpec>> {
         let whole = self.anchors.resolve_declared(declared)?;
         let reach = access(whole.clone());
@@ -79,7 +80,8 @@ impl<'a> Usage<'a> {
         deepest.map(|(_, name)| name.clone())
     }
 
-    /// From `files/` or the home directory where it can be, so that the neuron can move.
+    /// Writes a path relative to `files/` or the home directory if it can, so that the neuron is
+    /// portable.
     fn spell(&self, path: &Path) -> String {
         let beneath = |base: &str| path.strip_prefix(base).ok().and_then(Path::to_str);
         match (beneath(self.anchors.cwd()), beneath(self.anchors.home())) {

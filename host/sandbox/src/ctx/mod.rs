@@ -1,7 +1,7 @@
 //! The guest's `ctx`: one module for each interface of `neuron.wit`.
 //!
-//! Every function stops at the meter's checkpoint, passes through the tape deck, and gives the
-//! guest a refusal as a value. Its own `Err` ends the call.
+//! Every function checks the time limits, goes through the recorder (the tape `Deck`), and gives
+//! the guest a refusal as a value. Its own `Err` ends the call.
 
 mod control;
 mod files;

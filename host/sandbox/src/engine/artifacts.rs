@@ -15,7 +15,8 @@ use super::cache::Cache;
 use super::loader::too_large;
 use super::{CacheEntry, Engine, Key, checkpoints};
 
-/// Each has a size limit of its own, so that snapshots never push out code, which takes minutes.
+/// A part of the cache. Each has its own size limit, so that snapshots never push out code, which
+/// takes minutes to compile.
 #[derive(Clone, Copy)]
 pub(crate) enum Shelf {
     Code,

@@ -21,7 +21,7 @@ const COMPACT: &str = "NEURON_COMPILE_COMPACT";
 const INVALID: u8 = 65;
 
 const CHILD_MEMORY_BYTES: u64 = 8 << 30;
-/// Ends a child whose parent was killed and so cannot.
+/// A limit that ends the child even if its parent was killed and cannot end it.
 const CHILD_CPU_SECONDS: u64 = 1800;
 
 /// The child's whole job: a component on standard input, native code on standard output.

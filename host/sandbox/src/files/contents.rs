@@ -12,7 +12,7 @@ use crate::tape::{Request, Taped};
 /// The most that one read gives, which keeps it short and its buffer in the processor's cache.
 pub(crate) const MAX_READ_BYTES: u32 = 256 << 10;
 
-/// A file that the guest holds open, through either door.
+/// A file that the guest holds open, through `neuron:host/files` or `wasi:filesystem`.
 pub struct OpenFile {
     /// None in a replay.
     pub(crate) live: Option<File>,

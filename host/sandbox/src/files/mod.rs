@@ -1,7 +1,7 @@
-//! File operations as both doors make them: `neuron:host/files` and `wasi:filesystem`.
+//! The file operations that `neuron:host/files` and `wasi:filesystem` share.
 //!
-//! The [`View`] decides what a call may do. This layer adds what belongs to the call: its
-//! deadline, its write quota, its count of open files and its tape.
+//! The [`View`] decides what a call may do. This layer adds what belongs to the call: its deadline,
+//! its write quota, its count of open files and its recording (the tape).
 
 mod contents;
 mod read_ahead;

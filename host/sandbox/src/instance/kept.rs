@@ -134,7 +134,8 @@ impl Instance<'_> {
     }
 }
 
-/// Moves what the guest still refers to, so that an old number never names a new thing.
+/// Moves the handles and ids that the guest still holds, so that none of them comes to name
+/// something else.
 fn hand_over(from: &mut State, to: &mut State) {
     swap(&mut from.handles, &mut to.handles);
     to.open_files.add(from.open_files.amount());

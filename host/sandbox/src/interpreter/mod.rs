@@ -147,7 +147,7 @@ fn read_separated(path: &Path) -> Result<Separated> {
     separate::separate(&read(path)?).map_err(|cause| unusable(path, format!("{cause:#}")))
 }
 
-/// What would be a neuron's fault in its component is the host's own in an interpreter.
+/// Reclassifies an error in loading an interpreter as the host's fault, not a neuron's.
 fn blame(path: &Path, error: Error) -> Error {
     if error.class == ErrorClass::Manifest { unusable(path, error.message) } else { error }
 }

@@ -119,7 +119,7 @@ pub(super) fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
         Ok((if is_closed { Vec::new() } else { state.environment().variables() },))
     })?;
     define(&mut snapshots, "observations", |state, ()| {
-        // A call, which has files, must not learn whether it is being recorded.
+        // Give 0 to a real call, which has files: it must not learn whether it is being recorded.
         let count = state.deck.recorded_count() as u64 + state.output.used();
         Ok((if state.files.is_some() { 0 } else { count as u32 },))
     })

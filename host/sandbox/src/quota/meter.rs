@@ -1,7 +1,7 @@
 //! Wall time, CPU time, and taking turns with other tasks.
 //!
-//! A guest comes up for air every [`FUEL_BETWEEN_CHECKS`] and in every host function. Mostly the
-//! meter reads the clock and resumes it at once. When its slice is over, the task yields to the
+//! A guest pauses every [`FUEL_BETWEEN_CHECKS`] and in every host function (a "checkpoint"). Mostly
+//! the meter reads the clock and resumes it at once. When its slice is over, the task yields to the
 //! executor. The meter is the guest's waker: left to wake the task itself, a spinning guest would
 //! be rescheduled ahead of the executor's timers and sockets, dozens of slices in a row.
 
@@ -58,7 +58,7 @@ pub(crate) struct Meter {
     turn: Mutex<Turn>,
 }
 
-/// One stay on a thread.
+/// One stretch of running on a thread, between two yields.
 struct Turn {
     began: Instant,
     ends: Instant,
@@ -195,7 +195,8 @@ impl Meter {
                     return Poll::Ready(Pause::Over(checked.map(|_| output)));
                 }
                 (Err(error), Poll::Pending) => {
-                    // Polling also runs the guest up to its next check, which puts the stop off.
+                    // Poll once more only if there may be callees to end, since polling also runs
+                    // the guest up to its next check, which delays the stop.
                     let has_called = self.turn.lock().has_called;
                     if has_called {
                         drop(CALLER_ENDED.sync_scope(error.clone(), resume));

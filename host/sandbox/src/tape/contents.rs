@@ -165,7 +165,8 @@ impl<'a> Tree<'a> {
                     file.short_at = offset.checked_add(bytes.len() as u64);
                 }
                 if bytes.is_empty() {
-                    // Past the end there is nothing either, so only the first byte without any is the end.
+                    // A read beyond the end is empty too, so an empty read marks the end only if it
+                    // directly follows the known bytes.
                     if file.size.is_none() && file.length(tape) == *offset {
                         file.size = Some(*offset);
                     }

@@ -1,4 +1,4 @@
-//! Stands between a call and the world: out of the way, recording, or playing back.
+//! Sits between a call and the outside. It passes requests through, records them, or replays them.
 
 mod tasks;
 
@@ -66,12 +66,13 @@ impl Deck {
         if let Self::Playing(player) = self { Some(&player.tape) } else { None }
     }
 
-    /// Whether this is the neuron of a recording from when WASI had no files and no variables.
+    /// Whether this replays the same neuron from a format 1 recording, when WASI had no files or
+    /// variables.
     pub(crate) fn replays_no_wasi_files(&self) -> bool {
         matches!(self, Self::Playing(player) if player.is_same_neuron && player.tape.version == 1)
     }
 
-    /// Whether it is also the same program, which then saw no directory either.
+    /// As `replays_no_wasi_files`, for the very same program, which then saw no directory either.
     pub(crate) fn replays_closed_wasi(&self) -> bool {
         matches!(self, Self::Playing(player) if player.is_same_call && player.tape.version == 1)
     }

@@ -1,4 +1,4 @@
-//! Answers to requests that the recorded call never made, where those that it made settle them.
+//! Answers to requests that the recorded call never made, where the recorded answers imply them.
 
 use std::collections::HashMap;
 
@@ -33,7 +33,8 @@ impl Facts {
                 _ => {}
             }
         }
-        // The call may have made one of them later, under any spelling, or through a callee.
+        // Forget the missing paths if the call may have created one later, under any spelling or
+        // through a callee.
         if tape.exchanges.iter().any(|exchange| may_create(&exchange.request)) {
             missing.clear();
         }

@@ -1,4 +1,5 @@
-//! Recording all that a call learns from outside, and answering a later call from the recording.
+//! Recording all that a call learns from outside (its "tape"), and answering a later call from the
+//! recording.
 
 mod changes;
 mod contents;

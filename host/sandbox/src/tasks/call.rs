@@ -204,7 +204,8 @@ impl State {
             return None;
         }
         let fork = self.services.fork(name, self.files.as_ref()?)?;
-        // Fuel is in one instance's tank at a time, so neurons that share it run in order.
+        // Only one instance can hold the shared fuel at a time, so neurons with a fuel quota run in
+        // order.
         if fork.levels > 0 && self.allowance.fuel.is_some() {
             return None;
         }

@@ -110,7 +110,7 @@ impl State {
         ids: Vec<TaskId>,
         timeout: Option<Duration>,
     ) -> Result<Vec<TaskId>> {
-        // The runtime's budget must not make a task that has its answer look unready.
+        // Tokio's cooperative budget must not make a task that has its answer look unready.
         let answered = poll_fn(|cx| Poll::Ready(self.tasks.ready(&ids, cx)));
         let answered = tokio::task::coop::unconstrained(answered).await;
         if let Some(Answer::Ready(mut recorded)) = self.deck.recorded(Request::Wait { tasks: ids })

@@ -30,7 +30,8 @@ impl WasiView for State {
     }
 }
 
-/// A socket's denial is `EACCES` too, which the guest must not explain with an earlier file's.
+/// Forgets earlier file denials. A socket's denial is `EACCES` too, and the guest must not explain
+/// it with a file's.
 fn denied_sockets(state: &mut State) -> WasiSocketsCtxView<'_> {
     state.filesystem.denials.clear();
     state.sockets()
@@ -51,8 +52,8 @@ pub(super) fn link(linker: &mut Linker<State>) -> Result<()> {
     sockets::udp::add_to_linker::<_, WasiSockets>(linker, denied_sockets)?;
     sockets::udp_create_socket::add_to_linker::<_, WasiSockets>(linker, denied_sockets)?;
 
-    // The one function above that a guest can reach with a large argument, and so the one that
-    // has to pass the checkpoint.
+    // Redefine `resolve-addresses`, so that it checks the time limits. It is the one function above
+    // that a guest can reach with a large argument.
     linker.allow_shadowing(true);
     let mut lookup = interface(linker, "sockets/ip-name-lookup")?;
     define(&mut lookup, "resolve-addresses", |state, _: (Resource<Network>, String)| {

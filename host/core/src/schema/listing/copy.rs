@@ -13,10 +13,10 @@ use crate::text;
 
 /// Some clients compile a chain of references recursively.
 const MAX_DEFINITIONS: usize = 64;
-/// Each is checked for a cycle, and counts as a loss.
+/// The most references to follow. Each is checked for a cycle, and counts toward `losses`.
 const MAX_REFERENCES: usize = 1000;
 const MAX_TEXT_CHARS: usize = 2000;
-/// In JavaScript every object seems to have these.
+/// Names that every JavaScript object inherits, and so seems to have.
 const INHERITED: [&str; 12] = [
     "constructor",
     "hasOwnProperty",
@@ -217,7 +217,8 @@ impl<'a> Copier<'a> {
         (!schemas.is_empty()).then(|| schemas.iter().map(|it| self.copy(it, depth)).collect())
     }
 
-    /// For a place where a looser schema would make the whole stricter.
+    /// Copies a schema only if nothing is lost, for a place where a looser schema would make the
+    /// whole stricter.
     fn copy_exactly(&mut self, node: &'a Value, depth: usize) -> Option<Value> {
         let before = self.losses;
         let copy = self.copy(node, depth);
@@ -231,7 +232,7 @@ impl<'a> Copier<'a> {
         if self.references.in_place(target, |_| true).iter().any(|it| std::ptr::eq(*it, node)) {
             return None;
         }
-        // What its copy will leave out is not known yet.
+        // Count a loss now, since what the target's copy will leave out is not known yet.
         self.losses += 1;
         if let Some((name, _)) = self.definitions.iter().find(|it| std::ptr::eq(it.1, target)) {
             return Some(format!("#/$defs/{name}").into());

@@ -1,4 +1,5 @@
-//! Making what is new in slots, where it waits for its step.
+//! Preparing new entries in slots, the transaction's private places, until their steps move them
+//! in.
 
 use std::fs::{self, File};
 use std::io;
@@ -89,7 +90,8 @@ impl Planner<'_, '_> {
         }
         // Hashing comes first, as it would move the access time. Undo cannot read an unreadable file.
         let hash = Item::of(&file)?.hash.filter(|_| set.mode.is_none_or(|mode| mode & 0o400 != 0));
-        // The kernel's own clock may tick too slowly to tell two commits apart.
+        // Set the time explicitly: the kernel's clock may tick too slowly to tell two commits
+        // apart.
         let now = Attributes { modified_ns: Some(metadata::now_ns()), ..Attributes::default() };
         attributes::set_on_file(&file, set.over(now))?;
         let stamp = Stamp::of_file(&file)?;

@@ -34,7 +34,8 @@ const IMPORT_THE_STACK: &str = r#"{"stack":true}"#;
 /// The same, with the locked packages importable.
 const IMPORT_WITH_PACKAGES: &str = r#"{"stack":true,"modules":[]}"#;
 
-/// The compiler would otherwise follow these futures' types from that of every call, too deeply.
+/// A boxed future. Without it the compiler would nest these futures' types, too deeply, in the type
+/// of every call's future.
 type Erased<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 
 /// The data stack's interpreter, once something has needed it.
@@ -71,7 +72,8 @@ impl DataStack {
         let (manifest, program) = (neuron.manifest(), neuron.slot::<OnceCell<Program>>().get());
         let runs_here =
             || self.ready.get().zip(program).is_some_and(|(ready, it)| ready.image.runs(it));
-        // A step may be here only because a later one might need the stack.
+        // A kept step gets no larger defaults: it may run here only in case a later step needs the
+        // stack.
         if manifest.is_script() && !is_step && runs_here() {
             manifest.written_quotas.or(&SCRIPT_DEFAULTS).resolve()
         } else {

@@ -29,7 +29,7 @@ impl Interpreters {
             return Ok(ready.clone());
         }
         let (this, packages) = (self.clone(), packages.clone());
-        // Its type is erased, which the compiler would otherwise follow from every call's future.
+        // Boxed, so that the compiler does not nest this future's type in that of every call.
         let load: Pin<Box<dyn Future<Output = _> + Send>> = Box::pin(async move {
             this.javascript.get_or_try_init(|| this.load_javascript(packages)).await.cloned()
         });

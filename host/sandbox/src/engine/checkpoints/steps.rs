@@ -12,7 +12,8 @@ pub(in crate::engine) const UNTOUCHED_PAGES: u64 = 128;
 const WASM_PAGE_BITS: i32 = 16;
 /// The smallest page that a system has.
 const SYSTEM_PAGE_BYTES: i32 = 4096;
-/// A byte costs a unit of fuel, so this many make a check come after a thousand page faults.
+/// How much of each new page is written. A byte costs a unit of fuel, so the clocks are then
+/// checked after every thousand page faults.
 const TOUCHED_BYTES: i32 = 256;
 
 // The operands of a bulk instruction, as the locals of its function. A fill's source is its value.

@@ -59,7 +59,8 @@ impl State {
                 self.filesystem.denials.truncate(REMEMBERED_DENIALS - 1);
                 self.filesystem.denials.push_front(failed.clone());
             } else if code == ErrorCode::NoEntry && failed.error.hint.is_some() {
-                // It goes last, because guests take the first for the latest denial.
+                // Put the missing path last, because guests take the first entry for the latest
+                // denial.
                 self.filesystem.denials.retain(|kept| kept.errno != failed.errno);
                 self.filesystem.denials.push_back(failed.clone());
             }

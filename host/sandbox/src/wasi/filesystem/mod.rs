@@ -1,4 +1,4 @@
-//! `wasi:filesystem`, as a door onto the call's view of the files.
+//! `wasi:filesystem`, implemented on the call's view of the files.
 //!
 //! The guest gets one directory, `/`, which grants nothing by itself: each path is joined to its
 //! directory's and judged by the view, just as a path given to `ctx.open` is.
@@ -30,7 +30,7 @@ use super::{define, interface, streams};
 use crate::bindings::system::OsError;
 use crate::state::State;
 
-/// What the door remembers from one operation to the next.
+/// What `wasi:filesystem` remembers from one operation to the next.
 #[derive(Default)]
 pub(crate) struct Filesystem {
     /// The operations that failed with `EACCES`, newest first, then the latest hinted `ENOENT`.

@@ -23,7 +23,7 @@ pub(crate) async fn on_path<T>(
 where
     Reply<T>: Taped,
 {
-    // An operation that only reads has asked the library already.
+    // Reads of the library were answered earlier, so this operation would change a library file.
     if at.in_library(state).is_some() {
         return Err(ErrorCode::ReadOnly.into());
     }

@@ -1,4 +1,4 @@
-//! `wasi:http`, as a door onto the same requests that `ctx.http` makes.
+//! `wasi:http`, implemented on the same requests that `ctx.http` makes.
 //!
 //! Wasmtime keeps headers, options and requests that are still being put together. Whatever sends,
 //! waits or reads is defined here instead, on the call's own tasks, streams and tape.
@@ -38,7 +38,7 @@ const MAX_METHOD_BYTES: usize = 64;
 type Fields = Resource<FieldMap>;
 type Request = Resource<OutgoingRequest>;
 
-/// What the door keeps for one call. It is made only for a guest that uses it.
+/// What `wasi:http` keeps for one call. It is made only for a guest that uses it.
 pub(crate) struct Http {
     context: WasiHttpCtx,
     table: ResourceTable,
