@@ -24,7 +24,7 @@ pub(crate) async fn page(State(console): State<Console>, headers: HeaderMap) -> 
     match console.sessions.find(cookies).await {
         Ok(Some(_)) => shell(StatusCode::OK),
         Ok(None) => shell(StatusCode::UNAUTHORIZED),
-        // The page's own requests then tell why.
+        // Serve the page anyway: its own requests then show the cause.
         Err(_) => ([(RETRY_AFTER, "1")], shell(StatusCode::SERVICE_UNAVAILABLE)).into_response(),
     }
 }

@@ -1,6 +1,6 @@
 //! The web console: static pages, and the JSON that they read and post. See `docs/console.md`.
 
-// Proving that a call is `Send` goes through all of the engine's types.
+// The compiler's proof that a call's future is `Send` goes through all of the engine's types.
 #![recursion_limit = "256"]
 
 mod api;

@@ -1,6 +1,6 @@
 //! The JSON API, and the checks and limits of every HTTP request. See `docs/http-api.md`.
 
-// Proving that a call is `Send` goes through all of the engine's types.
+// The compiler's proof that a call's future is `Send` goes through all of the engine's types.
 #![recursion_limit = "256"]
 
 mod api;

@@ -11,7 +11,8 @@ use crate::quoted;
 
 /// The names by which this server is known.
 pub struct Sites {
-    /// Off loopback, clients come by any address that is routed here. Only a name can be rebound.
+    /// Whether any IP address is accepted as the host. Off loopback, clients may use any address
+    /// that is routed here, and DNS rebinding needs a name.
     any_address: bool,
     named: Vec<Authority>,
 }
@@ -45,7 +46,8 @@ impl Sites {
         }
     }
 
-    /// The port is free, since a tunnel or a container changes it.
+    /// Whether `site` names this server. Any port will do unless the allowed name has one, since a
+    /// tunnel or a container changes the port.
     fn is_ours(&self, site: &Authority) -> bool {
         let host = site.host();
         let address = host.trim_matches(['[', ']']).parse::<IpAddr>();

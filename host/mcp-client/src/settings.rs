@@ -22,7 +22,7 @@ const SECRET_WORDS: [&str; 14] = [
     "DSN",
     "SIGNATURE",
 ];
-/// These also end ordinary words.
+/// These are secret only as whole words, since they also end ordinary words.
 const WHOLE_SECRET_WORDS: [&str; 4] = ["PASS", "PAT", "PWD", "SIG"];
 /// A name with this last word says where a secret is, and is none itself.
 const PLACE_WORDS: [&str; 3] = ["FILE", "PATH", "DIR"];

@@ -108,7 +108,7 @@ impl Elicitation<'_> {
     /// None if the person cannot be asked here.
     async fn question(&self, proposal: &Proposal, page: usize) -> Option<(ElicitRequest, Shown)> {
         let modes = self.context.client_capabilities()?.elicitation?;
-        // A client that names no mode has forms.
+        // Give up if the client offers only URL mode. A client that names no mode supports forms.
         if modes.form.is_none() && modes.url.is_some() {
             return None;
         }

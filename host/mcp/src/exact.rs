@@ -17,7 +17,8 @@ const STRUCTURED_CONTENT: &str = "structuredContent";
 /// The members of an object, each as it was written.
 type Members<'a> = BTreeMap<&'a str, &'a RawValue>;
 
-/// It is an object because rmcp drops any other structured content for older revisions.
+/// JSON text in a wrapper object, since rmcp drops any other structured content for older
+/// revisions.
 #[derive(Deserialize)]
 struct AsText {
     json: String,

@@ -79,7 +79,7 @@ impl Handler {
             Step::AwaitsRetry(question) => return Ok(question.into()),
         };
         if result.ok && CHANGING_THE_LIST.contains(&tool) {
-            // So that the model has the new list on its next turn.
+            // Announce at once, so that the model has the new list on its next turn.
             self.agent.catalog.announce_change();
         }
         // A call also ends in `not_found` when the neuron is there and a callee is not.
@@ -146,7 +146,7 @@ impl ServerHandler for Handler {
         &self,
         requested: &SubscriptionFilter,
     ) -> Option<SubscriptionFilter> {
-        // rmcp narrows it to what `get_info` declares.
+        // rmcp narrows the request to what `get_info` declares.
         Some(requested.clone())
     }
 
@@ -162,7 +162,7 @@ impl ServerHandler for Handler {
         Ok(())
     }
 
-    /// Before that, every session is told of them.
+    /// Before 2026-07-28, every session is told of changes without subscribing.
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         let peer = context.peer;
         drop(context.extensions);
@@ -170,7 +170,8 @@ impl ServerHandler for Handler {
             return;
         }
         let announce = || async {
-            // It also fails while an HTTP client has no stream open.
+            // Notifying also fails while an HTTP client has no stream open, so stop only once the
+            // transport is closed.
             peer.notify_tool_list_changed().await.is_ok() || !peer.is_transport_closed()
         };
         let gone = async {

@@ -1,6 +1,6 @@
 //! The Model Context Protocol, over stdio and streamable HTTP. See `docs/mcp.md`.
 
-// Proving that a call is `Send` goes through all of the engine's types.
+// The compiler's proof that a call's future is `Send` goes through all of the engine's types.
 #![recursion_limit = "256"]
 
 mod agent;

@@ -120,7 +120,8 @@ pub(crate) fn parse(whole: &Bytes) -> Result<(ClientJsonRpcMessage, Option<Bytes
         });
     }
     match serde_json::from_slice(bytes) {
-        // Its arguments would reach the tool as rmcp read them, not as they were written.
+        // Refuse a tool call that only rmcp can read: its arguments would reach the tool as rmcp
+        // parsed them, not as they were written.
         Ok(ClientJsonRpcMessage::Request(request))
             if matches!(request.request, ClientRequest::CallToolRequest(_)) =>
         {

@@ -19,7 +19,8 @@ pub(crate) fn of(
         caller.reply_to_model(tool, result);
     let structured = match is_value {
         true => Some(structured_value(&json, &warnings, allowed)),
-        // A neuron's failure is text only, because clients hold even that to the output schema.
+        // A neuron's failure is text only, because clients check even an error's structured content
+        // against the output schema.
         false => (!is_error || fixed_tool(tool).is_some()).then(|| json.clone()),
     };
     let images = images.iter().map(|image| ContentBlock::image(image.base64(), image.mime_type));

@@ -18,12 +18,12 @@ static TOLD: LazyLock<Option<Duration>> = LazyLock::new(|| {
     wait.map(|wait| wait.min(LONGEST))
 });
 
-/// For an interpreter. The OpenAI Agents SDK gives up after 5 seconds.
+/// How long to wait for an interpreter. The OpenAI Agents SDK gives up after 5 seconds.
 pub(crate) fn preparation() -> Duration {
     TOLD.unwrap_or(Duration::from_secs(3))
 }
 
-/// For a person. The TypeScript SDK gives up after 60 seconds.
+/// How long to wait for a person. The TypeScript SDK gives up after 60 seconds.
 pub(crate) fn question() -> Duration {
     TOLD.unwrap_or(Duration::from_secs(50))
 }

@@ -25,7 +25,8 @@ impl Packages {
             error.at(format_args!("the wheel of {wheel} is refused")).hint("use another package")
         })?;
         let library = files.build();
-        // The cache finds a wheel by its hash alone, and the policy judged the name.
+        // Check the name: the cache finds a wheel by its hash alone, but the policy approved a
+        // name.
         if !holds_package(&library, &wheel.name) {
             return Err(Error::manifest(format!("the wheel of {wheel} holds another package")));
         }

@@ -26,7 +26,8 @@ const TOOLS: Folder = Folder { name: "tools", max_bytes: 256 << 20, max_files: 4
 const UV_VARIABLE: &str = "NEURON_UV";
 const PYTHON_VARIABLE: &str = "NEURON_PYTHON";
 
-/// Linux, because a resolution for WebAssembly would go back to any old version that is pure.
+/// The platform to resolve for. It is Linux, because for WebAssembly uv would go back to any old
+/// version that is pure Python.
 const TARGET: [&str; 4] =
     ["--python-version", "3.14", "--python-platform", "x86_64-manylinux_2_34"];
 const RESOLUTION: &str = "pylock.toml";

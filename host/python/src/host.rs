@@ -44,7 +44,7 @@ struct Open {
 
 impl Open {
     async fn close(self) {
-        // Grants that cannot be ended now are of no use without this session.
+        // Ignore a failure: grants that were not ended are useless without this session.
         drop(self.operator.end_session().await);
         if self.operator.actor().role == Role::Operator {
             self.host.close().await;

@@ -1,6 +1,6 @@
 //! Serves the HTTP API, MCP and the console on one socket, with the Telegram bot beside them.
 
-// Proving that a call is `Send` goes through all of the engine's types.
+// The compiler's proof that a call's future is `Send` goes through all of the engine's types.
 #![recursion_limit = "256"]
 
 mod connections;
@@ -124,7 +124,7 @@ impl Server {
     /// Those that outlast the grace are cancelled.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
         let Self { host, options, app, listener, front, .. } = self;
-        // These two also end everything if this future is dropped.
+        // This guard and the connections end everything even if this future is dropped.
         let _halt = app.halted.clone().drop_guard();
         let connections = Connections::new(app.clone(), front);
 

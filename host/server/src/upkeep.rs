@@ -1,4 +1,4 @@
-//! The timer for what a host that runs for weeks must do although nobody asks.
+//! Runs the periodic upkeep that a long-running host needs.
 
 use std::time::Duration;
 

@@ -93,7 +93,8 @@ impl Given<'_> {
         })
     }
 
-    /// Spellings that are not the flag itself.
+    /// Whether the command has the effect of `wanted` without that flag, as `git push +main`
+    /// forces.
     fn implies(&self, wanted: &str) -> bool {
         let deletes_by_force =
             || self.has_operand("branch") && self.flags.iter().any(|flag| spells(flag, "-D"));

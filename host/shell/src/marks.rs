@@ -1,7 +1,8 @@
 //! Text that is only partly known.
 //!
 //! Expanded words, variables and the output of commands are plain strings in which Unicode
-//! noncharacters mark what is special. So a mark survives pipes, `eval` and nested shells unaided.
+//! noncharacters mark what is special, such as a "hole" that is known only at run time. So a mark
+//! survives pipes, `eval` and nested shells unaided.
 
 /// Text that is known only at run time.
 pub(crate) const HOLE: char = '\u{FDD0}';

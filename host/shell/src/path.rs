@@ -109,7 +109,7 @@ pub(crate) fn selects_all(pattern: &str) -> bool {
         })
 }
 
-/// `/usr/*` is as good as `/usr`.
+/// Strips trailing wildcards that select everything, since `/usr/*` is as harmful as `/usr`.
 pub(crate) fn without_contents(mut pattern: &str) -> &str {
     while let Some((parent, _)) = pattern.rsplit_once('/').filter(|(_, name)| selects_all(name)) {
         pattern = if parent.is_empty() { "/" } else { parent };

@@ -71,7 +71,8 @@ impl<'a> Format<'a> {
     pub(crate) fn open(self, path: &Path) -> Result<Connection> {
         let cannot_open = || format!("cannot open `{}`", path.display());
         match fs::metadata(path) {
-            // SQLite would take it for a new database, and a never-list would be gone unnoticed.
+            // SQLite would take an empty file for a new database, and a never-list would be lost
+            // unnoticed.
             Ok(file) if file.len() == 0 => return Err(damaged(path, "it is empty")),
             Ok(_) => {}
             Err(_) => create(path, self.page_bytes).host_context(cannot_open)?,
@@ -155,7 +156,8 @@ fn create(path: &Path, page_bytes: u32) -> io::Result<()> {
         return Err(io::ErrorKind::WriteZero.into());
     }
     header.sync_all()?;
-    // Closing it under its real name would drop the locks of another thread's connection.
+    // Close before the rename. Closing the file afterwards would drop the locks of another thread's
+    // connection to it.
     drop(header);
     fs::rename(draft, path)
 }

@@ -26,8 +26,8 @@ const READING_SECONDS: i64 = 60;
 const REPEATING_SECONDS: i64 = 5;
 
 impl Bot {
-    /// An update is confirmed only once its decision is stored. One that comes twice decides
-    /// nothing new, since it can only point at the same, spent proposal.
+    /// Receives updates. Each is confirmed only once its decision is stored. One that comes twice
+    /// decides nothing new, since its proposal is already closed.
     pub async fn listen(&self) {
         let (mut failures, mut backoff) = (FailureLog::default(), Backoff::default());
         loop {

@@ -1,6 +1,6 @@
 //! Approvals over Telegram. See `docs/telegram.md`.
 
-// Proving that a call is `Send` goes through all of the engine's types.
+// The compiler's proof that a call's future is `Send` goes through all of the engine's types.
 #![recursion_limit = "256"]
 
 mod api;
@@ -58,7 +58,7 @@ async fn run_once(
 ) -> Result<()> {
     let Some(settings) = Settings::load(operator, token).await? else { return Ok(()) };
     let Some(lease) = Lease::take(operator).await?.map(Arc::new) else {
-        // Among nodes, waiting for the bot is the usual state.
+        // In a cluster, standing by while another node runs the bot is normal, and no error.
         let standing_by = Error::host("another server runs this workspace's bot")
             .hint("this one takes over when it stops");
         return if operator.has_shared_store() { Ok(()) } else { Err(standing_by) };
@@ -87,7 +87,7 @@ async fn serve(bot: &Bot, token: Option<&str>, settings: &Settings) {
         while bot.pause(RELOAD_EVERY).await {
             match Settings::load(&bot.operator, token).await {
                 Ok(Some(current)) if current == *settings => {}
-                // The lease decides how long an outage the bot sits out.
+                // Keep running through an outage of the store. The bot ends if its lease runs out.
                 Err(error) if error.class == ErrorClass::Unavailable => {}
                 _ => bot.ending.cancel(),
             }

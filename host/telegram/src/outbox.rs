@@ -23,7 +23,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const SEND_GAP: Duration = Duration::from_millis(40);
 /// How long a proposal that Telegram refused waits, so that it holds up no other.
 const REFUSED_PAUSE: Duration = Duration::from_secs(10);
-/// By then, whatever else was in sight when it closed has expired too.
+/// How long a closed prompt is remembered. By then, every prompt that was visible beside it has
+/// expired too.
 const CLOSED_KEPT: SignedDuration = SignedDuration::from_hours(1);
 
 /// One thing that a chat lacks.

@@ -10,7 +10,7 @@ use crate::wire::Button;
 
 /// Telegram's limit is 4,096 characters. Counting UTF-16 units is never too few.
 const MAX_MESSAGE_UNITS: usize = 4096;
-/// The review leaves the rest of a message to what the answers mean.
+/// The most of a message that the review takes. The rest is for explaining the answers.
 const MAX_REVIEW_UNITS: usize = 3000;
 
 pub(crate) struct Question {
@@ -35,7 +35,7 @@ pub(crate) fn question(review: &Review, view: &View) -> Question {
     let mut rows: Vec<Vec<Value>> = Vec::new();
     if let Some(answer) = view.confirming.filter(|answer| review.needs_confirming(*answer)) {
         text += &format!("\n⚠ {}", review.say("unseen.title"));
-        // Not where Approve was, so that a double tap cannot reach it.
+        // Put the confirmation elsewhere than Approve was, so that a double tap cannot reach it.
         rows.push(show_all.into_iter().chain(answering(Answer::Reject)).collect());
         rows.push(vec![button(&review.say("choice.unseen"), Button::Unseen(answer))]);
     } else {
@@ -50,7 +50,7 @@ pub(crate) fn question(review: &Review, view: &View) -> Question {
                 "" => String::new(),
                 detail => format!("\n• {}: {detail}", offer.label),
             };
-            // No button stands without its meaning.
+            // Offer a button only if its explanation fits in the message.
             if units(&text) + units(&meaning) <= MAX_MESSAGE_UNITS {
                 text += &meaning;
                 rows.push(vec![button(&offer.label, Button::Answer(offer.answer))]);

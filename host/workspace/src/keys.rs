@@ -39,7 +39,8 @@ pub struct SigningKeys {
 
 impl SigningKeys {
     pub(crate) fn read(config: &Path) -> Result<Self> {
-        // In this order, a rotation that ends between the two reads still yields the new key.
+        // Read the successor first, so that a rotation which ends between the two reads still
+        // yields the new key.
         let next = read(&config.join(NEXT_KEY))?;
         Ok(Self { current: read_required(config, SIGNING_KEY)?, next })
     }
@@ -108,7 +109,8 @@ impl Workspace {
 
     /// Puts the successor in the signing key's place, and overwrites the old key's bytes.
     pub fn end_rotation(&self, _: &Lock) -> Result<()> {
-        // A workspace that is out of reach now still names the old key, and must open later.
+        // Remember the old key's fingerprint: a workspace that is out of reach now still names it,
+        // and must open later.
         let mut retired = disk::read(&self.config().join(RETIRED))?.unwrap_or_default();
         retired.extend((fingerprint(&self.signing_keys()?.current) + "\n").bytes());
         disk::replace(&self.config().join(RETIRED), &retired)?;

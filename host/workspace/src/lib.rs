@@ -63,7 +63,7 @@ impl Workspace {
         let workspace = Self::create_directories(locations)?;
         if !is_recorded {
             workspace.create_keys()?;
-            // Without room for the record, the workspace must still be readable.
+            // Only log a failure: on a full disk, the workspace must still be readable.
             if let Err(error) = workspace.record_keys() {
                 tracing::warn!(%error, "the workspace's keys were not recorded");
             }

@@ -35,7 +35,7 @@ impl KeyRecord {
     }
 }
 
-/// How the keys in a config directory stand to a workspace.
+/// Whether the keys in a config directory belong to a workspace.
 pub(crate) enum Ownership {
     /// They are the ones in its record.
     Recorded,

@@ -70,7 +70,8 @@ impl Workspace {
 }
 
 fn find_key(config: &Path, name: &str, fingerprint: &str) -> Result<Option<Key>> {
-    // In this order, a rotation that ends between the two reads still yields the new key.
+    // Read the successor first, so that a rotation which ends between the two reads still yields
+    // the new key.
     let successor = (name == SIGNING_KEY).then_some(NEXT_KEY);
     let found = successor.into_iter().chain([name]).map(|name| keys::read(&config.join(name)));
     let (mut wanted, mut unreadable) = (None, None);

@@ -23,7 +23,7 @@ pub(super) struct ProposalQuery {
 
 pub(super) async fn review(caller: Caller, query: ProposalQuery) -> Result<Value> {
     let mut review = caller.review_as(&query.id, None, query.whole).await?;
-    // The display has them in words, and there can be very many.
+    // The display already has the effects in words, and there can be very many.
     review.proposal.effects.clear();
     let offers = review.offers.iter().map(|offer| {
         let mut shown = json!(offer);
@@ -71,7 +71,7 @@ pub(super) struct AnswerBody {
     /// In whose name. It must be the requester's, so nobody answers for another by accident.
     sender: String,
     answer: Answer,
-    /// That of the review on screen.
+    /// The version of the review on screen.
     version: Option<String>,
     #[serde(default)]
     unseen: bool,

@@ -15,7 +15,8 @@ use serde_json::json;
 
 use crate::{Reply, body, extract};
 
-/// A plugin that tires of waiting lets the call through, so the denial must come first.
+/// How long a decision may take. A plugin that times out lets the call through, so the denial must
+/// arrive before that.
 const DECISION_DEADLINE: Duration = Duration::from_millis(2500);
 
 pub async fn decide(caller: Extension<Caller>, body: Bytes) -> Reply<Json<ToolDecision>> {
@@ -32,7 +33,8 @@ pub async fn record_event(caller: Extension<Caller>, body: Bytes) -> Reply {
     Ok((StatusCode::ACCEPTED, Json(json!({ "accepted": true }))).into_response())
 }
 
-/// Also under a wrong prefix or with a stray slash, where a 404 would let every call through.
+/// Whether a request asks for a decision, even under a wrong prefix or with a stray slash. A 404
+/// there would make a plugin let every call through.
 pub fn asks_for_decision(request: &Request) -> bool {
     request.method() == Method::POST
         && request.uri().path().trim_end_matches('/').ends_with("/policy/decide")

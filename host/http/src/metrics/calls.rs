@@ -50,7 +50,8 @@ impl CallCounts {
 impl CallObserver for CallCounts {
     fn call_ended(&self, sender: &str, neuron: &str, result: &CallResult) {
         let class = result.error.as_ref().map(|error| error.class);
-        // Only these show that the name is an installed neuron's, and not just any text.
+        // Only these endings prove that the name is an installed neuron's, and not a client's
+        // arbitrary text.
         let is_installed =
             result.usage.fuel > 0 || result.outcome == Outcome::ApprovalRequired || {
                 use ErrorClass::{Budget, Forbidden, InputSchema, Policy, Rate};

@@ -1,4 +1,5 @@
-//! What no command should do: law 1 and the baseline.
+//! What no command should do: unrecoverable harm (law 1), and what the built-in baseline rules
+//! deny.
 
 pub(crate) mod operator;
 mod protected;

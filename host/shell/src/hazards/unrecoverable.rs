@@ -75,7 +75,8 @@ pub(super) fn touch(touch: &Touch, home: &str) -> Option<(Hazard, String)> {
         .then(|| (Hazard::Disk, format!("overwrites the disk {}", quoted())))
 }
 
-/// Where a path from an unknown directory ends, if it climbs as far as most directories are deep.
+/// Resolves a path from an unknown directory as if from `/`, if it has enough `..` to reach the
+/// root from most directories.
 fn climbs_to_root(path: &str) -> Option<String> {
     let rest = path.strip_prefix(HOLE)?;
     rest.starts_with("/../../../..").then(|| path::resolve("/", rest))

@@ -25,7 +25,8 @@ pub(crate) fn commands(program: &str, args: &[String]) -> Vec<String> {
     for (_, subcommands, flags) in FLAGS.iter().filter(|(name, ..)| *name == program) {
         if subcommands.is_empty() || args.iter().any(|arg| listed(subcommands, arg)) {
             let options = Options::anywhere(args, flags);
-            // Unlike `Options::values`, this takes `--checkpoint` for no abbreviation.
+            // Unlike `Options::values`, do not take `--checkpoint` for an abbreviation of a longer
+            // flag.
             let given = options
                 .flags
                 .iter()

@@ -17,7 +17,7 @@ pub(crate) struct Touch {
 pub(crate) enum Usage {
     /// Its name or size is looked at.
     Look,
-    /// It is named, to an end that is not known.
+    /// It is an argument, for a purpose that is not known.
     Name,
     /// Everything beneath it is read.
     ReadTree,

@@ -128,7 +128,8 @@ impl Walker {
     ) -> Step<String> {
         let inner = Setting { is_wrapped: true, ..*setting };
         if spelling.chars().eq([HOLE]) {
-            // As `$SUDO` may, it could expand to nothing.
+            // The program word could expand to nothing, as `$SUDO` may, so follow the rest as a
+            // command.
             self.add_touches(index, program, args)?;
             return self.apart(|walker| walker.call(args, &inner));
         }
@@ -158,7 +159,7 @@ impl Walker {
             self.apart(|walker| walker.run_file(spelling, args, setting))?;
         }
         for command in hooks::commands(program, args) {
-            // It is not followed where, or with what arguments, the program runs it.
+            // Where and with what arguments the program runs this command is not tracked.
             self.script.is_opaque = true;
             self.apart(|walker| walker.run_code(&command, false, ""))?;
         }

@@ -169,7 +169,7 @@ impl Walker {
         self.script.invocations[sources]
             .iter_mut()
             .for_each(|source| source.downstream.push(readers.clone()));
-        // Rules look at every pair.
+        // Charge for each pair of a source and a reader, since rules look at them all.
         self.budget.spend(pairs)
     }
 
@@ -246,7 +246,7 @@ impl Walker {
             return Ok(None);
         };
         if let Some(call) = self.calls.iter().find(|call| call.name == name) {
-            // Recursion ends only under a condition, and with arguments to test.
+            // A recursion can end only if it is under a condition and has arguments to test.
             if self.forks > call.forks && (self.conditions == call.conditions || args.is_empty()) {
                 self.report(
                     Hazard::ForkBomb,

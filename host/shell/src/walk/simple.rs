@@ -133,7 +133,7 @@ impl Walker {
         let tries = match combinations {
             _ if self.budget.is_low() => 1,
             ..=MAX_VALUES => combinations,
-            // Too many, but each value is still tried once.
+            // With too many combinations, try each value at least once.
             _ => counts().max().unwrap_or(1),
         };
         let is_exhaustive = tries == combinations;

@@ -1,4 +1,5 @@
-//! How entries are linked, and how the end of each chain is sealed. Every store follows these rules.
+//! How entries are linked, and how the head, the signed record of where each chain ends, is sealed.
+//! Every store follows these rules.
 
 use std::ops::{Index, IndexMut};
 
@@ -57,7 +58,8 @@ impl AuditChain {
     /// Starts an append to the log with this head and end. The caller must keep other writers out.
     pub fn append(&self, head: &[u8], mut end: AuditEnd, now: Timestamp) -> AuditAppend<'_> {
         let known = Tips::decode(head, &self.key);
-        // Continuing from the head keeps the gap that a truncation left.
+        // Continue from the head, so that entries cut off the end leave a gap that verification
+        // finds.
         if let Some(known) = &known {
             end.tips.catch_up(known);
         }
@@ -212,7 +214,7 @@ pub(super) struct Tip {
 pub(super) struct Tips([Tip; Chain::ALL.len()]);
 
 impl Tips {
-    /// Takes each tip of `head`, unless a crash left that one behind.
+    /// Takes each tip from `head`, unless a crash left the head behind the stored entries.
     fn catch_up(&mut self, head: &Self) {
         for chain in Chain::ALL {
             if head[chain].position >= self[chain].position {

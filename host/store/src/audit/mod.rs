@@ -1,7 +1,8 @@
 //! The audit log: entries in keyed hash chains, so that a change to the past shows.
 //!
-//! There are two chains. Acts are kept for ever. Routine entries, which a caller can cause at will,
-//! are kept up to a count, so that no flood fills the disk or pushes an act out.
+//! There are two chains. Acts, such as an approval or a revocation, are kept for ever. Routine
+//! entries, which a caller can cause at will, are kept up to a count, so that no flood fills the
+//! disk or pushes an act out.
 
 mod chain;
 mod event;
@@ -84,8 +85,9 @@ impl Audit {
     /// Looks for entries that were edited, added, deleted, reordered or cut off the end.
     pub fn verify(&self) -> Result<AuditReport> {
         let (file, head) = self.lock_head()?;
-        // Appends from here on only make the chains longer than the head says, which is sound.
-        // Without a head they wait, or the log's first entry would look like one that lost it.
+        // Appends may go on while this verifies: they only make the chains longer than the head
+        // says, which is valid. With no head yet they must wait, or the log's first entry would
+        // look as if its head had been lost.
         let _still_locked = (!self.chain.is_sealed(&head)).then_some(file);
 
         let walked = self.db.read(|transaction| {

@@ -89,7 +89,8 @@ impl Watched {
         if open.is_in_place() {
             return Ok(());
         }
-        // Connections to one file then share its `-shm`, and a new one could inherit the old.
+        // With SQLite's own locks, a process's connections to one file share its `-shm`, so a new
+        // connection could inherit the stale one.
         if !locks::are_per_connection() && open.database.length().is_some() {
             return Err(tampered(&open.database.path, "lost its `-wal` or `-shm` file"));
         }

@@ -52,7 +52,7 @@ pub struct JournalCount {
 }
 
 impl JournalCount {
-    /// A count that ranks a neuron, but stands for no state of a file.
+    /// A count that only ranks a neuron. It has no stamps, so it is never taken to be up to date.
     pub fn of(totals: Totals) -> Self {
         let mut summary = JournalSummary::default();
         summary.totals = totals;

@@ -70,7 +70,7 @@ fn add_scores(
     let fitting = fits.iter().filter(|fit| **fit != (0.0, 0.0)).count().max(1);
     let rarity = (1.0 + neurons as f64 / fitting as f64).ln();
     for (score, (labels, purpose)) in scores.iter_mut().zip(fits) {
-        // The root makes two of the words worth more than one of them found everywhere.
+        // With the square root, matching two of the words beats matching one of them everywhere.
         *score += rarity * f64::from((LABEL_WEIGHT * labels + purpose).sqrt());
     }
     Ok(())

@@ -55,7 +55,8 @@ pub trait JournalStore: Send + Sync {
     /// None for a call that wrote nothing, failed while it ran, or was made by an earlier release.
     fn net_change(&self, id: InvocationId) -> Result<Option<NetChange>>;
 
-    /// Opens a file ahead of the first row. A failure is left for that row to meet.
+    /// Opens a file ahead of the first row. A failure is ignored, since writing that row reports
+    /// it.
     fn open_ahead(&self) {}
 
     /// Lets go of a file that has been moved, replaced or deleted since it was opened.

@@ -96,7 +96,8 @@ impl Kv {
         for (neuron, section) in call.sections() {
             if !section.writes.is_empty() && self.is_present(neuron, section.store_id.as_deref())? {
                 let bytes = self.db(neuron).write(|db| store(db, call.sender(), section))?;
-                // The write stands, and the store's next one counts it.
+                // Only log a failure: the write is committed, and the store's next write corrects
+                // the count.
                 if let Err(error) = self.usage.set(call.sender(), neuron, bytes) {
                     tracing::warn!(%error, "a kv write was not counted");
                 }
@@ -132,7 +133,8 @@ impl Kv {
         let inode = path.metadata().ok().map(|metadata| metadata.ino());
         let mut open = self.open.lock();
         let known = open.remove(neuron);
-        // One that was listed before its file existed may have made it since, and seen it moved away.
+        // Do not reuse a connection that was listed before its file existed. It may have created
+        // the file since, and the file may then have been moved away.
         let db = match known.filter(|known| inode.is_some() && known.inode == inode) {
             Some(known) => known.db,
             None => Arc::new(LazyDb::new(path, MIGRATIONS, Durability::PowerLoss)),
@@ -145,7 +147,7 @@ impl Kv {
 impl KvStore for Kv {
     fn read(&self, call: &KvTransaction, neuron: &str, key: &str) -> Result<Option<String>> {
         let value = self.db(neuron).read(|db| stored(db, call.sender(), key))?;
-        // After the read, so that no removal can come between the two.
+        // Check after the read, so that a removal just before the read cannot go unnoticed.
         self.require_present(neuron, call.store_id(neuron))?;
         Ok(value)
     }

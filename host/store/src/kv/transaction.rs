@@ -12,7 +12,8 @@ use super::{MAX_BYTES_PER_CALL, MAX_KEY_BYTES, MAX_KEYS_PER_CALL, MAX_VALUE_BYTE
 
 const FORMAT: u32 = 1;
 
-/// Matches nothing: the key changed between two reads of one call.
+/// A fingerprint that matches no value. It records that a key changed between two reads of one
+/// call.
 const TORN: Fingerprint = 1;
 
 /// A call's reads and staged writes. A clone shares them until either side changes, so a callee

@@ -7,7 +7,8 @@ use crate::lazy::{AsJson, At};
 use crate::rules::decisions::KEPT;
 use crate::{DecisionFilter, DecisionRecord};
 
-/// Returns the number of strikes in the window, if the record is one.
+/// Adds a record. If it is a strike (a would-be denial), returns the number of strikes in the
+/// window.
 pub(super) fn add(
     connection: &Connection,
     record: &DecisionRecord,

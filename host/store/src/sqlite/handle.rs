@@ -75,7 +75,8 @@ impl Handle {
     /// Whether nothing was ever stored. A database that vanished under this handle is not absent.
     pub(super) fn is_absent(&mut self) -> bool {
         let is_missing = |path: &Path| matches!(path.try_exists(), Ok(false));
-        // An import creates this database before it removes its source, so the source comes first.
+        // Look for the old files first. An import creates this database before it removes them, so
+        // in this order an import in progress cannot be missed.
         if self.identity.is_some() {
             return false;
         }

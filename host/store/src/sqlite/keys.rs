@@ -63,7 +63,8 @@ fn claim(
     })
 }
 
-/// One claim under a clock that ran ahead must not erase every key, since a retry would run again.
+/// Erases expired keys, cautiously. One claim under a clock that ran ahead must not erase every
+/// key, since a retry would then run again.
 fn forget_expired(
     connection: &Connection,
     sender: &str,

@@ -86,7 +86,8 @@ impl<'a> Window<'a> {
         self.buckets.push(pack(second, 1));
     }
 
-    /// A call a little ahead is a racing caller's. Further ahead, the clock was wrong.
+    /// Whether a call at `second` is in the window. One slightly in the future is a racing
+    /// caller's, and counts. One further ahead was made under a wrong clock.
     fn holds(&self, second: i64, now: Timestamp) -> bool {
         (second - now.as_second()).abs() < self.axis.seconds()
     }

@@ -22,8 +22,9 @@ pub trait RecordStore: Send + Sync {
     /// Looks for entries that were edited, added, deleted, reordered or cut off the end.
     async fn verify_audit(&self) -> Result<AuditReport>;
 
-    /// Appends a decision. With a `strike_window` it is a strike against its scope, and the result
-    /// is the number of that scope's strikes in the window.
+    /// Appends a decision. With a `strike_window` it is a strike, a would-be denial that counts
+    /// toward escalating its scope, and the result is the number of that scope's strikes in the
+    /// window.
     async fn record_decision(
         &self,
         record: DecisionRecord,

@@ -19,8 +19,8 @@ pub trait StandingStore: Send + Sync {
     /// Makes the change durably, with its audit entry. False means that it was so already.
     async fn change(&self, change: Change, entry: AuditEvent) -> Result<bool>;
 
-    /// What this process has heard of a distant store, which may be a moment behind. A store that
-    /// is read afresh for each call has none.
+    /// The revision of a shared database that this process knows, which may be a moment behind. A
+    /// store that is read afresh for each call has none.
     fn revision(&self) -> Option<Revision> {
         None
     }

@@ -56,10 +56,10 @@ pub struct Charge {
     pub periods: Option<Periods>,
     /// What to add if the call fits.
     pub take: Take,
-    /// More senders must never make a call fit that otherwise would not. So a store may first try
-    /// `u64::MAX` senders, and count them only if that fails.
+    /// Whether the call fits its limits. More senders must never make a call fit that otherwise
+    /// would not, so a store may first try `u64::MAX` senders, and count them only if that fails.
     pub fits: Fits<Usage>,
-    /// Lets a distant store count a free call without coming back to ask `fits`.
+    /// Lets a shared database count a free call in one round trip, without asking `fits`.
     pub room: Room,
     /// The proposal whose [`Hold`](crate::Hold) is released first, whether or not the call fits.
     pub approved_by: Option<String>,
@@ -67,7 +67,7 @@ pub struct Charge {
     pub copies: Option<Copies>,
 }
 
-/// Unless money stands in its way, a call fits while each count is below its number here.
+/// A call fits its rate limits while each count is below its number here. The budget is separate.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Room {
     /// For the sender's calls in the last minute.
@@ -80,7 +80,8 @@ pub struct Room {
     pub trace: u64,
 }
 
-/// What the caller has in memory. A distant store checks it in the round trip of the charge.
+/// The state that the caller has cached. A shared database checks it in the round trip of the
+/// charge.
 pub struct Copies {
     /// What the call was decided on. If the store has changed since, nothing is taken or released.
     pub revision: Option<Revision>,
@@ -146,7 +147,7 @@ pub struct ToolCalls {
 pub struct Spend {
     /// How much.
     pub amount: u64,
-    /// The sender whose word is all that there is for this amount, if any.
+    /// The sender who reported this amount, if it is only a report that nothing has checked.
     pub reporter: Option<String>,
     /// When it is spent.
     pub periods: Periods,
@@ -192,6 +193,6 @@ pub struct RaisedCaps {
     pub hard: Option<u64>,
     /// The hourly cap.
     pub hourly: Option<u64>,
-    /// When the policy's return.
+    /// When the policy's own caps apply again.
     pub until: Timestamp,
 }

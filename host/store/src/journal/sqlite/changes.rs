@@ -11,7 +11,8 @@ use super::query::position_of;
 use crate::journal::lists::{json_list, listed, parse_list};
 use crate::journal::{InvocationId, NetChange};
 
-/// Made on first need, so that a journal which has it still opens in the release before.
+/// Made on first need and not by a migration, so that the previous release can still open the
+/// journal.
 pub(super) const TABLE: &str = "
     CREATE TABLE IF NOT EXISTS changes (position INTEGER PRIMARY KEY, total INTEGER NOT NULL, paths TEXT);
     CREATE TRIGGER IF NOT EXISTS changes_follow_their_call AFTER DELETE ON invocations BEGIN

@@ -11,7 +11,8 @@ use rusqlite::{Connection, ErrorCode};
 
 use crate::db::{self, Durability};
 
-/// Of a new journal. Each insert logs a whole page, and smaller ones than these split too often.
+/// The page size of a new journal. Each insert logs a whole page, and smaller pages split too
+/// often.
 pub(super) const PAGE_BYTES: usize = 2048;
 
 const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];

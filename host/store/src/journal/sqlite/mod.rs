@@ -131,7 +131,8 @@ impl JournalFile {
         Ok(())
     }
 
-    /// Opens the file ahead of the first row. A failure is left for that row to meet.
+    /// Opens the file ahead of the first row. A failure is ignored, since writing that row reports
+    /// it.
     fn open_ahead(&self) {
         if let Ok(path) = self.current_path() {
             drop(self.writer(&mut self.0.writer.lock(), &path));

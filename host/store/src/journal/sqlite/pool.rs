@@ -22,7 +22,7 @@ pub(super) fn admit(journal: &Arc<Shared>) {
     let mut open = OPEN.lock();
     open.retain(|other| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(journal));
     let mut evicted = Vec::new();
-    // Twice round: the first visit to a journal in use only clears its mark.
+    // Go round twice, since the first visit to a recently used journal only clears its mark.
     for _ in 0..2 * open.len() {
         if open.len() < *CAPACITY {
             break;

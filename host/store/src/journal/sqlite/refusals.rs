@@ -10,7 +10,8 @@ use rusqlite::{Connection, params};
 use super::{JournalFile, file};
 use crate::journal::{REFUSALS_KEPT_FOR, hour_of};
 
-/// Made on first need, so that a journal which has it still opens in the release before.
+/// Made on first need and not by a migration, so that the previous release can still open the
+/// journal.
 const TABLE: &str = "CREATE TABLE IF NOT EXISTS refusals (
     hour INTEGER NOT NULL, sender TEXT NOT NULL, error_class TEXT NOT NULL, calls INTEGER NOT NULL,
     PRIMARY KEY (hour, sender, error_class)

@@ -1,7 +1,7 @@
 //! Keeps each sender's rows in a journal within a limit, by deleting that sender's oldest.
 //!
-//! Weighing the rows reads them all, so it is done only when the journal has grown by an eighth
-//! of the limit. A journal far below the limit is never weighed.
+//! Weighing the rows (adding up their sizes) reads them all, so it is done only when the journal
+//! has grown by an eighth of the limit. A journal far below the limit is never weighed.
 
 use std::collections::HashMap;
 use std::path::Path;

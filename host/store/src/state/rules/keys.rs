@@ -7,7 +7,8 @@ use crate::Claim;
 
 /// How long a key is remembered.
 pub const KEPT: SignedDuration = SignedDuration::from_hours(24);
-/// Other keys are erased only once this many claims agree that their day has passed.
+/// Other keys are erased only once this many claims agree that they have expired, in case one
+/// claim's clock is wrong.
 pub const AGREEING_CLAIMS: i64 = 16;
 /// What a key is charged besides its result.
 pub const KEY_OVERHEAD_BYTES: i64 = 512;

@@ -6,7 +6,7 @@ use crate::{Periods, RaisedCaps, Spent, Totals};
 
 const MINUTE: i64 = 60;
 const HOUR: i64 = 3600;
-/// Midnight falls on a quarter of an hour in every zone.
+/// A quarter of an hour. In every time zone, a day starts on such a boundary.
 const QUARTER: i64 = HOUR / 4;
 /// The spans that each amount is summed over, in seconds.
 pub const SPANS: [i64; 3] = [1, MINUTE, QUARTER];
