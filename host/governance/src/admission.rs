@@ -68,7 +68,8 @@ impl Governance {
     ///
     /// An error means that the state could not be read or confirmed. Run nothing after one.
     pub async fn admit(&self, call: &Call<'_>, admission: Admission<'_>) -> Result<Ruling> {
-        // The second attempt knows of every change made before the call, so there is no third.
+        // This runs at most twice, since the second attempt knows of every change made before the
+        // call.
         let mut seen = self.revision();
         loop {
             if let Some(ruling) = self.admit_unless_changed(call, &admission, seen.take()).await? {

@@ -105,7 +105,8 @@ impl Governance {
         *checks = checks.iter().cloned().chain([check]).collect();
     }
 
-    /// Reads ahead what a first decision needs. A failure is left for that decision to meet.
+    /// Reads ahead what a first decision needs. A failure is ignored, since that decision reports
+    /// it.
     pub async fn preload(&self) {
         let _ = tokio::join!(self.store().prepare(), self.standing(), self.in_force());
     }

@@ -82,7 +82,8 @@ impl GrantInfo {
         let until = ANSWERS.text(language, key, &[(slot, &value)]);
         let effects = describe_all(language, &self.effects, self.kind != GrantKind::Shown);
         let key = match self.kind {
-            // It is bound to the code that uses the other server's tool, which has no versions.
+            // A grant for another server's tool is bound to the code that uses it, as the tool has
+            // no versions.
             _ if server_tool(&self.neuron).is_some() => "grant.asker",
             GrantKind::Shown | GrantKind::Neuron => "grant.neuron",
             GrantKind::AllCode => "grant.all",

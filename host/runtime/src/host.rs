@@ -228,7 +228,7 @@ impl Host {
         if self.0.programs.has_engine() {
             return root.load(self).await;
         }
-        // The engine keeps its failure, and reports it to the call that gets as far as running.
+        // Ignore a failure here: the engine keeps it, and reports it to the first call that runs.
         let start = async { self.0.programs.engine().is_ok() };
         Box::pin(futures_util::future::join3(root.load(self), self.0.governance.preload(), start))
             .await

@@ -49,7 +49,8 @@ fn copy_and_join(source: Source, database: &Database) -> Result<Vec<Moved>> {
     workspace.set_moving_to(Some(database.id()))?;
     let moved = match database.import(source) {
         Ok(moved) => moved,
-        // The commit may have happened, so the workspace stays closed until that is known.
+        // The database may have committed the move, so the workspace stays closed until that is
+        // known.
         Err(error) if error.class == ErrorClass::Unavailable => {
             return Err(error.hint("run `neuron store move` again"));
         }

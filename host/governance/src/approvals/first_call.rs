@@ -33,7 +33,8 @@ impl Governance {
         let written: Vec<_> = written.collect();
         let commit = self.decide_again(&Call { stage: Stage::Commit(&written), ..*call }).await?;
         let mut effects = [decision.asks, commit.asks].concat();
-        // A rule that asks about a neuron wants its input seen, and an install does not show that.
+        // Leave out asks about a neuron as such. A rule that asks about one wants its input seen,
+        // which an install does not show.
         effects.retain(|effect| match effect {
             Effect::Tool(name) => call.reach().any(|it| it.name == name && it.tool().is_some()),
             _ => true,

@@ -124,7 +124,8 @@ serde_as_text!(Answer);
 impl Proposal {
     /// The answers that it takes, from `once` to `never`.
     pub fn offers(&self, language: Language) -> Vec<Offer> {
-        // These are accepted for an install, but would cover only installing the same files again.
+        // Do not offer these for an install. They are accepted, but would cover only installing the
+        // same files again.
         let is_pointless = |answer: &Answer| {
             self.kind == ProposalKind::Install && matches!(answer, Answer::Batch | Answer::Always)
         };

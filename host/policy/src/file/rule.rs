@@ -36,7 +36,8 @@ pub(super) fn compile(
             return Err(fault("has no `command`", "name the program that it is about"));
         }
         Matcher::Flat => {
-            // Generated rules carry an empty `args_contain`, which is harmless where they restrict.
+            // Ignore an empty `args_contain`, which generated rules carry, unless the rule allows:
+            // there it would widen the rule.
             let args_all_of =
                 args_contain.filter(|args| !args.value.0.is_empty() || effect == Verdict::Allow);
             let command = CommandFile { program: command, args_all_of, ..CommandFile::default() };

@@ -39,7 +39,7 @@ pub(super) struct Canned {
 
 /// What the manifest grants for this input.
 pub(super) fn grants(manifest: &Manifest, input: &Json, anchors: &Anchors) -> Result<Vec<Grant>> {
-    // A scratch tree has no links.
+    // A scratch tree has no symbolic links, so there are none to note.
     let mut needs = contract::fixed_needs(manifest, anchors, &mut Default::default())?;
     needs.extend(contract::input_needs(manifest, input, |path| anchors.resolve_given(path))?);
     Ok(contract::grants(&needs))

@@ -21,7 +21,8 @@ pub(crate) struct BoundCall {
     pub input: Json,
     /// What the journal keeps of the input.
     pub input_hash: [u8; 32],
-    /// Describes a path or a host that the input names but the caller cannot reach, and so was not granted.
+    /// Describes a path or a host that the input names but that was not granted, because the caller
+    /// cannot reach it.
     pub withheld: Option<String>,
 }
 

@@ -56,7 +56,7 @@ impl BoundCall {
             step.mark(&self.sources_at_start().await?);
         }
         self.mark_session(self.own_sources(policy)).await?;
-        // The call's admission has just brought this up to date.
+        // Admitting the call has just refreshed `has_seen_marks`.
         let governance = &self.tree.request.host.0.governance;
         match governance.has_seen_marks() {
             true => self.mark_session(governance.known_sources_in(self.stores()).await?).await,

@@ -141,7 +141,8 @@ pub(crate) fn span(request: &Request, neuron: &str, id: InvocationId) -> tracing
     tracing::info_span!("invoke", neuron = &*text::excerpt(neuron, 128), invocation = %id, trace, sender)
 }
 
-/// A callee that was refused a path or a host of its input needs a change in its caller's manifest, not its own.
+/// Corrects the hint of a callee that was refused a path or a host of its input. The change is
+/// needed in its caller's manifest, not its own.
 fn explain_withheld(call: &BoundCall, error: Error) -> Error {
     match &call.withheld {
         Some(capability) if error.class == ErrorClass::Capability => error.hint(format!(

@@ -143,7 +143,8 @@ impl Row {
             return;
         }
         let changed: Vec<_> = changes.paths().into_iter().map(Effect::FsWrite).collect();
-        // Only the first paths were watched, and the row must count the rest too.
+        // The list of written paths is full, so add the changed paths that it lacks, for the row to
+        // count.
         if written.len() == MAX_TOUCHED_PATHS {
             touched.extend(changed.iter().filter(|path| !written.contains(*path)).cloned());
         }

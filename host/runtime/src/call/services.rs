@@ -29,7 +29,8 @@ pub(crate) struct GuestServices {
     /// The call that made this one, if it is nested.
     pub parent: Option<journal::Parent>,
     pub activity: Arc<Activity>,
-    /// Holds the staged writes of its callers too, and replaces theirs when it succeeds.
+    /// Includes the staged writes of its callers, and replaces their transaction if this call
+    /// succeeds.
     pub kv: KvTransaction,
     /// Whether anything in the tree may write files.
     files_may_change: bool,

@@ -215,7 +215,8 @@ impl Caller {
         Ok(Spent::Ended(Box::new(self.redact(ended))))
     }
 
-    /// The person whom this caller's client asks, if the operator trusts it to.
+    /// The approver behind this caller's client, if the operator trusts that client to ask its
+    /// person.
     fn elicited_person(&self) -> Result<Self> {
         if !self.identity.elicitation {
             return Err(Error::new(

@@ -139,7 +139,7 @@ impl Host {
         }
         let root = match self.neuron(&name).await {
             Ok(root) => root,
-            // A name that was never installed belongs to `neuron run`.
+            // A grant for a name that was never installed comes from `neuron run`, and stays.
             Err(error) if error.class == ErrorClass::NotFound => {
                 return self.blocking(move |host| host.0.registry.name_is_taken(&name)).await;
             }

@@ -37,7 +37,8 @@ impl Caller {
         };
         drop(request);
         let result = work.await;
-        // After a fault of the host's own, nobody knows how far the request got.
+        // Free the key only after a refusal. After a fault of the host's own, nobody knows how far
+        // the request got.
         let was_refused =
             result.error.as_ref().is_some_and(|error| error.class != ErrorClass::Host);
         let kept = match was_refused && !result.has_run {

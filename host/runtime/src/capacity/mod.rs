@@ -86,7 +86,8 @@ impl Capacity {
         }
         Ok(Slot {
             was_waited_for: true,
-            // Memory comes first: a call that waits for a person has some, and needs a slot again.
+            // Take the memory before the slot. A call that waited for a person holds memory and
+            // needs a slot again, so the other order could deadlock.
             memory: Some(self.wait_for(&self.guest_memory, sender, memory_bytes).await?),
             call: Some(self.wait_for(&self.calls, sender, 1).await?),
         })

@@ -99,7 +99,8 @@ impl PackageQuestion {
         let lock = match host.known_lock(&self.bundle, &wanted).await? {
             Some(lock) => {
                 if self.bundle.lock()?.as_ref() == Some(&lock) {
-                    // The agent may have written the lock, and the index is asked for each name in it.
+                    // The agent may have written the lock, and each name in it is sent to the
+                    // index, so the session's private data could leak through it.
                     self.sources = request.session_sources().await?;
                 }
                 lock

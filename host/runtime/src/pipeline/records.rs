@@ -185,7 +185,8 @@ pub(crate) async fn settle_abandoned(host: &Host) {
             settle_receipt(&host, receipt).await.unwrap_or_else(warn);
         }
     });
-    // Past this wait the task goes on alone. It holds the receipts, so nobody waits for them again.
+    // After this wait, settling goes on in the background. Its task holds the receipts, so nobody
+    // waits for them again.
     drop(tokio::time::timeout(SETTLEMENT_WAIT, settling).await);
 }
 

@@ -138,7 +138,8 @@ impl RunningCall {
             };
             let (ended, host) = (request.questions.take_ended_by(&result), request.host.clone());
             let (id, followers) = question;
-            // In another task: the call must go on being polled, since it may hold the store's lock.
+            // Settle in another task: the call must go on being polled, since it may hold the
+            // store's lock.
             tokio::spawn(async move {
                 settle(ended, &result).await;
                 followers.send_replace(Some(result));
