@@ -44,7 +44,7 @@ impl Damage {
 
 /// A workspace that no process has open, where `reader` is allowed but for the never-list.
 fn lived_in() -> World {
-    let world = World::new();
+    let world = World::embedded();
     world.policy("autonomy: full");
     for (name, extra) in [("keeper", MANIFEST), ("reader", "capabilities: ['fs-read:~/notes']")] {
         for (file, bytes) in probe_bundle(name, extra).files() {
@@ -128,7 +128,7 @@ fn a_damaged_store_is_healed_or_named_and_allows_nothing_more() {
 
 #[test]
 fn damaged_compiled_code_is_never_run() {
-    let (world, mut rng) = (World::new(), seeded(1));
+    let (world, mut rng) = (World::embedded(), seeded(1));
     let run = |arguments: &[&str]| {
         let mut command = world.command(arguments);
         let output = command.env("XDG_CACHE_HOME", world.path("cache")).output().unwrap();
