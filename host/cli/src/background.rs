@@ -25,11 +25,11 @@ const RELAY_VARIABLE: &str = "NEURON_RELAY";
 /// Runs the command in a child process if its code may have to wait, and gives its exit status.
 pub fn delegate(session: &Session, arguments: &[OsString]) -> Result<Option<u8>> {
     let Ok(options) = session.host_options() else { return Ok(None) };
-    // A look at the text is enough, since a needless child costs only time.
+    // Searching the policy's text is enough, since a needless child costs only time.
     if !policy_text(session, &options)?.contains("mcp_servers") {
         return Ok(None);
     }
-    // The log says why a server failed.
+    // Turn on warnings, since the log is what says why an MCP server failed.
     logging::start("warn");
     let own_command = options.compiler.as_deref().and_then(|words| words.split_last());
     let Some((_, [program, prefix @ ..])) = own_command else { return Ok(None) };

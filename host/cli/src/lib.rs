@@ -46,7 +46,7 @@ pub fn main(arguments: Vec<OsString>, setup: HostSetup) -> u8 {
         Err(refusal) => return usage::report(&refusal, &arguments).exit_code(),
     };
     let output = Output::new(cli.json).full(cli.full);
-    // It is dropped last, once the session's spans have ended.
+    // Declared before the session, so that the exporter is dropped after its spans have ended.
     let _export = logging::start_if_asked(&output);
     let session = Session::new(cli.workspace, cli.store, setup, output);
     if cli.command.runs_code() {

@@ -75,7 +75,7 @@ pub async fn ask(
         let question = PROMPTS.text(review.language, "prompt.question", &[]);
         let typed = read_line(session, question).await?.unwrap_or_default().trim().to_lowercase();
         match choice(&review, &typed, lists_all) {
-            // A no needs no look at anything.
+            // A refusal is valid whatever the person has seen of the review.
             Some(Answer::Reject) => return Ok((Answer::Reject, Seen::default())),
             Some(answer) if !review.needs_confirming(answer) => {
                 return Ok((answer, Seen::of(&review)));

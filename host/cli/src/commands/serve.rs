@@ -182,7 +182,7 @@ fn allow_many_files() {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = OPEN_FILES.min(maximum.unwrap_or(OPEN_FILES));
     if current.is_some_and(|current| current < wanted) {
-        // With fewer, it serves fewer at once.
+        // Ignore a failure: with a lower limit, the server only handles fewer requests at once.
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum });
     }
 }

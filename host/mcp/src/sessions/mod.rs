@@ -191,7 +191,7 @@ impl SessionManager for Sessions {
             (JsonRpcMessage::Notification(it), _) => {
                 let is_cancellation =
                     matches!(it.notification, ClientNotification::CancelledNotification(_));
-                // This node goes first, since another that has died is waited for.
+                // Tell this node first, since telling the others can mean waiting for a dead one.
                 let accepted = self.local.accept_message(id, message.clone()).await;
                 // The client's ids do not tell which node runs the request, so every node is told.
                 if is_cancellation {

@@ -71,13 +71,15 @@ impl BoundCall {
         self.mark_session(governance.sources_in(self.changing_stores()).await?).await
     }
 
-    /// The same without a round trip, once the call's journal row has brought news of any mark.
+    /// As `mark_stored_reads`, without asking the database. Call it only after writing the call's
+    /// journal row, which tells this node of any new mark.
     pub async fn mark_stored_reads_after_row(&self) -> Result<()> {
         let governance = &self.tree.request.host.0.governance;
         self.mark_session(governance.known_sources_in(self.changing_stores()).await?).await
     }
 
-    /// Its stores, if any can gain a mark during the run. Code is marked before it is installed.
+    /// The call's stores, or none if it reads no files or kv. Only those can gain a mark during the
+    /// run, since code is marked before it is installed.
     fn changing_stores(&self) -> Vec<Holder> {
         let mut needs = self.reach().flat_map(|party| &party.needs);
         match needs.any(|need| matches!(need.effect, Effect::FsRead(_) | Effect::Kv)) {

@@ -46,7 +46,7 @@ pub(crate) struct Invocation {
     row: Option<Row>,
     /// The call, if its session is marked only after its row. Nothing may be returned before that.
     unmarked: Option<Arc<BoundCall>>,
-    /// Stores the recording.
+    /// The task that is storing the call's recording.
     saving: Option<JoinHandle<Result<()>>>,
     /// A cost that the caller gave with the call. It counts once the call has run.
     noted_cost: Option<MicroEuros>,
@@ -348,7 +348,7 @@ impl Job for Invocation {
                 ending = Box::pin(call.mark_stored_reads_after_row()).await.and(ending);
             }
             if ending.is_err() {
-                // They could hold private data for which the session is not marked.
+                // Drop the logs: they could hold private data for which the session is not marked.
                 logs.clear();
             }
         }

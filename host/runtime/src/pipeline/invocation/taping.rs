@@ -9,7 +9,8 @@ use crate::recording::Recording;
 use crate::{CallOptions, recent_runs};
 
 impl Invocation {
-    /// Whether the call is recorded for a replay, which a step could not have without those before it.
+    /// Whether the call is recorded for a replay. A step that continues from earlier ones is not,
+    /// since it cannot be replayed without them.
     fn is_recorded(&self) -> bool {
         let is_wanted = self.request.options.record || self.request.host.0.record_calls;
         is_wanted && !self.step.as_ref().is_some_and(|step| step.is_continuation())
