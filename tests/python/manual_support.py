@@ -113,7 +113,7 @@ class Reader:
         self.directory = self.home
         (root / "bin").mkdir()
         (root / "bin/neuron").symlink_to(binary)
-        own = ("NEURON_WORKSPACE", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+        own = ("NEURON_WORKSPACE", "NEURON_STORE", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
         self.env = {name: value for name, value in os.environ.items() if name not in own} | {
             "HOME": str(self.home),
             "PATH": f"{root / 'bin'}{os.pathsep}{os.environ['PATH']}",

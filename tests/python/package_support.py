@@ -75,7 +75,7 @@ def script(world, source):
 
 @pytest.fixture(name="host")
 def open_host(world, monkeypatch):
-    for name in ("HOME", "NEURON_WORKSPACE", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
+    for name in ("HOME", "NEURON_WORKSPACE", "NEURON_STORE", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, world.env[name])
     with neuron_host.Host() as host:
         yield host
