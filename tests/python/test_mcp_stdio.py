@@ -166,6 +166,7 @@ def test_a_client_that_dies_leaves_no_guest_running(world):
 
 
 @pytest.mark.parametrize("raw", ["pipes", "sockets"], indirect=True)
+@pytest.mark.embedded
 def test_a_commit_that_has_begun_is_answered_after_a_signal(world, raw):
     schema = takes("source", "target")
     world.install("copy", COPY, capabilities=["fs-read:.", "fs-write:."], input_schema=schema)

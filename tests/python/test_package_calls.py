@@ -167,6 +167,7 @@ def test_installing_from_a_directory_and_rolling_back(host, tmp_path):
 
 
 @pytest.mark.anyio
+@pytest.mark.embedded
 async def test_installing_without_blocking(host, world):
     test = "from body import run\n\n\nasync def test_it(ctx):\n    assert await run(ctx) == {}\n"
     report = await host.ainstall_source(manifest(), BODY, test_birth=test, fixtures={"a": b"\xff"})

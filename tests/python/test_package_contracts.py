@@ -38,6 +38,7 @@ async def test_the_loader_follows_a_neuron_through_its_states(host):
         await loader.reload("nobody")
 
 
+@pytest.mark.embedded
 async def test_a_neuron_that_was_changed_is_listed_but_never_runs(host):
     install(host)
     Path(host.reload("doer").path, "manifest.yaml").write_text(": not yaml [")

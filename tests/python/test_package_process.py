@@ -144,6 +144,7 @@ def test_ctrl_c_stops_the_guest_and_journals_it(host, world, endless, way):
 
 
 @pytest.mark.parametrize("way", ["host.invoke(*call)", "asyncio.run(interrupted())"])
+@pytest.mark.embedded
 def test_an_interruption_during_a_commit_waits_and_carries_the_result(host, world, way):
     install(host, capabilities=["fs-write:."])
     path = host.workspace / "files/a"
@@ -187,6 +188,7 @@ def test_an_interruption_during_a_commit_waits_and_carries_the_result(host, worl
     assert path.read_text() == "x"
 
 
+@pytest.mark.embedded
 def test_reading_a_journal_with_pythons_own_sqlite_loses_no_row(host):
     install(host)
     journal = host.workspace / "neurons/doer/journal.sqlite"

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use neuron_core::Result;
 use neuron_policy::{Counts, MicroEuros, Policy, Spending, ToolCounts};
-use neuron_store::{Charge, Charged, Copies, Revision, Room, Take, ToolCalls, Usage};
+use neuron_store::{Charge, Charged, Copies, Revision, Take, Thresholds, ToolCalls, Usage};
 
 use crate::Governance;
 use crate::budget::spending_against;
@@ -72,10 +72,10 @@ impl Limits {
     }
 
     /// The counts below which a call is sure to be within the rate limits.
-    fn room(&self) -> Room {
+    fn thresholds(&self) -> Thresholds {
         let rates = self.policy.rates();
         let below = |limit: Option<u64>| limit.filter(|_| !self.is_exempt).unwrap_or(u64::MAX);
-        Room {
+        Thresholds {
             sender_minute: below(rates.sender_per_minute),
             tool_minute: below(rates.tool_per_minute),
             tool_hour: below(self.hourly.map(u64::from)),
@@ -120,7 +120,7 @@ impl Governance {
             periods: (limits.cost > MicroEuros::ZERO).then(|| self.periods(now)).transpose()?,
             take,
             fits: Box::new(move |usage| limits_in_store.have_room(usage, &sender)),
-            room: limits.room(),
+            thresholds: limits.thresholds(),
             approved_by: limits.approved_by.clone(),
             copies,
         };

@@ -83,7 +83,7 @@ class Jobs:
         listener = _listeners.get(loop) or _listeners.setdefault(loop, _Listener(loop))
         tools = ToolRunner(self._functions, loop)
         try:
-            job.spawn(listener.bell)
+            job.spawn(listener.waker)
             while True:
                 listener.waiting[job.id] = news = loop.create_future()
                 await news
@@ -119,12 +119,12 @@ class _Listener:
     """Wakes the tasks of one loop whose jobs have news."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.bell = _native.Bell()
+        self.waker = _native.LoopWaker()
         self.waiting: dict[int, asyncio.Future[None]] = {}
-        loop.add_reader(self.bell.fileno(), self._wake)
+        loop.add_reader(self.waker.fileno(), self._wake)
 
     def _wake(self) -> None:
-        for job in self.bell.take():
+        for job in self.waker.take():
             news = self.waiting.get(job)
             if news and not news.done():
                 news.set_result(None)

@@ -16,10 +16,10 @@ use parking_lot::Mutex;
 use pyo3::prelude::*;
 use tokio::runtime::Handle;
 
-use crate::bell::Bell;
 use crate::result::RawResult;
 use crate::runtime;
 use crate::tool::{ToolEvents, ToolUse};
+use crate::waker::LoopWaker;
 
 /// The jobs that did not end in their first turn, by id.
 static UNFINISHED: Mutex<BTreeMap<u64, Weak<Work>>> = Mutex::new(BTreeMap::new());
@@ -72,7 +72,7 @@ impl Job {
 
 #[pymethods]
 impl Job {
-    /// What a bell calls it.
+    /// How a `LoopWaker` names it.
     #[getter]
     fn id(&self) -> u64 {
         self.0.id
@@ -100,14 +100,14 @@ impl Job {
         })
     }
 
-    /// Leaves it to the runtime's threads, which ring `bell` at each tool event and at the end.
-    fn spawn(&self, bell: &Bell) {
+    /// Leaves it to the runtime's threads, which wake the event loop at each tool event and at the end.
+    fn spawn(&self, waker: &LoopWaker) {
         let Ok(runtime) = runtime::handle() else { return };
-        let (work, ringer) = (self.0.clone(), bell.ringer());
+        let (work, handle) = (self.0.clone(), waker.handle());
         runtime.spawn(poll_fn(move |cx| {
             let polled = work.poll(cx);
             if polled.is_ready() || !work.tool_events.is_empty() {
-                ringer.ring(work.id);
+                handle.wake(work.id);
             }
             polled
         }));

@@ -2,7 +2,6 @@
 
 #![recursion_limit = "256"]
 
-mod bell;
 mod host;
 mod job;
 mod json;
@@ -11,6 +10,7 @@ mod result;
 mod runtime;
 mod strays;
 mod tool;
+mod waker;
 
 #[pyo3::pymodule]
 mod _native {
@@ -24,13 +24,13 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        bell::Bell,
         host::Host,
         job::{Job, cancel_all},
         result::RawResult,
         runtime::note_fork,
         strays::Strays,
         tool::ToolUse,
+        waker::LoopWaker,
     };
 
     #[pymodule_export]

@@ -6,7 +6,7 @@ use neuron_core::Result;
 use neuron_store::rules::windows::{
     Axis, MAX_BUCKETS, ROWS_BETWEEN_TRIMS, ROWS_KEPT, second_of, stored_name,
 };
-use neuron_store::{Charge, Copies, Room, ToolCalls, Usage};
+use neuron_store::{Charge, Copies, Thresholds, ToolCalls, Usage};
 
 use super::{Values, query_one, spending};
 use crate::Fault;
@@ -50,7 +50,7 @@ pub(super) struct Counted {
 impl Windows {
     pub(super) fn of_call(charge: &Charge) -> Self {
         let Charge { sender, tool, take, .. } = charge;
-        let Room { sender_minute, tool_minute, tool_hour, trace } = charge.room;
+        let Thresholds { sender_minute, tool_minute, tool_hour, trace } = charge.thresholds;
         let mut windows = Self {
             sender: name(sender),
             tool: Some(name(tool)),

@@ -60,7 +60,7 @@ pub struct Charge {
     /// would not, so a store may first try `u64::MAX` senders, and count them only if that fails.
     pub fits: Fits<Usage>,
     /// Lets a shared database count a free call in one round trip, without asking `fits`.
-    pub room: Room,
+    pub thresholds: Thresholds,
     /// The proposal whose [`Hold`](crate::Hold) is released first, whether or not the call fits.
     pub approved_by: Option<String>,
     /// Given to a store that has a [`Revision`].
@@ -69,7 +69,7 @@ pub struct Charge {
 
 /// A call fits its rate limits while each count is below its number here. The budget is separate.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Room {
+pub struct Thresholds {
     /// For the sender's calls in the last minute.
     pub sender_minute: u64,
     /// For everyone's calls of the tool in the last minute.

@@ -16,7 +16,8 @@ use neuron_artifacts::postgres::new_database;
 use neuron_core::Key;
 use neuron_postgres::{Auditor, PostgresStore};
 use neuron_store::{
-    Audit, AuditEvent, AuditFilter, Charge, NewProposal, Periods, Room, SqliteStore, Store, Take,
+    Audit, AuditEvent, AuditFilter, Charge, NewProposal, Periods, SqliteStore, Store, Take,
+    Thresholds,
 };
 use serde_json::json;
 use tempfile::TempDir;
@@ -102,7 +103,12 @@ fn call(sender: &str, tool: &str, now: Timestamp) -> Charge {
         periods: None,
         take: Take { rates: true, hourly: true, cost: 0 },
         fits: Box::new(|_| true),
-        room: Room { sender_minute: most, tool_minute: most, tool_hour: most, trace: most },
+        thresholds: Thresholds {
+            sender_minute: most,
+            tool_minute: most,
+            tool_hour: most,
+            trace: most,
+        },
         approved_by: None,
         copies: None,
     }

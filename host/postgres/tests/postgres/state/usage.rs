@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use neuron_artifacts::link::Link;
 use neuron_artifacts::postgres::{new_database, query};
-use neuron_store::{Change, Charge, Copies, RaisedCaps, Room, Spend, Take, ToolCalls, Usage};
+use neuron_store::{Change, Charge, Copies, RaisedCaps, Spend, Take, Thresholds, ToolCalls, Usage};
 use tempfile::TempDir;
 
 use super::{
@@ -18,7 +18,11 @@ fn shared(sender: &str, limit: u64, now: Timestamp) -> Charge {
         let ToolCalls { all, own, other_senders } = usage.tool_minute;
         all < limit || own < limit / other_senders.saturating_add(1)
     };
-    Charge { fits: Box::new(fits), room: Room { tool_minute: limit, ..free.room }, ..free }
+    Charge {
+        fits: Box::new(fits),
+        thresholds: Thresholds { tool_minute: limit, ..free.thresholds },
+        ..free
+    }
 }
 
 pub(super) fn spend(amount: u64, reporter: Option<&str>, now: Timestamp) -> Spend {
