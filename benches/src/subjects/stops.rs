@@ -55,6 +55,9 @@ pub async fn measure(report: &mut Report) {
 
     let spin = steps(&json!({ "op": "spin" }));
     let request = json!({ "op": "http", "url": format!("http://{address}/never") });
+    // A server's tool times out a little before its caller, so the guest keeps trying.
+    let server_uses = json!({ "op": "call", "name": "other.never", "catch": true });
+    let server_uses = json!({ "steps": vec![server_uses; 50] });
     let (mut worst_p50, mut worst_p99) = (0.0f64, 0.0f64);
     for (kind, name, input) in [
         ("loop", "probe", spin.clone()),
@@ -63,7 +66,7 @@ pub async fn measure(report: &mut Report) {
         ("slow HTTP", "probe", steps(&request)),
         ("host-call loop", "probe", steps(&json!({ "op": "host_call_loop" }))),
         ("nested call", "probe", steps(&json!({ "op": "call", "name": "callee", "input": spin }))),
-        ("slow MCP server", "probe", steps(&json!({ "op": "call", "name": "other.never" }))),
+        ("slow MCP server", "probe", server_uses),
         ("Python loop", "python", json!({})),
         ("loop of WASI file reads", "reader", json!({ "path": file })),
         ("loop of WASI file writes", "writer", json!({ "path": file })),
