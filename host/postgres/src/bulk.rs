@@ -5,6 +5,7 @@ use std::pin::Pin;
 use deadpool_postgres::Transaction;
 use tokio_postgres::binary_copy::BinaryCopyInWriter;
 
+use crate::statements::count;
 use crate::values::{Values, borrowed};
 use crate::{Fault, Moved};
 
@@ -37,10 +38,6 @@ impl<'a> Bulk<'a> {
         self.writer.as_mut().finish().await?;
         // The planner would otherwise take the table for empty, until autovacuum gets to it.
         self.transaction.batch_execute(&format!("ANALYZE {}", self.table)).await?;
-        let count = self
-            .transaction
-            .query_one(&format!("SELECT count(*) FROM {}", self.table), &[])
-            .await?;
-        Ok(Moved { what, read, stored: count.try_get::<_, i64>(0)?.unsigned_abs() })
+        Ok(Moved { what, read, stored: count(self.transaction, self.table).await? })
     }
 }

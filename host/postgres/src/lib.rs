@@ -20,6 +20,7 @@ mod revisions;
 mod schema;
 mod sign_ins;
 mod state;
+mod statements;
 mod store_directories;
 mod time;
 mod values;

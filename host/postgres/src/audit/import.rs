@@ -5,6 +5,7 @@ use neuron_core::Error;
 use neuron_store::SqliteStore;
 
 use super::{insert, lock_head};
+use crate::statements::count;
 use crate::{Fault, Moved, Source};
 
 const PAGE: u32 = 2000;
@@ -15,7 +16,7 @@ pub(crate) async fn import(
     source: &Source,
 ) -> Result<Vec<Moved>, Fault> {
     lock_head(transaction).await?;
-    if count(transaction).await? > 0 {
+    if count(transaction, "audit").await? > 0 {
         let error = Error::usage("the database has an audit log already, and two cannot be joined");
         return Err(error.hint("move the workspace into a database that no host has used").into());
     }
@@ -29,10 +30,5 @@ pub(crate) async fn import(
         (after, read) = (last.id, read + links.len() as u64);
         insert(transaction, &links).await?;
     }
-    Ok(vec![Moved { what: "audit entries", read, stored: count(transaction).await? }])
-}
-
-async fn count(transaction: &Transaction<'_>) -> Result<u64, Fault> {
-    let row = transaction.query_one("SELECT count(*) FROM audit", &[]).await?;
-    Ok(row.try_get::<_, i64>(0)?.unsigned_abs())
+    Ok(vec![Moved { what: "audit entries", read, stored: count(transaction, "audit").await? }])
 }

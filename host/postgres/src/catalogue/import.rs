@@ -11,7 +11,8 @@ use neuron_registry::directories::{
 
 use super::keys;
 use super::rows::NewRow;
-use super::writer::{MARK_USED, run};
+use super::writer::MARK_USED;
+use crate::statements::{count, query};
 use crate::store_directories::store_directories;
 use crate::{Fault, Moved, Source, columns};
 
@@ -35,14 +36,14 @@ pub(crate) async fn import(
     }
     let mut names = BTreeSet::from_iter(directories.export_used_names()?);
     names.extend(neurons.iter().map(|neuron| neuron.name.clone()));
-    run(transaction, MARK_USED, &[&Vec::from_iter(&names)]).await?;
+    query(transaction, MARK_USED, &[&Vec::from_iter(&names)]).await?;
 
     let runs = directories.export_run_names()?;
     let add_runs = "INSERT INTO run_names SELECT unnest($1::text[]) ON CONFLICT DO NOTHING";
-    run(transaction, add_runs, &[&runs]).await?;
+    query(transaction, add_runs, &[&runs]).await?;
     let (keys, notes): (Vec<_>, Vec<_>) = directories.export_import_notes()?.into_iter().unzip();
     let add_notes = "INSERT INTO import_notes SELECT * FROM unnest($1::text[], $2::text[])";
-    run(transaction, add_notes, &[&keys, &notes]).await?;
+    query(transaction, add_notes, &[&keys, &notes]).await?;
 
     let removed = neurons.iter().filter(|it| it.shelf == NeuronShelf::Removed).count();
     let versions = neurons.iter().map(|neuron| neuron.versions.len()).sum();
@@ -55,8 +56,7 @@ pub(crate) async fn import(
         ("run names", runs.len(), "run_names"),
         ("notes of imports", keys.len(), "import_notes"),
     ] {
-        let count = transaction.query_one(&format!("SELECT count(*) FROM {rows}"), &[]).await?;
-        moved.push(Moved { what, read: read as u64, stored: count.try_get::<_, i64>(0)? as u64 });
+        moved.push(Moved { what, read: read as u64, stored: count(transaction, rows).await? });
     }
     Ok(moved)
 }
@@ -87,7 +87,7 @@ async fn import_neuron(
         NeuronShelf::Removed => "removed",
     };
     let removed_by = neuron.removed_by.as_deref().map(columns::name);
-    let added = run(transaction, ADD_NEURON, &[name, &shelf, &kv_id, &removed_by]).await?;
+    let added = query(transaction, ADD_NEURON, &[name, &shelf, &kv_id, &removed_by]).await?;
     let id = added[0].try_get(0)?;
     for (shelf, dir) in &neuron.versions {
         let shelf = match shelf {

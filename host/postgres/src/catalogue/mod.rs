@@ -28,6 +28,7 @@ use self::changes::Changes;
 pub(crate) use self::import::import;
 use self::rows::{CurrentRow, VersionRow};
 use self::writer::PostgresWriter;
+use crate::values::fetch;
 use crate::{Auditor, Database, Fault, Topic};
 
 /// Larger versions are read one by one, which bounds the memory that a listing takes.
@@ -81,11 +82,7 @@ impl PostgresCatalogue {
 
     /// The rows of one statement.
     fn query<const N: usize>(&self, sql: &'static str, values: [Value; N]) -> Result<Vec<Row>> {
-        self.database.wait(move |client| async move {
-            let statement = client.prepare_cached(sql).await?;
-            let values = Vec::from_iter(values.iter().map(|it| &**it as &(dyn ToSql + Sync)));
-            Ok(client.query(&statement, &values).await?)
-        })
+        fetch(&self.database, sql, values.into())
     }
 
     /// The first column of [`Self::query`].

@@ -10,8 +10,9 @@ use neuron_registry::directories::Directories;
 use neuron_workspace::fingerprint;
 
 use super::rows::{self, VersionRow};
-use super::writer::{is_lock_timeout, lock, refused, run};
+use super::writer::{is_lock_timeout, lock, refused};
 use super::{PostgresCatalogue, keys};
+use crate::statements::query;
 use crate::{Auditor, Client, Fault};
 
 /// How many bytes of files are read at a time, unless one version has more.
@@ -140,12 +141,12 @@ impl Switch {
             let error = Error::usage("another node has rotated the key meanwhile");
             return Err(error.hint("run `neuron rotate-key` again").into());
         }
-        if !run(&transaction, OTHERS, &[ids]).await?.is_empty() {
+        if !query(&transaction, OTHERS, &[ids]).await?.is_empty() {
             return Ok(false);
         }
-        run(&transaction, REPLACE, &[ids, new]).await?;
+        query(&transaction, REPLACE, &[ids, new]).await?;
         let record_key = "UPDATE key_fingerprints SET fingerprint = $1 WHERE file = 'neuron.key'";
-        run(&transaction, record_key, &[&self.to]).await?;
+        query(&transaction, record_key, &[&self.to]).await?;
         for event in Vec::from_iter(self.record.entries()) {
             self.auditor.append(&transaction, event).await?;
         }

@@ -11,10 +11,10 @@ use neuron_registry::catalogue::{
 };
 use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
-use tokio_postgres::types::ToSql;
 
 use super::rows::NewRow;
 use super::{PostgresCatalogue, text};
+use crate::statements::query;
 use crate::{Auditor, Client, Fault, columns};
 
 const BASIS: &str = "
@@ -192,11 +192,11 @@ impl Change {
             _ => None,
         };
         lock(&transaction, self.wait).await?;
-        if Basis::read(&run(&transaction, BASIS, &[&self.name]).await?)? != self.basis {
+        if Basis::read(&query(&transaction, BASIS, &[&self.name]).await?)? != self.basis {
             return Ok(None);
         }
         self.apply(&transaction, sent).await?;
-        let basis = Basis::read(&run(&transaction, BASIS, &[&self.name]).await?)?;
+        let basis = Basis::read(&query(&transaction, BASIS, &[&self.name]).await?)?;
         for event in Vec::from_iter(self.record.entries()) {
             auditor.append(&transaction, event).await?;
         }
@@ -209,9 +209,9 @@ impl Change {
         let (mut neuron, nobody) = (self.basis.neuron, None::<&str>);
         match &self.step {
             Step::SetState { state, shelf } => {
-                run(transaction, SET_STATE, &[&neuron, state]).await?;
+                query(transaction, SET_STATE, &[&neuron, state]).await?;
                 if let Some(shelf) = shelf {
-                    run(transaction, SHELVE_NEURON, &[&neuron, shelf, &nobody]).await?;
+                    query(transaction, SHELVE_NEURON, &[&neuron, shelf, &nobody]).await?;
                 }
             }
             Step::Install { callees, replaced, .. } => {
@@ -219,22 +219,22 @@ impl Change {
                     replace_current(transaction, neuron, *fate).await?;
                 } else {
                     let add = "INSERT INTO neurons (name) VALUES ($1) RETURNING id";
-                    neuron = run(transaction, add, &[&self.name]).await?[0].try_get(0)?;
+                    neuron = query(transaction, add, &[&self.name]).await?[0].try_get(0)?;
                 }
                 let attach = "UPDATE neuron_versions SET neuron = $1 WHERE id = $2";
-                run(transaction, attach, &[&neuron, &sent]).await?;
-                run(transaction, MARK_USED, &[callees]).await?;
+                query(transaction, attach, &[&neuron, &sent]).await?;
+                query(transaction, MARK_USED, &[callees]).await?;
             }
             Step::Rollback { state } => {
                 replace_current(transaction, neuron, Fate::Withdrawn).await?;
-                run(transaction, BRING_BACK, &[&neuron, state]).await?;
+                query(transaction, BRING_BACK, &[&neuron, state]).await?;
             }
             Step::Remove { by } => {
-                run(transaction, SHELVE_NEURON, &[&neuron, &"removed", by]).await?;
-                run(transaction, DROP_OLD_REMOVALS, &[by, &(KEPT_REMOVALS as i64)]).await?;
+                query(transaction, SHELVE_NEURON, &[&neuron, &"removed", by]).await?;
+                query(transaction, DROP_OLD_REMOVALS, &[by, &(KEPT_REMOVALS as i64)]).await?;
             }
             Step::Purge => {
-                run(transaction, "DELETE FROM neurons WHERE id = $1", &[&neuron]).await?;
+                query(transaction, "DELETE FROM neurons WHERE id = $1", &[&neuron]).await?;
             }
         }
         Ok(())
@@ -251,18 +251,11 @@ async fn replace_current(
         Fate::Withdrawn => "withdrawn",
         Fate::Identical => {
             let delete = "DELETE FROM neuron_versions WHERE neuron = $1 AND shelf = 'current'";
-            return run(transaction, delete, &[&neuron]).await.map(drop);
+            return query(transaction, delete, &[&neuron]).await.map(drop);
         }
     };
-    run(transaction, SHELVE_VERSION, &[&neuron, &shelf]).await?;
-    run(transaction, DROP_OLD_VERSIONS, &[&neuron, &shelf, &(KEPT_VERSIONS as i64)]).await.map(drop)
-}
-
-pub(super) async fn run(
-    transaction: &Transaction<'_>,
-    sql: &str,
-    values: &[&(dyn ToSql + Sync)],
-) -> Result<Vec<Row>, Fault> {
-    let statement = transaction.prepare_cached(sql).await?;
-    Ok(transaction.query(&statement, values).await?)
+    query(transaction, SHELVE_VERSION, &[&neuron, &shelf]).await?;
+    query(transaction, DROP_OLD_VERSIONS, &[&neuron, &shelf, &(KEPT_VERSIONS as i64)])
+        .await
+        .map(drop)
 }

@@ -12,6 +12,7 @@ use tokio_postgres::types::{ToSql, Type};
 use super::{marks, standing};
 use crate::columns::{json, name, text};
 use crate::nodes::SHARED_NEURONS;
+use crate::statements::count;
 use crate::{Fault, Moved, Source};
 
 /// A table that is copied row for row.
@@ -205,9 +206,4 @@ fn value(cell: Cell, column: &Type, is_name: bool) -> Box<dyn ToSql + Send + Syn
         ),
         Cell::Bytes(bytes) => Box::new(bytes),
     }
-}
-
-async fn count(transaction: &Transaction<'_>, table: &str) -> Result<u64, Fault> {
-    let row = transaction.query_one(&format!("SELECT count(*) FROM {table}"), &[]).await?;
-    Ok(row.try_get::<_, i64>(0)?.unsigned_abs())
 }

@@ -24,10 +24,10 @@ use jiff::Timestamp;
 use neuron_core::{Context, Result};
 use tokio::sync::Mutex;
 use tokio_postgres::Row;
-use tokio_postgres::types::ToSql;
 
 pub(crate) use self::import::import;
 use self::known_marks::KnownMarks;
+use crate::statements::{Values, execute, query, query_one};
 use crate::{Auditor, Database, Fault};
 
 /// The state that the nodes of one database share, as one of them uses it.
@@ -49,31 +49,6 @@ impl PostgresStore {
         let (caught_up, known_marks) = Default::default();
         Self { database, auditor, node: node.into(), caught_up, known_marks }
     }
-}
-
-type Values<'a> = &'a [&'a (dyn ToSql + Sync)];
-
-/// Runs a statement that the connection keeps prepared, and gives its rows.
-async fn query(
-    client: &impl GenericClient,
-    sql: &str,
-    values: Values<'_>,
-) -> Result<Vec<Row>, Fault> {
-    Ok(client.query(&client.prepare_cached(sql).await?, values).await?)
-}
-
-/// The same, for a statement that gives exactly one row.
-async fn query_one(
-    client: &impl GenericClient,
-    sql: &str,
-    values: Values<'_>,
-) -> Result<Row, Fault> {
-    Ok(client.query_one(&client.prepare_cached(sql).await?, values).await?)
-}
-
-/// The same, giving the number of rows that it changed.
-async fn execute(client: &impl GenericClient, sql: &str, values: Values<'_>) -> Result<u64, Fault> {
-    Ok(client.execute(&client.prepare_cached(sql).await?, values).await?)
 }
 
 /// Waits until no other transaction has this turn, and keeps it until this one ends.
