@@ -3,8 +3,12 @@
 mod connections;
 mod mailbox;
 
+use std::path::{Path, PathBuf};
+
 use jiff::Timestamp;
 use neuron_core::Result;
+use neuron_store::Holder;
+use neuron_workspace::Workspace;
 use serde::Serialize;
 use tokio_postgres::Row;
 
@@ -14,7 +18,13 @@ use crate::{Database, Fault};
 
 /// Stands for a workspace's `neurons/` in the marks on neurons' code. All nodes have that code, and
 /// each may have its workspace at another path.
-pub const SHARED_NEURONS: &str = "/store/neurons";
+const SHARED_NEURONS: &str = "/store/neurons";
+
+/// The holder that all nodes use for `path`, if it lies in this workspace's `neurons/`.
+pub fn shared_code(workspace: &Workspace, path: &Path) -> Option<Holder> {
+    let code = path.strip_prefix(workspace.neurons()).ok()?;
+    Some(Holder::file(&Path::new(SHARED_NEURONS).iter().chain(code).collect::<PathBuf>()))
+}
 
 const BEAT: &str = "
     INSERT INTO processes (id, node, host_name, address, version, acts_for_node, is_draining, running_calls)

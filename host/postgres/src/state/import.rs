@@ -1,17 +1,17 @@
 //! Moving a workspace's state into the database.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::pin::pin;
 
 use deadpool_postgres::Transaction;
-use neuron_store::{Cell, Holder, HolderKind, MarkStore, SqliteStore, StateTable};
+use neuron_store::{Cell, HolderKind, MarkStore, SqliteStore, StateTable};
 use serde_json::{Map, Value};
 use tokio_postgres::binary_copy::BinaryCopyInWriter;
 use tokio_postgres::types::{ToSql, Type};
 
 use super::{marks, standing};
 use crate::columns::{json, name, text};
-use crate::nodes::SHARED_NEURONS;
+use crate::nodes::shared_code;
 use crate::statements::count;
 use crate::{Fault, Moved, Source};
 
@@ -139,9 +139,8 @@ pub(crate) async fn import(
     name_owner(transaction, &source.node).await?;
     let mut marks = embedded.marks(None).await?;
     for mark in marks.iter_mut().filter(|mark| mark.holder.kind == HolderKind::File) {
-        if let Ok(code) = Path::new(&mark.holder.name).strip_prefix(source.workspace.neurons()) {
-            let shared: PathBuf = Path::new(SHARED_NEURONS).iter().chain(code).collect();
-            mark.holder = Holder::file(&shared);
+        if let Some(shared) = shared_code(&source.workspace, Path::new(&mark.holder.name)) {
+            mark.holder = shared;
         }
     }
     let read = marks.len() as u64;

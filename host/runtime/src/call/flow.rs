@@ -9,7 +9,7 @@ use std::sync::{Arc, Weak};
 
 use neuron_core::{Digest, Effect, Error, ErrorClass, Result, Source, Sources};
 use neuron_policy::{Call, Policy, Stage};
-use neuron_postgres::nodes::SHARED_NEURONS;
+use neuron_postgres::nodes::shared_code;
 use neuron_registry::Neuron;
 use neuron_sandbox::StreamedBody;
 use neuron_store::{Holder, HolderKind, Mark};
@@ -267,12 +267,8 @@ impl Host {
 
     /// The holder that carries a path's marks. A neuron's code is the same holder on every node.
     pub(crate) fn holder_at(&self, path: &Path) -> Holder {
-        match path.strip_prefix(self.0.workspace.neurons()) {
-            Ok(code) if self.0.cluster.is_some() => {
-                Holder::file(&Path::new(SHARED_NEURONS).iter().chain(code).collect::<PathBuf>())
-            }
-            _ => Holder::file(path),
-        }
+        let shared = self.0.cluster.as_ref().and_then(|_| shared_code(&self.0.workspace, path));
+        shared.unwrap_or_else(|| Holder::file(path))
     }
 
     async fn mark_all(&self, holders: Vec<Holder>, sources: &Sources) -> Result<()> {
