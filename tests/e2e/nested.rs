@@ -279,8 +279,8 @@ async fn a_cancelled_call_is_journalled_with_the_paths_of_its_whole_chain() {
         () = reached.notified() => {}
     }
     let row = "SELECT error_class || ' ' || value FROM invocations, json_each(touched)";
-    assert_eq!(
-        world.journal::<String>("outer", row),
-        [format!("cancelled fs-read:{}", path.display())]
-    );
+    // Nobody waits for a dropped call, so its row may follow a moment later.
+    let written = async || Some(world.journal::<String>("outer", row)).filter(|it| !it.is_empty());
+    let rows = crate::http::rig::eventually("the row is written", written).await;
+    assert_eq!(rows, [format!("cancelled fs-read:{}", path.display())]);
 }

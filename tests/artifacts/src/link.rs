@@ -67,7 +67,7 @@ impl Link {
         self.state.is_listener_stalled.store(is_stalled, SeqCst);
     }
 
-    /// How often the node has waited for an answer, apart from its heartbeat.
+    /// How often the node has waited for an answer, apart from its heartbeat and signing in.
     pub fn round_trips(&self) -> usize {
         self.state.round_trips.load(SeqCst)
     }
@@ -94,7 +94,9 @@ impl State {
                 it.is_listener.store(true, SeqCst);
             }
             let is_listener = it.is_listener.load(SeqCst);
-            if !it.awaits_answer.swap(is_question, SeqCst) && is_question && !is_listener {
+            let begins_trip = !it.awaits_answer.swap(is_question, SeqCst) && is_question;
+            // The listener signs in at a time of its own, before it can be told from the others.
+            if begins_trip && !is_listener && !is_sign_in(bytes) {
                 self.round_trips.fetch_add(1, SeqCst);
             }
             while self.is_stalled.load(SeqCst)
@@ -108,4 +110,10 @@ impl State {
         }
         drop(to.shutdown(Shutdown::Both));
     }
+}
+
+/// The opening messages have no type, and so begin with the high byte of a short length.
+/// The type of a password is `p`.
+fn is_sign_in(message: &[u8]) -> bool {
+    matches!(message[0], 0 | b'p')
 }

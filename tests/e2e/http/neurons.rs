@@ -82,8 +82,9 @@ async fn a_component_is_taken_and_a_crate_is_not() {
 #[tokio::test]
 async fn a_list_holds_what_the_token_is_offered() {
     let world = World::new();
-    world.probe("counter", "tags: [invoices]").await;
+    // Of unused neurons, a limit keeps the newer one, and within one second the first by name.
     world.probe("writer", WRITER).await;
+    world.probe("counter", "tags: [invoices]").await;
     let served = Served::start(&world).await;
     let (agent, reader) = (
         served.agent("ada").await,
