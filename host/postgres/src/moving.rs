@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use deadpool_postgres::Transaction;
-use neuron_core::{Actor, Error, Result};
+use neuron_core::{Error, Result};
 use neuron_registry::Registry;
+use neuron_store::AuditEvent;
 use neuron_workspace::Workspace;
 use serde::Serialize;
 
-use crate::{Database, Fault};
+use crate::{Auditor, Database, Fault};
 
 const IS_IN_USE: &str =
     "SELECT moved_from, EXISTS (SELECT FROM revisions WHERE number > 0) FROM store";
@@ -21,8 +22,8 @@ pub struct Source {
     pub registry: Arc<Registry>,
     /// The node that it becomes, which keeps its files, staged changes and undo history.
     pub node: String,
-    /// Who moves it.
-    pub by: Actor,
+    /// The audit entry that records the move.
+    pub entry: AuditEvent,
 }
 
 /// How much of one kind of data was moved.
@@ -41,6 +42,7 @@ impl Database {
     ///
     /// It gives no counts if this very workspace is there already.
     pub fn import(&self, source: Source) -> Result<Vec<Moved>> {
+        let auditor = Auditor::new(self.clone(), source.workspace.audit_key()?);
         self.wait_long(|mut client| async move {
             let transaction = client.transaction().await?;
             // The locks keep nodes from using the store until the move has ended.
@@ -62,6 +64,7 @@ impl Database {
                     format!("the workspace has {read} {what}, but the database got {stored}");
                 return Err(Error::host(message).hint("nothing was moved").into());
             }
+            auditor.append(&transaction, source.entry).await?;
             transaction.commit().await?;
             Ok(moved)
         })

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use neuron_core::{Actor, Context, Error, ErrorClass, Result};
 use neuron_postgres::{Database, Moved, Source};
 use neuron_registry::Registry;
+use neuron_store::AuditEvent;
 use neuron_workspace::{Workspace, disk};
+use serde_json::json;
 
 use crate::{Host, HostOptions};
 
@@ -30,8 +32,12 @@ pub async fn move_workspace(options: HostOptions, by: Actor) -> Result<Vec<Moved
     }
     let moving = move || {
         let _alone = workspace.use_alone()?;
+        let node = workspace.node_id()?;
+        let entry = AuditEvent::new("store.moved", options.clock.now())
+            .by(&by)
+            .detail(json!({ "node": node }));
         let registry = Arc::new(Registry::new(workspace.clone(), options.clock));
-        let source = Source { node: workspace.node_id()?, workspace, registry, by };
+        let source = Source { workspace, registry, node, entry };
         copy_and_join(source, &Database::connect(&address)?)
     };
     tokio::task::spawn_blocking(moving).await.host_context(|| "the move failed")?

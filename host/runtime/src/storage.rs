@@ -58,7 +58,7 @@ impl Storage {
         let Some(database) = database else {
             return Ok(Arc::new(SqliteStore::new(workspace.state(), workspace.audit()?)));
         };
-        let auditor = Auditor::new(database.clone(), workspace.audit_key()?);
+        let auditor = self.auditor(database)?;
         Ok(Arc::new(PostgresStore::new(database.clone(), auditor, &workspace.node_id()?)))
     }
 
@@ -72,7 +72,7 @@ impl Storage {
                 records,
             )));
         };
-        let auditor = Auditor::new(database.clone(), workspace.audit_key()?);
+        let auditor = self.auditor(database)?;
         Ok(Arc::new(PostgresPolicy::new(database.clone(), auditor, workspace.input_key()?)))
     }
 
@@ -86,7 +86,7 @@ impl Storage {
     /// The secrets, if the store can change them and audit that as `entry` in one transaction.
     pub fn audited_secrets(&self, entry: &AuditEvent) -> Result<Option<Secrets>> {
         let Self { workspace, database: Some(database), .. } = self else { return Ok(None) };
-        let auditor = Auditor::new(database.clone(), workspace.audit_key()?);
+        let auditor = self.auditor(database)?;
         let store = PostgresSecrets::new(database.clone()).audited(auditor, entry.clone());
         Ok(Some(Secrets::in_store(Arc::new(store), workspace.secrets_key()?)))
     }
@@ -116,6 +116,10 @@ impl Storage {
             Some(database) => Box::new(PostgresRecordings(database.clone())),
             None => Box::new(RecordingFiles::new(self.workspace.state())),
         }
+    }
+
+    fn auditor(&self, database: &Database) -> Result<Auditor> {
+        Ok(Auditor::new(database.clone(), self.workspace.audit_key()?))
     }
 
     /// Holds a workspace to one store, since its state would be missing or stale in any other.

@@ -73,4 +73,9 @@ fn a_move_that_was_interrupted_after_its_commit_is_finished_by_the_next() {
     assert_eq!(move_into(&world, &World::clustered()).0, 2);
     assert_eq!(move_into(&world, &store).1["moved"], json!([]));
     assert_eq!(world.json(&list).1[0]["calls"], 1);
+
+    let audit = ["audit", "--event", "store.moved", "--store", store.store_url().unwrap()];
+    let (_, entries) = world.json(&audit);
+    assert_eq!(entries.as_array().unwrap().len(), 1, "{entries}");
+    assert_eq!(entries[0]["detail"]["by"]["role"], "operator");
 }

@@ -4,9 +4,10 @@ use std::fs;
 use std::sync::Arc;
 
 use neuron_artifacts::postgres::new_database;
-use neuron_core::{Actor, Clock, ErrorClass};
+use neuron_core::{Clock, ErrorClass};
 use neuron_postgres::Source;
 use neuron_registry::Registry;
+use neuron_store::AuditEvent;
 use neuron_store::journal::{Entry, FILE_NAME, Filter, InvocationId};
 use neuron_store::recordings::Shelf;
 
@@ -20,7 +21,7 @@ fn source(site: &Site) -> Source {
         workspace: site.workspace.clone(),
         registry,
         node: "first".into(),
-        by: Actor::operator("test"),
+        entry: AuditEvent::new("store.moved", Clock::system().now()),
     }
 }
 

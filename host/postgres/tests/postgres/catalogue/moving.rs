@@ -6,6 +6,7 @@ use std::sync::Arc;
 use neuron_core::{Actor, Clock, ErrorClass, Role};
 use neuron_postgres::Source;
 use neuron_registry::{InstallOptions, Locations, Registry, State, Workspace};
+use neuron_store::AuditEvent;
 use serde_json::{Value, json};
 
 use super::store::Store;
@@ -24,7 +25,8 @@ fn listing(registry: &Registry) -> Vec<Value> {
 fn source(registry: Registry) -> Source {
     let workspace = registry.workspace().clone();
     let node = workspace.node_id().unwrap();
-    Source { workspace, registry: Arc::new(registry), node, by: OPERATOR.clone() }
+    let entry = AuditEvent::new("store.moved", Clock::system().now());
+    Source { workspace, registry: Arc::new(registry), node, entry }
 }
 
 #[test]

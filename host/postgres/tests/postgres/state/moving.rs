@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use neuron_artifacts::postgres::new_database;
-use neuron_core::{Actor, Clock};
+use neuron_core::Clock;
 use neuron_postgres::{Auditor, PostgresStore, Source};
 use neuron_registry::Registry;
 use neuron_store::{
@@ -115,9 +115,10 @@ async fn moved_state_behaves_as_it_did_and_its_audit_chain_goes_on() {
         workspace: workspace.clone(),
         registry,
         node: "first".into(),
-        by: Actor::operator("test"),
+        entry: event("store.moved"),
     };
     let moved = database.import(source).unwrap();
+    workspace.audit().unwrap().record(event("store.moved")).unwrap();
     assert!(moved[..15].iter().all(|it| it.stored > 0), "{moved:?}");
 
     let auditor = Auditor::new(database.clone(), workspace.audit_key().unwrap());
