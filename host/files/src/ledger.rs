@@ -218,7 +218,9 @@ fn flush(changes: &Changes, min_bytes: u64) -> io::Result<()> {
     let mut syncer = Syncer::default();
     for (blob, len) in changes.edits.placed.values().filter_map(Placed::blob) {
         if len >= min_bytes {
-            syncer.add(changes.staging.open_blob(blob)?)?;
+            let file = changes.staging.open_blob(blob)?;
+            staging::trim_blob(&file, len)?;
+            syncer.add(file)?;
         }
     }
     syncer.finish()

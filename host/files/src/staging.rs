@@ -133,6 +133,15 @@ impl Drop for Staging {
     }
 }
 
+/// Cuts off what a failed callee, or an earlier version of the file, left at a blob's end.
+pub(crate) fn trim_blob(blob: &File, len: u64) -> io::Result<()> {
+    match blob.metadata()?.len() {
+        size if size < len => Err(io::Error::other("staged content has been lost")),
+        size if size > len => blob.set_len(len),
+        _ => Ok(()),
+    }
+}
+
 /// Removes the directories in `area` whose process is gone.
 pub(crate) fn sweep(area: &Path) {
     for entry in fs::read_dir(area).into_iter().flatten().flatten() {

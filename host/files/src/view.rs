@@ -193,6 +193,11 @@ impl View {
         Watch(self.tree().clone())
     }
 
+    /// Whether it has put bytes on the disk, which dropping it then has to remove.
+    pub fn has_staged_bytes(&self) -> bool {
+        self.tree.get().is_some_and(|tree| tree.lock().staging.blobs > 0)
+    }
+
     /// The net effect of a finished root call, which has passed [`View::check_links`].
     pub fn into_changes(self) -> Changes {
         match self.tree.get() {

@@ -177,7 +177,9 @@ impl View {
                 if mode.truncate {
                     tree.overlay.reserve(1, 0)?;
                     let draft = tree.overlay.edit_draft(self.frame, *id);
-                    *draft = Draft { origin: draft.origin.take(), ..blank };
+                    // Reusing the blob keeps a file that is rewritten often from leaving many.
+                    let blob = draft.blob.filter(|_| draft.frozen == 0);
+                    *draft = Draft { origin: draft.origin.take(), blob, ..blank };
                 }
                 return Ok((path, *id));
             }

@@ -91,6 +91,43 @@ fn a_failed_callee_is_dropped_and_a_successful_one_joins() {
     assert_eq!(world.text("a"), "caller\0\0! callee");
 }
 
+/// The size of each file in the one directory beneath `area`.
+fn kept_sizes(world: &World, area: &str) -> Vec<u64> {
+    let only = std::fs::read_dir(world.state.join("file-changes").join(area)).unwrap().next();
+    let files = std::fs::read_dir(only.unwrap().unwrap().path()).unwrap();
+    files.map(|file| file.unwrap().metadata().unwrap().len()).collect()
+}
+
+#[test]
+fn a_file_that_is_rewritten_often_is_staged_once_and_keeps_nothing_of_its_past() {
+    let world = World::new();
+    let view = world.view(&["rw:."]);
+    for _ in 0..50 {
+        write(&view, "a", &"earlier\n".repeat(10_000)).unwrap();
+    }
+    assert_eq!(kept_sizes(&world, "staging"), [80_000]);
+
+    let mut file = view.open("a", OpenMode::WRITE).unwrap();
+    assert_eq!(read(&view, "a").unwrap(), "");
+    file.write_at(Some(2), b"x").unwrap();
+    assert_eq!(read(&view, "a").unwrap(), "\0\0x");
+    write(&view, "a", &"earlier\n".repeat(10_000)).unwrap();
+    write(&view, "a", "last\n").unwrap();
+
+    let failed = view.nested(view.grants().to_vec());
+    write(&failed, "a", "one").unwrap();
+    write(&failed, "a", "two").unwrap();
+    drop(failed);
+
+    let changes = view.into_changes();
+    let shown = world.shown(changes.preview());
+    assert!(shown.contains("+last") && !shown.contains("rlier"), "{shown}");
+    let ticket = world.ledger.park(changes).unwrap();
+    assert!(kept_sizes(&world, "parked").iter().all(|size| *size < 1000));
+    world.ledger.commit_now(world.ledger.unpark(&ticket).unwrap(), "call", "owner").unwrap();
+    assert_eq!(world.text("a"), "last\n");
+}
+
 #[test]
 fn the_staged_entries_are_bounded() {
     let world = World::new();

@@ -170,6 +170,13 @@ impl Invocation {
     }
 }
 
+/// Removing many staged files takes long, so it is kept off the async workers.
+async fn discard(files: View) {
+    if files.has_staged_bytes() {
+        drop(tokio::task::spawn_blocking(move || drop(files)).await);
+    }
+}
+
 impl Job for Invocation {
     type Allowed = AllowedCall;
     type Change = StagedCall;
@@ -248,13 +255,19 @@ impl Job for Invocation {
         let GuestEnd { value, finished, row } =
             run_guest(&call, &pass, guest, &mut self.usage).await?;
         self.row = Some(row);
-        let changes = value.as_ref().map_err(Error::clone).map(|_| {
-            let mut changes = finished.files.into_changes();
-            if finished.services.kv.has_writes() {
-                changes.attach(finished.services.kv.encode());
+        let changes = match &value {
+            Ok(_) => {
+                let mut changes = finished.files.into_changes();
+                if finished.services.kv.has_writes() {
+                    changes.attach(finished.services.kv.encode());
+                }
+                Ok(changes)
             }
-            changes
-        });
+            Err(error) => {
+                discard(finished.files).await;
+                Err(error.clone())
+            }
+        };
         let leaves_only_a_result = changes.as_ref().is_ok_and(Changes::is_empty)
             && self.step.is_none()
             && !options.dry_run;

@@ -9,7 +9,7 @@ use crate::ledger::step::{Item, Step};
 use crate::ledger::{attributes, copy};
 use crate::metadata::{self, Attributes, FileKind, SET_ID_BITS};
 use crate::path;
-use crate::staging::Blob;
+use crate::staging::{self, Blob};
 use crate::stamp::Stamp;
 
 impl Planner<'_, '_> {
@@ -151,15 +151,10 @@ impl Planner<'_, '_> {
         Ok(Step::Append { slot, path: path.to_owned(), short, long, cut: false })
     }
 
-    /// Opens a blob, without what a failed callee left at its end.
     fn open_blob(&self, blob: Blob, len: u64) -> io::Result<(String, File)> {
         let name = blob.to_string();
         let file = File::options().read(true).write(true).open(self.transaction.site.own(&name))?;
-        match file.metadata()?.len() {
-            size if size < len => return Err(io::Error::other("staged content has been lost")),
-            size if size > len => file.set_len(len)?,
-            _ => {}
-        }
+        staging::trim_blob(&file, len)?;
         Ok((name, file))
     }
 }
