@@ -103,7 +103,7 @@ fn a_refusal_keeps_its_class_through_the_stack() {
 }
 
 #[tokio::test]
-async fn native_code_and_the_jpeg_codec_run_under_the_quotas() {
+async fn native_code_and_the_image_codecs_run_under_the_quotas() {
     let world = World::new();
     let jpeg = |side: u32| {
         format!(
@@ -114,6 +114,14 @@ async fn native_code_and_the_jpeg_codec_run_under_the_quotas() {
              return len(import_module('wit_world.imports.jpeg').decode(data, 'L', 1))"
         )
     };
+    let png = |lines: &str| {
+        format!(
+            "from importlib import import_module\n\
+             new = import_module('wit_world.imports.png').new_encoder\n{lines}"
+        )
+    };
+    let endless_png = png("encoder, rows = new(8192, 10**9, 4), bytes(1 << 20)\n\
+                           while True: encoder.add(rows)");
     let multiply = "while True: np.ones((200, 200)) @ np.ones((200, 200))";
     for (quota, lines, expected) in [
         ("fuel: 50000000", multiply, ErrorClass::Fuel),
@@ -121,6 +129,13 @@ async fn native_code_and_the_jpeg_codec_run_under_the_quotas() {
         ("ram_mb: 32", "np.ones(10_000_000)", ErrorClass::Memory),
         ("fuel: 50000000", &jpeg(2000), ErrorClass::Fuel),
         ("ram_mb: 32", &jpeg(60_000), ErrorClass::Memory),
+        ("fuel: 50000000", &endless_png, ErrorClass::Fuel),
+        ("cpu_time_s: 0.2", &endless_png, ErrorClass::CpuTime),
+        ("ram_mb: 32", &png("[new(1, 1, 1) for _ in range(100)]"), ErrorClass::Memory),
+        ("ram_mb: 32", &png("new(8193, 1, 1)"), ErrorClass::Trap),
+        ("ram_mb: 32", &png("new(0, 1, 1)"), ErrorClass::Trap),
+        ("ram_mb: 32", &png("new(1, 1, 5)"), ErrorClass::Trap),
+        ("ram_mb: 32", &png("(encoder := new(1, 1, 1)).add(b'ab')"), ErrorClass::Trap),
     ] {
         let body = format!("import io, numpy as np\nfrom PIL import Image\n{}", running(lines));
         world.python("costly", &format!("quotas: {{ {quota} }}"), body).await;

@@ -3,6 +3,7 @@
 import functools
 import importlib.metadata
 import io
+import itertools
 import pickle
 import sqlite3
 import unittest
@@ -26,8 +27,8 @@ def gradient(mode="RGB", size=(67, 45)):
     return Image.fromarray(np.dstack([across, down, 255 - across]).astype("u1")).convert(mode)
 
 
-def saved(image, **options):
-    image.save(file := io.BytesIO(), "JPEG", **options)
+def saved(image, kind="JPEG", **options):
+    image.save(file := io.BytesIO(), kind, **options)
     return file.getvalue()
 
 
@@ -205,6 +206,31 @@ class Pictures(unittest.TestCase):
             plt.show()
         self.assertTrue((np.asarray(Image.open("a.png")) == (255, 0, 0, 255)).all(axis=2).any())
         self.assertIn("Größe", Path("a.svg").read_text())
+
+    def test_png_keeps_every_pixel(self):
+        random = np.random.default_rng(0)
+        sizes = ((1, 1), (1, 3000), (701, 397), (8192, 9), (8193, 2))
+        for mode, size in itertools.product(("1", "L", "LA", "P", "RGB", "RGBA", "I;16"), sizes):
+            noise = Image.frombytes(mode, size, random.bytes(4 * size[0] * size[1]))
+            if mode == "P":
+                noise.putpalette(random.bytes(768))
+            with self.subTest(mode=mode, size=size):
+                read = Image.open(io.BytesIO(data := saved(noise, "PNG")))
+                self.assertEqual((read.mode, read.tobytes()), (mode, noise.tobytes()))
+                Image.open(io.BytesIO(data)).verify()
+
+    def test_png_keeps_its_settings_and_frames(self):
+        picture = gradient(size=(300, 200))
+        usual = saved(picture, "PNG", dpi=(254, 254))
+        self.assertEqual(Image.open(io.BytesIO(usual)).info["dpi"], (254, 254))
+        self.assertLess(len(usual), 1.2 * len(saved(picture, "PNG", compress_level=6)))
+        self.assertGreater(len(saved(picture, "PNG", compress_level=0)), 300 * 200 * 3)
+
+        second = picture.copy()
+        second.paste("red", (10, 20, 50, 60))
+        film = Image.open(io.BytesIO(saved(picture, "PNG", save_all=True, append_images=[second])))
+        film.seek(1)
+        self.assertEqual(film.tobytes(), second.tobytes())
 
     def test_jpeg_keeps_the_picture(self):
         for mode in ("L", "RGB", "CMYK"):

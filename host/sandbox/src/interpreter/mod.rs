@@ -1,6 +1,6 @@
 //! The shared component that takes a neuron's source as data.
 
-mod jpeg;
+mod codecs;
 mod memory;
 mod separate;
 mod snapshot;
@@ -162,7 +162,7 @@ impl Code {
         let link = || {
             let mut linker = self.engine.0.linker.clone();
             snapshot::link(&mut linker)?;
-            jpeg::link(&mut linker)?;
+            codecs::link(&mut linker)?;
             linker.root().module(memory::SNAPSHOT, memory)?;
             if let Some(image) = &self.image {
                 linker.root().module(IMAGE, image)?;

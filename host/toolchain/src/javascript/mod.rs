@@ -156,7 +156,9 @@ fn world() -> link::Result<World> {
     let id = resolve.select_world(&[package], Some("javascript"))?;
     let mut world = World::new(resolve, id)?;
     // Each import adds to the time that an instance takes to make.
-    world.imports.retain(|import| !import.module.starts_with("neuron:host/jpeg"));
+    for codec in ["neuron:host/jpeg", "neuron:host/png"] {
+        world.imports.retain(|import| !import.module.starts_with(codec));
+    }
     Ok(world)
 }
 

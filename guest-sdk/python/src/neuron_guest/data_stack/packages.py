@@ -19,6 +19,7 @@ from . import (
     integers,
     jpeg,
     plots,
+    png,
     results,
     screen,
     surroundings,
@@ -30,6 +31,7 @@ type Fitting = Callable[[Any], AbstractContextManager[None]]
 _FITTINGS: dict[str, Fitting] = {
     **dict.fromkeys(indices.IN_OTHER_PACKAGES, indices.fit_package),
     "PIL.Image": jpeg.fit_pillow,
+    "PIL.ImageFile": png.fit_pillow,
     "PIL.ImageFont": fonts.fit_pillow,
     "PIL.PdfParser": surroundings.fit_pillows_pdf,
     "joblib._multiprocessing_helpers": surroundings.fit_joblib,

@@ -1,8 +1,6 @@
 //! The interface `jpeg`: the codec that the data stack's Pillow was built without.
 //!
-//! Both libraries are built with `unsafe` forbidden. The call pays for their memory, their CPU time
-//! and, by the size of the picture, in fuel. They answer from their arguments alone, so nothing is
-//! recorded.
+//! Both libraries are built with `unsafe` forbidden.
 
 use std::io::{self, BufWriter, Cursor, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -18,12 +16,11 @@ use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 use zune_jpeg::{JpegDecoder, JpegScale};
 
+use super::charge_fuel;
 use crate::quota::{Charge, thread_cpu};
 use crate::state::State;
 use crate::wasi::define;
 
-/// About what one channel of one pixel would cost if the codec ran in the guest.
-const FUEL_PER_SAMPLE: u64 = 50;
 /// A progressive or optimised file is held whole, as coefficients of this many bytes.
 const COEFFICIENT_BYTES: usize = 2;
 /// Room in a file, for each row and each column, for the headers and for filling up whole blocks.
@@ -196,11 +193,7 @@ async fn run<T: Send + 'static>(
     work: impl FnOnce(IsCancelled) -> std::result::Result<T, String> + Send + 'static,
 ) -> Result<std::result::Result<T, String>> {
     let memory = store.data().memory.charge_kept(cost.memory)?;
-    let fuel = store.get_fuel()?.saturating_sub(cost.samples as u64 * FUEL_PER_SAMPLE);
-    store.set_fuel(fuel)?;
-    if fuel == 0 {
-        return Err(wasmtime::Trap::OutOfFuel.into());
-    }
+    charge_fuel(store, cost.samples)?;
 
     let meter = store.data().meter.clone();
     let (ended, cpu_left) = (CancellationToken::new(), meter.cpu_remaining());
