@@ -122,6 +122,7 @@ async fn native_code_and_the_image_codecs_run_under_the_quotas() {
     };
     let endless_png = png("encoder, rows = new(8192, 10**9, 4), bytes(1 << 20)\n\
                            while True: encoder.add(rows)");
+    let empty_rows = png("encoder = new(1, 1, 1)\nwhile True: encoder.add(b'')");
     let multiply = "while True: np.ones((200, 200)) @ np.ones((200, 200))";
     for (quota, lines, expected) in [
         ("fuel: 50000000", multiply, ErrorClass::Fuel),
@@ -131,6 +132,7 @@ async fn native_code_and_the_image_codecs_run_under_the_quotas() {
         ("ram_mb: 32", &jpeg(60_000), ErrorClass::Memory),
         ("fuel: 50000000", &endless_png, ErrorClass::Fuel),
         ("cpu_time_s: 0.2", &endless_png, ErrorClass::CpuTime),
+        ("cpu_time_s: 0.2", &empty_rows, ErrorClass::CpuTime),
         ("ram_mb: 32", &png("[new(1, 1, 1) for _ in range(100)]"), ErrorClass::Memory),
         ("ram_mb: 32", &png("new(8193, 1, 1)"), ErrorClass::Trap),
         ("ram_mb: 32", &png("new(0, 1, 1)"), ErrorClass::Trap),

@@ -193,7 +193,7 @@ async fn run<T: Send + 'static>(
     work: impl FnOnce(IsCancelled) -> std::result::Result<T, String> + Send + 'static,
 ) -> Result<std::result::Result<T, String>> {
     let memory = store.data().memory.charge_kept(cost.memory)?;
-    charge_fuel(store, cost.samples)?;
+    charge_fuel(store, cost.samples).await?;
 
     let meter = store.data().meter.clone();
     let (ended, cpu_left) = (CancellationToken::new(), meter.cpu_remaining());

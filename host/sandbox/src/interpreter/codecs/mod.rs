@@ -19,11 +19,12 @@ pub(super) fn link(linker: &mut Linker<State>) -> Result<()> {
     png::link(linker)
 }
 
-fn charge_fuel(store: &mut StoreContextMut<'_, State>, samples: usize) -> Result<()> {
+/// Setting the fuel puts off the guest's next pause, so this checks the call's clocks in its place.
+async fn charge_fuel(store: &mut StoreContextMut<'_, State>, samples: usize) -> Result<()> {
     let fuel = store.get_fuel()?.saturating_sub(samples as u64 * FUEL_PER_SAMPLE);
     store.set_fuel(fuel)?;
     if fuel == 0 {
         return Err(wasmtime::Trap::OutOfFuel.into());
     }
-    Ok(())
+    Ok(store.data().meter.checkpoint().await?)
 }

@@ -15,8 +15,9 @@ use crate::wasi::define;
 
 /// A row is compressed in one go, so a wider one would keep the call from being stopped.
 const MAX_WIDTH: u32 = 8192;
-/// The call's clocks are checked after this many bytes.
+/// The call's clocks are checked after this many bytes, or this many rows if those are narrow.
 const STEP_BYTES: usize = 4 << 10;
+const STEP_ROWS: usize = 32;
 /// This covers the compressor's tables, one chunk and three rows.
 const ENCODER_BYTES: usize = 640 << 10;
 /// These two are Pillow's defaults.
@@ -27,6 +28,7 @@ struct Encoder {
     /// `None` once the last row has come.
     rows: Option<StreamWriter<'static, Output>>,
     bytes_to_come: u64,
+    step_bytes: usize,
     output: Output,
     _memory: Charge,
 }
@@ -82,8 +84,10 @@ fn begin(state: &State, width: u32, height: u32, channels: u8) -> Result<Encoder
     let rows = settings.write_header()?.into_stream_writer_with_size(CHUNK_BYTES)?;
     // Pillow writes its own header.
     output.take();
-    let bytes_to_come = u64::from(width) * u64::from(height) * u64::from(channels);
-    Ok(Encoder { rows: Some(rows), bytes_to_come, output, _memory: memory })
+    let row_bytes = width as usize * usize::from(channels);
+    let bytes_to_come = row_bytes as u64 * u64::from(height);
+    let step_bytes = STEP_BYTES.min(STEP_ROWS * row_bytes);
+    Ok(Encoder { rows: Some(rows), bytes_to_come, step_bytes, output, _memory: memory })
 }
 
 async fn add(
@@ -91,18 +95,19 @@ async fn add(
     encoder: Resource<Encoder>,
     more: Vec<u8>,
 ) -> Result<Vec<u8>> {
-    charge_fuel(&mut store, more.len())?;
+    charge_fuel(&mut store, more.len()).await?;
     let state = store.data_mut();
     // Noise does not shrink, so the chunks may be as large as the rows.
     let _memory = state.memory.charge_kept(2 * more.len())?;
-    let Encoder { rows, bytes_to_come, output, .. } = state.handles.get_mut(&encoder)?;
+    let Encoder { rows, bytes_to_come, step_bytes, output, .. } =
+        state.handles.get_mut(&encoder)?;
     let (Some(writer), Some(left)) = (rows.as_mut(), bytes_to_come.checked_sub(more.len() as u64))
     else {
         bail!("the PNG encoder was given more rows than the picture has");
     };
-    for step in more.chunks(STEP_BYTES) {
-        state.meter.checkpoint().await?;
+    for step in more.chunks(*step_bytes) {
         writer.write_all(step)?;
+        state.meter.checkpoint().await?;
     }
     *bytes_to_come = left;
     if let Some(writer) = rows.take_if(|_| left == 0) {
