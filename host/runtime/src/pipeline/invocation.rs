@@ -1,16 +1,16 @@
 //! A root call: run a neuron, and commit what it wrote.
 
+mod asking;
 mod ruling;
 mod taping;
 
 use std::sync::Arc;
 use std::time::Instant;
 
-use futures_util::FutureExt;
-use neuron_core::{Context, Error, Json, Outcome, Result};
+use neuron_core::{Context, Error, Json, Result};
 use neuron_files::{Changes, View};
 use neuron_governance::{Approval, Continuation, Pass, Revision, Ruling};
-use neuron_policy::{Decision, MicroEuros, Stage};
+use neuron_policy::{MicroEuros, Stage};
 use neuron_registry::Neuron;
 use neuron_registry::journal::InvocationId;
 use neuron_sandbox::{Allowance, Log, Usage};
@@ -18,7 +18,7 @@ use tokio::task::JoinHandle;
 
 use super::packages::lock_script;
 use super::resumption::{Next, propose_call};
-use super::{Exit, Job, ParkedChange, Records, Step};
+use super::{Exit, Job, Records, Step};
 use crate::call::{BoundCall, Guest, GuestEnd, GuestServices, Root, Row, run_guest};
 use crate::capacity::{CommitTurn, Slot};
 use crate::failures::{FailedCall, keep_call_of_stopped};
@@ -124,55 +124,11 @@ impl Invocation {
             });
         }
     }
-
-    /// Keeps the change on the disk, and asks a person about it.
-    fn ask_to_commit(&mut self, staged: StagedCall, decision: Decision) -> Exit {
-        let StagedCall { call, value, changes, requests_sent, .. } = staged;
-        let mut row = self.row.take().expect("a call that has run has a row");
-        // The logs could reveal a result that still awaits approval, so they wait with it.
-        let (logs, usage) = (std::mem::take(&mut self.logs), self.usage);
-        let ask = async move {
-            // Write the row before the proposal can be answered, since the answer amends the row.
-            row.write_ahead(Ok(Outcome::ApprovalRequired)).await?;
-            let (host, row_id) = (&call.tree.request.host, row.id());
-            let proposed = async {
-                let (paths, staged_bytes) = (changes.paths(), changes.staged_bytes());
-                let (preview, parked) = (call.tree.request)
-                    .blocking(move |host| {
-                        Ok((changes.preview()?, ParkedChange::new(host, changes, row_id)?))
-                    })
-                    .await?;
-                let shown = Continuation {
-                    preview: serde_json::to_value(preview)
-                        .host_context(|| "cannot store the preview")?,
-                    requests_sent,
-                    staged: Some(parked.name()?),
-                    staged_bytes,
-                    ..Continuation::default()
-                };
-                let next =
-                    Next::Commit { parked: parked.clone(), value: value.into_text(), logs, usage };
-                let proposed =
-                    propose_call(&call, Stage::Commit(&paths), &decision, next, shown).await;
-                if proposed.is_err() {
-                    parked.discard(host).await;
-                }
-                proposed
-            };
-            let proposed = proposed.await;
-            match &proposed {
-                Ok(_) => host.note_call_of(&call, Outcome::ApprovalRequired).await,
-                Err(error) => row.finish(Err(error)).await?,
-            }
-            proposed
-        };
-        Exit::Ask(ask.boxed())
-    }
 }
 
 /// Removing many staged files takes long, so it is kept off the async workers.
-async fn discard(files: View) {
-    if files.has_staged_bytes() {
+async fn discard<T: Send + 'static>(files: T, has_staged_bytes: fn(&T) -> bool) {
+    if has_staged_bytes(&files) {
         drop(tokio::task::spawn_blocking(move || drop(files)).await);
     }
 }
@@ -264,7 +220,7 @@ impl Job for Invocation {
                 Ok(changes)
             }
             Err(error) => {
-                discard(finished.files).await;
+                discard(finished.files, View::has_staged_bytes).await;
                 Err(error.clone())
             }
         };
@@ -287,6 +243,8 @@ impl Job for Invocation {
             return Err(Exit::Ended(Ok(Ending::DryRun(value, preview))));
         }
         if changes.is_empty() {
+            // It may have written temporary files.
+            discard(changes, Changes::has_staged_bytes).await;
             return Err(Exit::Ended(Ok(Ending::Value(value))));
         }
         let requests_sent = finished.services.activity.sent();
@@ -309,7 +267,11 @@ impl Job for Invocation {
         self.root.load(&self.request.host).await?;
         match staged.call.decide_commit(&staged.changes).await? {
             Ruling::Allowed(_) => Ok((staged, turn)),
-            Ruling::Denied(error) => Err(error.into()),
+            Ruling::Denied(error) => {
+                drop(turn);
+                discard(staged.changes, Changes::has_staged_bytes).await;
+                Err(error.into())
+            }
             Ruling::Ask(decision) => Err(self.ask_to_commit(staged, decision)),
         }
     }
