@@ -1,23 +1,24 @@
 //! A neuron's files, held in memory so that the bytes that run are the bytes that were checked.
 
+mod check;
 pub(crate) mod javascript;
 pub(crate) mod modules;
 pub(crate) mod read;
+mod signing;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use hmac::Mac;
 use sha2::{Digest as _, Sha256};
 
+use self::check::{check_body, check_file_name, check_files};
 use self::modules::is_module;
 use self::read::Budget;
+use self::signing::digest_without;
 use crate::birth::{self, BirthTest};
 use crate::requirement::MAX_REQUIREMENTS;
 use crate::script::header;
-use crate::{
-    Digest, Error, Key, LOCK, Language, Lock, Manifest, Requirement, Result, ScriptSpec, text,
-};
+use crate::{Digest, Error, LOCK, Language, Lock, Manifest, Requirement, Result, ScriptSpec, text};
 
 /// The manifest's file name.
 pub const MANIFEST: &str = "manifest.yaml";
@@ -47,8 +48,6 @@ const CALLEES_LOCK: &str = "callees.lock";
 
 const NAMED_FILES: [&str; 9] =
     [MANIFEST, BODY_PY, BODY_JS, BODY_TS, BODY_WASM, BIRTH_YAML, BIRTH_PY, LOCK, CALLEES_LOCK];
-/// Starts the signed payload, and names its format's version.
-const DOMAIN: &[u8] = b"neuron-host/bundle/v1\0";
 
 pub(crate) const MAX_SOURCE_BYTES: u64 = 4 << 20;
 const MAX_DEPTH: usize = 32;
@@ -260,18 +259,6 @@ impl Bundle {
         self.digest
     }
 
-    /// The content of `signature.hmac`: one line of hex.
-    pub fn sign(&self, key: &Key) -> String {
-        hex::encode(self.hmac(key).finalize().into_bytes()) + "\n"
-    }
-
-    /// Whether `signature` is this bundle's under `key`, compared in constant time.
-    pub fn verify(&self, key: &Key, signature: impl AsRef<[u8]>) -> bool {
-        let tag =
-            text::decode(signature.as_ref()).ok().and_then(|line| hex::decode(line.trim()).ok());
-        tag.is_some_and(|tag| self.hmac(key).verify_slice(&tag).is_ok())
-    }
-
     /// Parses the manifest, and completes it with what has been derived.
     pub fn manifest(&self) -> Result<Manifest> {
         if let Some(script) = self.script() {
@@ -307,98 +294,4 @@ impl Bundle {
     pub fn birth_tests(&self) -> Result<Vec<BirthTest>> {
         self.file(BIRTH_YAML).map_or(Ok(Vec::new()), |bytes| birth::parse(bytes, self))
     }
-
-    fn hmac(&self, key: &Key) -> impl Mac {
-        let mut hmac = key.hmac();
-        feed_payload(self.files.iter(), |bytes| hmac.update(bytes));
-        hmac
-    }
-}
-
-/// Lengths come first, so that no two sets of files share a payload.
-fn feed_payload<'a>(
-    files: impl Iterator<Item = (&'a String, &'a Vec<u8>)>,
-    mut feed: impl FnMut(&[u8]),
-) {
-    feed(DOMAIN);
-    for part in files.flat_map(|(name, bytes)| [name.as_bytes(), bytes]) {
-        feed(&(part.len() as u64).to_be_bytes());
-        feed(part);
-    }
-}
-
-fn digest_without(left_out: &str, files: &BTreeMap<String, Vec<u8>>) -> Digest {
-    let mut hasher = Sha256::new();
-    feed_payload(files.iter().filter(|(name, _)| *name != left_out), |bytes| hasher.update(bytes));
-    Digest(hasher.finalize().into())
-}
-
-/// There is one body, and the modules and tests beside it are in its language.
-fn check_body(files: &BTreeMap<String, Vec<u8>>) -> Result<()> {
-    let all = [BODY_PY, BODY_JS, BODY_TS, BODY_WASM];
-    let mut bodies = all.into_iter().filter(|name| files.contains_key(*name));
-    let Some(body) = bodies.next() else {
-        return Err(Error::manifest(format!(
-            "there is no {BODY_PY} or {BODY_WASM}, nor a {BODY_JS} or {BODY_TS}"
-        ))
-        .hint("for a Rust neuron, run `neuron build`"));
-    };
-    if let Some(other) = bodies.next() {
-        return Err(
-            Error::manifest(format!("there is both a {body} and a {other}")).hint("keep one")
-        );
-    }
-    let is_javascript = [BODY_JS, BODY_TS].contains(&body);
-    for name in files.keys() {
-        let needs = if (is_module(name) && body != BODY_PY) || (name == BIRTH_PY && is_javascript) {
-            BODY_PY
-        } else if javascript::is_module(name) && !is_javascript {
-            "body.js or a body.ts"
-        } else {
-            continue;
-        };
-        return Err(Error::manifest(format!("`{name}` needs a {needs}")).hint(match body {
-            BODY_WASM => "a component holds all of its own code",
-            _ => "write the modules in the body's language, and the tests in birth.yaml",
-        }));
-    }
-    Ok(())
-}
-
-fn check_files(
-    files: &BTreeMap<String, Vec<u8>>,
-    check_name: impl Fn(&str) -> Result<()>,
-) -> Result<()> {
-    let mut budget = Budget::default();
-    for (name, bytes) in files {
-        check_name(name)?;
-        budget.spend(name, bytes.len() as u64)?;
-        let mut directories = Path::new(name).ancestors().skip(1).filter_map(Path::to_str);
-        if let Some(clash) = directories.find(|dir| files.contains_key(*dir)) {
-            return Err(Error::manifest(format!("`{clash}` is both a file and a directory")));
-        }
-    }
-    Ok(())
-}
-
-fn check_file_name(name: &str) -> Result<()> {
-    let is_plain =
-        |part: &str| !matches!(part, "" | "." | "..") && part.len() <= 255 && !part.contains('\0');
-    let is_fixture = name
-        .split_once('/')
-        .is_some_and(|(dir, rest)| dir == FIXTURES && rest.split('/').all(is_plain));
-    if is_fixture && name.split('/').count() > MAX_DEPTH {
-        return Err(Error::manifest(format!("`{name}` is nested more than {MAX_DEPTH} deep")));
-    }
-    if is_fixture
-        || is_module(name)
-        || javascript::is_module(name)
-        || [README, DERIVED].contains(&name)
-        || NAMED_FILES.contains(&name)
-    {
-        return Ok(());
-    }
-    Err(Error::manifest(format!("`{}` is not a file of a neuron", text::excerpt(name, 200))).hint(
-        text::suggest(name, NAMED_FILES.into_iter().chain([README, "MODULE.py", "fixtures/NAME"])),
-    ))
 }
