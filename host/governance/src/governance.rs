@@ -13,7 +13,7 @@ use parking_lot::RwLock;
 use crate::InForce;
 use crate::budget::DailySpending;
 use crate::policy_file::{Loader, Watch};
-use crate::standing::{Standing, StandingCache};
+use crate::standing::{StandingCache, StandingIndex};
 
 /// A larger input is judged and hashed on a blocking thread.
 pub(crate) const LARGE_INPUT_BYTES: usize = 256 << 10;
@@ -69,7 +69,7 @@ pub struct Governance {
 pub(crate) struct Snapshot {
     pub(crate) now: Timestamp,
     pub(crate) in_force: Arc<InForce>,
-    pub(crate) standing: Arc<Standing>,
+    pub(crate) standing: Arc<StandingIndex>,
     checks: Arc<[Arc<dyn Check>]>,
     setup: Arc<Setup>,
 }

@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::{Governance, GrantInfo, TokenInfo};
 
 /// The stored state, arranged for decisions.
-pub(crate) struct Standing {
+pub(crate) struct StandingIndex {
     version: Version,
     /// Looking a hash up tells a timing attacker nothing about any token.
     pub(crate) tokens: HashMap<TokenHash, Arc<TokenInfo>>,
@@ -30,7 +30,7 @@ struct OfSender {
     consents: Vec<Consent>,
 }
 
-impl Standing {
+impl StandingIndex {
     fn arrange(stored: neuron_store::Standing) -> Result<Self> {
         let mut senders = HashMap::<String, OfSender>::new();
         for NeverEntry { sender, effect, .. } in stored.never {
@@ -74,7 +74,7 @@ impl Standing {
 
 #[derive(Default)]
 pub(crate) struct StandingCache {
-    latest: RwLock<Option<Arc<Standing>>>,
+    latest: RwLock<Option<Arc<StandingIndex>>>,
     /// Set permanently once the store is found to be older than a state that this process has read.
     rolled_back: OnceLock<Error>,
 }
@@ -95,7 +95,7 @@ impl StandingCache {
 }
 
 impl Governance {
-    pub(crate) async fn standing(&self) -> Result<Arc<Standing>> {
+    pub(crate) async fn standing(&self) -> Result<Arc<StandingIndex>> {
         let known = self.standing.latest.read().clone();
         let stored = self.store().standing(known.as_ref().map(|known| known.version)).await?;
         let is_older = stored.as_ref().zip(known.as_ref()).is_some_and(|(stored, known)| {
@@ -107,7 +107,7 @@ impl Governance {
                 .ok_or_else(|| Error::host("the store gave no tokens, grants or never-lists"));
         };
 
-        let loaded = Arc::new(Standing::arrange(stored)?);
+        let loaded = Arc::new(StandingIndex::arrange(stored)?);
         let mut latest = self.standing.latest.write();
         if latest.as_ref().is_none_or(|held| held.version.number < loaded.version.number) {
             *latest = Some(loaded.clone());

@@ -7,7 +7,7 @@ use neuron_core::{Error, QuotaSpec};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::rules::{Rule, Standing};
+use crate::rules::{ActiveScope, Rule};
 use crate::{
     Autonomy, Caps, DataFlowView, Language, Mode, Policy, Purpose, Rates, Selector, Telegram, Tier,
     Verdict, WritingRules,
@@ -120,7 +120,7 @@ pub struct SenderView {
 impl Policy {
     /// Every setting in force while these scopes are escalated.
     pub fn overview(&self, escalated: &[String]) -> Overview {
-        let standing = |at| Standing { scopes: &self.scopes, at, escalated };
+        let active_scope = |at| ActiveScope { scopes: &self.scopes, at, escalated };
         let mut path_args = BTreeMap::<_, Vec<_>>::new();
         for entry in &self.path_args {
             path_args.entry(entry.glob.clone()).or_default().extend_from_slice(&entry.keys);
@@ -128,7 +128,7 @@ impl Policy {
         Overview {
             broken: self.broken.clone(),
             autonomy: self.autonomy,
-            mode: standing(0).mode(),
+            mode: active_scope(0).mode(),
             default_effect: self.default_effect,
             language: self.language,
             time_zone: zone_name(self.time_zone.as_ref()),
@@ -159,19 +159,19 @@ impl Policy {
                 .iter()
                 .flat_map(|scope| scope.rules.iter().map(|rule| rule_view(rule, &scope.name)))
                 .collect(),
-            scopes: (0..self.scopes.len()).map(standing).map(scope_view).collect(),
+            scopes: (0..self.scopes.len()).map(active_scope).map(scope_view).collect(),
             senders: self.senders.keys().map(|name| self.sender_view(name, escalated)).collect(),
         }
     }
 
     /// What holds for one sender, whether or not the policy names it.
     pub fn sender_view(&self, sender: &str, escalated: &[String]) -> SenderView {
-        let (autonomy, standing) = self.place(sender, None, escalated);
+        let (autonomy, active_scope) = self.place(sender, None, escalated);
         SenderView {
             name: sender.to_owned(),
             autonomy,
-            scope: standing.scope().name.to_string(),
-            mode: standing.mode(),
+            scope: active_scope.scope().name.to_string(),
+            mode: active_scope.mode(),
             telegram: self.telegram_user(sender),
             reports_costs: self.reports_costs(sender),
             time_zone: zone_name(self.time_zone(sender)),
@@ -195,12 +195,12 @@ fn rule_view(rule: &Rule, scope: &str) -> RuleView {
     }
 }
 
-fn scope_view(standing: Standing<'_>) -> ScopeView {
+fn scope_view(active_scope: ActiveScope<'_>) -> ScopeView {
     ScopeView {
-        name: standing.scope().name.to_string(),
-        chain: standing.chain().map(|each| each.scope().name.to_string()).collect(),
-        mode: standing.mode(),
-        escalation: standing.may_escalate(),
-        escalated: standing.is_escalated(),
+        name: active_scope.scope().name.to_string(),
+        chain: active_scope.chain().map(|each| each.scope().name.to_string()).collect(),
+        mode: active_scope.mode(),
+        escalation: active_scope.may_escalate(),
+        escalated: active_scope.is_escalated(),
     }
 }

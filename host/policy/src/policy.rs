@@ -9,7 +9,7 @@ use neuron_core::{Error, QuotaSpec};
 use serde::Serialize;
 
 use crate::data_flow::DataFlow;
-use crate::rules::{Scope, Standing};
+use crate::rules::{ActiveScope, Scope};
 use crate::tools::PathArgs;
 use crate::{
     Autonomy, COMPANY, Caps, Language, Purpose, Rates, Selector, Tier, Verdict, WritingRules,
@@ -198,12 +198,12 @@ impl Policy {
         sender: &str,
         fixed: Option<Autonomy>,
         escalated: &'a [String],
-    ) -> (Autonomy, Standing<'a>) {
+    ) -> (Autonomy, ActiveScope<'a>) {
         let known = self.senders.get(sender);
         let autonomy = fixed.or(known.and_then(|sender| sender.autonomy)).unwrap_or(self.autonomy);
         (
             autonomy,
-            Standing {
+            ActiveScope {
                 scopes: &self.scopes,
                 at: known.map_or(0, |sender| sender.scope),
                 escalated,

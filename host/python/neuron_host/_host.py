@@ -54,8 +54,11 @@ class Host:
         """
         workspace = None if workspace is None else os.path.expanduser(workspace)
         self._native = _native.Host(workspace, store, _shipped.compiler(), _shipped.INTERPRETER_DIR)
-        strays = self._native.strays()
-        self._jobs, self._close_strays = Jobs(strays), weakref.finalize(self, strays.close)
+        background = self._native.background()
+        self._jobs, self._close_background = (
+            Jobs(background),
+            weakref.finalize(self, background.close),
+        )
         self.workspace: Path = self._native.workspace()
         self.loader = NeuronLoader(self._native, self._jobs)
         self.policy = Policy(self._native, self._jobs)
@@ -67,7 +70,7 @@ class Host:
         for session in list(self._sessions):
             session.close()
         self._native.close()
-        self._close_strays()
+        self._close_background()
 
     def __enter__(self) -> Self:
         return self

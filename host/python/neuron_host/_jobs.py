@@ -25,10 +25,10 @@ os.register_at_fork(after_in_child=_native.note_fork)
 class Jobs:
     """Runs the jobs of one host. However the wait ends, the job is over when it does."""
 
-    def __init__(self, strays: _native.Strays) -> None:
-        self._strays = strays
+    def __init__(self, background: _native.BackgroundUses) -> None:
+        self._background = background
         # Whoever takes it starts the one thread that serves them.
-        self._serving_strays = threading.Lock()
+        self._serving_background = threading.Lock()
         self._functions: dict[int, Callable[..., object]] = {}
         self._turn_is_over = itertools.cycle([False] * (_JOBS_PER_TURN - 1) + [True])
 
@@ -56,13 +56,15 @@ class Jobs:
     def _finish(self, raw: _native.RawResult) -> CallResult:
         result = CallResult(raw)
         # A call that waits for a person goes on without its job, and may still use tools.
-        if self._functions and result.proposal and self._serving_strays.acquire(blocking=False):
-            threading.Thread(target=self._serve_strays, name="neuron-strays", daemon=True).start()
+        if self._functions and result.proposal and self._serving_background.acquire(blocking=False):
+            threading.Thread(
+                target=self._serve_background, name="neuron-background", daemon=True
+            ).start()
         return result
 
-    def _serve_strays(self) -> None:
-        while self.run(self._strays.arrival()).ok:
-            threading.Thread(target=self.run, args=[self._strays.serve()], daemon=True).start()
+    def _serve_background(self) -> None:
+        while self.run(self._background.arrival()).ok:
+            threading.Thread(target=self.run, args=[self._background.serve()], daemon=True).start()
 
     def _keep_waiting(self, job: _native.Job) -> _native.RawResult:
         is_main = threading.current_thread() is threading.main_thread()

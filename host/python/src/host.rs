@@ -17,12 +17,12 @@ use pyo3::types::PyDict;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::background::BackgroundUses;
 use crate::job::Job;
 use crate::json::Encoded;
 use crate::options::{call_options, notes};
 use crate::result::{RawResult, exception, reporting};
 use crate::runtime;
-use crate::strays::Strays;
 
 /// How the audit log names this interface.
 const CHANNEL: &str = "python";
@@ -39,7 +39,7 @@ struct Open {
     host: neuron_host::Host,
     /// One Python object is one session. After `delegate`, this is an agent.
     operator: Caller,
-    strays: Strays,
+    background: BackgroundUses,
 }
 
 impl Open {
@@ -77,7 +77,7 @@ impl Host {
         Ok(Self(Mutex::new(Some(Open {
             operator: host.operator(CHANNEL),
             host,
-            strays: Strays::new(),
+            background: BackgroundUses::new(),
         }))))
     }
 
@@ -101,8 +101,8 @@ impl Host {
         root().map_err(|error| exception(py, error))
     }
 
-    fn strays(&self, py: Python<'_>) -> PyResult<Strays> {
-        self.open().map(|open| open.strays).map_err(|error| exception(py, error))
+    fn background(&self, py: Python<'_>) -> PyResult<BackgroundUses> {
+        self.open().map(|open| open.background).map_err(|error| exception(py, error))
     }
 
     fn register_tool(
@@ -115,8 +115,8 @@ impl Host {
         cost_eur: f64,
     ) -> PyResult<()> {
         let register = || {
-            let strays = self.open()?.strays;
-            let mut tool = Tool::new(name, move |call| strays.clone().use_tool(function, call))
+            let background = self.open()?.background;
+            let mut tool = Tool::new(name, move |call| background.clone().use_tool(function, call))
                 .reversibility(reversibility.parse()?)
                 .cost(MicroEuros::from_eur(cost_eur)?);
             if let Some(class) = effect_class {

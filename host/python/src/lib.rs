@@ -2,13 +2,13 @@
 
 #![recursion_limit = "256"]
 
+mod background;
 mod host;
 mod job;
 mod json;
 mod options;
 mod result;
 mod runtime;
-mod strays;
 mod tool;
 mod waker;
 
@@ -24,11 +24,11 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        background::BackgroundUses,
         host::Host,
         job::{Job, cancel_all},
         result::RawResult,
         runtime::note_fork,
-        strays::Strays,
         tool::ToolUse,
         waker::LoopWaker,
     };

@@ -50,12 +50,12 @@ impl Policy {
     ///
     /// The input is not looked at. Give each required `$FIELD` the path [`Policy::files`].
     pub fn offers(&self, call: &Call<'_>, facts: &Facts<'_>) -> bool {
-        let (autonomy, standing) = self.place(call.sender, call.autonomy, facts.escalated);
+        let (autonomy, active_scope) = self.place(call.sender, call.autonomy, facts.escalated);
         let is_denied = |party: &Reached<'_>| {
             let mut ruling = Ruling::default();
             let subject =
                 Subject { tool: party.name, provenance: call.provenance, input: Input::Unknown };
-            standing.apply(&subject, &mut ruling, &mut Trail::silent());
+            active_scope.apply(&subject, &mut ruling, &mut Trail::silent());
             let mut zones =
                 party.needs.iter().map(|need| zone::of_effect(&need.effect, &self.files));
             ruling.effect() == Some(Verdict::Deny)
@@ -86,13 +86,13 @@ impl Policy {
     ) -> Result<Decision, Refusal> {
         self.ensure_readable(trail)?;
         let escalated = escalations_binding(call, facts.escalated);
-        let (autonomy, standing) = self.place(call.sender, call.autonomy, &escalated);
+        let (autonomy, active_scope) = self.place(call.sender, call.autonomy, &escalated);
         trail.note("sender", None, || {
             format!(
                 "`{}` is {autonomy}, in scope `{}` ({})",
                 call.sender,
-                standing.scope().name,
-                standing.mode()
+                active_scope.scope().name,
+                active_scope.mode()
             )
         });
         // A registered tool runs outside the sandbox, so its paths and commands are judged too.
@@ -124,7 +124,7 @@ impl Policy {
             trail.gate("budget", self.budget_refusal(call.cost(), &facts.spending, facts.now))?;
         }
 
-        let mut weighing = Weighing::new(self, call, facts.ignores_case, autonomy, standing);
+        let mut weighing = Weighing::new(self, call, facts.ignores_case, autonomy, active_scope);
         weighing.weigh(inspection.as_ref(), trail);
         remarks.would_block = weighing.would_block.take();
         let (allowed, mut asks) = weighing.finish()?;

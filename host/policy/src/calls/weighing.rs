@@ -8,7 +8,7 @@ use neuron_core::{Digest, Effect, EffectClass, ErrorClass};
 use super::quotas;
 use super::refusals::Writable;
 use super::zone::{self, Zone};
-use crate::rules::{Arguments, Hit, Input, Ruling, Standing, Subject};
+use crate::rules::{ActiveScope, Arguments, Hit, Input, Ruling, Subject};
 use crate::tools::Inspection;
 use crate::trail::{Refusal, Trail};
 use crate::{
@@ -37,7 +37,7 @@ pub(super) struct Weighing<'a> {
     call: &'a Call<'a>,
     ignores_case: IgnoresCase,
     autonomy: Autonomy,
-    standing: Standing<'a>,
+    active_scope: ActiveScope<'a>,
     denial: Option<Refusal>,
     asks: Vec<Ask>,
     /// The weightiest effect that was let through.
@@ -53,7 +53,7 @@ impl<'a> Weighing<'a> {
         call: &'a Call<'a>,
         ignores_case: IgnoresCase,
         autonomy: Autonomy,
-        standing: Standing<'a>,
+        active_scope: ActiveScope<'a>,
     ) -> Self {
         let (denial, weightiest, lifted_by, would_block) = (None, None, None, None);
         Self {
@@ -61,7 +61,7 @@ impl<'a> Weighing<'a> {
             call,
             ignores_case,
             autonomy,
-            standing,
+            active_scope,
             denial,
             asks: Vec::new(),
             weightiest,
@@ -90,7 +90,7 @@ impl<'a> Weighing<'a> {
         let name =
             if matches!(call.stage, Stage::Install { .. }) { INSTALL_TOOL } else { target.name };
         let ruling = match inspection {
-            Some(inspection) => inspection.ruling(self.standing, call.provenance, None, trail),
+            Some(inspection) => inspection.ruling(self.active_scope, call.provenance, None, trail),
             None => self.ruling(name, known, trail),
         };
         self.heed(name, &ruling);
@@ -168,7 +168,7 @@ impl<'a> Weighing<'a> {
 
     fn ruling(&self, tool: &str, input: Input<'_>, trail: &mut Trail) -> Ruling {
         let mut ruling = Ruling::default();
-        if !self.standing.apply(
+        if !self.active_scope.apply(
             &Subject { tool, provenance: self.call.provenance, input },
             &mut ruling,
             trail,
@@ -210,7 +210,7 @@ impl<'a> Weighing<'a> {
             && !matches!(self.call.stage, Stage::Commit(_))
             && self.would_block.as_ref().is_none_or(|held| hit.effect > held.effect)
         {
-            self.would_block = Some(Box::new(self.standing.would_block(hit)));
+            self.would_block = Some(Box::new(self.active_scope.would_block(hit)));
         }
     }
 

@@ -8,5 +8,5 @@ mod scope;
 
 pub(crate) use leaves::leaves;
 pub(crate) use rule::{ArgMatch, Arguments, Input, Rule, Subject};
+pub(crate) use scope::{ActiveScope, Hit, Ruling, Scope};
 pub use scope::{COMPANY, ESCALATION_DENIALS, ESCALATION_WINDOW};
-pub(crate) use scope::{Hit, Ruling, Scope, Standing};

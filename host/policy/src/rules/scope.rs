@@ -61,13 +61,13 @@ impl Scope {
 
 /// A scope among all the others, at a moment when some may be escalated.
 #[derive(Clone, Copy)]
-pub(crate) struct Standing<'a> {
+pub(crate) struct ActiveScope<'a> {
     pub scopes: &'a [Scope],
     pub at: usize,
     pub escalated: &'a [String],
 }
 
-impl<'a> Standing<'a> {
+impl<'a> ActiveScope<'a> {
     pub(crate) fn scope(&self) -> &'a Scope {
         &self.scopes[self.at]
     }

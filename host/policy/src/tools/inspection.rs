@@ -8,7 +8,7 @@ use neuron_core::{Error, ErrorClass, ForbiddenPaths, Json, Result};
 use super::paths::{DIRECTORY_ARGS, path_arguments, working_directory};
 use crate::calls::forbidden_path;
 use crate::commands::{Commands, ToolCall};
-use crate::rules::{Arguments, Hit, Input, Ruling, Standing, Subject, leaves};
+use crate::rules::{ActiveScope, Arguments, Hit, Input, Ruling, Subject, leaves};
 use crate::trail::{Refusal, Trail};
 use crate::{Decision, Facts, IgnoresCase, Policy, Provenance, Verdict, Via};
 
@@ -135,7 +135,7 @@ impl<'a> Inspection<'a> {
     /// Without a `default_effect`, whatever is not allowed outright is left to the zones.
     pub(crate) fn ruling(
         &self,
-        standing: Standing<'_>,
+        active_scope: ActiveScope<'_>,
         provenance: Provenance,
         default_effect: Option<Verdict>,
         trail: &mut Trail,
@@ -145,7 +145,7 @@ impl<'a> Inspection<'a> {
             trail.note("rules", Some(hit.effect), || {
                 format!("`{}`: {}", hit.rule.as_deref().unwrap_or_default(), hit.reason)
             });
-            ruling.add(standing.baseline_mode(), || hit);
+            ruling.add(active_scope.baseline_mode(), || hit);
         }
 
         let commands = self.commands.each().map(Some);
@@ -165,8 +165,11 @@ impl<'a> Inspection<'a> {
                 anchors: &self.anchors,
                 command,
             });
-            if !standing.apply(&Subject { tool: self.tool, provenance, input }, &mut ruling, trail)
-            {
+            if !active_scope.apply(
+                &Subject { tool: self.tool, provenance, input },
+                &mut ruling,
+                trail,
+            ) {
                 trail.note("rules", default_effect, || format!("no rule matches `{}`", shown()));
                 // A program's name is safe to repeat in a log; its arguments may hold secrets.
                 let program =
@@ -185,10 +188,14 @@ impl<'a> Inspection<'a> {
                 if let Some(name) = unmatched {
                     let reason =
                         || format!("no rule matches `{name}`, and `default_effect` is {effect}");
-                    ruling.add(standing.mode(), || Hit { effect, rule: None, reason: reason() });
+                    ruling.add(active_scope.mode(), || Hit {
+                        effect,
+                        rule: None,
+                        reason: reason(),
+                    });
                 }
                 if !self.commands.is_literal {
-                    ruling.add(standing.mode(), || Hit {
+                    ruling.add(active_scope.mode(), || Hit {
                         effect: Verdict::Ask,
                         rule: None,
                         reason: UNCERTAIN.to_owned(),

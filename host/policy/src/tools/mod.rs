@@ -18,7 +18,7 @@ pub(crate) use self::paths::{DEFAULT_PATH_ARGS, PathArgs};
 pub use self::surrogates::well_formed;
 use crate::calls::never_listed;
 use crate::constitution::{args_for_checks, review};
-use crate::rules::{Ruling, Standing};
+use crate::rules::{ActiveScope, Ruling};
 use crate::trail::{Refusal, Trail};
 use crate::{
     Action, Explanation, Facts, Mode, Policy, Provenance, Verdict, Via, Violation, WouldBlock,
@@ -124,8 +124,8 @@ impl ToolDecision {
         }
     }
 
-    fn of_ruling(ruling: &Ruling, standing: Standing<'_>) -> Self {
-        let mode = standing.mode();
+    fn of_ruling(ruling: &Ruling, active_scope: ActiveScope<'_>) -> Self {
+        let mode = active_scope.mode();
         let Some(hit) = ruling.binding().or(ruling.advisory()) else {
             return Self::new(Verdict::Allow, Via::Direct, "rules are off", mode, false);
         };
@@ -133,7 +133,7 @@ impl ToolDecision {
         let via = if hit.rule.is_some() { Via::Rule } else { Via::Direct };
         Self {
             matched_rule: hit.rule.clone(),
-            would_block: ruling.advisory().map(|hit| Box::new(standing.would_block(hit))),
+            would_block: ruling.advisory().map(|hit| Box::new(active_scope.would_block(hit))),
             ..Self::new(hit.effect, via, &hit.reason, mode, enforced)
         }
     }
@@ -167,18 +167,18 @@ impl Policy {
         facts: &Facts<'_>,
         trail: &mut Trail,
     ) -> ToolDecision {
-        let (_, standing) = self.place(sender, None, facts.escalated);
-        let mode = standing.mode();
+        let (_, active_scope) = self.place(sender, None, facts.escalated);
+        let mode = active_scope.mode();
         trail.note("sender", None, || {
-            format!("`{sender}` is in scope `{}` ({mode})", standing.scope().name)
+            format!("`{sender}` is in scope `{}` ({mode})", active_scope.scope().name)
         });
         let mut notes = Vec::new();
         let decision = match self.screen(sender, request, facts, &mut notes, trail) {
             Ok(inspection) => {
                 let provenance = request.provenance.unwrap_or(Provenance::Untrusted);
                 let ruling =
-                    inspection.ruling(standing, provenance, Some(self.default_effect), trail);
-                ToolDecision::of_ruling(&ruling, standing)
+                    inspection.ruling(active_scope, provenance, Some(self.default_effect), trail);
+                ToolDecision::of_ruling(&ruling, active_scope)
             }
             Err(denial) => ToolDecision {
                 matched_rule: denial.rule,

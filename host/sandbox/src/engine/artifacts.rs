@@ -18,7 +18,7 @@ use super::{CacheEntry, Engine, Key, checkpoints};
 /// A part of the cache. Each has its own size limit, so that snapshots never push out code, which
 /// takes minutes to compile.
 #[derive(Clone, Copy)]
-pub(crate) enum Shelf {
+pub(crate) enum CacheArea {
     Code,
     Snapshots,
 }
@@ -63,32 +63,32 @@ impl Engine {
     /// The artifact of this identity. Only if the cache lacks it is `make` awaited for its bytes.
     pub(crate) async fn obtain<T: Artifact>(
         &self,
-        shelf: Shelf,
+        area: CacheArea,
         identity: Key,
         make: impl Future<Output = Result<Vec<u8>>> + Send + 'static,
     ) -> Result<T> {
         let key = self.key_of(identity);
-        if let Some(artifact) = self.cached(shelf, key) {
+        if let Some(artifact) = self.cached(area, key) {
             return Ok(artifact);
         }
         let engine = self.clone();
         // A task of its own: a caller whose deadline is shorter than the compilation would
         // otherwise start it afresh on every call, and never see it end.
         let building = tokio::spawn(async move {
-            let _lock = engine.shelf(shelf).lock(key).await;
-            if let Some(artifact) = engine.cached(shelf, key) {
+            let _lock = engine.area(area).lock(key).await;
+            if let Some(artifact) = engine.cached(area, key) {
                 return Ok(artifact);
             }
             let (code, engine) = (make.await?, engine.clone());
-            let storing = tokio::task::spawn_blocking(move || engine.store(shelf, key, code));
+            let storing = tokio::task::spawn_blocking(move || engine.store(area, key, code));
             storing.await.host_context(|| "the compilation was interrupted")?
         });
         building.await.host_context(|| "the compilation was interrupted")?
     }
 
     /// Whether the cache has an artifact of this identity.
-    pub(crate) fn has(&self, shelf: Shelf, identity: Key) -> bool {
-        self.shelf(shelf).contains(self.key_of(identity))
+    pub(crate) fn has(&self, area: CacheArea, identity: Key) -> bool {
+        self.area(area).contains(self.key_of(identity))
     }
 
     /// Waits for a turn, and compiles a component or a module.
@@ -97,10 +97,10 @@ impl Engine {
         self.0.compiler.compile(wasm, budget).await
     }
 
-    fn shelf(&self, shelf: Shelf) -> &Cache {
-        match shelf {
-            Shelf::Code => &self.0.cache,
-            Shelf::Snapshots => &self.0.snapshots,
+    fn area(&self, area: CacheArea) -> &Cache {
+        match area {
+            CacheArea::Code => &self.0.cache,
+            CacheArea::Snapshots => &self.0.snapshots,
         }
     }
 
@@ -111,17 +111,17 @@ impl Engine {
         Key::of([checkpoints::VERSION, identity.bytes(), &settings.finish().to_le_bytes()])
     }
 
-    fn cached<T: Artifact>(&self, shelf: Shelf, key: Key) -> Option<T> {
-        self.deserialize(&self.shelf(shelf).read(key)?).ok()
+    fn cached<T: Artifact>(&self, area: CacheArea, key: Key) -> Option<T> {
+        self.deserialize(&self.area(area).read(key)?).ok()
     }
 
-    fn store<T: Artifact>(&self, shelf: Shelf, key: Key, code: Vec<u8>) -> Result<T> {
+    fn store<T: Artifact>(&self, area: CacheArea, key: Key, code: Vec<u8>) -> Result<T> {
         if wasmtime::Engine::detect_precompiled(&code).is_none() {
             return Err(Error::host("the compiler's output is not compiled code"));
         }
-        self.shelf(shelf).write(key, &code);
+        self.area(area).write(key, &code);
         // A large entry is better mapped from its file, which processes share.
-        if let Some(artifact) = self.cached(shelf, key) {
+        if let Some(artifact) = self.cached(area, key) {
             return Ok(artifact);
         }
         self.deserialize(&CacheEntry::Read(code)).map_err(|cause| too_large(&format!("{cause:#}")))

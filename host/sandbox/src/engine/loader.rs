@@ -9,7 +9,7 @@ use wasmtime_wasi::p2::bindings::{Command, CommandPre};
 
 use super::checkpoints::UNTOUCHED_PAGES;
 use super::config::{MAX_MEMORIES, MAX_TABLES};
-use super::{Engine, Key, Shelf, preview1};
+use super::{CacheArea, Engine, Key, preview1};
 use crate::bindings::{Neuron, NeuronPre};
 use crate::quota::{FUEL_BETWEEN_FREQUENT_CHECKS, MAX_TABLE_ELEMENTS};
 use crate::state::State;
@@ -102,7 +102,8 @@ impl Code {
             }
             engine.compile(wasm, engine.0.compile_budget).await
         };
-        let component: Component = self.engine.obtain(Shelf::Code, self.identity, compile).await?;
+        let component: Component =
+            self.engine.obtain(CacheArea::Code, self.identity, compile).await?;
         check_resources(&component)?;
         let instance = self.engine.0.linker.instantiate_pre(&component);
         let world = if self.is_command {

@@ -23,7 +23,7 @@ use tokio::sync::Semaphore;
 use wasmtime::Config;
 use wasmtime::component::Linker;
 
-pub(crate) use self::artifacts::Shelf;
+pub(crate) use self::artifacts::CacheArea;
 use self::cache::Cache;
 pub(crate) use self::cache::{Entry as CacheEntry, Key};
 use self::compiler::Compiler;

@@ -19,7 +19,7 @@ use wasmtime::{Module, Store};
 
 use self::separate::Separated;
 use crate::bindings::interpreter::{self as world, InterpreterPre, Source};
-use crate::engine::{CacheEntry, Key, Shelf};
+use crate::engine::{CacheArea, CacheEntry, Key};
 use crate::instance::{Instance, free_of_charge};
 use crate::program::{Body, Script};
 use crate::state::State;
@@ -83,7 +83,7 @@ impl Engine {
     pub async fn load_interpreter(&self, path: &Path, image: Option<&Path>) -> Result<Interpreter> {
         let mut identity = identify(path)?;
         let (engine, file) = (self.clone(), path.to_owned());
-        let component = self.obtain(Shelf::Code, identity, async move {
+        let component = self.obtain(CacheArea::Code, identity, async move {
             let separated = blocking(move || read_separated(&file)).await?;
             engine.compile(separated.component.into(), CODE_BUDGET).await
         });
@@ -91,7 +91,7 @@ impl Engine {
 
         let file = path.to_owned();
         let engine = self.clone();
-        let memory = self.obtain(Shelf::Code, memory_key(identity), async move {
+        let memory = self.obtain(CacheArea::Code, memory_key(identity), async move {
             let module = move || Ok(memory::module(&read_separated(&file)?.memory));
             engine.precompile_memory(module).await
         });
@@ -102,7 +102,7 @@ impl Engine {
             Some(path) => {
                 let (key, engine, file) = (identify(path)?, self.clone(), path.to_owned());
                 identity = Key::of([identity.bytes(), key.bytes()]);
-                let module = self.obtain(Shelf::Code, key, async move {
+                let module = self.obtain(CacheArea::Code, key, async move {
                     engine.compile(blocking(move || read(&file)).await?.into(), CODE_BUDGET).await
                 });
                 Some(module.await.map_err(|error| blame(path, error))?)
@@ -117,7 +117,7 @@ impl Engine {
 
     /// Whether [`Engine::load_interpreter`] finds this file compiled, and so takes milliseconds.
     pub fn has_interpreter(&self, path: &Path) -> bool {
-        identify(path).is_ok_and(|identity| self.has(Shelf::Code, identity))
+        identify(path).is_ok_and(|identity| self.has(CacheArea::Code, identity))
     }
 }
 

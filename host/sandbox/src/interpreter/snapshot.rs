@@ -10,7 +10,7 @@ use wasmtime::component::Linker;
 use super::memory::{self, READ_MEMORY};
 use super::{Interpreter, Loaded, free_of_charge};
 use crate::bindings::interpreter as world;
-use crate::engine::{Key, Shelf};
+use crate::engine::{CacheArea, Key};
 use crate::instance::Instance;
 use crate::state::State;
 use crate::tape::Deck;
@@ -36,7 +36,8 @@ impl Interpreter {
             Some(linked) => linked,
             None => {
                 let taking = self.clone().take(request.to_owned(), *quotas);
-                let memory: Module = code.engine.obtain(Shelf::Snapshots, identity, taking).await?;
+                let memory: Module =
+                    code.engine.obtain(CacheArea::Snapshots, identity, taking).await?;
                 let linked = code.link(&memory)?;
                 code.snapshots.lock().insert(identity, linked.clone());
                 linked
@@ -48,7 +49,8 @@ impl Interpreter {
     /// Whether [`Interpreter::snapshot`] will take milliseconds rather than seconds.
     pub fn has_snapshot(&self, request: &str) -> bool {
         let key = self.key_after(request);
-        self.0.code.snapshots.lock().contains_key(&key) || self.engine().has(Shelf::Snapshots, key)
+        self.0.code.snapshots.lock().contains_key(&key)
+            || self.engine().has(CacheArea::Snapshots, key)
     }
 
     /// A snapshot is a function of its parent, the library files and the request, and of no more.

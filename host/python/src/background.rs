@@ -15,7 +15,7 @@ use crate::tool::{is_inside_a_job, use_tool};
 /// Gives each such use a job of its own, for Python to run.
 #[pyclass(frozen, module = "neuron_host._native")]
 #[derive(Clone)]
-pub struct Strays(Arc<Queue>);
+pub struct BackgroundUses(Arc<Queue>);
 
 /// The tool's number, the call, and where its reply goes.
 type Use = (usize, ToolCall, oneshot::Sender<Result<ToolReply>>);
@@ -25,7 +25,7 @@ struct Queue {
     arrivals: Semaphore,
 }
 
-impl Strays {
+impl BackgroundUses {
     pub fn new() -> Self {
         Self(Arc::new(Queue { uses: Mutex::default(), arrivals: Semaphore::new(0) }))
     }
@@ -43,7 +43,7 @@ impl Strays {
 }
 
 #[pymethods]
-impl Strays {
+impl BackgroundUses {
     /// Succeeds when a use arrives, and fails after `close`.
     fn arrival(&self) -> Job {
         let queue = self.0.clone();
