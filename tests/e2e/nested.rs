@@ -4,7 +4,7 @@ use neuron_host::policy::Reversibility;
 use neuron_host::{Answer, ErrorClass, Outcome, State, Tool};
 use serde_json::{Value, json};
 
-use crate::harness::{World, class, value};
+use crate::harness::{World, class, eventually, value};
 
 fn call(name: &str, steps: Value) -> Value {
     json!({"op": "call", "name": name, "input": {"steps": steps}})
@@ -281,6 +281,6 @@ async fn a_cancelled_call_is_journalled_with_the_paths_of_its_whole_chain() {
     let row = "SELECT error_class || ' ' || value FROM invocations, json_each(touched)";
     // Nobody waits for a dropped call, so its row may follow a moment later.
     let written = async || Some(world.journal::<String>("outer", row)).filter(|it| !it.is_empty());
-    let rows = crate::http::rig::eventually("the row is written", written).await;
+    let rows = eventually("the row is written", written).await;
     assert_eq!(rows, [format!("cancelled fs-read:{}", path.display())]);
 }

@@ -1,11 +1,12 @@
-//! Writing a file so that a reader, or a crash, finds all of it or none.
+//! The file operations that several crates need.
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-/// Writes a temporary file beside its target, and then renames it into place.
+/// Writes a temporary file beside its target, and then renames it into place. So a reader, or a
+/// crash, finds all of the file or none.
 #[derive(Clone, Copy, Debug)]
 pub struct AtomicWrite {
     /// The permissions of the new file, before the umask.
@@ -42,5 +43,14 @@ impl AtomicWrite {
         }
         if self.overwrite { file.persist(path) } else { file.persist_noclobber(path) }?;
         if self.durable { File::open(dir)?.sync_all() } else { Ok(()) }
+    }
+}
+
+/// Turns the error of a path that does not exist into none.
+pub fn absent_as_none<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match result {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        result => result.map(Some),
     }
 }

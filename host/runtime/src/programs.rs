@@ -19,8 +19,8 @@ use tokio::sync::OnceCell;
 
 use self::interpreters::Interpreters;
 use self::interpreters::data_stack::DataStack;
-pub(crate) use self::interpreters::preparation_timeout;
 pub use self::interpreters::with_preparation_timeout;
+pub(crate) use self::interpreters::{is_still_preparing, preparation_timeout};
 pub(crate) use self::python::Placement;
 use crate::call::{Target, pin_callees};
 use crate::{Host, HostOptions, Prepare};

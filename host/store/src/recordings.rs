@@ -1,11 +1,11 @@
 //! Recorded calls: how many are kept, and keeping them as files in `state/`.
 
 use std::collections::HashMap;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use jiff::{SignedDuration, Timestamp};
-use neuron_core::disk::AtomicWrite;
+use neuron_core::disk::{AtomicWrite, absent_as_none};
 use neuron_core::{Context, Result};
 
 use crate::journal::InvocationId;
@@ -157,12 +157,5 @@ impl RecordingStore for RecordingFiles {
 
     fn expire(&self, time: Timestamp) -> Result<()> {
         self.prune(Shelf::Recent(0), time)
-    }
-}
-
-fn absent_as_none<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
-        result => result.map(Some),
     }
 }

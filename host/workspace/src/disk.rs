@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
-use neuron_core::disk::AtomicWrite;
+use neuron_core::disk::{AtomicWrite, absent_as_none};
 use neuron_core::{Context, Result};
 
 fn step<T>(verb: &str, path: &Path, act: impl FnOnce() -> io::Result<T>) -> Result<T> {
@@ -85,13 +85,4 @@ pub fn names_in(dir: &Path) -> Result<Vec<String>> {
         Ok(names)
     };
     list().host_context(|| format!("cannot list `{}`", dir.display()))
-}
-
-/// Turns the error of a path that does not exist into none.
-pub fn absent_as_none<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    use io::ErrorKind::{NotADirectory, NotFound};
-    match result {
-        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
-        result => result.map(Some),
-    }
 }

@@ -6,6 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use neuron_core::disk::absent_as_none;
 use neuron_core::{Bundle, Context, Error, Key, Result};
 
 use crate::{Lock, Workspace, disk};
@@ -180,7 +181,7 @@ pub(crate) fn is_whole(path: &Path) -> bool {
 pub(crate) fn read(path: &Path) -> Result<Option<Key>> {
     let shown = path.display();
     let cannot_read = || format!("cannot read the key `{shown}`");
-    let Some(mut file) = disk::absent_as_none(File::open(path)).host_context(cannot_read)? else {
+    let Some(mut file) = absent_as_none(File::open(path)).host_context(cannot_read)? else {
         return Ok(None);
     };
     let metadata = file.metadata().host_context(cannot_read)?;

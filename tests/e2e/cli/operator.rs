@@ -6,8 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::json;
 
 use super::{assert_holds, column, fed, text};
-use crate::harness::World;
-use crate::http::rig::eventually;
+use crate::harness::{World, eventually};
 
 #[test]
 fn a_tampered_neuron_is_quarantined_until_it_verifies_again() {

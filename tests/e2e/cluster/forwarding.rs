@@ -8,8 +8,8 @@ use neuron_host::{
 };
 use serde_json::{Value, json};
 
-use crate::harness::{World, class, probe_bundle, proposal_id, value};
-use crate::http::rig::{WRITER, append, eventually};
+use crate::harness::{World, class, eventually, probe_bundle, proposal_id, value};
+use crate::http::rig::{WRITER, append};
 
 /// Two nodes with directories and homes of their own, and the neuron `probe`.
 struct Pair {

@@ -8,9 +8,9 @@ use rustix::process::Signal;
 use serde_json::json;
 use tokio::process::Child;
 
-use crate::harness::{World, signal};
+use crate::harness::{World, eventually, signal};
 use crate::http::process::serve;
-use crate::http::rig::{Client, WRITER, append, eventually};
+use crate::http::rig::{Client, WRITER, append};
 
 /// A server, and one sender's clients of it.
 struct Node {

@@ -8,8 +8,8 @@ use neuron_server::ServeOptions;
 use reqwest::Method;
 use serde_json::json;
 
-use super::rig::{Gate, Served, WRITER, append, eventually, options, send};
-use crate::harness::World;
+use super::rig::{Gate, Served, WRITER, append, options, send};
+use crate::harness::{World, eventually};
 
 const OUTCOMES: &str = "SELECT coalesce(error_class, outcome) FROM invocations";
 

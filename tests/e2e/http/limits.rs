@@ -10,8 +10,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
-use super::rig::{Client, Gate, Served, WRITER, append, eventually, last_reply, options, send};
-use crate::harness::World;
+use super::rig::{Client, Gate, Served, WRITER, append, last_reply, options, send};
+use crate::harness::{World, eventually};
 
 const INVOKE: &str = "/v1/neurons/probe/invoke";
 const MAX_LONG_POLLS_OF_A_SENDER: usize = 192;

@@ -178,20 +178,6 @@ pub async fn last_reply(mut stream: TcpStream) -> (u16, Value) {
     (head[9..12].parse().unwrap(), serde_json::from_str(body).unwrap_or_default())
 }
 
-pub async fn eventually<T>(what: &str, mut look: impl AsyncFnMut() -> Option<T>) -> T {
-    let looking = async {
-        loop {
-            match look().await {
-                Some(found) => return found,
-                None => tokio::time::sleep(Duration::from_millis(10)).await,
-            }
-        }
-    };
-    tokio::time::timeout(TIMEOUT, looking)
-        .await
-        .unwrap_or_else(|_| panic!("never happened: {what}"))
-}
-
 pub fn append(path: &str, text: &str) -> Value {
     json!([{ "op": "append", "path": path, "text": text }])
 }

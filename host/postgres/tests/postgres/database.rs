@@ -1,14 +1,14 @@
 //! Connecting, migrating, and following other nodes' changes.
 
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use neuron_artifacts::link::Link;
 use neuron_artifacts::postgres::{Server, new_database};
 use neuron_core::{Error, ErrorClass};
 use neuron_postgres::{Database, Topic};
 
-use crate::connect;
+use crate::{connect, eventually};
 
 fn execute(database: &Database, sql: &'static str) {
     database
@@ -18,14 +18,6 @@ fn execute(database: &Database, sql: &'static str) {
 
 fn refusal(url: &str) -> Error {
     url.parse().and_then(|address| Database::connect(&address)).err().expect("it connected")
-}
-
-fn eventually(mut is_so: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !is_so() {
-        assert!(started.elapsed() < Duration::from_secs(60), "it never happened");
-        std::thread::sleep(Duration::from_millis(10));
-    }
 }
 
 #[test]

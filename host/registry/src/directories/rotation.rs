@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
+use neuron_core::disk::absent_as_none;
 use neuron_core::{Actor, Bundle, Context, ErrorClass, Key, Result};
 use neuron_workspace::{Lock, SIGNATURE, disk, fingerprint};
 
@@ -29,7 +30,7 @@ impl Directories {
         let mut stores = Vec::new();
         for root in self.workspace.known_workspaces()? {
             let shown = root.display().to_string();
-            let exists = disk::absent_as_none(root.join("neurons").metadata());
+            let exists = absent_as_none(root.join("neurons").metadata());
             let exists =
                 exists.host_context(|| format!("cannot open `{shown}`")).map_err(unfinished)?;
             let locations = Locations { workspace: root, ..self.workspace.locations().clone() };

@@ -17,6 +17,8 @@ use tokio::sync::{OnceCell, oneshot};
 
 use crate::HostOptions;
 
+const STILL_PREPARING: &str = "still preparing";
+
 tokio::task_local! {
     static PREPARATION_TIMEOUT: Duration;
 }
@@ -32,6 +34,11 @@ pub(crate) fn preparation_timeout() -> Option<Duration> {
     PREPARATION_TIMEOUT.try_with(|timeout| *timeout).ok()
 }
 
+/// Whether a call gave up because of that timeout. An error has no field for this, so its words tell.
+pub(crate) fn is_still_preparing(error: &Error) -> bool {
+    error.class == ErrorClass::Overloaded && error.message.contains(STILL_PREPARING)
+}
+
 /// Runs `work` to its end in a task of its own, and waits for it as long as the caller allows.
 pub(super) async fn detached<T: Send + 'static>(
     what: &str,
@@ -41,7 +48,7 @@ pub(super) async fn detached<T: Send + 'static>(
     let ended = match preparation_timeout() {
         None => task.await,
         Some(timeout) => tokio::time::timeout(timeout, task).await.map_err(|_| {
-            Error::new(ErrorClass::Overloaded, format!("still preparing {what}"))
+            Error::new(ErrorClass::Overloaded, format!("{STILL_PREPARING} {what}"))
                 .hint("nothing ran; repeat this call in a few seconds")
         })?,
     };

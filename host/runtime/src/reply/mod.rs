@@ -3,13 +3,14 @@
 mod long_results;
 mod shorten;
 
-use neuron_core::{Error, ErrorClass, Image, Json, Result};
+use neuron_core::{Image, Json, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub(crate) use self::long_results::LongResults;
 use self::shorten::{WEIGHT_OF_A_TOKEN, fits, fitting_start, shorten};
 use crate::nodes::is_process_id;
+use crate::programs::is_still_preparing;
 use crate::{CallResult, Caller, fixed_tool};
 
 /// Many clients show the model both the text and the structured copy of a reply. Two copies of
@@ -107,9 +108,4 @@ fn detach_images(value: &mut Json) -> Vec<Image> {
         *value = Json::parse(rest).expect("only the text of strings has changed");
     }
     images
-}
-
-/// Whether the call gave up [waiting for an interpreter](crate::with_preparation_timeout).
-fn is_still_preparing(error: &Error) -> bool {
-    error.class == ErrorClass::Overloaded && error.message.contains("still preparing")
 }

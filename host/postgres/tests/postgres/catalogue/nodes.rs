@@ -1,7 +1,6 @@
 //! Nodes with connections of their own, and rows that change behind their backs.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use neuron_artifacts::link::Link;
 use neuron_core::{ErrorClass, Outcome};
@@ -10,14 +9,7 @@ use neuron_registry::{InstallOptions, Registry, State};
 
 use super::store::current;
 use super::support::{OPERATOR, Site, bundle, described, version};
-
-fn eventually(mut is_so: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !is_so() {
-        assert!(started.elapsed() < Duration::from_secs(60), "it never happened");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
+use crate::eventually;
 
 fn found(registry: &Registry, text: &str) -> Vec<String> {
     let matches = Insight::new(registry).search(text, 5).unwrap();
