@@ -47,15 +47,10 @@ impl FailedCall<'_> {
 
     async fn store(self, has_run: bool, stderr: String) -> Result<()> {
         let Self { request, neuron, id, error } = self;
-        let Error { class, message, hint } = error.clone();
-        let scrubbed = request.blocking(move |host| {
-            // Scrubbed first, since a cut could leave half of a secret that nothing then finds.
-            let clean = |text: String| host.0.secrets.scrub(&text).map(shortened);
-            let error =
-                Error { class, message: clean(message)?, hint: hint.map(clean).transpose()? };
-            Ok((error, clean(stderr)?))
-        });
-        let (error, stderr) = scrubbed.await?;
+        // Scrubbed first, since a cut could leave half of a secret that nothing then finds.
+        let (Error { class, message, hint }, stderr) =
+            scrubbed(request, error.clone(), stderr).await?;
+        let error = Error { class, message: shortened(message), hint: hint.map(shortened) };
         let failure = Failure {
             invocation_id: id.to_string(),
             trace_id: request.trace().to_owned(),
@@ -66,13 +61,26 @@ impl FailedCall<'_> {
             outcome: class.outcome(),
             has_run,
             error,
-            stderr,
+            stderr: shortened(stderr),
         };
         // The message may quote the input, and anything that the session or the call has seen.
         let seen = request.session_sources().await?;
         request.host.0.governance.remember(holder_of(&failure), seen, None).await?;
         request.host.0.failures.keep_failure(failure).await
     }
+}
+
+async fn scrubbed(request: &Request, error: Error, stderr: String) -> Result<(Error, String)> {
+    // The caller is waiting for its error, and waking another thread is much of that wait.
+    if request.host.0.secrets.is_empty().await? {
+        return Ok((error, stderr));
+    }
+    let scrub = move |host: &Host| {
+        let (Error { class, message, hint }, secrets) = (error, &host.0.secrets);
+        let hint = hint.map(|hint| secrets.scrub(&hint)).transpose()?;
+        Ok((Error { class, message: secrets.scrub(&message)?, hint }, secrets.scrub(&stderr)?))
+    };
+    request.blocking(scrub).await
 }
 
 /// Counts and keeps a call of a neuron that is quarantined or extinct, and so could not be loaded.

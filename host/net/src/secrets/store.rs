@@ -128,6 +128,11 @@ impl Secrets {
         Ok(scrubber.text(text.as_bytes()))
     }
 
+    /// Whether no secret is stored, so that there is nothing to [scrub](Self::scrub).
+    pub async fn is_empty(&self) -> Result<bool> {
+        Ok(self.current().await?.secrets.is_empty())
+    }
+
     /// Forgets a secret; `not_found` if there is none of that name.
     pub fn remove(&self, name: &str) -> Result<()> {
         self.update(|keyring| match keyring.secrets.remove(name) {

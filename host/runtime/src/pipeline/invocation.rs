@@ -48,6 +48,8 @@ pub(crate) struct Invocation {
     unmarked: Option<Arc<BoundCall>>,
     /// The task that is storing the call's recording.
     saving: Option<JoinHandle<Result<()>>>,
+    /// The task that is removing what the call staged and does not commit.
+    discarding: Option<JoinHandle<()>>,
     /// A cost that the caller gave with the call. It counts once the call has run.
     noted_cost: Option<MicroEuros>,
     usage: Usage,
@@ -89,6 +91,7 @@ impl Invocation {
             row,
             unmarked: None,
             saving: None,
+            discarding: None,
             noted_cost,
             usage,
             logs,
@@ -124,12 +127,12 @@ impl Invocation {
             });
         }
     }
-}
 
-/// Removing many staged files takes long, so it is kept off the async workers.
-async fn discard<T: Send + 'static>(files: T, has_staged_bytes: fn(&T) -> bool) {
-    if has_staged_bytes(&files) {
-        drop(tokio::task::spawn_blocking(move || drop(files)).await);
+    /// Removing staged files can take long, so another thread does it while the call is recorded.
+    fn discard<T: Send + 'static>(&mut self, files: T, has_staged_bytes: fn(&T) -> bool) {
+        if has_staged_bytes(&files) {
+            self.discarding = Some(tokio::task::spawn_blocking(move || drop(files)));
+        }
     }
 }
 
@@ -220,7 +223,7 @@ impl Job for Invocation {
                 Ok(changes)
             }
             Err(error) => {
-                discard(finished.files, View::has_staged_bytes).await;
+                self.discard(finished.files, View::has_staged_bytes);
                 Err(error.clone())
             }
         };
@@ -244,7 +247,7 @@ impl Job for Invocation {
         }
         if changes.is_empty() {
             // It may have written temporary files.
-            discard(changes, Changes::has_staged_bytes).await;
+            self.discard(changes, Changes::has_staged_bytes);
             return Err(Exit::Ended(Ok(Ending::Value(value))));
         }
         let requests_sent = finished.services.activity.sent();
@@ -268,8 +271,7 @@ impl Job for Invocation {
         match staged.call.decide_commit(&staged.changes).await? {
             Ruling::Allowed(_) => Ok((staged, turn)),
             Ruling::Denied(error) => {
-                drop(turn);
-                discard(staged.changes, Changes::has_staged_bytes).await;
+                self.discard(staged.changes, Changes::has_staged_bytes);
                 Err(error.into())
             }
             Ruling::Ask(decision) => Err(self.ask_to_commit(staged, decision)),
@@ -330,6 +332,9 @@ impl Job for Invocation {
         if let Some(saving) = self.saving {
             let saved = saving.await.host_context(|| "cannot save the recording").flatten();
             warnings.extend(saved.err().map(|error| error.message));
+        }
+        if let Some(discarding) = self.discarding {
+            drop(discarding.await);
         }
         let invocation_id = id.to_string();
         let mut result =

@@ -75,8 +75,6 @@ fn add(connection: &Connection, failure: &Failure) -> rusqlite::Result<()> {
 }
 
 fn expire(connection: &Connection, now: Timestamp) -> rusqlite::Result<()> {
-    // Deleted text would otherwise stay in the file's free pages.
-    connection.execute_batch("PRAGMA secure_delete = ON")?;
     let mut delete = connection.prepare_cached("DELETE FROM failures WHERE at <= ?")?;
     delete.execute([At(now - FAILURE_LIFETIME)]).map(drop)
 }

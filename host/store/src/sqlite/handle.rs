@@ -225,6 +225,7 @@ impl Handle {
 fn configure(connection: &Connection, layout: &Layout) -> rusqlite::Result<i64> {
     connection.execute_batch(match layout.is_written_in_place {
         true => "PRAGMA wal_autocheckpoint = 0; PRAGMA temp_store = MEMORY",
+        // Deleted text would otherwise stay in the file's free pages.
         false => "PRAGMA secure_delete = ON",
     })?;
     let identity = connection.query_row("SELECT id FROM identity", [], |row| row.get(0))?;
