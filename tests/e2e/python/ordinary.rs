@@ -183,7 +183,7 @@ fn a_database_is_never_copied_without_its_log_or_made_beside_an_old_one() {
     let opened_first = "import sqlite3\nfile = open('live.db', 'rb')\n\
                         sqlite3.connect('live.db').execute('SELECT n FROM t')\nfile.read()";
     let result = world.script(opened_first, READ_AND_WRITE);
-    assert_says(&result["error"].to_string(), &["OSError"]);
+    assert_says(&result["error"].to_string(), &["Connection.backup"]);
     assert!(!path("copy").exists());
 
     let result = run("live.backup(sqlite3.connect('one')); live.execute(\"VACUUM INTO 'two'\")");

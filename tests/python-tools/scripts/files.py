@@ -63,6 +63,28 @@ class Files(unittest.TestCase):
         self.assertEqual(os.pread(descriptor, 99, 0), b"a12b4c67e9d")
         os.close(descriptor)
 
+    def test_a_refused_transfer_raises_and_harms_nothing(self):
+        Path("file").write_text("text")
+        reading, writing = os.open("file", os.O_RDONLY), os.open("file", os.O_WRONLY)
+        attempts = [
+            (errno.EBADF, os.read, writing, 4),
+            (errno.EBADF, os.pread, writing, 4, 0),
+            (errno.EBADF, os.write, reading, b"more"),
+            (errno.EBADF, os.pwrite, reading, b"more", 0),
+            (errno.EINVAL, os.pread, reading, 4, -1),
+            (errno.EINVAL, os.readlink, "file"),
+            (errno.ENOENT, os.readlink, "missing"),
+            (errno.ENOTDIR, os.listdir, "file"),
+        ]
+        for number, function, *arguments in attempts * 50:
+            # A read that succeeds leaves its buffer's address on the C library's stack.
+            self.assertEqual(os.pread(reading, 4, 0), b"text")
+            with self.assertRaises(OSError) as raised:
+                function(*arguments)
+            self.assertEqual(raised.exception.errno, number, (function, arguments))
+        os.close(reading)
+        os.close(writing)
+
     def test_a_large_transfer_is_not_cut_short(self):
         data = bytes(range(251)) * 12_000
         with open("file", "w+b", buffering=0) as file:

@@ -6,10 +6,15 @@ use wasm_encoder::{Function, ValType};
 use super::Result;
 use super::wrap::{Wrapped, Writer, at};
 
+// Fields of an entry in wasi-libc's table of descriptors.
+const FILE: u32 = 0;
+const METHODS: u32 = 4;
+/// The method that only files and directories have.
+const GET_FILE: u32 = 20;
+
 // Fields of wasi-libc's `file_t`, which holds an open file's position and its two streams.
 const POSITION: u32 = 8;
 const OPEN_FLAGS: u32 = 16;
-const READ_STREAM: u32 = 20;
 const WRITE_STREAM: u32 = 24;
 
 const O_APPEND: i32 = 1;
@@ -21,8 +26,8 @@ type Repair = fn(&Wrapped) -> Result<Function>;
 
 const FOR_COMPONENTIZE_PY: &[(&str, Repair)] = &[
     ("wit_dylib_pop_list", free_sent_bytes),
-    ("file_get_read_stream", read_at_the_position),
-    ("file_get_write_stream", write_at_the_position),
+    ("filesystem_method_descriptor_read", clear_result),
+    ("read", read_at_the_position),
     ("file_seek", seek),
 ];
 
@@ -72,33 +77,42 @@ fn refuse_empty_path(wrapped: &Wrapped) -> Result<Function> {
     let mut function = Function::new([]);
     let code = &mut function.instructions();
     code.local_get(0).i32_load8_u(at(0)).i32_eqz().if_(Empty).i32_const(-1).return_().end();
-    for parameter in 0..wrapped.ty.params().len() as u32 {
-        code.local_get(parameter);
-    }
-    code.call(wrapped.original).end();
+    wrapped.pass_on(code).end();
     Ok(function)
 }
 
-/// Each stream has a position of its own, so one that was left open would go stale while the
-/// other is used.
+/// wasi-libc's `pread` copies and frees the bytes that it read even if the read has failed, and so
+/// whatever was on the stack.
+fn clear_result(wrapped: &Wrapped) -> Result<Function> {
+    let bytes = 3;
+    let mut function = Function::new([]);
+    let code = &mut function.instructions();
+    code.local_get(bytes).i64_const(0).i64_store(at(0));
+    wrapped.pass_on(code).end();
+    Ok(function)
+}
+
+/// wasi-libc reads a file through a stream, whose position would go stale while the file is
+/// written. Making and dropping the stream also takes two calls of the host for each file.
 fn read_at_the_position(wrapped: &Wrapped) -> Result<Function> {
-    let mut function = Function::new([]);
+    let [descriptor, buffer, wanted, entry, count] = [0, 1, 2, 3, 4];
+    let seek = wrapped.function("file_seek")?;
+    let mut function = Function::new([(2, ValType::I32)]);
     let code = &mut function.instructions();
-    code.local_get(0).i32_load(at(WRITE_STREAM)).if_(Empty);
-    // This finds the position after an append.
-    code.local_get(0).i64_const(0).i32_const(SEEK_CUR).call(wrapped.function("file_seek")?).drop();
-    code.local_get(0).call(wrapped.function("file_close_streams")?).end();
-    code.local_get(0).local_get(1).call(wrapped.original).end();
-    Ok(function)
-}
 
-/// The counterpart of [`read_at_the_position`].
-fn write_at_the_position(wrapped: &Wrapped) -> Result<Function> {
-    let mut function = Function::new([]);
-    let code = &mut function.instructions();
-    code.local_get(0).i32_load(at(READ_STREAM)).if_(Empty);
-    code.local_get(0).call(wrapped.function("file_close_streams")?).end();
-    code.local_get(0).local_get(1).call(wrapped.original).end();
+    code.block(Empty);
+    code.local_get(descriptor).call(wrapped.function("descriptor_table_get_ref")?);
+    code.local_tee(entry).i32_eqz().br_if(0);
+    code.local_get(entry).i32_load(at(METHODS)).i32_load(at(GET_FILE)).i32_eqz().br_if(0);
+
+    code.local_get(descriptor).local_get(buffer).local_get(wanted);
+    code.local_get(entry).i32_load(at(FILE)).i64_const(0).i32_const(SEEK_CUR).call(seek);
+    code.call(wrapped.function("pread")?).local_tee(count).i32_const(0).i32_gt_s().if_(Empty);
+    code.local_get(entry).i32_load(at(FILE)).local_get(count).i64_extend_i32_u();
+    code.i32_const(SEEK_CUR).call(seek).drop().end();
+    code.local_get(count).return_().end();
+
+    wrapped.pass_on(code).end();
     Ok(function)
 }
 

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use wasm_encoder::{Function, MemArg};
+use wasm_encoder::{Function, InstructionSink, MemArg};
 use wasmparser::FuncType;
 
 use super::graph::Graph;
@@ -27,6 +27,17 @@ impl Wrapped<'_> {
     /// The index of a function, by its name in C.
     pub fn function(&self, name: &str) -> Result<u32> {
         self.wrappers.index_of(name)
+    }
+
+    /// Calls the original with the wrapper's own arguments.
+    pub fn pass_on<'c, 's>(
+        &self,
+        code: &'c mut InstructionSink<'s>,
+    ) -> &'c mut InstructionSink<'s> {
+        for parameter in 0..self.ty.params().len() as u32 {
+            code.local_get(parameter);
+        }
+        code.call(self.original)
     }
 }
 
