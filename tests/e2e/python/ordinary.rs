@@ -60,6 +60,11 @@ fn files_behave_as_on_linux() {
 }
 
 #[test]
+fn text_and_memory_behave_as_on_linux() {
+    passes_as_on_linux("text_and_memory.py");
+}
+
+#[test]
 fn dates_behave_as_on_linux() {
     passes_as_on_linux("times.py");
 }

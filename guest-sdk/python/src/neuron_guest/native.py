@@ -32,6 +32,15 @@ class _Halves(dict[int, memoryview]):
 _halves = _Halves()
 
 
+def marked_record(kind: bytes, size: int) -> bytearray:
+    """Zeroed memory that the linker finds by the marker at its start. `kind` has six bytes."""
+    record = bytearray(size)
+    # In two parts, so that the whole marker stands nowhere but in a record.
+    record[:8] = b"\xf7neuron\xf8"
+    record[8:16] = b"\xf9" + kind + b"\xfa"
+    return record
+
+
 class WithErrno(NamedTuple):
     """A handler's answer that also sets C's `errno`."""
 
@@ -54,12 +63,9 @@ class Hook:
         self._handler = handler
         self._arguments = struct.Struct(f"<{cast(Any, handler).__code__.co_argcount}q")
         self._entry = self._call
-        record = bytearray(_RECORD_BYTES)
+        record = marked_record(b" hook ", _RECORD_BYTES)
         self._record: bytearray | memoryview = record
         record[_NAME : _NAME + len(function)] = function.encode()
-        # In two parts, so that the linker finds the whole marker nowhere but in a record.
-        record[:8] = b"\xf7neuron\xf8"
-        record[8:16] = b"\xf9 hook \xfa"
         self.enable(enabled)
         hooks.append(self)
 

@@ -2,11 +2,18 @@
 
 import gc
 
+from ..native import marked_record
+
 # Room for a small call to work in without asking the host for memory.
 # The sandbox counts this much against `ram_mb` from the start.
 _SPARE_BYTES = 1024 * 1024
 _LARGEST_GAP_BYTES = 8 * _SPARE_BYTES
 _MOST_PLUGS = 400_000
+
+# The lists of freed blocks that the linker puts in front of `malloc`: an entry for each size.
+# `link/shortcuts/free_lists.rs` in the toolchain has the layout.
+_ENTRY_BYTES, _SIZES = 16, 32
+_free_lists = marked_record(b" heap ", _ENTRY_BYTES * (1 + _SIZES))
 
 # Those of each snapshot that this one was built on.
 _all_plugs: list[list[object]] = []
@@ -22,6 +29,8 @@ def settle() -> None:
     spare = bytes(_SPARE_BYTES)
     plugs[-1] = bytes(_LARGEST_GAP_BYTES - _SPARE_BYTES)
     del spare
+    # The listed blocks lie all over the heap too, so they are given up.
+    _free_lists[_ENTRY_BYTES:] = bytes(_ENTRY_BYTES * _SIZES)
 
 
 def _plug_holes(plugs: list[object]) -> None:

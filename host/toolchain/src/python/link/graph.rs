@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use wasm_encoder::ComponentSectionId as Id;
 use wasmparser::{
-    BinaryReader, CanonicalFunction, CanonicalOption, ComponentAlias, ConstExpr, ExternalKind,
-    FromReader, InstantiationArg, Operator, SectionLimited, TypeRef,
+    BinaryReader, CanonicalFunction, CanonicalOption, ComponentAlias, ConstExpr, DataKind,
+    ExternalKind, FromReader, InstantiationArg, Operator, SectionLimited, TypeRef,
 };
 
 use super::module::{Module, all};
@@ -221,6 +221,24 @@ impl<'a> Graph<'a> {
             }
         }
         Err(format!("no library imports `{name}`").into())
+    }
+
+    /// The address of each `marker` in the snapshot's memory, with the bytes that follow it.
+    pub fn marked(&self, marker: &[u8]) -> Result<Vec<(i32, &[u8])>> {
+        let mut found = Vec::new();
+        for instance in &self.instances {
+            for segment in &instance.module.data {
+                let DataKind::Active { offset_expr, .. } = &segment.kind else { continue };
+                for (start, bytes) in segment.data.windows(marker.len()).enumerate() {
+                    if bytes[0] == marker[0] && bytes == marker {
+                        let base = self.evaluate(offset_expr, &instance.scope)?;
+                        let rest = &segment.data[start + marker.len()..];
+                        found.push((base + i32::try_from(start)?, rest));
+                    }
+                }
+            }
+        }
+        Ok(found)
     }
 
     /// The value of a constant expression.

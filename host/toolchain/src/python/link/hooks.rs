@@ -4,7 +4,6 @@
 //! name. `neuron_guest/native.py` has the other side, and the same offsets.
 
 use wasm_encoder::{BlockType, Function, InstructionSink, ValType};
-use wasmparser::DataKind;
 
 use super::graph::Graph;
 use super::wrap::{Wrapped, Writer, at};
@@ -29,18 +28,9 @@ const CALL_WITH_NEW_ARGUMENTS: i32 = 2;
 /// The hooks that the snapshot declares, by the name of their function.
 pub(super) fn declared(graph: &Graph) -> Result<Vec<(String, Writer)>> {
     let mut hooks = Vec::new();
-    for instance in &graph.instances {
-        for segment in &instance.module.data {
-            let DataKind::Active { offset_expr, .. } = &segment.kind else { continue };
-            let windows = segment.data.windows(MARKER.len()).enumerate();
-            for (start, _) in windows.filter(|(_, bytes)| bytes[0] == MARKER[0] && *bytes == MARKER)
-            {
-                let name = segment.data[start + MARKER.len()..].split(|byte| *byte == 0).next();
-                let name = String::from_utf8(name.unwrap_or_default().to_vec())?;
-                let record = graph.evaluate(offset_expr, &instance.scope)? + i32::try_from(start)?;
-                hooks.push((name, with_record(record)));
-            }
-        }
+    for (record, rest) in graph.marked(MARKER)? {
+        let name = rest.split(|byte| *byte == 0).next().unwrap_or_default();
+        hooks.push((String::from_utf8(name.to_vec())?, with_record(record)));
     }
     Ok(hooks)
 }
@@ -78,10 +68,7 @@ fn wrapper(wrapped: &Wrapped, record: i32) -> Result<Function> {
     }
     code.end().end();
 
-    for &(index, _) in &parameters {
-        code.local_get(index);
-    }
-    code.call(wrapped.original).end();
+    wrapped.pass_on(code).end();
     Ok(function)
 }
 

@@ -18,7 +18,7 @@ mod merge;
 pub(super) mod module;
 mod optimise;
 pub(super) mod repairs;
-mod variables;
+mod shortcuts;
 pub(super) mod wrap;
 
 pub(crate) type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -32,12 +32,17 @@ pub(super) const SOURCE: &[&str] = &[
     include_str!("merge.rs"),
     include_str!("module.rs"),
     include_str!("optimise/addresses.rs"),
+    include_str!("optimise/branches.rs"),
     include_str!("optimise/inline.rs"),
     include_str!("optimise/mod.rs"),
     include_str!("optimise/pointers.rs"),
     include_str!("optimise/unused.rs"),
     include_str!("repairs.rs"),
-    include_str!("variables.rs"),
+    include_str!("shortcuts/free_lists.rs"),
+    include_str!("shortcuts/interpreter_lock.rs"),
+    include_str!("shortcuts/mod.rs"),
+    include_str!("shortcuts/text.rs"),
+    include_str!("shortcuts/variables.rs"),
     include_str!("wrap.rs"),
 ];
 

@@ -10,7 +10,7 @@ use wasmparser::FuncType;
 
 use super::graph::Graph;
 use super::merge::Layout;
-use super::{Result, hooks, repairs, variables};
+use super::{Result, hooks, repairs, shortcuts};
 
 /// Writes the body of a wrapper.
 pub(in crate::python) type Writer = Box<dyn Fn(&Wrapped) -> Result<Function>>;
@@ -58,7 +58,7 @@ impl<'g> Wrappers<'g> {
                 }
             }
         }
-        let writers = repairs::all().chain(variables::shortcuts(graph)?);
+        let writers = repairs::all().chain(shortcuts::all(graph)?);
         Self::with(indices, writers.chain(hooks::declared(graph)?))
     }
 

@@ -13,6 +13,10 @@ const SMALL: usize = 130;
 /// A function of this size is inlined if all its copies together stay within [`MOST_IN_COPIES`].
 const MEDIUM: usize = 700;
 const MOST_IN_COPIES: usize = 6000;
+/// These are inlined whatever their size. Each attribute or method call passes through them, and
+/// most of their code is for errors.
+const BUSY: [&str; 4] =
+    ["_PyType_LookupStackRefAndVersion", "_PyObject_GetMethod", "method_check_args", "getset_get"];
 /// A caller may grow by its own size and this much more.
 const MOST_GROWTH: usize = 3000;
 
@@ -44,8 +48,9 @@ pub(super) fn everywhere(functions: &mut Functions) {
             }
         }
         let size = caller.code.len();
-        is_worthwhile[place] = !is_rarely_called(functions.name(place))
-            && (size <= SMALL || size <= MEDIUM && size * calls[place] <= MOST_IN_COPIES);
+        let is_small = size <= SMALL || size <= MEDIUM && size * calls[place] <= MOST_IN_COPIES;
+        let name = functions.name(place);
+        is_worthwhile[place] = BUSY.contains(&name) || is_small && !is_rarely_called(name);
         functions.bodies[place] = caller;
     }
 }

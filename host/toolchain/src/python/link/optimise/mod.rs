@@ -5,6 +5,7 @@
 //! or removed, and every loop and remaining call is still metered.
 
 mod addresses;
+mod branches;
 mod inline;
 mod pointers;
 mod unused;
@@ -107,6 +108,7 @@ pub(super) fn module(bytes: &[u8]) -> Result<Vec<u8>> {
     unused::empty(&mut functions)?;
     inline::everywhere(&mut functions);
     unused::empty(&mut functions)?;
+    functions.bodies.iter_mut().for_each(branches::straighten);
     let code = functions.encode()?;
 
     let mut optimised = wasm_encoder::Module::new();

@@ -8,7 +8,7 @@ use super::super::Result;
 use super::super::module::all;
 use super::Functions;
 
-/// A function, and the one that it nearly always calls through a pointer.
+/// A function, and one that it often calls through a pointer. Its likeliest comes first.
 const USUAL_TARGETS: &[(&str, &str)] = &[
     ("PyObject_Malloc", "_PyMem_RawMalloc"),
     ("PyObject_Calloc", "_PyMem_RawCalloc"),
@@ -18,6 +18,21 @@ const USUAL_TARGETS: &[(&str, &str)] = &[
     ("PyMem_Calloc", "_PyMem_RawCalloc"),
     ("PyMem_Realloc", "_PyMem_RawRealloc"),
     ("PyMem_Free", "_PyMem_RawFree"),
+    ("_Py_Dealloc", "unicode_dealloc"),
+    ("_Py_Dealloc", "tuple_dealloc"),
+    ("_Py_Dealloc", "long_dealloc"),
+    ("_Py_Dealloc", "float_dealloc"),
+    ("unicode_dealloc", "PyObject_Free"),
+    ("tuple_dealloc", "PyObject_GC_Del"),
+    ("long_dealloc", "PyObject_Free"),
+    ("PyObject_GetAttr", "PyObject_GenericGetAttr"),
+    ("_PyObject_GenericGetAttrWithDict", "getset_get"),
+    ("PyObject_VectorcallMethod", "method_vectorcall_NOARGS"),
+    ("_PyObject_MakeTpCall", "type_call"),
+    ("PyObject_Hash", "unicode_hash"),
+    ("PyObject_Hash", "long_hash"),
+    ("PyObject_RichCompare", "PyUnicode_RichCompare"),
+    ("PyObject_RichCompare", "long_richcompare"),
 ];
 
 pub(super) fn call_directly(functions: &mut Functions) -> Result<()> {

@@ -7,9 +7,9 @@
 use wasm_encoder::BlockType::Empty;
 use wasm_encoder::{Function, InstructionSink, ValType};
 
-use super::Result;
-use super::graph::Graph;
-use super::wrap::{Wrapped, Writer, at};
+use crate::python::link::Result;
+use crate::python::link::graph::Graph;
+use crate::python::link::wrap::{Wrapped, Writer, at};
 
 // Fields of the pinned CPython's `PyObject`, `PyTypeObject` and `PyASCIIObject`.
 const REFERENCES: u32 = 0;
@@ -75,7 +75,7 @@ fn get(wrapped: &Wrapped, types: Types) -> Result<Function> {
     add_reference(code, FOUND);
     code.i32_const(1).return_().end();
     code.local_get(result).i32_const(0).i32_store(at(0)).i32_const(0).return_().end();
-    code.local_get(DICTIONARY).local_get(WANTED).local_get(result).call(wrapped.original).end();
+    wrapped.pass_on(code).end();
     Ok(function)
 }
 
@@ -92,7 +92,7 @@ fn set(wrapped: &Wrapped, types: Types) -> Result<Function> {
     // This comes last, since freeing the old value can run any code.
     code.local_get(FOUND).call(wrapped.function("Py_DecRef")?);
     code.i32_const(0).return_().end();
-    code.local_get(DICTIONARY).local_get(WANTED).local_get(value).call(wrapped.original).end();
+    wrapped.pass_on(code).end();
     Ok(function)
 }
 
