@@ -125,11 +125,6 @@ impl Placed {
 }
 
 impl Changes {
-    /// As [`View::has_staged_bytes`](crate::View::has_staged_bytes).
-    pub fn has_staged_bytes(&self) -> bool {
-        self.staging.blobs > 0
-    }
-
     pub(crate) fn none(staging: Staging) -> Self {
         Self { edits: Edits::default(), staging }
     }

@@ -40,6 +40,7 @@ pub use preview::{
     Action, Change, ChangeKind, Gap, Group, Images, LineCounts, Preview, Summary, is_text,
 };
 pub use scratch::Scratch;
+pub use staging::Discarded;
 pub use temp::TEMP_DIR;
 pub use touched::Touched;
 pub use view::{Dir, Entry, File, OpenMode, View, Walker, Watch};

@@ -4,9 +4,11 @@ use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::SystemTime;
+
+use parking_lot::Mutex;
 
 use crate::error::Fault;
 use crate::limits::RESERVED_DISK_BYTES;
@@ -25,11 +27,30 @@ pub(crate) struct Staging {
     dir: Option<(PathBuf, File)>,
     pub blobs: Blob,
     unchecked_bytes: u64,
+    /// While this lives, the directory goes there instead of being removed.
+    discarded: Weak<Discarded>,
+}
+
+/// Catches the staged files of a call that are dropped, so that its owner can choose the thread
+/// that removes them. See [`View::discarding_into`](crate::View::discarding_into).
+#[derive(Default)]
+pub struct Discarded(Mutex<Option<Staging>>);
+
+impl Discarded {
+    /// The files that were caught, if any. Dropping them removes them.
+    pub fn take(&self) -> Option<impl Send + 'static + use<>> {
+        self.0.lock().take()
+    }
 }
 
 impl Staging {
     pub fn new(area: Arc<Path>) -> Self {
-        Self { area, dir: None, blobs: 0, unchecked_bytes: 0 }
+        Self { area, dir: None, blobs: 0, unchecked_bytes: 0, discarded: Weak::new() }
+    }
+
+    pub fn discarding_into(mut self, discarded: Weak<Discarded>) -> Self {
+        self.discarded = discarded;
+        self
     }
 
     /// Takes over a directory from elsewhere. Of several processes that try, one succeeds.
@@ -39,7 +60,9 @@ impl Staging {
         create_private(&area)?;
         let path = area.join(unique_name());
         fs::rename(from, &path)?;
-        Ok(Self { area, dir: Some((path, lock)), blobs: 0, unchecked_bytes: 0 })
+        let mut adopted = Self::new(area);
+        adopted.dir = Some((path, lock));
+        Ok(adopted)
     }
 
     /// Hands the blobs over, leaving this one empty.
@@ -49,6 +72,7 @@ impl Staging {
             dir: self.dir.take(),
             blobs: self.blobs,
             unchecked_bytes: 0,
+            discarded: std::mem::take(&mut self.discarded),
         }
     }
 
@@ -126,9 +150,11 @@ impl Staging {
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        if let Some((path, _lock)) = &self.dir {
+        let Some((path, _lock)) = &self.dir else { return };
+        match std::mem::take(&mut self.discarded).upgrade() {
+            Some(discarded) => *discarded.0.lock() = Some(self.take()),
             // What cannot be removed now is swept later.
-            let _ = fs::remove_dir_all(path);
+            None => _ = fs::remove_dir_all(path),
         }
     }
 }

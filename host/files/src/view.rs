@@ -10,7 +10,7 @@ mod rename;
 mod resolve;
 
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use neuron_core::ForbiddenPaths;
 use parking_lot::Mutex;
@@ -30,7 +30,7 @@ use crate::identity::Identities;
 use crate::ledger::Ledger;
 use crate::overlay::Frame;
 use crate::path;
-use crate::staging::Staging;
+use crate::staging::{Discarded, Staging};
 use crate::touched::Touched;
 use crate::tree::Tree;
 
@@ -43,6 +43,7 @@ pub struct View {
     links: Links,
     pointed: Mutex<Pointed>,
     staging_area: Arc<Path>,
+    discarded: Weak<Discarded>,
     /// Shared with callees and open files, and made on first use.
     tree: OnceLock<Arc<Mutex<Tree>>>,
     frame: Frame,
@@ -90,6 +91,7 @@ impl View {
             links: Links::default(),
             pointed: Mutex::default(),
             staging_area,
+            discarded: Weak::new(),
             tree: OnceLock::new(),
             frame: 0,
             savepoint: None,
@@ -123,6 +125,7 @@ impl View {
             links: self.links.clone(),
             pointed: Mutex::default(),
             staging_area: self.staging_area.clone(),
+            discarded: Weak::new(),
             tree: self.tree.clone(),
             frame: tree.begin_callee(self.frame),
             savepoint: (!is_beside).then(|| tree.overlay.savepoint()),
@@ -141,6 +144,13 @@ impl View {
     #[must_use]
     pub fn in_steps(mut self) -> Self {
         self.in_steps = true;
+        self
+    }
+
+    /// Sends the staged files to `discarded` if this root view, or its [`Changes`], is dropped.
+    #[must_use]
+    pub fn discarding_into(mut self, discarded: &Arc<Discarded>) -> Self {
+        self.discarded = Arc::downgrade(discarded);
         self
     }
 
@@ -193,11 +203,6 @@ impl View {
         Watch(self.tree().clone())
     }
 
-    /// Whether it has put bytes on the disk, which dropping it then has to remove.
-    pub fn has_staged_bytes(&self) -> bool {
-        self.tree.get().is_some_and(|tree| tree.lock().staging.blobs > 0)
-    }
-
     /// The net effect of a finished root call, which has passed [`View::check_links`].
     pub fn into_changes(self) -> Changes {
         match self.tree.get() {
@@ -210,7 +215,8 @@ impl View {
         self.tree.get_or_init(|| {
             let forbidden = Identities::of(self.forbidden.clone(), self.anchors.clone());
             let disk = Disk::new(self.anchors.on_machine("/"), forbidden);
-            Arc::new(Mutex::new(Tree::new(disk, Staging::new(self.staging_area.clone()))))
+            let staging = Staging::new(self.staging_area.clone());
+            Arc::new(Mutex::new(Tree::new(disk, staging.discarding_into(self.discarded.clone()))))
         })
     }
 

@@ -1,7 +1,9 @@
 //! Each call's private temporary directory.
 
+use std::sync::Arc;
+
 use neuron_core::ErrorClass;
-use neuron_files::{ErrorCode, OpenMode, TEMP_DIR};
+use neuron_files::{Discarded, ErrorCode, OpenMode, TEMP_DIR, View};
 
 use crate::support::*;
 
@@ -69,4 +71,29 @@ fn files_move_between_it_and_granted_folders() {
     assert_eq!(changes.paths(), ["in/old", "out/final"].map(|it| world.path(it)));
     world.ledger.commit_now(changes, "call", "owner").unwrap();
     assert_eq!((world.text("out/final"), world.path("in/old").exists()), ("new".into(), false));
+}
+
+#[test]
+fn dropped_files_wait_with_their_owner_or_go_at_once_if_it_is_gone() {
+    let world = World::new();
+    let staged = |discarded: &Arc<Discarded>| {
+        let view = world.view(&["rw:."]).discarding_into(discarded);
+        write(&view, &temp("x"), "temporary").unwrap();
+        write(&view, "a", "staged").unwrap();
+        view
+    };
+    let discarded = Arc::<Discarded>::default();
+    for give_up in [drop, |view: View| drop(view.into_changes())] {
+        give_up(staged(&discarded));
+        assert_eq!(world.kept("staging"), 1);
+        drop(discarded.take().unwrap());
+        assert_eq!(world.kept("staging"), 0);
+    }
+
+    world.ledger.commit_now(staged(&discarded).into_changes(), "call", "owner").unwrap();
+    assert!(discarded.take().is_none() && world.text("a") == "staged");
+
+    let view = staged(&discarded);
+    drop((discarded, view));
+    assert_eq!(world.kept("staging"), 0);
 }

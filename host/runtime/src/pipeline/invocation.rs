@@ -1,6 +1,7 @@
 //! A root call: run a neuron, and commit what it wrote.
 
 mod asking;
+mod cleanup;
 mod ruling;
 mod taping;
 
@@ -16,6 +17,7 @@ use neuron_registry::journal::InvocationId;
 use neuron_sandbox::{Allowance, Log, Usage};
 use tokio::task::JoinHandle;
 
+use self::cleanup::Cleanup;
 use super::packages::lock_script;
 use super::resumption::{Next, propose_call};
 use super::{Exit, Job, Records, Step};
@@ -48,8 +50,7 @@ pub(crate) struct Invocation {
     unmarked: Option<Arc<BoundCall>>,
     /// The task that is storing the call's recording.
     saving: Option<JoinHandle<Result<()>>>,
-    /// The task that is removing what the call staged and does not commit.
-    discarding: Option<JoinHandle<()>>,
+    cleanup: Cleanup,
     /// A cost that the caller gave with the call. It counts once the call has run.
     noted_cost: Option<MicroEuros>,
     usage: Usage,
@@ -91,7 +92,7 @@ impl Invocation {
             row,
             unmarked: None,
             saving: None,
-            discarding: None,
+            cleanup: Cleanup::default(),
             noted_cost,
             usage,
             logs,
@@ -125,13 +126,6 @@ impl Invocation {
                 true => format!("{warning}: {error}"),
                 false => warning.to_owned(),
             });
-        }
-    }
-
-    /// Removing staged files can take long, so another thread does it while the call is recorded.
-    fn discard<T: Send + 'static>(&mut self, files: T, has_staged_bytes: fn(&T) -> bool) {
-        if has_staged_bytes(&files) {
-            self.discarding = Some(tokio::task::spawn_blocking(move || drop(files)));
         }
     }
 }
@@ -199,7 +193,8 @@ impl Job for Invocation {
         let (anchors, grants) = (call.tree.anchors.clone(), contract::grants(&call.target.needs));
         let guest = Guest {
             services: GuestServices::root(&call, &neuron, self.id),
-            files: View::new(anchors, pass.in_force.forbidden.clone(), grants, &host.0.ledger),
+            files: View::new(anchors, pass.in_force.forbidden.clone(), grants, &host.0.ledger)
+                .discarding_into(&self.cleanup.0),
             allowance: Allowance::new(&quotas),
             taping: self.taping(),
             kept: self
@@ -222,10 +217,7 @@ impl Job for Invocation {
                 }
                 Ok(changes)
             }
-            Err(error) => {
-                self.discard(finished.files, View::has_staged_bytes);
-                Err(error.clone())
-            }
+            Err(error) => Err(error.clone()),
         };
         let leaves_only_a_result = changes.as_ref().is_ok_and(Changes::is_empty)
             && self.step.is_none()
@@ -246,8 +238,6 @@ impl Job for Invocation {
             return Err(Exit::Ended(Ok(Ending::DryRun(value, preview))));
         }
         if changes.is_empty() {
-            // It may have written temporary files.
-            self.discard(changes, Changes::has_staged_bytes);
             return Err(Exit::Ended(Ok(Ending::Value(value))));
         }
         let requests_sent = finished.services.activity.sent();
@@ -270,10 +260,7 @@ impl Job for Invocation {
         self.root.load(&self.request.host).await?;
         match staged.call.decide_commit(&staged.changes).await? {
             Ruling::Allowed(_) => Ok((staged, turn)),
-            Ruling::Denied(error) => {
-                self.discard(staged.changes, Changes::has_staged_bytes);
-                Err(error.into())
-            }
+            Ruling::Denied(error) => Err(error.into()),
             Ruling::Ask(decision) => Err(self.ask_to_commit(staged, decision)),
         }
     }
@@ -299,6 +286,7 @@ impl Job for Invocation {
     }
 
     async fn record(self, mut ending: Result<Ending>, records: &mut Records) -> CallResult {
+        let removal = self.cleanup.start();
         let Self { request, id, row, noted_cost, usage, mut logs, mut warnings, step, .. } = self;
         if let (Err(error), Some(neuron), false) = (&ending, &self.neuron, self.was_allowed) {
             Box::pin(FailedCall { request: &request, neuron, id, error }.keep_refusal()).await;
@@ -333,8 +321,8 @@ impl Job for Invocation {
             let saved = saving.await.host_context(|| "cannot save the recording").flatten();
             warnings.extend(saved.err().map(|error| error.message));
         }
-        if let Some(discarding) = self.discarding {
-            drop(discarding.await);
+        if let Some(removal) = removal {
+            drop(removal.await);
         }
         let invocation_id = id.to_string();
         let mut result =
