@@ -72,13 +72,13 @@ impl FailedCall<'_> {
 
 async fn scrubbed(request: &Request, error: Error, stderr: String) -> Result<(Error, String)> {
     // The caller is waiting for its error, and waking another thread is much of that wait.
-    if request.host.0.secrets.is_empty().await? {
+    let Some(redactor) = request.host.0.secrets.redactor().await? else {
         return Ok((error, stderr));
-    }
-    let scrub = move |host: &Host| {
-        let (Error { class, message, hint }, secrets) = (error, &host.0.secrets);
-        let hint = hint.map(|hint| secrets.scrub(&hint)).transpose()?;
-        Ok((Error { class, message: secrets.scrub(&message)?, hint }, secrets.scrub(&stderr)?))
+    };
+    let scrub = move |_: &Host| {
+        let Error { class, message, hint } = error;
+        let hint = hint.map(|hint| redactor.text(&hint));
+        Ok((Error { class, message: redactor.text(&message), hint }, redactor.text(&stderr)))
     };
     request.blocking(scrub).await
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Scrubber, Spellings};
 
 /// Replaces some values with `[secret]`, in each spelling that a reply is scrubbed of.
-pub struct Redactor(Scrubber);
+pub struct Redactor(pub(super) Scrubber);
 
 impl Redactor {
     /// Watches for each line of these values.

@@ -121,16 +121,11 @@ impl Secrets {
         Ok(Some(secret.value.clone()))
     }
 
-    /// The text with a mark in place of each secret, in any of its usual spellings.
-    pub fn scrub(&self, text: &str) -> Result<String> {
+    /// What scrubs text of the secrets that are stored now; none if there are none.
+    pub async fn redactor(&self) -> Result<Option<super::Redactor>> {
         let mut scrubber = super::Scrubber::default();
-        scrubber.watch(self.keyring()?.secrets.values().map(Secret::spellings));
-        Ok(scrubber.text(text.as_bytes()))
-    }
-
-    /// Whether no secret is stored, so that there is nothing to [scrub](Self::scrub).
-    pub async fn is_empty(&self) -> Result<bool> {
-        Ok(self.current().await?.secrets.is_empty())
+        scrubber.watch(self.current().await?.secrets.values().map(Secret::spellings));
+        Ok(scrubber.is_watching().then_some(super::Redactor(scrubber)))
     }
 
     /// Forgets a secret; `not_found` if there is none of that name.
