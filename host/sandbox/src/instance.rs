@@ -5,7 +5,7 @@ pub(crate) mod kept;
 use std::pin::pin;
 
 use neuron_core::{Context, Result};
-use wasmtime::Store;
+use wasmtime::{Store, StoreContextMut};
 
 use crate::bindings::types::Failure;
 use crate::failure::classify;
@@ -98,6 +98,19 @@ impl Drop for Instance<'_> {
     fn drop(&mut self) {
         self.take_apart();
     }
+}
+
+/// Takes the fuel for work that was done outside the guest, and returns what is left.
+///
+/// Setting the fuel puts off the guest's next pause, so this checks the call's clocks in its place.
+pub(crate) async fn burn_fuel(
+    store: &mut StoreContextMut<'_, State>,
+    fuel: u64,
+) -> wasmtime::Result<u64> {
+    let left = store.get_fuel()?.saturating_sub(fuel);
+    store.set_fuel(left)?;
+    store.data().meter.checkpoint().await?;
+    Ok(left)
 }
 
 /// Instantiates an interpreter without charging memory or fuel. Its image is the host's own, and

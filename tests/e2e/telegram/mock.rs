@@ -5,13 +5,14 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::harness::eventually;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::routing::post;
 use axum::{Json, Router};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
+
+use crate::harness::eventually;
 
 pub const TOKEN: &str = "4242:made-up_BotSecret";
 

@@ -11,6 +11,7 @@ use wasmtime::{Result, StoreContextMut};
 use super::Answered;
 use crate::HttpRequest;
 use crate::bindings::tasks::{Request, RequestBody};
+use crate::instance::burn_fuel;
 use crate::state::State;
 use crate::tasks::{CallEnding, Streamed, TaskId, Timing};
 
@@ -102,21 +103,21 @@ pub(super) async fn finish_call(store: &mut Store<'_>, task: TaskId) -> Answered
 /// Charges a call for its callee, and ends it if the callee used up something that they share.
 async fn charge_for(store: &mut Store<'_>, ending: &mut CallEnding) -> Result<()> {
     let CallEnding { name, reply, usage, logs } = ending;
-    let tank = store.get_fuel()?;
-    store.set_fuel(tank.saturating_sub(usage.fuel))?;
     let state = store.data_mut();
     state.memory.lent(usage.peak_memory_bytes);
     state.output.adopt(name, std::mem::take(logs));
     // A failed callee's bytes count too: they stay in the staging area until the root call ends.
-    state.charge_write(usage.written_bytes)?;
+    let written = state.charge_write(usage.written_bytes);
+    // All is charged before anything can fail, so that the call's usage is whole.
+    let fuel_left = burn_fuel(store, usage.fuel).await;
+    written?;
     let failure = reply.as_ref().and_then(|reply| Some(&reply.as_ref().err()?.error));
     // Depth is the root call's quota, so no caller on the way up may handle it.
     if let Some(error) = failure.filter(|error| error.class == ErrorClass::Depth) {
         return Err(error.clone().into());
     }
-    state.meter.checkpoint().await?;
     let is_out_of_fuel = failure.is_some_and(|error| error.class == ErrorClass::Fuel);
-    if is_out_of_fuel && usage.fuel >= tank.saturating_sub(1) {
+    if fuel_left? <= 1 && is_out_of_fuel {
         return Err(wasmtime::Trap::OutOfFuel.into());
     }
     Ok(())

@@ -9,6 +9,7 @@ mod png;
 use wasmtime::component::Linker;
 use wasmtime::{Result, StoreContextMut};
 
+use crate::instance::burn_fuel;
 use crate::state::State;
 
 /// About what one channel of one pixel would cost if the codec ran in the guest.
@@ -19,12 +20,9 @@ pub(super) fn link(linker: &mut Linker<State>) -> Result<()> {
     png::link(linker)
 }
 
-/// Setting the fuel puts off the guest's next pause, so this checks the call's clocks in its place.
 async fn charge_fuel(store: &mut StoreContextMut<'_, State>, samples: usize) -> Result<()> {
-    let fuel = store.get_fuel()?.saturating_sub(samples as u64 * FUEL_PER_SAMPLE);
-    store.set_fuel(fuel)?;
-    if fuel == 0 {
-        return Err(wasmtime::Trap::OutOfFuel.into());
+    match burn_fuel(store, samples as u64 * FUEL_PER_SAMPLE).await? {
+        0 => Err(wasmtime::Trap::OutOfFuel.into()),
+        _ => Ok(()),
     }
-    Ok(store.data().meter.checkpoint().await?)
 }
