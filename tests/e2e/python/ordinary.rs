@@ -65,6 +65,11 @@ fn text_and_memory_behave_as_on_linux() {
 }
 
 #[test]
+fn deep_nesting_behaves_as_on_linux() {
+    passes_as_on_linux("nesting.py");
+}
+
+#[test]
 fn dates_behave_as_on_linux() {
     passes_as_on_linux("times.py");
 }

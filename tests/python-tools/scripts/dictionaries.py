@@ -87,13 +87,6 @@ class Dictionaries(unittest.TestCase):
         code = "def get():\n    return n\ngot = []\nfor n in range(200):\n    got.append(get())"
         self.assertEqual(run(code, {})["got"], list(range(200)))
 
-    def test_showing_what_is_nested_too_deeply_is_an_error_that_can_be_handled(self):
-        for wrap in (lambda inner: [inner], lambda inner: {"inner": inner}):
-            nested = None
-            for _ in range(200_000):
-                nested = wrap(nested)
-            self.assertRaises(RecursionError, repr, nested)
-
     def test_tracemalloc_sees_allocations(self):
         tracemalloc.start()
         blocks = [bytes(1000) for _ in range(100)]

@@ -13,7 +13,7 @@ use super::glue::{self, IMAGE_FUNCTIONS};
 use super::{casts, integers, layout};
 use crate::python::link::module::Module;
 use crate::python::link::wrap::Wrappers;
-use crate::python::link::{Result, hooks, repairs};
+use crate::python::link::{Result, frames, hooks, repairs};
 
 /// A function's type, and its body.
 type Definition = (u32, Vec<u8>);
@@ -69,12 +69,14 @@ impl<'a> Functions<'a> {
     fn of(image: &'a Module) -> Result<Self> {
         let (types, first) = (&image.types, image.imports.len() as u32);
         let mut functions = Self { types, first, definitions: Vec::new(), indices: HashMap::new() };
+        let stack_pointer = image.stack_pointer();
         for (index, (ty, body)) in (first..).zip(image.functions.iter().zip(&image.bodies)) {
             let mut body = body.as_bytes().to_vec();
             if let Some(name) = image.function_names.get(&index) {
                 integers::widen_code(name, &mut body)?;
                 functions.indices.entry(name).or_default().push(index);
             }
+            let body = frames::enlarge(body, index, &image.function_names, stack_pointer)?;
             functions.definitions.push((*ty, body));
         }
         Ok(functions)

@@ -13,7 +13,7 @@ use wasmparser::{DataKind, ElementItems, ElementKind, FuncType, TypeRef};
 use super::graph::{Graph, Instance, Item};
 use super::module::all;
 use super::wrap::Wrappers;
-use super::{Result, code, unsupported};
+use super::{Result, code, frames, unsupported};
 
 /// The module name under which the merged module imports the host's functions.
 pub(super) const HOST: &str = "host";
@@ -147,13 +147,15 @@ impl Merged {
         let module = &instance.module;
         let types = module.types.iter().map(|ty| self.type_index(ty));
         let types = types.collect::<Result<Vec<_>>>()?;
-        let bodies = module.live_bodies();
+        let (bodies, stack_pointer) = (module.live_bodies(), module.stack_pointer());
         let first = instance.scope.functions.len() - bodies.len();
         for ((body, ty), at) in bodies.iter().zip(&module.functions).zip(first..) {
             let name = module.function_names.get(&(at as u32)).copied();
             self.functions.function(types[*ty as usize]);
             let index = layout.index(instance.scope.functions[at]);
-            let body = code::relocate(body, name, instance, &types, layout)?;
+            let body = body.as_bytes().to_vec();
+            let body = frames::enlarge(body, at as u32, &module.function_names, stack_pointer)?;
+            let body = code::relocate(&body, instance, &types, layout)?;
             let body = wrappers.apply(index, &module.types[*ty as usize], body, |wrapped| {
                 let place = layout.graph.function_count + self.wrapped.len() as u32;
                 self.wrapped.push((types[*ty as usize], wrapped));

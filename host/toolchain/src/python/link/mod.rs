@@ -12,6 +12,7 @@
 
 mod code;
 mod component;
+pub(super) mod frames;
 mod graph;
 pub(super) mod hooks;
 mod merge;
@@ -27,6 +28,7 @@ pub(crate) type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 pub(super) const SOURCE: &[&str] = &[
     include_str!("code.rs"),
     include_str!("component.rs"),
+    include_str!("frames.rs"),
     include_str!("graph.rs"),
     include_str!("hooks.rs"),
     include_str!("merge.rs"),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use wasmparser::{
     Data, Element, Export, FuncType, FunctionBody, Global, Import, KnownCustom, MemoryType, Name,
-    Parser, Payload, Table,
+    Parser, Payload, Table, TypeRef,
 };
 
 use super::{Result, unsupported};
@@ -60,6 +60,16 @@ impl<'a> Module<'a> {
             }
         }
         Ok(module)
+    }
+
+    /// The index of the global that points to the stack in memory. A library imports it, and
+    /// `wasm-ld` makes it the first one of a whole program.
+    pub fn stack_pointer(&self) -> Option<u32> {
+        let mut imported = self.imports.iter().filter(|it| matches!(it.ty, TypeRef::Global(_)));
+        if imported.clone().next().is_none() {
+            return self.globals.first().filter(|global| global.ty.mutable).map(|_| 0);
+        }
+        imported.position(|import| import.name == "__stack_pointer").map(|at| at as u32)
     }
 
     /// The bodies that can ever run. Start functions ran before the snapshot, so that leaves none
