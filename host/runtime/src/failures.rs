@@ -72,11 +72,11 @@ impl FailedCall<'_> {
 
 async fn scrubbed(request: &Request, error: Error, stderr: String) -> Result<(Error, String)> {
     // The caller is waiting for its error, and waking another thread is much of that wait.
-    let Some(redactor) = request.host.0.secrets.redactor().await? else {
+    let Some(make_redactor) = request.host.0.secrets.prepare_redactor().await? else {
         return Ok((error, stderr));
     };
     let scrub = move |_: &Host| {
-        let Error { class, message, hint } = error;
+        let (Error { class, message, hint }, redactor) = (error, make_redactor());
         let hint = hint.map(|hint| redactor.text(&hint));
         Ok((Error { class, message: redactor.text(&message), hint }, redactor.text(&stderr)))
     };

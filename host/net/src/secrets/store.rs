@@ -121,11 +121,17 @@ impl Secrets {
         Ok(Some(secret.value.clone()))
     }
 
-    /// What scrubs text of the secrets that are stored now; none if there are none.
-    pub async fn redactor(&self) -> Result<Option<super::Redactor>> {
-        let mut scrubber = super::Scrubber::default();
-        scrubber.watch(self.current().await?.secrets.values().map(Secret::spellings));
-        Ok(scrubber.is_watching().then_some(super::Redactor(scrubber)))
+    /// A function that makes a redactor for the secrets stored now, if there are any. It works out
+    /// their spellings, which is too slow for an async worker.
+    pub async fn prepare_redactor(
+        &self,
+    ) -> Result<Option<impl FnOnce() -> super::Redactor + Send + use<>>> {
+        let keyring = self.current().await?;
+        Ok((!keyring.secrets.is_empty()).then_some(move || {
+            let mut scrubber = super::Scrubber::default();
+            scrubber.watch(keyring.secrets.values().map(Secret::spellings));
+            super::Redactor(scrubber)
+        }))
     }
 
     /// Forgets a secret; `not_found` if there is none of that name.
