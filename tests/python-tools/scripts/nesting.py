@@ -47,6 +47,13 @@ class Nesting(unittest.TestCase):
         self.assertRaises(RecursionError, issubclass, str, classes)
         self.assertRaises(RecursionError, str, nested(ValueError))
 
+    def test_an_object_that_is_its_own_call_method_raises(self):
+        class Endless:
+            pass
+
+        Endless.__call__ = Endless()
+        self.assertRaises(RecursionError, Endless())
+
     def test_ordinary_depths_work(self):
         value = nested(CONTAINERS[0], depth=900)
         self.assertTrue(json.loads(json.dumps(value)) == value)

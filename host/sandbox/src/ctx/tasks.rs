@@ -108,7 +108,7 @@ async fn charge_for(store: &mut Store<'_>, ending: &mut CallEnding) -> Result<()
     state.output.adopt(name, std::mem::take(logs));
     // A failed callee's bytes count too: they stay in the staging area until the root call ends.
     let written = state.charge_write(usage.written_bytes);
-    // All is charged before anything can fail, so that the call's usage is whole.
+    // The fuel is charged before anything can fail, so that the call's usage includes it.
     let fuel_left = burn_fuel(store, usage.fuel).await;
     written?;
     let failure = reply.as_ref().and_then(|reply| Some(&reply.as_ref().err()?.error));

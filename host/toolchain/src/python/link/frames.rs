@@ -12,11 +12,13 @@ use super::Result;
 
 const CHECKS: [&str; 2] = ["_Py_CheckRecursiveCall", "Py_EnterRecursiveCall"];
 const EXTRA_BYTES: i32 = 64;
-/// This makes a check of its own, and has much inlined in it.
+/// An object that is its own `__call__` recurses through this, and never meets the evaluation loop.
+const CALL_SLOT: &str = "slot_tp_call";
+/// This makes a check of its own. Much is inlined in it, so its native frame is large.
 const FREEING: &str = "_Py_Dealloc";
 const EXTRA_BYTES_FOR_FREEING: i32 = 256;
-/// The evaluation loop has a large frame already, and the others lead to it. More bytes for these
-/// would only cut the recursion of Python's own functions shorter.
+/// The evaluation loop has a large frame already, and the others usually lead to it. More bytes for
+/// these would only cut the recursion of Python's own functions shorter.
 const CALLING: [&str; 3] = ["_PyEval_EvalFrameDefault", "_PyObject_Call", "_PyObject_MakeTpCall"];
 
 /// The body of the function at `index`, with a larger frame if it needs one. `names` are those of
@@ -43,6 +45,7 @@ pub(in crate::python) fn enlarge(
     }
     let extra = match name_of(index) {
         FREEING => EXTRA_BYTES_FOR_FREEING,
+        CALL_SLOT => EXTRA_BYTES,
         name if is_checking && !CALLING.contains(&name) => EXTRA_BYTES,
         _ => return Ok(body),
     };

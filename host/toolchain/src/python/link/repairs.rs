@@ -81,8 +81,8 @@ fn refuse_empty_path(wrapped: &Wrapped) -> Result<Function> {
     Ok(function)
 }
 
-/// wasi-libc's `pread` copies and frees the bytes that it read even if the read has failed, and so
-/// whatever was on the stack.
+/// wasi-libc's `pread` copies and frees the bytes that it read even if the read has failed. Their
+/// address is then whatever was left on the stack.
 fn clear_result(wrapped: &Wrapped) -> Result<Function> {
     let bytes = 3;
     let mut function = Function::new([]);
@@ -92,8 +92,8 @@ fn clear_result(wrapped: &Wrapped) -> Result<Function> {
     Ok(function)
 }
 
-/// wasi-libc reads a file through a stream, whose position would go stale while the file is
-/// written. Making and dropping the stream also takes two calls of the host for each file.
+/// Reads a file with `pread`. wasi-libc would use a stream, whose position goes stale while the
+/// file is written, and whose every error it reports as `EIO`.
 fn read_at_the_position(wrapped: &Wrapped) -> Result<Function> {
     let [descriptor, buffer, wanted, entry, count] = [0, 1, 2, 3, 4];
     let seek = wrapped.function("file_seek")?;

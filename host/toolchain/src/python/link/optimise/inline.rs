@@ -13,8 +13,8 @@ const SMALL: usize = 130;
 /// A function of this size is inlined if all its copies together stay within [`MOST_IN_COPIES`].
 const MEDIUM: usize = 700;
 const MOST_IN_COPIES: usize = 6000;
-/// These are inlined whatever their size. Each attribute or method call passes through them, and
-/// most of their code is for errors.
+/// These are inlined although they are large. Each attribute or method call passes through them,
+/// and most of their code is for errors.
 const BUSY: [&str; 4] =
     ["_PyType_LookupStackRefAndVersion", "_PyObject_GetMethod", "method_check_args", "getset_get"];
 /// A caller may grow by its own size and this much more.

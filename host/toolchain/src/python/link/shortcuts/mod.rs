@@ -1,4 +1,4 @@
-//! Wrappers that answer the common case of a busy C function sooner, and leave it the rest.
+//! Wrappers that do the usual work of a busy C function in less time.
 
 mod free_lists;
 mod interpreter_lock;

@@ -20,7 +20,8 @@ fn find_byte(wrapped: &Wrapped) -> Result<Function> {
     let mut function = Function::new([(1, ValType::I32)]);
     let code = &mut function.instructions();
 
-    // The comparison is signed, because `strnlen` passes a huge length for one it does not know.
+    // `strnlen` passes a length beyond its string, so a step may read past the byte that it finds.
+    // That stays within the memory, which ends with dlmalloc's footer and not with a block.
     code.loop_(Empty).local_get(length).i32_const(STEP).i32_ge_s().if_(Empty);
     code.local_get(start).v128_load(at(0)).local_get(byte).i8x16_splat().i8x16_eq();
     code.i8x16_bitmask().local_tee(matches).if_(Empty);
