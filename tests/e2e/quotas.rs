@@ -1,11 +1,9 @@
 //! Misbehaving guests end with the right class and a journal row, and the next call succeeds.
 
-use std::time::Duration;
-
 use neuron_host::{ErrorClass, Host, HostOptions, Outcome};
 use serde_json::json;
 
-use crate::harness::{World, bundle, class, manifest, value};
+use crate::harness::{World, bundle, class, eventually, manifest, value};
 
 #[path = "../guests/wat/mod.rs"]
 mod wat_guests;
@@ -134,11 +132,18 @@ async fn a_dropped_call_is_journalled_writes_nothing_and_frees_its_slot() {
 
     let steps = json!({"steps": [{"op": "write", "path": world.path("workspace/files/a"), "text": "a"}, {"op": "spin"}]});
     let mut running = Box::pin(host.invoke("probe", steps));
-    assert!(tokio::time::timeout(Duration::from_millis(200), &mut running).await.is_err());
+    let staging = world.path("workspace/state/file-changes/staging");
+    let has_staged = || std::fs::read_dir(&staging).is_ok_and(|mut it| it.next().is_some());
+    tokio::select! {
+        ended = &mut running => panic!("it ended by itself: {ended:?}"),
+        () = eventually("the write", async || has_staged().then_some(())) => {}
+    }
     assert_eq!(class(&host.invoke("probe", json!({})).await), ErrorClass::Overloaded);
     drop(running);
 
-    assert_eq!(last_row(&world, "probe"), "error cancelled");
+    // Other threads may write the row and remove the staged file.
+    let is_over = || last_row(&world, "probe") == "error cancelled" && !has_staged();
+    eventually("the row and the removal", async || is_over().then_some(())).await;
     assert_eq!(world.read("workspace/files/a"), None);
     assert_eq!(host.invoke("probe", json!({})).await.outcome, Outcome::Success);
 }
