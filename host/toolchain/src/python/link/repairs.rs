@@ -58,11 +58,11 @@ fn writers(repairs: &'static [(&str, Repair)]) -> impl Iterator<Item = (String, 
 
 /// The bindings copy each `bytes` that goes to the host, and never free the copy.
 fn free_sent_bytes(wrapped: &Wrapped) -> Result<Function> {
-    let [call, ty, copy, length] = [0, 1, 2, 3];
+    let [call, copy, length] = [0, 2, 3];
     let (alignment, when_the_call_ends) = (1, 1);
     let mut function = Function::new([(1, ValType::I32)]);
     let code = &mut function.instructions();
-    code.local_get(call).local_get(ty).local_get(copy).call(wrapped.original).local_set(length);
+    wrapped.pass_on(code).local_set(length);
     // There is no copy of a list of anything else.
     code.local_get(copy).i32_load(at(0)).if_(Empty);
     code.local_get(call).local_get(copy).i32_load(at(0)).local_get(length);
@@ -143,7 +143,7 @@ fn seek(wrapped: &Wrapped) -> Result<Function> {
 
     // A seek from the end, or a mistake, is the original's to answer.
     code.local_get(file).call(close_streams);
-    code.local_get(file).local_get(offset).local_get(whence).call(wrapped.original).end();
+    wrapped.pass_on(code).end();
     Ok(function)
 }
 
