@@ -6,7 +6,7 @@ import pickle
 import sys
 import unittest
 
-TOO_DEEP = 150_000
+TOO_DEEP = 200_000
 
 
 class Node:
