@@ -189,13 +189,13 @@ impl World {
         lock
     }
 
-    /// Whether a commit has had the ledger for long enough to be past the point where it can stop.
-    pub fn is_committing(&self) -> bool {
-        let is_locked = || self.ledger_lock().try_lock().is_err();
-        is_locked() && {
-            std::thread::sleep(Duration::from_millis(200));
-            is_locked()
-        }
+    /// Whether a commit has the turn to change files. It can still be stopped at first.
+    pub fn is_ledger_locked(&self) -> bool {
+        let lock = self.ledger_lock();
+        let is_locked = lock.try_lock().is_err();
+        // Closing is not enough: a child that another test forks meanwhile shares the descriptor.
+        lock.unlock().unwrap();
+        is_locked
     }
 
     fn ledger_lock(&self) -> fs::File {

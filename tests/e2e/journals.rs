@@ -1,13 +1,17 @@
 //! Reading and stalling a world's journals from outside, on either store.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
 use neuron_postgres::Database;
 use rusqlite::Connection;
 use rusqlite::types::FromSql;
 
 use crate::harness::World;
+
+const LAST_CHECKS: Duration = Duration::from_secs(1);
 
 const TABLES: [(&str, &str); 4] = [
     (
@@ -21,6 +25,31 @@ const TABLES: [(&str, &str); 4] = [
     ("changes", "position, total, paths"),
     ("refusals", "hour, sender, error_class, calls"),
 ];
+
+/// A lock on a journal, at which commits wait once they have begun. Dropping it lets them go on.
+pub struct HeldCommits<'w> {
+    world: &'w World,
+    _lock: Box<dyn Any + Send>,
+    ledger_last_free: Cell<Instant>,
+}
+
+impl HeldCommits<'_> {
+    /// Whether a commit waits here, past the point where it can stop. This never sleeps, because
+    /// the call may need this thread to get that far.
+    pub fn has_waiter(&self) -> bool {
+        const WAITERS: &str = "SELECT FROM pg_stat_activity WHERE datname = current_database()
+            AND wait_event = 'relation' AND query LIKE '%INSERT INTO invocations%'";
+        if !self.world.is_ledger_locked() {
+            self.ledger_last_free.set(Instant::now());
+            return false;
+        }
+        match self.world.store_url() {
+            Some(_) => self.world.execute(WAITERS) > 0,
+            // SQLite does not show who waits, so the commit gets ample time for its last checks.
+            None => self.ledger_last_free.get().elapsed() > LAST_CHECKS,
+        }
+    }
+}
 
 impl World {
     /// The first column of a query on a neuron's journal, read as any SQLite client would. On
@@ -38,14 +67,16 @@ impl World {
 
     /// Stalls a neuron's commits once they have begun, until the result is dropped. On PostgreSQL
     /// it stalls the rows of all neurons.
-    pub fn hold_commits(&self, name: &str) -> Box<dyn Any + Send> {
-        if self.store_url().is_some() {
-            return Box::new(self.hold_in_database("LOCK invocations IN SHARE MODE"));
-        }
-        let path = self.path(&format!("workspace/neurons/{name}/journal.sqlite"));
-        let journal = Connection::open(path).unwrap();
-        journal.execute_batch("BEGIN IMMEDIATE").unwrap();
-        Box::new(journal)
+    pub fn hold_commits(&self, name: &str) -> HeldCommits<'_> {
+        let _lock: Box<dyn Any + Send> = if self.store_url().is_some() {
+            Box::new(self.hold_in_database("LOCK invocations IN SHARE MODE"))
+        } else {
+            let path = self.path(&format!("workspace/neurons/{name}/journal.sqlite"));
+            let journal = Connection::open(path).unwrap();
+            journal.execute_batch("BEGIN IMMEDIATE").unwrap();
+            Box::new(journal)
+        };
+        HeldCommits { world: self, _lock, ledger_last_free: Instant::now().into() }
     }
 
     /// Runs `lock` in a transaction that stays open until the result is dropped.

@@ -69,7 +69,7 @@ async fn run_until_stops_a_guest_but_awaits_a_commit_that_has_begun() {
     let (path, held) = (world.path("workspace/files/a"), world.hold_commits("writer"));
     let input = json!({ "root": path, "steps": [{ "op": "write", "path": path, "text": "x" }] });
     let commit_has_begun = async {
-        while !world.is_committing() {
+        while !held.has_waiter() {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
         drop(held);

@@ -206,11 +206,11 @@ fn a_signal_cancels_the_call_and_drops_its_writes() {
 fn a_second_signal_ends_the_wait_for_a_commit() {
     let world = World::new();
     world.install_scribe();
-    let _held = world.hold_commits("scribe");
+    let held = world.hold_commits("scribe");
     let mut command =
         world.command(&["invoke", "scribe", "--input", &append(), "--allow", "fs-write", "--json"]);
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
-    while !world.is_committing() {
+    while !held.has_waiter() {
         assert_eq!(child.try_wait().unwrap(), None, "it ended before its commit");
         thread::sleep(Duration::from_millis(5));
     }
@@ -230,14 +230,17 @@ fn a_signal_during_a_commit_leaves_the_real_result() {
     let input = append();
     let (_, asked) = world.json(&["invoke", "scribe", "--input", &input]);
     let id = asked["proposal"]["id"].as_str().unwrap();
-    let is_applied = || world.tally().contains("more");
-    let is_committing = || world.is_committing();
-    let commands: [(&[&str], &dyn Fn() -> bool); 2] = [
-        (&["approvals", "approve", id], &is_applied),
-        (&["invoke", "scribe", "--input", &input, "--allow", "fs-write"], &is_committing),
+    let commands: [&[&str]; 2] = [
+        &["approvals", "approve", id],
+        &["invoke", "scribe", "--input", &input, "--allow", "fs-write"],
     ];
-    for (arguments, has_begun) in commands {
+    for arguments in commands {
         let held = world.hold_commits("scribe");
+        // An approved change has its row already, so it is applied before it meets the lock.
+        let has_begun = || match arguments[0] {
+            "approvals" => world.tally().contains("more"),
+            _ => held.has_waiter(),
+        };
         let mut command = world.command(arguments);
         command.arg("--json").stdin(Stdio::null()).stdout(Stdio::piped());
         let mut child = command.spawn().unwrap();

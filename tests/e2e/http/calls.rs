@@ -271,7 +271,7 @@ async fn a_commit_that_outlasts_a_shutdowns_grace_is_answered() {
         let request = served.agent("ada").await.probe("", append("out", "x"));
         let request = key.into_iter().fold(request, |to, key| to.header("idempotency-key", key));
         let reply = tokio::spawn(send(request));
-        eventually("the commit", async || world.is_committing().then_some(())).await;
+        eventually("the commit", async || held.has_waiter().then_some(())).await;
         let stopped = tokio::spawn(served.stop());
         tokio::time::sleep(Duration::from_millis(100)).await;
         drop(held);
