@@ -16,7 +16,15 @@ from ..system import (
     sqlite_time,  # noqa: F401 (importing it declares its hook)
     zone,
 )
-from . import heap, library, seeds, start, timezones, warm_up
+from . import (
+    heap,
+    library,
+    seeds,
+    start,
+    timezones,
+    utf8,  # noqa: F401 (importing it leaves its record)
+    warm_up,
+)
 
 
 def prepare() -> None:

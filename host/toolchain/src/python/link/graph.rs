@@ -241,6 +241,14 @@ impl<'a> Graph<'a> {
         Ok(found)
     }
 
+    /// The address of a record that the snapshot has once.
+    pub fn only_marked(&self, marker: &[u8]) -> Result<i32> {
+        match self.marked(marker)?[..] {
+            [(address, _)] => Ok(address),
+            _ => Err(format!("`{}` marks not exactly one record", marker.escape_ascii()).into()),
+        }
+    }
+
     /// The value of a constant expression.
     pub fn evaluate(&self, expression: &ConstExpr, scope: &Scope) -> Result<i32> {
         // With addition as the only operator, the value is the sum of the operands.

@@ -12,6 +12,7 @@
 
 mod code;
 mod component;
+mod descriptors;
 pub(super) mod frames;
 mod graph;
 pub(super) mod hooks;
@@ -28,6 +29,7 @@ pub(crate) type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 pub(super) const SOURCE: &[&str] = &[
     include_str!("code.rs"),
     include_str!("component.rs"),
+    include_str!("descriptors.rs"),
     include_str!("frames.rs"),
     include_str!("graph.rs"),
     include_str!("hooks.rs"),
@@ -35,15 +37,18 @@ pub(super) const SOURCE: &[&str] = &[
     include_str!("module.rs"),
     include_str!("optimise/addresses.rs"),
     include_str!("optimise/branches.rs"),
+    include_str!("optimise/file_names.rs"),
     include_str!("optimise/inline.rs"),
     include_str!("optimise/mod.rs"),
     include_str!("optimise/pointers.rs"),
     include_str!("optimise/unused.rs"),
     include_str!("repairs.rs"),
+    include_str!("shortcuts/files.rs"),
     include_str!("shortcuts/free_lists.rs"),
     include_str!("shortcuts/interpreter_lock.rs"),
     include_str!("shortcuts/mod.rs"),
     include_str!("shortcuts/text.rs"),
+    include_str!("shortcuts/utf8.rs"),
     include_str!("shortcuts/variables.rs"),
     include_str!("wrap.rs"),
 ];

@@ -4,13 +4,8 @@ use wasm_encoder::BlockType::Empty;
 use wasm_encoder::{Function, ValType};
 
 use super::Result;
+use super::descriptors::{FILE, find_file};
 use super::wrap::{Wrapped, Writer, at};
-
-// Fields of an entry in wasi-libc's table of descriptors.
-const FILE: u32 = 0;
-const METHODS: u32 = 4;
-/// The method that only files and directories have.
-const GET_FILE: u32 = 20;
 
 // Fields of wasi-libc's `file_t`, which holds an open file's position and its two streams.
 const POSITION: u32 = 8;
@@ -101,9 +96,7 @@ fn read_at_the_position(wrapped: &Wrapped) -> Result<Function> {
     let code = &mut function.instructions();
 
     code.block(Empty);
-    code.local_get(descriptor).call(wrapped.function("descriptor_table_get_ref")?);
-    code.local_tee(entry).i32_eqz().br_if(0);
-    code.local_get(entry).i32_load(at(METHODS)).i32_load(at(GET_FILE)).i32_eqz().br_if(0);
+    find_file(code, wrapped, descriptor, entry)?;
 
     code.local_get(descriptor).local_get(buffer).local_get(wanted);
     code.local_get(entry).i32_load(at(FILE)).i64_const(0).i32_const(SEEK_CUR).call(seek);

@@ -6,11 +6,10 @@
 
 mod addresses;
 mod branches;
+mod file_names;
 mod inline;
 mod pointers;
 mod unused;
-
-use std::collections::HashMap;
 
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{CodeSection, RawSection};
@@ -79,8 +78,13 @@ impl<'m, 'a> Functions<'m, 'a> {
         &self.module.types[self.module.functions[place] as usize]
     }
 
-    fn places_by_name(&self) -> HashMap<&'a str, usize> {
-        (0..self.bodies.len()).map(|place| (self.name(place), place)).collect()
+    fn place_of(&self, name: &str) -> Result<usize> {
+        let place = (0..self.bodies.len()).rfind(|place| self.name(*place) == name);
+        Ok(place.ok_or_else(|| format!("there is no `{name}`"))?)
+    }
+
+    fn index_of(&self, name: &str) -> Result<u32> {
+        Ok(self.first + self.place_of(name)? as u32)
     }
 
     fn encode(self) -> Result<CodeSection> {
@@ -103,6 +107,7 @@ pub(super) fn module(bytes: &[u8]) -> Result<Vec<u8>> {
     let module = Module::read(bytes)?;
     let mut functions = Functions::read(&module)?;
     functions.bodies.iter_mut().for_each(addresses::fold);
+    file_names::skip_type_error(&mut functions)?;
     pointers::call_directly(&mut functions)?;
     // Calls in dead code must not count against inlining, which then leaves more code dead.
     unused::empty(&mut functions)?;

@@ -36,10 +36,8 @@ const USUAL_TARGETS: &[(&str, &str)] = &[
 ];
 
 pub(super) fn call_directly(functions: &mut Functions) -> Result<()> {
-    let places = functions.places_by_name();
-    let place_of = |name| places.get(name).copied().ok_or(format!("there is no `{name}`"));
     for (caller, target) in USUAL_TARGETS {
-        let (caller, target) = (place_of(*caller)?, place_of(*target)?);
+        let (caller, target) = (functions.place_of(caller)?, functions.place_of(target)?);
         let function_index = functions.first + target as u32;
         let (table, slot) = slot_of(functions, function_index)?;
         let ty = functions.module.functions[target];

@@ -27,9 +27,7 @@ const COUNT: u32 = 4;
 const NEXT: u32 = 0;
 
 pub(super) fn shortcuts(graph: &Graph) -> Result<[(String, Writer); 2]> {
-    let [(table, _)] = graph.marked(MARKER)?[..] else {
-        return Err("the snapshot has not exactly one table of free lists".into());
-    };
+    let table = graph.only_marked(MARKER)?;
     Ok([
         ("malloc".into(), Box::new(move |wrapped| take(wrapped, table))),
         ("free".into(), Box::new(move |wrapped| keep(wrapped, table))),

@@ -1,8 +1,10 @@
 //! Wrappers that do the usual work of a busy C function in less time.
 
+mod files;
 mod free_lists;
 mod interpreter_lock;
 mod text;
+mod utf8;
 mod variables;
 
 use super::Result;
@@ -11,10 +13,11 @@ use super::wrap::Writer;
 
 pub(super) fn all(graph: &Graph) -> Result<Vec<(String, Writer)>> {
     let pairs = [
+        files::shortcuts(),
         free_lists::shortcuts(graph)?,
         interpreter_lock::shortcuts(),
         text::shortcuts(),
         variables::shortcuts(graph)?,
     ];
-    Ok(pairs.into_iter().flatten().collect())
+    Ok(pairs.into_iter().flatten().chain(utf8::shortcuts(graph)?).collect())
 }
