@@ -42,7 +42,12 @@ impl OpenDraft {
                     Some(origin) => origin,
                     None => self.open_origin(tree)?,
                 };
-                Ok(read_at(self.origin.insert(origin), at, max.min(kept - at))?)
+                let mut bytes = read_at(self.origin.insert(origin), at, max.min(kept - at))?;
+                // Programs take a short read for the end of the file.
+                if bytes.len() as u64 == kept - at && max > kept - at {
+                    bytes.extend(self.read(tree, kept, max - (kept - at))?);
+                }
+                Ok(bytes)
             }
             Some(blob) if at < len => read_at(self.blob(tree, blob)?, at - kept, max.min(len - at))
                 .map_err(Fault::Staging),

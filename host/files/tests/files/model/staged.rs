@@ -62,13 +62,7 @@ fn on_path(view: &View, op: &Op, call: i64) -> FileResult<String> {
 fn on_file(file: &mut File, op: &HandleOp, call: i64) -> FileResult<String> {
     match op {
         HandleOp::Read(offset) => {
-            let mut bytes = Vec::new();
-            loop {
-                match file.read_at(offset + bytes.len() as u64, 4096)? {
-                    more if more.is_empty() => return Ok(String::from_utf8(bytes).unwrap()),
-                    more => bytes.extend(more),
-                }
-            }
+            return Ok(String::from_utf8(file.read_at(*offset, 4096)?).unwrap());
         }
         HandleOp::Write(offset, text) => file.write_at(Some(*offset), text.as_bytes())?,
         HandleOp::Truncate(len) if file.metadata()?.size == *len => {}
