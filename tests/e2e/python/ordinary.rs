@@ -60,6 +60,22 @@ fn files_behave_as_on_linux() {
 }
 
 #[test]
+fn whole_files_are_read_as_on_linux() {
+    passes_as_on_linux("reading.py");
+}
+
+#[test]
+fn a_reader_sees_what_was_appended_to_a_file_of_the_disk() {
+    let world = World::new();
+    world.write("workspace/files/log", "old");
+    let source = "with open('log') as reader:
+    with open('log', 'a') as writer:
+        writer.write(' new')
+    print(reader.read())";
+    assert_eq!(world.script_value(source)["stdout"], "old new\n");
+}
+
+#[test]
 fn text_and_memory_behave_as_on_linux() {
     passes_as_on_linux("text_and_memory.py");
 }

@@ -14,6 +14,7 @@ use neuron_core::ErrorClass;
 use wasmtime::component::{HasSelf, Linker};
 
 pub use self::files::OpenWalk;
+pub(crate) use self::system::metadata as system_metadata;
 use crate::Reply;
 use crate::bindings::{self, types};
 use crate::state::State;

@@ -108,7 +108,7 @@ fn subject(state: &State, target: Target) -> Outcome<Subject> {
     }
 }
 
-fn metadata(about: neuron_files::Metadata) -> Metadata {
+pub(crate) fn metadata(about: neuron_files::Metadata) -> Metadata {
     let kind = match about.kind {
         FileKind::Fifo => 0o010_000,
         FileKind::CharDevice => 0o020_000,

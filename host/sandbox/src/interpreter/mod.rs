@@ -1,5 +1,6 @@
 //! The shared component that takes a neuron's source as data.
 
+mod c_library;
 mod codecs;
 mod memory;
 mod separate;
@@ -162,6 +163,7 @@ impl Code {
         let link = || {
             let mut linker = self.engine.0.linker.clone();
             snapshot::link(&mut linker)?;
+            c_library::link(&mut linker)?;
             codecs::link(&mut linker)?;
             linker.root().module(memory::SNAPSHOT, memory)?;
             if let Some(image) = &self.image {

@@ -156,8 +156,8 @@ fn world() -> link::Result<World> {
     let id = resolve.select_world(&[package], Some("javascript"))?;
     let mut world = World::new(resolve, id)?;
     // Each import adds to the time that an instance takes to make.
-    for codec in ["neuron:host/jpeg", "neuron:host/png"] {
-        world.imports.retain(|import| !import.module.starts_with(codec));
+    for unused in ["neuron:host/c-library", "neuron:host/jpeg", "neuron:host/png"] {
+        world.imports.retain(|import| !import.module.starts_with(unused));
     }
     Ok(world)
 }

@@ -5,12 +5,11 @@ import operator
 import os
 import posix
 import struct
-from collections.abc import Callable
 from posix import stat as _stat
 from typing import Any
 
 from componentize_py_types import Err
-from wit_world.imports import system
+from wit_world.imports import c_library, system
 
 from ..native import WithErrno, hook, memory, read_string
 from ..patching import replace_builtins
@@ -18,33 +17,39 @@ from . import paths
 from .environment import USER_ID
 from .errors import ask_system, c_failure, error, unwrap
 
-# wasi-libc's `struct stat`.
-_STAT = struct.Struct("<QQQIII4xQqi4xqqi4xqi4xqi4x")
+# Two fields of wasi-libc's `struct stat`.
 _INODE_AND_OWNER = struct.Struct("<8xQ12xI")
 _AT_SYMLINK_NOFOLLOW = 1
 # libc turns each path into one that is relative to this descriptor, which is `/`.
 _ROOT = 3
-_BLOCK_BYTES = 4096
-_NANOSECONDS = 10**9
 
 
-def _store(about: Any, address: int) -> None:
-    blocks = -(-about.size // _BLOCK_BYTES) * (_BLOCK_BYTES // 512)
-    _STAT.pack_into(
-        memory(address, _STAT.size),
-        0,
-        *(1, about.inode, about.links, about.mode, USER_ID, USER_ID, 0),
-        *(about.size, _BLOCK_BYTES, blocks),
-        *divmod(about.accessed, _NANOSECONDS),
-        *divmod(about.modified, _NANOSECONDS),
-        *divmod(about.changed, _NANOSECONDS),
-    )
+def _store(stat: bytes, address: int) -> None:
+    memory(address, len(stat))[:] = stat
 
 
-def _as_c_function(directory: int, path: int, action: Callable[[str], object]) -> int | WithErrno:
+def _beneath_root(directory: int, path: int) -> bytes:
+    if directory == _ROOT:
+        return read_string(path)
+    return f"{paths.of_descriptor(directory)[1:]}/".encode() + read_string(path)
+
+
+@hook("__wasilibc_nocwd_fstatat")
+def _stat_path(directory: int, path: int, result: int, flags: int) -> int | WithErrno:
+    follow = not flags & _AT_SYMLINK_NOFOLLOW
     try:
-        start = "" if directory == _ROOT else paths.of_descriptor(directory)
-        action(f"{start}/{read_string(path).decode()}")
+        _store(c_library.stat_path(_beneath_root(directory, path), follow), result)
+    except Err as failed:
+        return WithErrno(unwrap(failed), -1)
+    except OSError as raised:
+        return c_failure(raised.errno or errno.EIO)
+    return 0
+
+
+@hook("__wasilibc_nocwd_faccessat")
+def _access(directory: int, path: int, mode: int) -> int | WithErrno:
+    try:
+        system.access(f"/{_beneath_root(directory, path).decode()}", mode)
     except Err as failed:
         return c_failure(unwrap(failed).errno)
     except OSError as raised:
@@ -54,25 +59,12 @@ def _as_c_function(directory: int, path: int, action: Callable[[str], object]) -
     return 0
 
 
-@hook("__wasilibc_nocwd_fstatat")
-def _stat_path(directory: int, path: int, result: int, flags: int) -> int | WithErrno | None:
-    if paths.is_entering:
-        return None
-    kind = system.Target_Link if flags & _AT_SYMLINK_NOFOLLOW else system.Target_Path
-    return _as_c_function(directory, path, lambda it: _store(system.stat(kind(it)), result))
-
-
-@hook("__wasilibc_nocwd_faccessat")
-def _access(directory: int, path: int, mode: int) -> int | WithErrno:
-    return _as_c_function(directory, path, lambda it: system.access(it, mode))
-
-
 @hook("_pystat_fromstructstat")
 def _complete_fstat(module: int, about: int) -> None:
     """`open` calls `fstat` too and needs no mode, so this waits until Python is to see one."""
     inode, owner = _INODE_AND_OWNER.unpack(memory(about, _INODE_AND_OWNER.size))
-    if inode and owner != USER_ID:
-        _store(system.stat(system.Target_Descriptor(inode)), about)
+    if inode and not owner:
+        _store(c_library.stat_descriptor(inode), about)
 
 
 def chmod(path: Any, mode: int, *, dir_fd: int | None = None, follow_symlinks: bool = True) -> None:

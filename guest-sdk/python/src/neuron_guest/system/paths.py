@@ -21,19 +21,15 @@ from .errors import error
 # Whether the call has used a path, and whether it has left the caller's directory.
 are_in_use = False
 has_moved = False
-# The host answers one `stat` of the caller's directory without a capability: libc's, in `chdir`.
-is_entering = False
 
 
 def _enter_working_directory() -> None:
-    global are_in_use, is_entering
-    are_in_use = is_entering = True
+    global are_in_use
+    are_in_use = True
     _on_first_path.enable(False)
     _on_first_getcwd.enable(False)
-    try:
-        _chdir(system.enter_cwd())
-    finally:
-        is_entering = False
+    # The host answers one `stat` of this directory without a capability: libc's, in `chdir`.
+    _chdir(system.enter_cwd())
 
 
 _on_first_path = hook("__wasilibc_find_relpath_alloc")(_enter_working_directory)

@@ -1,4 +1,4 @@
-//! A file operation's failure, as WASI's code and as Linux's number.
+//! A file operation's failure, as WASI's code and as a number.
 
 use neuron_core::{Error, ErrorClass, text};
 use neuron_files::ErrorCode;
@@ -90,9 +90,18 @@ impl State {
 
 /// An outcome as WASI returns it.
 pub(crate) fn for_wasi<T>(outcome: Outcome<T>) -> wasmtime::Result<Result<T, WasiCode>> {
+    Ok(with_code(outcome)?.map_err(|code| translate(code).0))
+}
+
+/// An outcome as `neuron:host/c-library` returns it.
+pub(crate) fn for_c<T>(outcome: Outcome<T>) -> wasmtime::Result<Result<T, u8>> {
+    Ok(with_code(outcome)?.map_err(|code| translate(code).2))
+}
+
+fn with_code<T>(outcome: Outcome<T>) -> wasmtime::Result<Result<T, ErrorCode>> {
     match outcome {
         Ok(value) => Ok(Ok(value)),
-        Err(Failed::Misuse(code) | Failed::Answer(code, _)) => Ok(Err(translate(code).0)),
+        Err(Failed::Misuse(code) | Failed::Answer(code, _)) => Ok(Err(code)),
         Err(Failed::Fatal(cause)) => Err(cause),
     }
 }
@@ -111,27 +120,28 @@ fn code_of(failed: &CtxError) -> ErrorCode {
     })
 }
 
-/// The numbers are Linux's on every host, so that a guest behaves alike everywhere.
-fn translate(code: ErrorCode) -> (WasiCode, u32) {
+/// WASI's code, Linux's number and wasi-libc's. A guest gets Linux's on every host, so that it
+/// behaves alike everywhere.
+fn translate(code: ErrorCode) -> (WasiCode, u32, u8) {
     match code {
-        ErrorCode::NotPermitted => (WasiCode::NotPermitted, 1),
-        ErrorCode::NoEntry => (WasiCode::NoEntry, 2),
-        ErrorCode::Io => (WasiCode::Io, 5),
-        ErrorCode::BadDescriptor => (WasiCode::BadDescriptor, 9),
-        ErrorCode::Again => (WasiCode::WouldBlock, 11),
-        ErrorCode::Access => (WasiCode::Access, 13),
-        ErrorCode::Busy => (WasiCode::Busy, 16),
-        ErrorCode::Exist => (WasiCode::Exist, 17),
-        ErrorCode::CrossDevice => (WasiCode::CrossDevice, 18),
-        ErrorCode::NotDirectory => (WasiCode::NotDirectory, 20),
-        ErrorCode::IsDirectory => (WasiCode::IsDirectory, 21),
-        ErrorCode::Invalid => (WasiCode::Invalid, 22),
-        ErrorCode::FileTooLarge => (WasiCode::FileTooLarge, 27),
-        ErrorCode::InsufficientSpace => (WasiCode::InsufficientSpace, 28),
-        ErrorCode::ReadOnly => (WasiCode::ReadOnly, 30),
-        ErrorCode::NameTooLong => (WasiCode::NameTooLong, 36),
-        ErrorCode::NotEmpty => (WasiCode::NotEmpty, 39),
-        ErrorCode::Loop => (WasiCode::Loop, 40),
-        ErrorCode::Unsupported => (WasiCode::Unsupported, 95),
+        ErrorCode::NotPermitted => (WasiCode::NotPermitted, 1, 63),
+        ErrorCode::NoEntry => (WasiCode::NoEntry, 2, 44),
+        ErrorCode::Io => (WasiCode::Io, 5, 29),
+        ErrorCode::BadDescriptor => (WasiCode::BadDescriptor, 9, 8),
+        ErrorCode::Again => (WasiCode::WouldBlock, 11, 6),
+        ErrorCode::Access => (WasiCode::Access, 13, 2),
+        ErrorCode::Busy => (WasiCode::Busy, 16, 10),
+        ErrorCode::Exist => (WasiCode::Exist, 17, 20),
+        ErrorCode::CrossDevice => (WasiCode::CrossDevice, 18, 75),
+        ErrorCode::NotDirectory => (WasiCode::NotDirectory, 20, 54),
+        ErrorCode::IsDirectory => (WasiCode::IsDirectory, 21, 31),
+        ErrorCode::Invalid => (WasiCode::Invalid, 22, 28),
+        ErrorCode::FileTooLarge => (WasiCode::FileTooLarge, 27, 22),
+        ErrorCode::InsufficientSpace => (WasiCode::InsufficientSpace, 28, 51),
+        ErrorCode::ReadOnly => (WasiCode::ReadOnly, 30, 69),
+        ErrorCode::NameTooLong => (WasiCode::NameTooLong, 36, 37),
+        ErrorCode::NotEmpty => (WasiCode::NotEmpty, 39, 55),
+        ErrorCode::Loop => (WasiCode::Loop, 40, 32),
+        ErrorCode::Unsupported => (WasiCode::Unsupported, 95, 58),
     }
 }

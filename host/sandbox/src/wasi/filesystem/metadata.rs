@@ -67,6 +67,15 @@ pub(crate) async fn describe(state: &mut State, subject: &Subject) -> Outcome<Me
     }
 }
 
+/// As [`describe`], for a C library, whose `chdir` may be the one that asks.
+pub(crate) async fn stat_path(state: &mut State, subject: &Subject) -> Outcome<Metadata> {
+    if subject.is_being_entered(state) {
+        state.filesystem.entering = None;
+        return Ok(blank(FileKind::Dir, 0o755));
+    }
+    describe(state, subject).await
+}
+
 /// A request of its own, which a replay can also answer from a recorded `stat`.
 async fn inode(state: &mut State, subject: &Subject) -> Outcome<u64> {
     match subject {
@@ -119,11 +128,7 @@ pub(super) async fn stat_at(
     path: String,
 ) -> Outcome<DescriptorStat> {
     let subject = Subject::beneath(state, &dir, flags, &path)?;
-    if subject.is_being_entered(state) {
-        state.filesystem.entering = None;
-        return Ok(descriptor_stat(blank(FileKind::Dir, 0o755)));
-    }
-    describe(state, &subject).await.map(descriptor_stat)
+    stat_path(state, &subject).await.map(descriptor_stat)
 }
 
 pub(super) async fn hash(state: &mut State, fd: Fd) -> Outcome<MetadataHashValue> {

@@ -20,11 +20,11 @@ use wasmtime::component::{Linker, Resource, ResourceType};
 
 pub(crate) use self::contents::{read_at, write_at};
 pub(crate) use self::descriptor::{Descriptor, Device, Fd, OpenDir};
-pub(crate) use self::error::{Outcome, for_wasi};
+pub(crate) use self::error::{Outcome, for_c, for_wasi};
 pub(crate) use self::guess::PathGuesser;
 use self::listing::Listing;
 pub(crate) use self::location::Location;
-pub(crate) use self::metadata::{Subject, describe, set_attributes};
+pub(crate) use self::metadata::{Subject, describe, set_attributes, stat_path};
 pub(crate) use self::paths::on_path;
 use super::{define, interface, streams};
 use crate::bindings::system::OsError;

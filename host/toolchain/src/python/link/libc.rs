@@ -1,11 +1,21 @@
-//! The pinned wasi-libc's table of descriptors.
+//! The structures of the pinned wasi-libc that several wrappers use.
 
 use wasm_encoder::InstructionSink;
 
 use super::Result;
 use super::wrap::{Wrapped, at};
 
-// Fields of an entry.
+// Fields of `struct stat`.
+pub(super) const MODE: u32 = 24;
+pub(super) const OWNER: u32 = 28;
+pub(super) const SIZE: u32 = 48;
+pub(super) const STAT_BYTES: i32 = 144;
+
+pub(super) const SEEK_SET: i32 = 0;
+pub(super) const SEEK_CUR: i32 = 1;
+pub(super) const SEEK_END: i32 = 2;
+
+// Fields of an entry in the table of descriptors.
 pub(super) const FILE: u32 = 0;
 const METHODS: u32 = 4;
 /// The method that only files and directories have.

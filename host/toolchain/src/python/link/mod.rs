@@ -12,10 +12,10 @@
 
 mod code;
 mod component;
-mod descriptors;
 pub(super) mod frames;
 mod graph;
 pub(super) mod hooks;
+mod libc;
 mod merge;
 pub(super) mod module;
 mod optimise;
@@ -29,10 +29,10 @@ pub(crate) type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 pub(super) const SOURCE: &[&str] = &[
     include_str!("code.rs"),
     include_str!("component.rs"),
-    include_str!("descriptors.rs"),
     include_str!("frames.rs"),
     include_str!("graph.rs"),
     include_str!("hooks.rs"),
+    include_str!("libc.rs"),
     include_str!("merge.rs"),
     include_str!("module.rs"),
     include_str!("optimise/addresses.rs"),
@@ -47,6 +47,7 @@ pub(super) const SOURCE: &[&str] = &[
     include_str!("shortcuts/free_lists.rs"),
     include_str!("shortcuts/interpreter_lock.rs"),
     include_str!("shortcuts/mod.rs"),
+    include_str!("shortcuts/stat.rs"),
     include_str!("shortcuts/text.rs"),
     include_str!("shortcuts/utf8.rs"),
     include_str!("shortcuts/variables.rs"),

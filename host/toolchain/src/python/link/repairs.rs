@@ -4,7 +4,7 @@ use wasm_encoder::BlockType::Empty;
 use wasm_encoder::{Function, ValType};
 
 use super::Result;
-use super::descriptors::{FILE, find_file};
+use super::libc::{FILE, SEEK_CUR, SEEK_END, SEEK_SET, find_file};
 use super::wrap::{Wrapped, Writer, at};
 
 // Fields of wasi-libc's `file_t`, which holds an open file's position and its two streams.
@@ -13,9 +13,6 @@ const OPEN_FLAGS: u32 = 16;
 const WRITE_STREAM: u32 = 24;
 
 const O_APPEND: i32 = 1;
-const SEEK_SET: i32 = 0;
-const SEEK_CUR: i32 = 1;
-const SEEK_END: i32 = 2;
 
 type Repair = fn(&Wrapped) -> Result<Function>;
 

@@ -12,6 +12,9 @@ use super::graph::Graph;
 use super::merge::Layout;
 use super::{Result, hooks, repairs, shortcuts};
 
+/// The interface of the host whose functions a wrapper may call too.
+const C_LIBRARY: &str = "neuron:host/c-library";
+
 /// Writes the body of a wrapper.
 pub(in crate::python) type Writer = Box<dyn Fn(&Wrapped) -> Result<Function>>;
 
@@ -20,11 +23,13 @@ pub(in crate::python) struct Wrapped<'a> {
     pub ty: &'a FuncType,
     /// The index to which the function has moved.
     pub original: u32,
+    /// The same without the wrappers that it may have already.
+    pub unwrapped: u32,
     wrappers: &'a Wrappers<'a>,
 }
 
 impl Wrapped<'_> {
-    /// The index of a function, by its name in C.
+    /// The index of a function, by its name in C or in [`C_LIBRARY`].
     pub fn function(&self, name: &str) -> Result<u32> {
         self.wrappers.index_of(name)
     }
@@ -51,6 +56,11 @@ impl<'g> Wrappers<'g> {
     pub(super) fn new(graph: &Graph<'g>, layout: &Layout) -> Result<Self> {
         let mut indices = HashMap::<_, Vec<_>>::new();
         for instance in &graph.instances {
+            for (import, item) in instance.module.imports.iter().zip(&instance.imports) {
+                if import.module.starts_with(C_LIBRARY) {
+                    indices.insert(import.name, vec![layout.index(*item)]);
+                }
+            }
             let defined = instance.scope.functions.iter().enumerate().rev();
             for (at, item) in defined.take(instance.module.live_bodies().len()) {
                 if let Some(name) = instance.module.function_names.get(&(at as u32)) {
@@ -58,8 +68,8 @@ impl<'g> Wrappers<'g> {
                 }
             }
         }
-        let writers = repairs::all().chain(shortcuts::all(graph)?);
-        Self::with(indices, writers.chain(hooks::declared(graph)?))
+        let writers = repairs::all().chain(hooks::declared(graph)?);
+        Self::with(indices, writers.chain(shortcuts::all(graph)?))
     }
 
     /// Wraps each named function with its writer, the first one innermost.
@@ -85,8 +95,11 @@ impl<'g> Wrappers<'g> {
         mut body: Vec<u8>,
         mut put_aside: impl FnMut(Vec<u8>) -> u32,
     ) -> Result<Vec<u8>> {
+        let mut first = None;
         for writer in self.writers.get(&index).into_iter().flatten() {
-            let wrapped = Wrapped { ty, original: put_aside(body), wrappers: self };
+            let original = put_aside(body);
+            let unwrapped = *first.get_or_insert(original);
+            let wrapped = Wrapped { ty, original, unwrapped, wrappers: self };
             body = writer(&wrapped)?.into_raw_body();
         }
         Ok(body)

@@ -9,7 +9,8 @@ use super::super::Result;
 use super::Functions;
 
 pub(super) fn skip_type_error(functions: &mut Functions) -> Result<()> {
-    let call = |name| functions.index_of(name).map(|function_index| Operator::Call { function_index });
+    let call =
+        |name| functions.index_of(name).map(|function_index| Operator::Call { function_index });
     let (as_int, is_number) = (call("PyLong_AsInt")?, call("PyIndex_Check")?);
     let raise = call("PyErr_NoMemory")?;
     let place = functions.place_of("_io_FileIO___init__")?;

@@ -4,13 +4,9 @@ use wasm_encoder::BlockType::Empty;
 use wasm_encoder::{Function, ValType};
 
 use crate::python::link::Result;
-use crate::python::link::descriptors::{FILE, find_file};
+use crate::python::link::libc::{FILE, MODE, SEEK_CUR, SIZE, STAT_BYTES, find_file};
 use crate::python::link::wrap::{Wrapped, Writer, at};
 
-// Fields of wasi-libc's `struct stat`.
-const MODE: u32 = 24;
-const SIZE: u32 = 48;
-const STAT_BYTES: i32 = 144;
 const S_IFREG: i32 = 0o100_000;
 
 // Fields of WASI's `descriptor-stat`, which is shorter than a `struct stat`.
@@ -24,7 +20,6 @@ const STAT_AT_OPEN: u32 = 16;
 const BYTES: i32 = 16;
 
 const LARGEST_SMALL_FILE: i64 = (64 << 10) - 2;
-const SEEK_CUR: i32 = 1;
 
 pub(super) fn shortcuts() -> [(String, Writer); 2] {
     [

@@ -3,6 +3,7 @@
 mod files;
 mod free_lists;
 mod interpreter_lock;
+mod stat;
 mod text;
 mod utf8;
 mod variables;
@@ -16,6 +17,7 @@ pub(super) fn all(graph: &Graph) -> Result<Vec<(String, Writer)>> {
         files::shortcuts(),
         free_lists::shortcuts(graph)?,
         interpreter_lock::shortcuts(),
+        stat::shortcuts(),
         text::shortcuts(),
         variables::shortcuts(graph)?,
     ];

@@ -32,7 +32,10 @@ pub(super) fn shortcuts(graph: &Graph) -> Result<[(String, Writer); 3]> {
     Ok([
         ("_PyCodec_LookupTextEncoding".into(), Box::new(move |it| find_codec(it, record))),
         ("_PyCodecInfo_GetIncrementalDecoder".into(), Box::new(move |it| lend(it, record))),
-        ("_PyIncrementalNewlineDecoder_decode".into(), Box::new(move |it| decode(it, record, none))),
+        (
+            "_PyIncrementalNewlineDecoder_decode".into(),
+            Box::new(move |it| decode(it, record, none)),
+        ),
     ])
 }
 
