@@ -30,7 +30,7 @@ const TABLES: [(&str, &str); 4] = [
 pub struct HeldCommits<'w> {
     world: &'w World,
     _lock: Box<dyn Any + Send>,
-    ledger_last_free: Cell<Instant>,
+    ledger_locked_since: Cell<Option<Instant>>,
 }
 
 impl HeldCommits<'_> {
@@ -40,13 +40,15 @@ impl HeldCommits<'_> {
         const WAITERS: &str = "SELECT FROM pg_stat_activity WHERE datname = current_database()
             AND wait_event = 'relation' AND query LIKE '%INSERT INTO invocations%'";
         if !self.world.is_ledger_locked() {
-            self.ledger_last_free.set(Instant::now());
+            self.ledger_locked_since.set(None);
             return false;
         }
+        let since = self.ledger_locked_since.get().unwrap_or_else(Instant::now);
+        self.ledger_locked_since.set(Some(since));
         match self.world.store_url() {
             Some(_) => self.world.execute(WAITERS) > 0,
             // SQLite does not show who waits, so the commit gets ample time for its last checks.
-            None => self.ledger_last_free.get().elapsed() > LAST_CHECKS,
+            None => since.elapsed() > LAST_CHECKS,
         }
     }
 }
@@ -76,7 +78,7 @@ impl World {
             journal.execute_batch("BEGIN IMMEDIATE").unwrap();
             Box::new(journal)
         };
-        HeldCommits { world: self, _lock, ledger_last_free: Instant::now().into() }
+        HeldCommits { world: self, _lock, ledger_locked_since: Cell::default() }
     }
 
     /// Runs `lock` in a transaction that stays open until the result is dropped.

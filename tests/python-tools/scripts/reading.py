@@ -109,10 +109,15 @@ class Reading(unittest.TestCase):
 
     def test_a_failed_look_up_has_linuxs_number(self):
         Path("file").touch()
-        for path, number in [("none", 2), ("file/inner", 20), ("n" * 300, 36)]:
-            with self.assertRaises(OSError) as caught:
-                os.stat(path)
-            self.assertEqual((caught.exception.errno, caught.exception.filename), (number, path))
+        here = os.open(".", os.O_RDONLY)
+        self.addCleanup(os.close, here)
+        for path, number in [("none", 2), ("", 2), ("file/inner", 20), ("n" * 300, 36)]:
+            for start in (None, here):
+                with self.assertRaises(OSError) as caught:
+                    os.stat(path, dir_fd=start)
+                error = caught.exception
+                self.assertEqual((error.errno, error.filename), (number, path))
+                self.assertFalse(os.access(path, os.F_OK, dir_fd=start))
 
 
 if __name__ == "__main__":

@@ -68,8 +68,8 @@ pub(super) struct Tree<'a> {
     pub(super) directories: BTreeSet<String>,
     /// What the call changed, or found missing and may have made.
     changed: HashSet<&'a Path>,
-    /// A callee may have appended to a file. On the tapes of format 1, a read stops short where
-    /// those bytes begin.
+    /// A callee may have appended to a file. On older tapes, a read stops short where those bytes
+    /// begin.
     has_called: bool,
     /// Directories that the call would make again if they were missing.
     ensured: HashSet<&'a Path>,

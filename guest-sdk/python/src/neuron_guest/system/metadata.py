@@ -29,13 +29,14 @@ def _store(stat: bytes, address: int) -> None:
 
 
 def _beneath_root(directory: int, path: int) -> bytes:
-    if directory == _ROOT:
-        return read_string(path)
-    return f"{paths.of_descriptor(directory)[1:]}/".encode() + read_string(path)
+    if not (name := read_string(path)):
+        raise error(errno.ENOENT)
+    return name if directory == _ROOT else f"{paths.of_descriptor(directory)[1:]}/".encode() + name
 
 
 @hook("__wasilibc_nocwd_fstatat")
 def _stat_path(directory: int, path: int, result: int, flags: int) -> int | WithErrno:
+    """The small interpreter comes here only with a `dir_fd`: see `link/shortcuts/stat.rs`."""
     follow = not flags & _AT_SYMLINK_NOFOLLOW
     try:
         _store(c_library.stat_path(_beneath_root(directory, path), follow), result)
@@ -61,7 +62,7 @@ def _access(directory: int, path: int, mode: int) -> int | WithErrno:
 
 @hook("_pystat_fromstructstat")
 def _complete_fstat(module: int, about: int) -> None:
-    """`open` calls `fstat` too and needs no mode, so this waits until Python is to see one."""
+    """C code calls `fstat` too and needs no mode, so this waits until Python is to see one."""
     inode, owner = _INODE_AND_OWNER.unpack(memory(about, _INODE_AND_OWNER.size))
     if inode and not owner:
         _store(c_library.stat_descriptor(inode), about)

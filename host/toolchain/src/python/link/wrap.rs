@@ -23,7 +23,7 @@ pub(in crate::python) struct Wrapped<'a> {
     pub ty: &'a FuncType,
     /// The index to which the function has moved.
     pub original: u32,
-    /// The same without the wrappers that it may have already.
+    /// The index of the C function itself, beneath any inner wrappers.
     pub unwrapped: u32,
     wrappers: &'a Wrappers<'a>,
 }

@@ -67,11 +67,12 @@ fn read_whole(wrapped: &Wrapped) -> Result<Function> {
     code.call(wrapped.function("PyBytes_FromStringAndSize")?).local_tee(bytes).i32_eqz();
     code.if_(Empty).i32_const(0).return_().end();
 
-    // The byte more would take the place of the zero that ends a `bytes`.
+    // An extra byte lands on the zero that ends a `bytes`, but then this object is thrown away.
     code.local_get(file).i32_load(at(DESCRIPTOR)).local_get(bytes).i32_const(BYTES).i32_add();
     code.local_get(size).i32_const(1).i32_add().call(wrapped.function("read")?).local_tee(count);
     code.local_get(size).i32_eq().if_(Empty).local_get(bytes).return_().end();
 
+    // Go back, so that the original reads the same bytes again.
     code.local_get(bytes).call(wrapped.function("Py_DecRef")?);
     code.local_get(count).i32_const(0).i32_le_s().br_if(0);
     code.local_get(file).i32_load(at(DESCRIPTOR));

@@ -3,6 +3,9 @@
 //! For each text file, CPython looks its codec up by name and makes a decoder, whose class is
 //! written in Python. These wrappers lend it a decoder that no other file is using, and decode a
 //! whole file themselves. `neuron_guest/snapshot/utf8.py` has the objects.
+//!
+//! So a patch to this one codec is passed over here, as CPython passes it over in `bytes.decode`
+//! and when it writes a text file.
 
 use wasm_encoder::BlockType::Empty;
 use wasm_encoder::{Function, InstructionSink, ValType};
