@@ -36,9 +36,10 @@ class Times(unittest.TestCase):
         for zone, expected in [
             ("Asia/Kolkata", "05:00 IST +0530"),
             ("AEST-10AEDT,M10.1.0,M4.1.0/3", "09:30 AEST +1000"),
+            ("HAST10HADT", "14:30 HADT -0900"),
             ("UTC", "23:30 UTC +0000"),
         ]:
-            with mock.patch.dict(os.environ, TZ=zone):
+            with mock.patch.dict(os.environ, TZ=zone), mock.patch("datetime.datetime"):
                 time.tzset()
                 self.assertEqual(time.strftime("%R %Z %z", time.localtime(SUMMER_NIGHT)), expected)
 

@@ -7,6 +7,8 @@ import struct
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
 from time import time as _now
 from typing import Any, NamedTuple
 
@@ -21,6 +23,8 @@ _YEAR = 365 * _DAY + 6 * _HOUR
 # What `datetime` can hold, less a day at each end.
 _EARLIEST, _LATEST = -62135510400, 253402128000
 _MOST_CACHED_DAYS = 100_000
+# When summer time begins and ends if a POSIX rule does not say, as in glibc.
+_USUAL_SUMMER = ",M3.2.0,M11.1.0"
 _NAMES = ("timezone", "altzone", "daylight", "tzname")
 
 
@@ -113,22 +117,27 @@ def forget() -> None:
 
 
 def _rules_named(name: str) -> Callable[[int], Offset]:
-    zoneinfo, datetime = sys.modules["zoneinfo"], sys.modules["datetime"].datetime
-    try:
-        zone = zoneinfo.ZoneInfo(name.removeprefix(":").removeprefix("/usr/share/zoneinfo/"))
-    except KeyError, ValueError:
-        try:
-            zone = zoneinfo.ZoneInfo.from_file(io.BytesIO(_zone_file(name)))
-        except ValueError:
-            # As in the C library, a zone that nobody knows is UTC under another name.
-            unknown = _UTC._replace(abbreviation=name.partition("/")[0])
-            return lambda _: unknown
+    if (zone := _zone_named(name)) is None:
+        # As in the C library, a zone that nobody knows is UTC under another name.
+        unknown = _UTC._replace(abbreviation=name.partition("/")[0])
+        return lambda _: unknown
 
     def rules(at: int) -> Offset:
-        local = datetime.fromtimestamp(at, zone)
+        # The class was imported early, since a program may put a fake in its module.
+        local: Any = datetime.fromtimestamp(at, zone)
         return Offset(int(local.utcoffset().total_seconds()), bool(local.dst()), local.tzname())
 
     return rules
+
+
+def _zone_named(name: str) -> Any:
+    zoneinfo = sys.modules["zoneinfo"]
+    with suppress(KeyError, ValueError):
+        return zoneinfo.ZoneInfo(name.removeprefix(":").removeprefix("/usr/share/zoneinfo/"))
+    for rule in (name, name + _USUAL_SUMMER):
+        with suppress(ValueError):
+            return zoneinfo.ZoneInfo.from_file(io.BytesIO(_zone_file(rule)))
+    return None
 
 
 def _zone_file(rule: str) -> bytes:
