@@ -47,6 +47,7 @@ pub(super) const SOURCE: &[&str] = &[
     include_str!("shortcuts/free_lists.rs"),
     include_str!("shortcuts/interpreter_lock.rs"),
     include_str!("shortcuts/mod.rs"),
+    include_str!("shortcuts/objects.rs"),
     include_str!("shortcuts/stat.rs"),
     include_str!("shortcuts/text.rs"),
     include_str!("shortcuts/utf8.rs"),

@@ -3,6 +3,7 @@
 use wasm_encoder::BlockType::Empty;
 use wasm_encoder::{Function, ValType};
 
+use super::objects::BYTES;
 use crate::python::link::Result;
 use crate::python::link::libc::{FILE, MODE, SEEK_CUR, SIZE, STAT_BYTES, find_file};
 use crate::python::link::wrap::{Wrapped, Writer, at};
@@ -14,10 +15,9 @@ const WASI_TYPE: u32 = 0;
 const WASI_SIZE: u32 = 16;
 const REGULAR_FILE: i32 = 6;
 
-// Fields of the pinned CPython's `fileio` and `PyBytesObject`.
+// Fields of the pinned CPython's `fileio`.
 const DESCRIPTOR: u32 = 8;
 const STAT_AT_OPEN: u32 = 16;
-const BYTES: i32 = 16;
 
 const LARGEST_SMALL_FILE: i64 = (64 << 10) - 2;
 

@@ -3,6 +3,7 @@
 mod files;
 mod free_lists;
 mod interpreter_lock;
+mod objects;
 mod stat;
 mod text;
 mod utf8;
@@ -13,13 +14,13 @@ use super::graph::Graph;
 use super::wrap::Writer;
 
 pub(super) fn all(graph: &Graph) -> Result<Vec<(String, Writer)>> {
-    let pairs = [
-        files::shortcuts(),
-        free_lists::shortcuts(graph)?,
-        interpreter_lock::shortcuts(),
-        stat::shortcuts(),
-        text::shortcuts(),
-        variables::shortcuts(graph)?,
-    ];
-    Ok(pairs.into_iter().flatten().chain(utf8::shortcuts(graph)?).collect())
+    let mut all = Vec::new();
+    all.extend(files::shortcuts());
+    all.extend(free_lists::shortcuts(graph)?);
+    all.extend(interpreter_lock::shortcuts());
+    all.extend(stat::shortcuts());
+    all.extend(text::shortcuts());
+    all.extend(utf8::shortcuts(graph)?);
+    all.extend(variables::shortcuts(graph)?);
+    Ok(all)
 }

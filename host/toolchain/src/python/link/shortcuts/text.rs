@@ -3,12 +3,11 @@
 use wasm_encoder::BlockType::Empty;
 use wasm_encoder::{Function, ValType};
 
+use super::objects::CHARACTERS;
 use crate::python::link::Result;
 use crate::python::link::wrap::{Wrapped, Writer, at};
 
 const STEP: i32 = 16;
-/// Where the characters begin in the pinned CPython's `PyASCIIObject`.
-const CHARACTERS: i32 = 20;
 const LAST_ASCII: i32 = 127;
 
 pub(super) fn shortcuts() -> [(String, Writer); 2] {

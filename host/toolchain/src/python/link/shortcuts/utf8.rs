@@ -10,6 +10,7 @@
 use wasm_encoder::BlockType::Empty;
 use wasm_encoder::{Function, InstructionSink, ValType};
 
+use super::objects::{BYTES, LENGTH, REFERENCES, TYPE};
 use crate::python::link::Result;
 use crate::python::link::graph::Graph;
 use crate::python::link::wrap::{Wrapped, Writer, at};
@@ -23,11 +24,7 @@ const BUFFER: u32 = 20;
 const NO_BYTES: u32 = 24;
 const DECODERS: [u32; 2] = [28, 32];
 
-// Fields of the pinned CPython's `PyObject`, `PyBytesObject` and `nldecoder_object`.
-const REFERENCES: u32 = 0;
-const TYPE: u32 = 4;
-const LENGTH: u32 = 8;
-const BYTES: i32 = 16;
+/// A field of the pinned CPython's `nldecoder_object`.
 const INNER_DECODER: u32 = 8;
 
 pub(super) fn shortcuts(graph: &Graph) -> Result<[(String, Writer); 3]> {

@@ -7,14 +7,11 @@
 use wasm_encoder::BlockType::Empty;
 use wasm_encoder::{Function, InstructionSink, ValType};
 
+use super::objects::{HASH, REFERENCES, TYPE};
 use crate::python::link::Result;
 use crate::python::link::graph::Graph;
 use crate::python::link::wrap::{Wrapped, Writer, at};
 
-// Fields of the pinned CPython's `PyObject`, `PyTypeObject` and `PyASCIIObject`.
-const REFERENCES: u32 = 0;
-const TYPE: u32 = 4;
-const HASH: u32 = 12;
 /// An object with more references than this lives for ever, and its count is left alone.
 const MOST_REFERENCES: i32 = (1 << 30) - 1;
 const NOT_HASHED: i32 = -1;
